@@ -1,0 +1,72 @@
+// Package config reads and checks warren.toml.
+package config
+
+import (
+	"net/netip"
+	"path/filepath"
+	"time"
+)
+
+// Config is a checked configuration with every default filled in.
+type Config struct {
+	// File is where it was read from, or empty when there was no file.
+	File string
+
+	Node    string
+	DataDir string
+	// CookieFile is empty for a lone node that names none, which then keeps a
+	// cookie of its own in DataDir.
+	CookieFile  string
+	DefaultUser string
+	DefaultPass string
+
+	// Nodes gives each founder's IP address or host name. It includes Node.
+	Nodes     map[string]string
+	Listeners Listeners
+	VIP       VIP
+	Ports     Ports
+	Timeouts  Timeouts
+}
+
+// Listeners are where the active accepts clients, each as net.Listen takes it.
+type Listeners struct {
+	TCP []string
+}
+
+// VIP lists the floating addresses.
+type VIP struct {
+	Addresses []netip.Prefix
+	// Interface is empty when each address's interface is found from the routes.
+	Interface string
+}
+
+// Ports are those that nodes use among themselves. They are the same on every node.
+type Ports struct {
+	Peer       uint16
+	EtcdClient uint16
+	EtcdPeer   uint16
+}
+
+// Timeouts decide how soon a failure is acted on. No message's safety depends on them.
+type Timeouts struct {
+	// Heartbeat is how often nodes report to each other.
+	Heartbeat time.Duration
+	// Silence is how long a node may go unheard before it counts as lost.
+	Silence time.Duration
+	// Stall is how long a copy may keep commits waiting before it leaves the in-sync set.
+	Stall time.Duration
+	// Lease is the lifetime of the active's etcd lease and of the VIP, in whole seconds.
+	Lease time.Duration
+	// RestartWait is how long a node that has just restarted waits for another
+	// in-sync copy before it trusts its own disk.
+	RestartWait time.Duration
+	// Handover bounds a planned failover.
+	Handover      time.Duration
+	EtcdHeartbeat time.Duration
+	EtcdElection  time.Duration
+}
+
+// ControlSocket is where the daemon listens for agentctl.
+func (c *Config) ControlSocket() string {
+	return filepath.Join(c.DataDir, "control.sock")
+}

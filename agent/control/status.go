@@ -1,0 +1,56 @@
+// Package control is how programs talk to a running warrend: the routes on its
+// control socket, their JSON, and a client.
+package control
+
+// Status is the cluster as one node sees it.
+type Status struct {
+	// Node is the node that answered.
+	Node string `json:"node"`
+	// Active is the node that serves clients, or empty when none does.
+	Active string `json:"active"`
+	Epoch  uint64 `json:"epoch"`
+	Mode   string `json:"mode"`
+	// Quorum says whether the answering node hears a majority, itself included.
+	Quorum bool `json:"quorum"`
+	// MinCopies is the fewest disks that a confirmed message is on.
+	MinCopies int `json:"min_copies"`
+	// EtcdLeader is empty when no node that was heard leads etcd.
+	EtcdLeader string       `json:"etcd_leader"`
+	Nodes      []NodeStatus `json:"nodes"`
+	// Warnings are whole sentences about what needs an operator.
+	Warnings []string `json:"warnings"`
+}
+
+// NodeStatus is one row of a Status.
+type NodeStatus struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	Role    Role   `json:"role"`
+	// InSync says whether the node's disk holds every confirmed message.
+	InSync bool `json:"in_sync"`
+	// LagBlocks counts the committed blocks that the node lacks. It is nil when
+	// there is no active that is in touch with the node.
+	LagBlocks *uint64 `json:"lag_blocks"`
+	// VIPs are the floating addresses that the node holds.
+	VIPs []string `json:"vips"`
+	// Reason explains the node's last decision.
+	Reason string `json:"reason"`
+}
+
+// Role is what a node is doing.
+type Role string
+
+const (
+	// RoleJoining is a blank node that is not yet part of a cluster.
+	RoleJoining Role = "joining"
+	// RolePassive copies and replays the active's disk.
+	RolePassive Role = "passive"
+	// RolePromoting is taking over, and does not serve clients yet.
+	RolePromoting Role = "promoting"
+	// RoleActive serves clients.
+	RoleActive Role = "active"
+	// RoleStopping is shutting down.
+	RoleStopping Role = "stopping"
+	// RoleUnreachable is a node that the answering node does not hear.
+	RoleUnreachable Role = "unreachable"
+)
