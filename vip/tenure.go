@@ -1,0 +1,147 @@
+package vip
+
+import (
+	"errors"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/vip/internal/ifaddr"
+	"github.com/warrenmq/warren/vip/internal/wire"
+)
+
+const (
+	// A frozen predecessor's kernel answers for an address until it lapses, so
+	// the announcements must outlast it.
+	announceEvery = 250 * time.Millisecond
+	announceFor   = 4 * time.Second
+
+	// Linux answers one tickle a connection in 500 ms, and that answer is lost
+	// if the client had not yet heard of the move.
+	tickleRounds = 3
+	tickleEvery  = 600 * time.Millisecond
+
+	// The kernel keeps about 200 packets for a neighbour whose MAC it is still
+	// asking for, so a burst is smaller than that and the pause lets it hear back.
+	tickleBurst = 100
+	ticklePause = time.Millisecond
+
+	maxStaleConnections = 100_000
+)
+
+// tenure owns the background work between one Acquire and the next Release.
+type tenure struct {
+	sender  *wire.Sender
+	log     *slog.Logger
+	ended   chan struct{}
+	workers sync.WaitGroup
+}
+
+func newTenure(sender *wire.Sender, log *slog.Logger) *tenure {
+	return &tenure{sender: sender, log: log, ended: make(chan struct{})}
+}
+
+// end returns once nothing more will be sent.
+func (t *tenure) end() {
+	close(t.ended)
+	t.workers.Wait()
+}
+
+// pause waits for d, and reports whether to carry on. The deadline silences a
+// process that was frozen meanwhile and wakes up to find a successor.
+func (t *tenure) pause(d time.Duration, deadline time.Time) bool {
+	select {
+	case <-t.ended:
+		return false
+	case <-time.After(d):
+		return time.Now().Before(deadline)
+	}
+}
+
+// announce tells the neighbours once before it returns, and then repeatedly.
+func (t *tenure) announce(placed []ifaddr.Placement) {
+	deadline := time.Now().Add(announceFor + announceEvery/2)
+	warned := false
+	once := func() {
+		var failures error
+		for _, p := range placed {
+			failures = errors.Join(failures, t.sender.Announce(p.IP, p.LinkIndex, p.MAC))
+		}
+		if failures != nil && !warned {
+			warned = true
+			t.log.Warn("cannot announce a floating address", "error", failures)
+		}
+	}
+	once()
+	t.workers.Go(func() {
+		for t.pause(announceEvery, deadline) {
+			once()
+		}
+	})
+}
+
+// reset must follow announce, or the clients would answer to the old MAC.
+func (t *tenure) reset(placed []ifaddr.Placement, stale []Connection) {
+	if len(stale) == 0 {
+		return
+	}
+	deadline := time.Now().Add(announceFor)
+	stale = slices.Clone(stale)
+	t.workers.Go(func() {
+		stale := connectionsTo(placed, stale)
+		if len(stale) > maxStaleConnections {
+			t.log.Warn("too many stale connections to reset them all", "connections", len(stale), "limit", maxStaleConnections)
+			stale = stale[:maxStaleConnections]
+		}
+		next := time.Now()
+		for range tickleRounds {
+			if !t.pause(time.Until(next), deadline) {
+				return
+			}
+			next = time.Now().Add(tickleEvery)
+			t.tickle(stale, deadline)
+		}
+	})
+}
+
+func (t *tenure) tickle(stale []Connection, deadline time.Time) {
+	var failed int
+	var lastFailure error
+	for burst := range slices.Chunk(stale, tickleBurst) {
+		for _, c := range burst {
+			select {
+			case <-t.ended: // Release is waiting
+				return
+			default:
+			}
+			if err := t.sender.Tickle(c.Local, c.Remote); err != nil {
+				failed, lastFailure = failed+1, err
+			}
+		}
+		if !t.pause(ticklePause, deadline) {
+			break
+		}
+	}
+	if failed > 0 {
+		t.log.Warn("cannot reset some stale connections", "connections", failed, "error", lastFailure)
+	}
+}
+
+// connectionsTo keeps, in place and in plain form, the connections to the placed addresses.
+func connectionsTo(placed []ifaddr.Placement, all []Connection) []Connection {
+	kept := all[:0]
+	for _, c := range all {
+		c = Connection{Local: plain(c.Local), Remote: plain(c.Remote)}
+		ours := slices.ContainsFunc(placed, func(p ifaddr.Placement) bool { return p.IP == c.Local.Addr() })
+		if ours && c.Remote.Addr().BitLen() == c.Local.Addr().BitLen() {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
+func plain(end netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(end.Addr().Unmap().WithZone(""), end.Port())
+}
