@@ -2,6 +2,7 @@
 package config
 
 import (
+	"fmt"
 	"net/netip"
 	"path/filepath"
 	"time"
@@ -26,6 +27,9 @@ type Config struct {
 	VIP       VIP
 	Ports     Ports
 	Timeouts  Timeouts
+
+	// lines gives the line of each dotted key that the file sets.
+	lines map[string]int
 }
 
 // Listeners are where the active accepts clients, each as net.Listen takes it.
@@ -69,4 +73,28 @@ type Timeouts struct {
 // ControlSocket is where the daemon listens for agentctl.
 func (c *Config) ControlSocket() string {
 	return filepath.Join(c.DataDir, "control.sock")
+}
+
+// Problem returns an error that names the file, the dotted key and, if the file
+// sets that key, its line. The text should give the cause and then the fix. As
+// with fmt.Errorf, it may wrap an error.
+func (c *Config) Problem(key, format string, args ...any) error {
+	return c.problemAt(c.lines[key], key, fmt.Errorf(format, args...))
+}
+
+// problemAt leaves out a line that is zero and a key that is empty.
+func (c *Config) problemAt(line int, key string, cause error) error {
+	where := c.File
+	if where == "" {
+		where = "default settings (there is no " + defaultFile + ")"
+	}
+	if line > 0 {
+		where += fmt.Sprintf(":%d", line)
+	}
+	if plainName.MatchString(key) {
+		where += ": " + key
+	} else if key != "" {
+		where += fmt.Sprintf(": %.*q", maxKeyBytes, key)
+	}
+	return fmt.Errorf("%s: %w", where, cause)
 }

@@ -1,0 +1,149 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	defaultFile  = "/etc/warren/warren.toml"
+	rootDataDir  = "/var/lib/warren"
+	maxFileBytes = 1 << 20
+)
+
+// Load reads and checks the file at path. An empty path means
+// /etc/warren/warren.toml or, if that does not exist, a lone node with default
+// settings. The error describes the first mistake and how to fix it.
+func Load(path string) (*Config, error) {
+	return load(path, thisMachine())
+}
+
+// machine is all that the defaults depend on. What could not be found is empty.
+type machine struct {
+	file     string
+	hostName string
+	dataDir  string
+}
+
+func thisMachine() machine {
+	m := machine{dataDir: defaultDataDir(os.Geteuid())}
+	if _, err := os.Lstat(defaultFile); !errors.Is(err, fs.ErrNotExist) {
+		m.file = defaultFile
+	}
+	m.hostName, _ = os.Hostname()
+	return m
+}
+
+func defaultDataDir(userID int) string {
+	if userID == 0 {
+		return rootDataDir
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "warren")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".local", "state", "warren")
+	}
+	return ""
+}
+
+func load(path string, m machine) (*Config, error) {
+	c := &Config{
+		File:        m.file,
+		DataDir:     m.dataDir,
+		DefaultUser: "guest",
+		DefaultPass: "guest",
+		Nodes:       map[string]string{},
+		Listeners:   Listeners{TCP: []string{":5672"}},
+		Ports:       Ports{Peer: 25672, EtcdClient: 25679, EtcdPeer: 25680},
+		Timeouts: Timeouts{
+			Heartbeat:     100 * time.Millisecond,
+			Silence:       500 * time.Millisecond,
+			Stall:         2 * time.Second,
+			Lease:         2 * time.Second,
+			RestartWait:   30 * time.Second,
+			Handover:      5 * time.Second,
+			EtcdHeartbeat: 50 * time.Millisecond,
+			EtcdElection:  500 * time.Millisecond,
+		},
+	}
+	if path != "" {
+		var err error
+		if c.File, err = filepath.Abs(path); err != nil {
+			return nil, fmt.Errorf("%s: %w; give the file's absolute path", path, err)
+		}
+	}
+	if c.File != "" {
+		if err := c.readFile(); err != nil {
+			return nil, err
+		}
+	}
+	if c.Node == "" {
+		c.Node = m.hostName
+		if _, listed := c.Nodes[c.Node]; !listed {
+			c.Node, _, _ = strings.Cut(m.hostName, ".")
+		}
+	}
+	if len(c.Nodes) == 0 {
+		c.Nodes[c.Node] = "127.0.0.1"
+	}
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Config) readFile() error {
+	text, err := readText(c.File, maxFileBytes)
+	if errors.Is(err, fs.ErrPermission) {
+		return c.Problem("", "%w; run as a user who may read it, for example with sudo", err)
+	} else if err != nil {
+		return c.Problem("", "%w; give the path of a Warren configuration file with --config", err)
+	}
+	entries, err := c.parse(text)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if err := c.apply(e); err != nil {
+			return c.problemAt(c.lines[e.key], e.key, err)
+		}
+	}
+	return nil
+}
+
+// readText returns a file as UTF-8 with no byte order mark. Its errors leave
+// naming the file to the caller.
+func readText(path string, maxBytes int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	defer file.Close()
+	saved, err := io.ReadAll(io.LimitReader(file, int64(maxBytes)+1))
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	if len(saved) > maxBytes {
+		return nil, fmt.Errorf("the file is larger than %s", humanize.IBytes(uint64(maxBytes)))
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
+	return text, err
+}
+
+func withoutPath(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
+	}
+	return err
+}
