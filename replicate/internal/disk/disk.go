@@ -1,0 +1,62 @@
+// Package disk is all that a volume asks of a file system, so that tests can
+// put one in its place that loses power.
+package disk
+
+import (
+	"errors"
+	"io"
+)
+
+// Dir is a flat directory. Changes to its names are stable only after Sync.
+type Dir interface {
+	// Path names a file in messages.
+	Path(name string) string
+	// List returns the names in order.
+	List() ([]string, error)
+	Open(name string) (File, error)
+	// Create makes an empty file, in place of any other of that name.
+	Create(name string) (File, error)
+	Rename(from, to string) error
+	Remove(name string) error
+	Sync() error
+}
+
+// File is an open file. Its contents and size are stable only after Sync.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Size() (int64, error)
+	Truncate(size int64) error
+	Sync() error
+}
+
+// Put stores a file so that a power cut leaves all of it or what was there before.
+func Put(dir Dir, name string, content []byte) error {
+	const draftName = "draft"
+	draft, err := dir.Create(draftName)
+	if err != nil {
+		return err
+	}
+	if _, err = draft.WriteAt(content, 0); err == nil {
+		err = draft.Sync()
+	}
+	if err = errors.Join(err, draft.Close()); err != nil {
+		return err
+	}
+	if err := dir.Rename(draftName, name); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
+
+// ReadAll returns a file's contents.
+func ReadAll(file File) ([]byte, error) {
+	size, err := file.Size()
+	if err != nil {
+		return nil, err
+	}
+	content := make([]byte, size)
+	_, err = io.ReadFull(io.NewSectionReader(file, 0, size), content)
+	return content, err
+}

@@ -1,0 +1,96 @@
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Durable returns the directory at path, which it makes if need be.
+func Durable(path string) (Dir, error) {
+	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return osDir{path: path, durable: true}, syncDir(filepath.Dir(path))
+}
+
+// Scratch returns the directory at path, emptied. Its syncs do nothing.
+func Scratch(path string) (Dir, error) {
+	if err := os.RemoveAll(path); err != nil {
+		return nil, err
+	}
+	return osDir{path: path}, os.MkdirAll(path, 0o700)
+}
+
+type osDir struct {
+	path    string
+	durable bool
+}
+
+func (d osDir) Path(name string) string { return filepath.Join(d.path, name) }
+
+func (d osDir) List() ([]string, error) {
+	entries, err := os.ReadDir(d.path)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, err
+}
+
+func (d osDir) Open(name string) (File, error)   { return d.open(name, 0) }
+func (d osDir) Create(name string) (File, error) { return d.open(name, os.O_CREATE|os.O_TRUNC) }
+func (d osDir) Rename(from, to string) error     { return os.Rename(d.Path(from), d.Path(to)) }
+func (d osDir) Remove(name string) error         { return os.Remove(d.Path(name)) }
+
+func (d osDir) Sync() error {
+	if !d.durable {
+		return nil
+	}
+	return syncDir(d.path)
+}
+
+func (d osDir) open(name string, flags int) (File, error) {
+	file, err := os.OpenFile(d.Path(name), os.O_RDWR|flags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return osFile{File: file, durable: d.durable}, nil
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+type osFile struct {
+	*os.File
+	durable bool
+}
+
+func (f osFile) Size() (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+// Sync is fdatasync, which covers the size but spares the journal the times.
+func (f osFile) Sync() error {
+	for f.durable {
+		switch err := unix.Fdatasync(int(f.Fd())); {
+		case err == nil:
+			return nil
+		case !errors.Is(err, unix.EINTR):
+			return &fs.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// A copy that keeps leaving waits longer each time before it rejoins: not at
+	// all, then one Silence, doubling this many times.
+	maxHoldOffDoublings = 4
+	// departureMemory is how long a copy must stay for its departures to be forgotten.
+	departureMemory = time.Minute
+)
+
+// trouble is why commits should not wait for a copy. It completes "because ...".
+type trouble string
+
+const (
+	fit       trouble = ""
+	unlinked  trouble = "its link is down"
+	silent    trouble = "it is silent"
+	diverged  trouble = "its log contradicts the primary's"
+	stalled   trouble = "its disk makes no progress"
+	slow      trouble = "it keeps the others waiting"
+	forgetful trouble = "it came back with less than it had acknowledged"
+)
+
+type departure struct {
+	at    time.Duration
+	count int
+}
+
+func (p *primary) troubleWith(member Member) trouble {
+	if member == p.m.self {
+		return fit
+	}
+	now, limit := p.m.now, p.m.timing.Stall
+	switch c := p.peer(member); {
+	case c == nil:
+		return unlinked
+	case p.silent(c):
+		return silent
+	case c.diverged:
+		return diverged
+	case now-c.pace.progressAt >= limit:
+		return stalled
+	case c.matched && !c.joining && c.acked < p.m.log.committed:
+		return forgetful
+	// Slowness is measured against another replica. Against the primary alone,
+	// a saturated network would look the same, and would cost a copy.
+	case now-c.pace.promptAt >= limit && (c.joining || len(p.record.InSync) > 2):
+		return slow
+	}
+	return fit
+}
+
+// heldByOthers is what would be committed if nothing waited for c.
+func (p *primary) heldByOthers(c *peer) uint64 {
+	held := p.m.log.synced
+	for member := range p.awaited {
+		if other := p.peer(member); other == nil {
+			held = 0
+		} else if other != c {
+			held = min(held, other.acked)
+		}
+	}
+	return max(held, p.m.log.committed)
+}
+
+// reviewSet applies rules 4 and 6, one swap at a time.
+func (p *primary) reviewSet() {
+	if p.swap != nil {
+		return
+	}
+	unfit := 0
+	for _, member := range p.record.InSync {
+		if p.troubleWith(member) != fit {
+			unfit++
+		}
+	}
+	short := len(p.record.InSync)-unfit < p.record.MinCopies
+
+	var entering Set
+	for _, c := range p.peers {
+		if !p.record.InSync.Has(c.member) && p.reviewOutsider(c, short) {
+			entering = append(entering, c.member)
+		}
+	}
+	leaving := min(unfit, len(p.record.InSync)+len(entering)-p.record.MinCopies)
+	if leaving <= 0 && len(entering) == 0 {
+		return
+	}
+
+	next := p.record
+	next.Serial, next.InSync = next.Serial+1, nil
+	for _, member := range slices.Backward(p.record.InSync) {
+		if why := p.troubleWith(member); why != fit && leaving > 0 {
+			leaving--
+			p.m.note("dropping %s from the in-sync set because %s", member.Node, why)
+			continue
+		}
+		next.InSync = append(next.InSync, member)
+	}
+	slices.Reverse(next.InSync)
+	next.InSync = append(next.InSync, entering...)
+	p.swap = &Swap{Old: p.record, Next: next}
+	p.m.out.Swap = p.swap
+}
+
+// reviewOutsider moves a copy along towards the set, and reports whether it may
+// enter. Commits wait for it first, so that it holds all of them when it does.
+func (p *primary) reviewOutsider(c *peer, needed bool) bool {
+	if !c.joining {
+		isClose := c.matched && c.pace.prompt && p.m.now-c.pace.promptAt < p.m.timing.Silence
+		c.joining = isClose && !p.silent(c) && (needed || !p.heldOff(c.member))
+	}
+	if c.joining && p.troubleWith(c.member) != fit {
+		c.joining, c.pace.prompt = false, false
+		p.depart(c.member)
+	}
+	return c.joining && c.acked >= max(p.m.log.committed, p.first)
+}
+
+func (p *primary) adoptSet(record Record) {
+	for _, member := range p.record.InSync {
+		if !record.InSync.Has(member) {
+			p.depart(member)
+		}
+	}
+	for _, c := range p.peers {
+		c.joining = c.joining && !record.InSync.Has(c.member)
+	}
+	p.record, p.swap = record, nil
+	p.m.note("the in-sync set is now %s", record.InSync)
+}
+
+func (p *primary) depart(member Member) {
+	last := p.departures[member]
+	if p.m.now-last.at >= departureMemory {
+		last.count = 0
+	}
+	p.departures[member] = departure{at: p.m.now, count: last.count + 1}
+}
+
+func (p *primary) heldOff(member Member) bool {
+	last := p.departures[member]
+	return last.count > 1 && p.m.now-last.at < p.m.timing.Silence<<min(last.count-2, maxHoldOffDoublings)
+}

@@ -1,0 +1,93 @@
+package protocol
+
+import (
+	"fmt"
+
+	"github.com/warrenmq/warren/replicate/internal/block"
+)
+
+// replica follows one primary, for one epoch, over one link.
+type replica struct {
+	m       *Machine
+	primary Member
+	epoch   uint64
+
+	owesPromise bool
+	// matched is the last block known to be the same in both logs.
+	matched uint64
+	// commit and round are the primary's latest.
+	commit, round uint64
+	lastAck       struct{ position, round uint64 }
+	loading       uint64
+}
+
+// obey takes a message from a node that believes it is primary.
+func (m *Machine) obey(from Member, message Message) error {
+	if message.Epoch < m.log.promised { // rule 3
+		m.send(from, Message{Kind: Refuse, Epoch: m.log.promised})
+		return nil
+	}
+	if message.Kind == Claim {
+		if m.primary != nil && message.Epoch == m.log.promised {
+			return fmt.Errorf("%s claims epoch %d, which this node leads", from.Node, message.Epoch)
+		}
+		m.StandDown(fmt.Sprintf("%s has taken over at epoch %d", from.Node, message.Epoch))
+		m.promise(message.Epoch)
+		m.replica = &replica{m: m, primary: from, epoch: message.Epoch, owesPromise: true}
+		return nil
+	}
+
+	r := m.replica
+	if r == nil || r.primary != from || r.epoch != message.Epoch {
+		return fmt.Errorf("%s writes in epoch %d without having claimed it", from.Node, message.Epoch)
+	}
+	if message.Kind == Fetch {
+		return r.fetch(message.Position)
+	}
+	return r.append(message)
+}
+
+func (r *replica) append(message Message) error {
+	m := r.m
+	if message.Position > m.log.End {
+		return fmt.Errorf("%s counts on block %d, and this log ends at %d", r.primary.Node, message.Position, m.log.End)
+	}
+	if err := m.splice(message.Position, message.Blocks); err != nil {
+		m.alarm = fmt.Sprintf("%s refuses the log of %s: %v", m.self.Node, r.primary.Node, err)
+		return fmt.Errorf("refusing the log of %s: %w", r.primary.Node, err)
+	}
+	r.matched = message.Position + uint64(len(message.Blocks))
+	r.commit, r.round = message.Commit, message.Round
+	return nil
+}
+
+func (r *replica) fetch(after uint64) error {
+	if after >= r.m.log.synced {
+		return fmt.Errorf("%s asks for block %d, and this log ends at %d", r.primary.Node, after+1, r.m.log.synced)
+	}
+	r.loading = r.m.load(after+1, r.m.log.synced)
+	return nil
+}
+
+func (r *replica) loaded(blocks []block.Block) {
+	r.loading = 0
+	r.m.send(r.primary, Message{Kind: Fetched, Epoch: r.epoch, Position: blocks[0].Number() - 1, Blocks: blocks})
+}
+
+func (r *replica) advance() {
+	m, log := r.m, &r.m.log
+	if r.owesPromise && log.allStored() {
+		r.owesPromise = false
+		m.send(r.primary, Message{Kind: Promise, Epoch: r.epoch, Commit: log.committed, History: log.Clone()})
+	}
+
+	held := min(r.matched, log.synced)
+	log.committed = max(log.committed, min(r.commit, held))
+	if held >= r.commit && log.EpochOf(r.commit) == r.epoch {
+		m.vouched, m.alarm = true, ""
+	}
+	if held > r.lastAck.position || r.round > r.lastAck.round {
+		r.lastAck.position, r.lastAck.round = held, r.round
+		m.send(r.primary, Message{Kind: Ack, Epoch: r.epoch, Position: held, Round: r.round})
+	}
+}
