@@ -1,0 +1,92 @@
+// Package route matches routing keys against an exchange's bindings. The cost
+// of a match does not grow with the number of bindings that it does not match.
+package route
+
+// Router holds one exchange's bindings to destinations of type T. It is not
+// safe for concurrent use, not even to match.
+type Router[T comparable] interface {
+	// Bind adds a binding. Equal bindings are counted: each needs its own Unbind.
+	Bind(key string, to T)
+	Unbind(key string, to T)
+	// Match appends the destinations of key to found. One that is bound
+	// under several matching keys appears once for each.
+	Match(key []byte, found []T) []T
+}
+
+// New returns a router for an exchange type, or false if there is none.
+func New[T comparable](exchangeType string) (Router[T], bool) {
+	switch exchangeType {
+	case "direct":
+		return direct[T]{}, true
+	case "fanout":
+		return &fanout[T]{}, true
+	case "topic":
+		return &topic[T]{}, true
+	}
+	return nil, false
+}
+
+type direct[T comparable] map[string]*bag[T]
+
+func (d direct[T]) Bind(key string, to T) {
+	if d[key] == nil {
+		d[key] = &bag[T]{}
+	}
+	d[key].add(to)
+}
+
+func (d direct[T]) Unbind(key string, to T) {
+	if bound := d[key]; bound != nil {
+		if bound.remove(to); len(bound.members) == 0 {
+			delete(d, key)
+		}
+	}
+}
+
+func (d direct[T]) Match(key []byte, found []T) []T {
+	if bound := d[string(key)]; bound != nil {
+		return append(found, bound.members...)
+	}
+	return found
+}
+
+type fanout[T comparable] struct{ bound bag[T] }
+
+func (f *fanout[T]) Bind(_ string, to T)           { f.bound.add(to) }
+func (f *fanout[T]) Unbind(_ string, to T)         { f.bound.remove(to) }
+func (f *fanout[T]) Match(_ []byte, found []T) []T { return append(found, f.bound.members...) }
+
+// bag is a counted set whose members can be copied out in one move.
+type bag[T comparable] struct {
+	members []T
+	places  map[T]place
+}
+
+type place struct{ index, count int }
+
+func (b *bag[T]) add(member T) {
+	at, ok := b.places[member]
+	if !ok {
+		if b.places == nil {
+			b.places = map[T]place{}
+		}
+		at.index = len(b.members)
+		b.members = append(b.members, member)
+	}
+	b.places[member] = place{at.index, at.count + 1}
+}
+
+func (b *bag[T]) remove(member T) {
+	switch at := b.places[member]; {
+	case at.count > 1:
+		b.places[member] = place{at.index, at.count - 1}
+	case at.count == 1:
+		end := len(b.members) - 1
+		last := b.members[end]
+		b.members[at.index] = last
+		b.places[last] = place{at.index, b.places[last].count}
+		delete(b.places, member)
+		clear(b.members[end:])
+		b.members = b.members[:end]
+	}
+}
