@@ -1,0 +1,147 @@
+package store
+
+// formatVersion names the entry layouts in this package.
+const formatVersion = 1
+
+// QueueID names a queue on its volume. It is never reused.
+type QueueID uint64
+
+// Arguments is a field table in its sorted encoding, so that == compares tables.
+type Arguments string
+
+// User is someone who may log in.
+type User struct {
+	Name         string
+	PasswordHash []byte
+	Tags         []string
+}
+
+// ExchangeName identifies an exchange.
+type ExchangeName struct{ Vhost, Name string }
+
+// Exchange is a durable exchange.
+type Exchange struct {
+	ExchangeName
+	Type                 string
+	AutoDelete, Internal bool
+	Arguments            Arguments
+}
+
+// QueueDefinition is what a queue was declared as.
+type QueueDefinition struct {
+	ID          QueueID
+	Vhost, Name string
+	AutoDelete  bool
+	Arguments   Arguments
+}
+
+// Binding ties a queue to an exchange of the queue's virtual host.
+type Binding struct {
+	Exchange, Key string
+	Arguments     Arguments
+}
+
+// AppendFormat adds the entry that founds a store.
+func AppendFormat(buf []byte) []byte {
+	b := begin(buf, kindFormat)
+	b.number(formatVersion)
+	return b.end(0)
+}
+
+// AppendVhost adds an entry that makes a virtual host.
+func AppendVhost(buf []byte, name string) []byte {
+	b := begin(buf, kindVhost)
+	b.text(name)
+	return b.end(0)
+}
+
+// AppendUser adds an entry that makes or replaces a user.
+func AppendUser(buf []byte, u User) []byte {
+	b := begin(buf, kindUser)
+	b.text(u.Name)
+	b.bytes(u.PasswordHash)
+	b.number(uint64(len(u.Tags)))
+	for _, tag := range u.Tags {
+		b.text(tag)
+	}
+	return b.end(0)
+}
+
+func (s *scanner) user() User {
+	u := User{Name: s.text(), PasswordHash: append([]byte(nil), s.bytes()...)}
+	for range s.count() {
+		u.Tags = append(u.Tags, s.text())
+	}
+	return u
+}
+
+// AppendExchange adds an entry that makes an exchange.
+func AppendExchange(buf []byte, x Exchange) []byte {
+	b := begin(buf, kindExchange)
+	b.text(x.Vhost)
+	b.text(x.Name)
+	b.text(x.Type)
+	b.flag(x.AutoDelete)
+	b.flag(x.Internal)
+	b.text(string(x.Arguments))
+	return b.end(0)
+}
+
+func (s *scanner) exchangeName() ExchangeName { return ExchangeName{s.text(), s.text()} }
+
+func (s *scanner) exchange() Exchange {
+	return Exchange{s.exchangeName(), s.text(), s.flag(), s.flag(), Arguments(s.text())}
+}
+
+// AppendDeleteExchange adds an entry that removes an exchange and its bindings.
+func AppendDeleteExchange(buf []byte, x ExchangeName) []byte {
+	b := begin(buf, kindDeleteExchange)
+	b.text(x.Vhost)
+	b.text(x.Name)
+	return b.end(0)
+}
+
+// AppendQueue adds an entry that makes a queue.
+func AppendQueue(buf []byte, q QueueDefinition) []byte {
+	b := begin(buf, kindQueue)
+	b.number(uint64(q.ID))
+	b.text(q.Vhost)
+	b.text(q.Name)
+	b.flag(q.AutoDelete)
+	b.text(string(q.Arguments))
+	return b.end(0)
+}
+
+func (s *scanner) queueID() QueueID { return QueueID(s.number()) }
+
+func (s *scanner) queue() QueueDefinition {
+	return QueueDefinition{s.queueID(), s.text(), s.text(), s.flag(), Arguments(s.text())}
+}
+
+// AppendDeleteQueue adds an entry that removes a queue, its bindings and its messages.
+func AppendDeleteQueue(buf []byte, id QueueID) []byte {
+	b := begin(buf, kindDeleteQueue)
+	b.number(uint64(id))
+	return b.end(0)
+}
+
+// AppendBind adds an entry that makes a binding.
+func AppendBind(buf []byte, id QueueID, binding Binding) []byte {
+	return appendBinding(buf, kindBind, id, binding)
+}
+
+// AppendUnbind adds an entry that removes a binding.
+func AppendUnbind(buf []byte, id QueueID, binding Binding) []byte {
+	return appendBinding(buf, kindUnbind, id, binding)
+}
+
+func appendBinding(buf []byte, k kind, id QueueID, binding Binding) []byte {
+	b := begin(buf, k)
+	b.number(uint64(id))
+	b.text(binding.Exchange)
+	b.text(binding.Key)
+	b.text(string(binding.Arguments))
+	return b.end(0)
+}
+
+func (s *scanner) binding() Binding { return Binding{s.text(), s.text(), Arguments(s.text())} }

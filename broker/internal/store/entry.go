@@ -1,0 +1,119 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// kind is an entry's first byte. The values are on disk: add, never renumber.
+type kind byte
+
+const (
+	kindFormat         kind = 1
+	kindVhost          kind = 2
+	kindUser           kind = 3
+	kindExchange       kind = 4
+	kindDeleteExchange kind = 5
+	kindQueue          kind = 6
+	kindDeleteQueue    kind = 7
+	kindBind           kind = 8
+	kindUnbind         kind = 9
+	kindEnqueue        kind = 10
+	kindChunk          kind = 11
+	kindMark           kind = 12
+	kindRemove         kind = 13
+)
+
+const entryHeaderBytes = 5
+
+var errMalformed = errors.New("malformed entry")
+
+// builder writes one entry at the end of a buffer.
+type builder struct {
+	buf   []byte
+	start int
+}
+
+func begin(buf []byte, k kind) builder {
+	return builder{append(buf, byte(k), 0, 0, 0, 0), len(buf)}
+}
+
+func (b *builder) number(n uint64) { b.buf = binary.AppendUvarint(b.buf, n) }
+
+func (b *builder) flag(set bool) {
+	if set {
+		b.number(1)
+	} else {
+		b.number(0)
+	}
+}
+
+func (b *builder) bytes(data []byte) {
+	b.number(uint64(len(data)))
+	b.buf = append(b.buf, data...)
+}
+
+func (b *builder) text(s string) {
+	b.number(uint64(len(s)))
+	b.buf = append(b.buf, s...)
+}
+
+// end finishes an entry whose last tailBytes the caller supplies separately.
+func (b *builder) end(tailBytes int) []byte {
+	size := len(b.buf) - b.start - entryHeaderBytes + tailBytes
+	binary.LittleEndian.PutUint32(b.buf[b.start+1:], uint32(size))
+	return b.buf
+}
+
+// scanner reads entries, or an entry's fields. After an error it yields zeros.
+type scanner struct {
+	rest []byte
+	err  error
+}
+
+func (s *scanner) more() bool { return len(s.rest) > 0 }
+
+func (s *scanner) fail() { s.rest, s.err = nil, errMalformed }
+
+func (s *scanner) take(n uint64) []byte {
+	if n > uint64(len(s.rest)) {
+		s.fail()
+		return nil
+	}
+	taken := s.rest[:n:n]
+	s.rest = s.rest[n:]
+	return taken
+}
+
+func (s *scanner) entry() (kind, scanner) {
+	header := s.take(entryHeaderBytes)
+	if header == nil {
+		return 0, *s
+	}
+	fields := s.take(uint64(binary.LittleEndian.Uint32(header[1:])))
+	return kind(header[0]), scanner{fields, s.err}
+}
+
+func (s *scanner) number() uint64 {
+	n, width := binary.Uvarint(s.rest)
+	if width <= 0 {
+		s.fail()
+		return 0
+	}
+	s.rest = s.rest[width:]
+	return n
+}
+
+// count reads the length of a list whose elements take a byte or more each.
+func (s *scanner) count() uint64 {
+	n := s.number()
+	if n > uint64(len(s.rest)) {
+		s.fail()
+		return 0
+	}
+	return n
+}
+
+func (s *scanner) flag() bool    { return s.number() != 0 }
+func (s *scanner) bytes() []byte { return s.take(s.number()) }
+func (s *scanner) text() string  { return string(s.bytes()) }

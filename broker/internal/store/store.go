@@ -1,0 +1,148 @@
+// Package store is the state that a volume's committed blocks add up to:
+// definitions, and for each queue an index of where its messages lie. It is
+// the same function of the same blocks on every node, and reads no clock.
+//
+// A block's payload is a run of entries:
+//
+//	kind (1) | size (4, little-endian) | fields (size)
+//
+// A number is a uvarint, and a string is a number and that many bytes. The
+// Append functions give each kind's fields. Entries that are appended to a
+// volume in one call share a block, and so take effect together or not at all.
+package store
+
+import (
+	"fmt"
+	"maps"
+)
+
+// Store is not safe for concurrent use. Only Apply may change it.
+type Store struct {
+	Vhosts    map[string]struct{}
+	Users     map[string]User
+	Exchanges map[ExchangeName]Exchange
+	Queues    map[QueueID]*Queue
+
+	Founded     bool    // the format entry has been applied
+	LastQueueID QueueID // the highest ever used
+	Applied     uint64  // the last block applied
+
+	err error
+}
+
+// Queue is a stored queue.
+type Queue struct {
+	QueueDefinition
+	Bindings map[Binding]struct{}
+	Index    Index
+}
+
+// New returns the state before the first block.
+func New() *Store {
+	return &Store{
+		Vhosts:    map[string]struct{}{},
+		Users:     map[string]User{},
+		Exchanges: map[ExchangeName]Exchange{},
+		Queues:    map[QueueID]*Queue{},
+	}
+}
+
+// Apply replays block Applied+1. It keeps no part of payload. After one error
+// the state is not to be trusted, and every later call fails too.
+func (s *Store) Apply(payload []byte) error {
+	block := s.Applied + 1
+	for entries := (scanner{rest: payload}); s.err == nil && entries.more(); {
+		offset := len(payload) - len(entries.rest)
+		k, fields := entries.entry()
+		if fields.err == nil {
+			s.apply(k, &fields, block, len(payload)-len(entries.rest))
+		}
+		if fields.err != nil {
+			s.err = fmt.Errorf("replay block %d at offset %d: %w", block, offset, fields.err)
+		}
+	}
+	if s.err == nil {
+		s.Applied = block
+	}
+	return s.err
+}
+
+// apply replays the entry that ends at offset end. Entries for a deleted queue do nothing.
+func (s *Store) apply(k kind, fields *scanner, block uint64, end int) {
+	switch k {
+	case kindFormat:
+		if version := fields.number(); version != formatVersion {
+			fields.err = fmt.Errorf("the store has format %d and this Warren reads format %d: upgrade this node", version, formatVersion)
+		}
+		s.Founded = true
+	case kindVhost:
+		s.Vhosts[fields.text()] = struct{}{}
+	case kindUser:
+		user := fields.user()
+		s.Users[user.Name] = user
+	case kindExchange:
+		exchange := fields.exchange()
+		s.Exchanges[exchange.ExchangeName] = exchange
+	case kindDeleteExchange:
+		s.deleteExchange(fields.exchangeName())
+	case kindQueue:
+		definition := fields.queue()
+		s.Queues[definition.ID] = &Queue{QueueDefinition: definition, Bindings: map[Binding]struct{}{}}
+		s.LastQueueID = max(s.LastQueueID, definition.ID)
+	case kindDeleteQueue:
+		delete(s.Queues, fields.queueID())
+	case kindBind:
+		if q := s.Queues[fields.queueID()]; q != nil {
+			q.Bindings[fields.binding()] = struct{}{}
+		}
+	case kindUnbind:
+		if q := s.Queues[fields.queueID()]; q != nil {
+			delete(q.Bindings, fields.binding())
+		}
+	case kindEnqueue:
+		s.enqueue(fields, block, end)
+	case kindChunk: // found through the message that names its block
+	case kindMark:
+		if q := s.Queues[fields.queueID()]; q != nil {
+			q.Index.marked = max(q.Index.marked, Seq(fields.number()))
+		}
+	case kindRemove:
+		for q := s.Queues[fields.queueID()]; q != nil && fields.more(); {
+			q.Index.remove(fields.span())
+		}
+	default:
+		fields.err = fmt.Errorf("unknown entry kind %d, from a newer Warren: upgrade this node", k)
+	}
+}
+
+func (s *Store) deleteExchange(name ExchangeName) {
+	delete(s.Exchanges, name)
+	for _, q := range s.Queues {
+		if q.Vhost == name.Vhost {
+			maps.DeleteFunc(q.Bindings, func(b Binding, _ struct{}) bool { return b.Exchange == name.Name })
+		}
+	}
+}
+
+func (s *Store) enqueue(fields *scanner, block uint64, end int) {
+	count := fields.count()
+	targets := *fields
+	for range count {
+		fields.target()
+	}
+	length := len(fields.rest)
+	ref := Ref{Block: block, Offset: uint32(end - length), Length: uint32(length), BodyBytes: uint32(fields.number())}
+	for ; count > 0 && fields.err == nil; count-- {
+		target := targets.target()
+		switch q := s.Queues[target.Queue]; {
+		case q == nil:
+		case target.Seq < q.Index.end:
+			fields.err = fmt.Errorf("queue %q already has a message %d", q.Name, target.Seq)
+		default:
+			q.Index.add(target.Seq, ref)
+			if target.Marked {
+				q.Index.marked = target.Seq + 1
+			}
+		}
+	}
+}
