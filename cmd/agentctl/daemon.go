@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"time"
+
+	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/control"
+)
+
+// answerTimeout is how long the daemon may take, beyond the work that it was asked for.
+const answerTimeout = 10 * time.Second
+
+// daemon is the local warrend.
+type daemon struct {
+	settings *config.Config
+}
+
+func (d daemon) status(ctx context.Context) (control.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	status, err := control.NewSocketClient(d.settings.ControlSocket()).Status(ctx)
+	return status, d.explain(err, "check its log")
+}
+
+func (d daemon) failover(ctx context.Context, to string) (control.Failover, error) {
+	ctx, cancel := context.WithTimeout(ctx, d.settings.Timeouts.Handover+answerTimeout)
+	defer cancel()
+	done, err := control.NewSocketClient(d.settings.ControlSocket()).Failover(ctx, control.FailoverRequest{To: to})
+	return done, d.explain(err, "the failover may still happen, so check agentctl status")
+}
+
+func (d daemon) explain(err error, ifUnanswered string) error {
+	if _, refused := errors.AsType[*control.Refusal](err); err == nil || refused {
+		return err
+	}
+	socket := d.settings.ControlSocket()
+	failure, ok := errors.AsType[*net.OpError](err)
+	switch {
+	case !ok || failure.Op != "dial":
+		return fmt.Errorf("no answer from warrend at %s: %w; %s", socket, err, ifUnanswered)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("this user may not open %s; run agentctl as the user that runs warrend, or with sudo", socket)
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("there is no control socket at %s; start warrend, "+
+			"or run agentctl as the same user and with the same --config", socket)
+	}
+	return fmt.Errorf("warrend is not listening at %s (%w); start it, or check its log", socket, failure.Err)
+}

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/ledger"
+	"github.com/warrenmq/warren/cmd/internal/render"
+)
+
+const (
+	// drillRate is light on a cluster in service, and still times an outage to 1 ms.
+	drillRate = 1000
+	// drillMessages go through before the failover, and as many after it.
+	drillMessages = 500
+
+	connectTimeout = 10 * time.Second
+	streamTimeout  = time.Minute
+	cleanUpTimeout = 10 * time.Second
+)
+
+type drillCommand struct {
+	To   string   `placeholder:"NODE" help:"The next active (default: the active chooses)."`
+	URLs []string `name:"amqp-url" sep:"none" placeholder:"URL" help:"Where to connect; may be repeated (default: the first VIP or else every node, as default_user)."`
+}
+
+type drillResult struct {
+	control.Failover
+	OutageMS float64 `json:"outage_ms"`
+	ledger.Report
+	Passed bool `json:"passed"`
+}
+
+func (c drillCommand) Run(ctx context.Context, d daemon, out output) (err error) {
+	status, err := d.status(ctx)
+	if err != nil {
+		return err
+	}
+	if err := checkReady(status, c.To); err != nil {
+		return fmt.Errorf("cannot drill: %w; see agentctl status", err)
+	}
+
+	queue := "warren.drill." + rand.Text()[:8]
+	stream, err := c.startStream(ctx, d.settings, queue)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+		defer cancel()
+		if closeErr := stream.Close(ctx); closeErr != nil && err != nil {
+			err = fmt.Errorf("%w; the queue %s is left behind", err, queue)
+		} else {
+			err = cmp.Or(err, closeErr)
+		}
+	}()
+	out.progress(fmt.Sprintf("Streaming through %s on the queue %s.", status.Active, queue))
+	return c.failOverUnder(ctx, stream, d, out)
+}
+
+func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, d daemon, out output) error {
+	ctx, cancel := context.WithTimeout(ctx, streamTimeout+d.settings.Timeouts.Handover)
+	defer cancel()
+
+	if err := stream.Await(ctx, drillMessages); err != nil {
+		return fmt.Errorf("stopped before the failover: %w", err)
+	}
+	stream.TakeGap()
+	done, err := d.failover(ctx, c.To)
+	if err != nil {
+		return err
+	}
+	out.progress(describeFailover(done))
+	if err := stream.Await(ctx, drillMessages); err != nil {
+		return fmt.Errorf("stopped after the failover: %w", err)
+	}
+	outage := stream.TakeGap()
+
+	report, err := stream.Finish(ctx)
+	if !report.Drained {
+		return err // any other failure is the queue's deletion, which the caller tries again
+	}
+	verdict := report.Err()
+	if verdict == nil && report.Reconnects == 0 {
+		verdict = errors.New("the failover did not touch the stream; give an --amqp-url that leads to this cluster")
+	}
+	text := fmt.Sprintf("\n%s\nThe outage, as the longest wait for a confirm, was %s.\n",
+		render.Report(report), render.Duration(outage))
+	if verdict == nil {
+		text += "The drill passed.\n"
+	} else {
+		verdict = fmt.Errorf("the drill failed: %w", verdict)
+	}
+	result := drillResult{done, float64(outage.Microseconds()) / 1000, report, verdict == nil}
+	return cmp.Or(verdict, out.result(result, text))
+}
+
+func checkReady(status control.Status, to string) error {
+	canTakeOver := func(node control.NodeStatus) bool {
+		return node.Role == control.RolePassive && node.InSync && (to == "" || node.Name == to)
+	}
+	switch {
+	case status.Active == "":
+		return errors.New("no node is active")
+	case slices.ContainsFunc(status.Nodes, canTakeOver):
+		return nil
+	case to != "":
+		return fmt.Errorf("%s is not a passive that is in sync", to)
+	}
+	return fmt.Errorf("no passive is in sync to take over from %s", status.Active)
+}
+
+func (c drillCommand) startStream(ctx context.Context, settings *config.Config, queue string) (*ledger.Run, error) {
+	urls := c.URLs
+	if len(urls) == 0 {
+		urls = clientURLs(settings)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, errors.New("no broker answered"))
+	defer cancel()
+	stream, err := ledger.Start(ctx, ledger.Options{URLs: urls, Queue: queue, DeleteQueue: true, Rate: drillRate})
+	switch {
+	case errors.Is(err, ledger.ErrRefused):
+		return nil, fmt.Errorf("%w; give a login that works with --amqp-url amqp://USER:PASSWORD@HOST:PORT/ "+
+			"(guest works only on loopback)", err)
+	case err != nil:
+		return nil, fmt.Errorf("cannot connect: %w; --amqp-url says where to", err)
+	}
+	return stream, nil
+}
+
+// clientURLs are where the cluster's applications connect.
+func clientURLs(settings *config.Config) []string {
+	hosts := slices.Sorted(maps.Values(settings.Nodes))
+	if vips := settings.VIP.Addresses; len(vips) > 0 {
+		hosts = []string{vips[0].Addr().String()}
+	}
+	_, port, _ := net.SplitHostPort(settings.Listeners.TCP[0])
+	login := url.UserPassword(settings.DefaultUser, settings.DefaultPass)
+
+	var urls []string
+	for _, host := range hosts {
+		urls = append(urls, (&url.URL{Scheme: "amqp", User: login, Host: net.JoinHostPort(host, port), Path: "/"}).String())
+	}
+	return urls
+}

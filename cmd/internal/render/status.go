@@ -1,0 +1,60 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/warrenmq/warren/agent/control"
+)
+
+// Status is a summary line, a table of the nodes, and the warnings.
+func Status(status control.Status) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "active: %s   epoch: %d   quorum: %s   min_copies: %d\n\n",
+		Text(cmp.Or(status.Active, "none")), status.Epoch, yesOrNo(status.Quorum), status.MinCopies)
+
+	table := newTable(&text)
+	fmt.Fprintln(table, "NODE\tROLE\tIN SYNC\tLAG\tVIP\tREASON")
+	for _, node := range status.Nodes {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(node.Name), cell(string(node.Role)),
+			yesOrNo(node.InSync), lag(node.LagBlocks), cell(strings.Join(node.VIPs, ",")), cell(node.Reason))
+	}
+	_ = table.Flush()
+
+	if len(status.Warnings) > 0 {
+		text.WriteString("\n")
+	}
+	for _, warning := range status.Warnings {
+		fmt.Fprintf(&text, "warning: %s\n", Text(warning))
+	}
+	return text.String()
+}
+
+func newTable(text *strings.Builder) *tabwriter.Writer {
+	return tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+}
+
+func cell(text string) string {
+	return cmp.Or(Text(text), "-")
+}
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
+
+func lag(blocks *uint64) string {
+	switch {
+	case blocks == nil:
+		return "-"
+	case *blocks == 0:
+		return "0"
+	}
+	return english.Plural(int(*blocks), "block", "")
+}
