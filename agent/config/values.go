@@ -19,7 +19,7 @@ const (
 	maxCredentialBytes = 255
 	maxInterfaceBytes  = 15 // Linux's IFNAMSIZ, less the NUL
 	maxListeners       = 16
-	maxVIPs            = 16
+	maxVIPs            = 64
 	minTimeout         = time.Millisecond
 	maxTimeout         = time.Hour
 )
