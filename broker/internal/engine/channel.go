@@ -1,0 +1,177 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+type channel struct {
+	id      uint16
+	session *Session
+	engine  *Engine
+
+	// Only the session's reading goroutine uses these.
+	closing   bool // the server has sent channel.close
+	incoming  incoming
+	lastQueue string // what an empty queue name stands for
+
+	confirming bool
+	publishes  uint64 // since confirm.select
+
+	consumers ring
+	byTag     map[string]*consumer
+	unacked   unacked
+	lastTag   uint64
+	// prefetch is for each consumer started from now on; shared is for all together.
+	prefetch int
+	shared   credit
+
+	// The outbox's account of this channel.
+	waiting int // outputs, other than confirms, that deliveries must stay behind
+	confirm openConfirm
+}
+
+func errNotOpen() *wire.Exception { return wire.Errorf(wire.ChannelError, "expected 'channel.open'") }
+
+func notBuilt(what string) *wire.Exception {
+	return wire.Errorf(wire.NotImplemented, "this version of Warren does not support %s", what)
+}
+
+func (s *Session) openChannel(id uint16, m wire.Method) *wire.Exception {
+	switch m.(type) {
+	case *wire.ChannelOpen:
+	case *wire.ChannelCloseOk: // both sides closed at once
+		return nil
+	default:
+		return errNotOpen()
+	}
+	if id > s.client.ChannelMax {
+		return wire.Errorf(wire.NotAllowed, "channel number %d is above the negotiated channel_max (%d)", id, s.client.ChannelMax)
+	}
+	ch := &channel{id: id, session: s, engine: s.engine, byTag: map[string]*consumer{}}
+	s.channels[id] = ch
+	ch.reply(&wire.ChannelOpenOk{}, ticket{})
+	return nil
+}
+
+func (ch *channel) reply(m wire.Method, t ticket) { ch.session.Outbox.push(ch, Output{Method: m}, t) }
+
+// answer replies to a method that read or changed definitions.
+func (ch *channel) answer(noWait bool, m wire.Method) {
+	if !noWait {
+		ch.reply(m, afterBarrier)
+	}
+}
+
+func settles(m wire.Method) bool {
+	switch m.(type) {
+	case *wire.BasicAck, *wire.BasicNack, *wire.BasicReject:
+		return true
+	}
+	return false
+}
+
+func (ch *channel) handle(ctx context.Context, method wire.Method) *wire.Exception {
+	if !settles(method) {
+		ch.engine.flush() // so that it sees the effect of all before it
+	}
+	switch m := method.(type) {
+	case *wire.BasicAck:
+		return ch.settle(m.DeliveryTag, m.Multiple, false)
+	case *wire.BasicNack:
+		return ch.settle(m.DeliveryTag, m.Multiple, m.Requeue)
+	case *wire.BasicReject:
+		return ch.settle(m.DeliveryTag, false, m.Requeue)
+	case *wire.BasicRecover:
+		return ch.recover(m.Requeue, false)
+	case *wire.BasicRecoverAsync:
+		return ch.recover(m.Requeue, true)
+	case *wire.BasicPublish: // any other is begun without the lock
+		return wire.Errorf(wire.NotImplemented, "immediate=true")
+	case *wire.BasicQos:
+		return ch.qos(m)
+	case *wire.BasicConsume:
+		return ch.consume(m)
+	case *wire.BasicCancel:
+		ch.cancel(m)
+	case *wire.BasicCancelOk: // some clients answer a cancel notice
+	case *wire.BasicGet:
+		return ch.get(ctx, m)
+	case *wire.QueueDeclare:
+		return ch.declareQueue(m)
+	case *wire.QueueDelete:
+		return ch.deleteQueue(m)
+	case *wire.QueuePurge:
+		return ch.purgeQueue(m)
+	case *wire.QueueBind:
+		return ch.bindQueue(m)
+	case *wire.QueueUnbind:
+		return ch.unbindQueue(m)
+	case *wire.ExchangeDeclare:
+		return ch.declareExchange(m)
+	case *wire.ExchangeDelete:
+		return ch.deleteExchange(m)
+	case *wire.ExchangeBind, *wire.ExchangeUnbind:
+		return notBuilt("exchange-to-exchange bindings")
+	case *wire.TxSelect, *wire.TxCommit, *wire.TxRollback:
+		return notBuilt("transactions: use publisher confirms")
+	case *wire.ConfirmSelect:
+		ch.confirming = true
+		if !m.NoWait {
+			ch.reply(&wire.ConfirmSelectOk{}, ticket{})
+		}
+	case *wire.AccessRequest:
+		ch.reply(&wire.AccessRequestOk{Ticket: 1}, ticket{})
+	case *wire.ChannelFlow:
+		if !m.Active {
+			return wire.Errorf(wire.NotImplemented, "active=false")
+		}
+		ch.reply(&wire.ChannelFlowOk{Active: true}, ticket{})
+	case *wire.ChannelOpen:
+		return wire.Errorf(wire.ChannelError, "second 'channel.open' seen")
+	case *wire.ChannelClose:
+		ch.letGo()
+		ch.handleWhileClosing(m)
+	default:
+		return wire.Errorf(wire.CommandInvalid, "unexpected method '%v' on channel %d", wire.IDOf(m), ch.id)
+	}
+	return nil
+}
+
+func (ch *channel) handleWhileClosing(m wire.Method) {
+	switch m.(type) {
+	case *wire.ChannelClose:
+		ch.reply(&wire.ChannelCloseOk{}, ch.engine.afterWrites())
+		delete(ch.session.channels, ch.id)
+	case *wire.ChannelCloseOk:
+		delete(ch.session.channels, ch.id)
+	}
+}
+
+// contain closes the channel for an error of its own, and passes any other on.
+// An error that ends the connection needs no channel.
+func (ch *channel) contain(err *wire.Exception, cause wire.Method) *wire.Exception {
+	if err == nil {
+		return nil
+	}
+	err.Cause = wire.IDOf(cause)
+	if err.Code.ClosesConnection() {
+		return err
+	}
+	ch.closing, ch.incoming = true, incoming{}
+	if ch.engine.phase == serving {
+		ch.engine.log.Info("closing a channel", "user", ch.session.client.User, "method", err.Cause, "error", err)
+		ch.letGo()
+		ch.reply(err.ChannelClose(), afterBarrier)
+	}
+	return nil
+}
+
+// letGo ends the channel's consumers and requeues what it holds.
+func (ch *channel) letGo() {
+	for _, c := range ch.byTag {
+		ch.engine.cancel(c)
+	}
+	ch.settleAll(true)
+}

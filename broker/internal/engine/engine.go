@@ -1,0 +1,171 @@
+// Package engine is the broker while its node is active: the live topology,
+// channels and consumers, above a store that only commits may change.
+//
+// One mutex guards it all, and nothing under it does I/O. Frames come in
+// through a Session. What is to be sent goes to the session's Outbox, where it
+// waits for the commit, and from which the connection's writer takes it.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/password"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/replicate"
+)
+
+type phase uint8
+
+const (
+	serving  phase = iota
+	draining       // takes acknowledgements and sends what it owes, nothing else
+	stopped
+)
+
+// Engine lasts for at most one epoch of the home volume.
+type Engine struct {
+	log   *slog.Logger
+	life  context.Context
+	end   context.CancelCauseFunc
+	pumps sync.WaitGroup
+
+	mu            sync.Mutex
+	phase         phase
+	now           time.Time // as of the last flush
+	home, scratch *volume
+	vhosts        map[string]*vhost
+	sessions      map[*Session]struct{}
+	unacked       int
+	changed       chan struct{} // closed by notify; nil while nobody waits
+
+	// Work that is put off until flush, so that it is done in batches.
+	touched  []*liveQueue
+	unsealed []*Outbox
+	// gated are the outboxes that wait for a commit.
+	gated []*Outbox
+
+	uploads, routings uint64 // counters that give unique numbers
+
+	// Memory that is reused from one message to the next.
+	entry   []byte
+	matched []*liveQueue
+	targets []store.Target
+}
+
+// Volume is a volume that this node leads, and the store that replays it.
+type Volume struct {
+	Blocks store.Blocks
+	Writer *replicate.Writer
+	Store  *store.Store
+}
+
+// Start takes the stores over until Stop. Home's must have replayed all that
+// its writer has appended or inherited.
+func Start(home, scratch Volume, log *slog.Logger) (*Engine, error) {
+	e := &Engine{log: log, home: newVolume(home), scratch: newVolume(scratch), sessions: map[*Session]struct{}{}}
+	if err := e.loadTopology(); err != nil {
+		return nil, err
+	}
+	e.life, e.end = context.WithCancelCause(context.Background())
+	e.pumps.Go(func() { e.Fail(fmt.Errorf("home volume: %w", e.pump(e.home))) })
+	e.pumps.Go(func() { e.Fail(fmt.Errorf("scratch volume: %w", e.pump(e.scratch))) })
+	return e, nil
+}
+
+// Fail makes the engine fall silent for good. The first cause is kept.
+func (e *Engine) Fail(cause error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.phase = stopped
+	e.end(cause)
+}
+
+// Stop is Fail, and then waits until the stores are no longer being changed.
+func (e *Engine) Stop(cause error) {
+	e.Fail(cause)
+	e.pumps.Wait()
+}
+
+// Life ends, with the cause, when the engine has failed or stopped.
+func (e *Engine) Life() context.Context { return e.life }
+
+// Serving reports whether the engine has neither begun to drain nor stopped.
+func (e *Engine) Serving() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.phase == serving
+}
+
+// Authenticate reports whether a user has this password.
+func (e *Engine) Authenticate(user, secret string) bool {
+	e.mu.Lock()
+	hash := e.home.Store.Users[user].PasswordHash
+	e.mu.Unlock()
+	return password.Matches(hash, secret)
+}
+
+// flush does the work that was put off. Whoever puts work off must see that
+// flush is called before they block.
+func (e *Engine) flush() {
+	if e.phase == stopped {
+		return
+	}
+	e.now = time.Now()
+	for _, q := range e.touched {
+		q.touched = false
+		e.dispatch(q)
+		e.appendRemovals(q)
+	}
+	e.touched = emptied(e.touched)
+
+	if len(e.unsealed) > 0 {
+		barrier := e.home.Writer.Barrier()
+		for _, out := range e.unsealed {
+			out.seal(barrier)
+			out.release()
+		}
+		e.unsealed = emptied(e.unsealed)
+	}
+	e.notify()
+}
+
+func (e *Engine) notify() {
+	if e.changed != nil {
+		close(e.changed)
+		e.changed = nil
+	}
+}
+
+// await lets go of the lock until done holds, or ctx or the engine ends.
+func (e *Engine) await(ctx context.Context, done func() bool) error {
+	for !done() {
+		if e.changed == nil {
+			e.changed = make(chan struct{})
+		}
+		changed := e.changed
+		e.mu.Unlock()
+		var err error
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-e.life.Done():
+			err = context.Cause(e.life)
+		}
+		e.mu.Lock()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// emptied keeps a slice's memory but none of what it pointed to.
+func emptied[T any](s []T) []T {
+	clear(s)
+	return s[:0]
+}

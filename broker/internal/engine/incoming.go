@@ -1,0 +1,117 @@
+package engine
+
+import "github.com/warrenmq/warren/broker/internal/wire"
+
+const (
+	maxBodyBytes = 128 << 20
+	// chunkBytes is the most of a body that a channel holds in memory. Eight
+	// chunks fill a block.
+	chunkBytes = 127 << 10
+)
+
+type stage uint8
+
+const (
+	awaitMethod stage = iota
+	awaitHeader
+	awaitBody
+)
+
+// incoming gathers a publish from its frames. It takes no lock, and reuses its buffers.
+type incoming struct {
+	stage                     stage
+	exchange, key, properties []byte
+	mandatory                 bool
+	bodyBytes, missingBytes   uint64
+	body                      []byte  // what has come and has not been stored
+	upload                    *upload // set if the body is over chunkBytes
+}
+
+func (in *incoming) begin(m *wire.BasicPublish) {
+	in.stage, in.mandatory = awaitHeader, m.Mandatory
+	in.exchange = append(in.exchange[:0], m.Exchange...)
+	in.key = append(in.key[:0], m.RoutingKey...)
+}
+
+func (in *incoming) unexpected() *wire.Exception {
+	return wire.Errorf(wire.UnexpectedFrame, "%s", [...]string{
+		awaitMethod: "expected method frame, got non method frame instead",
+		awaitHeader: "expected content header for class 60, got non content header frame instead",
+		awaitBody:   "expected content body, got non content body frame instead",
+	}[in.stage])
+}
+
+func (ch *channel) content(frame wire.Frame) *wire.Exception {
+	switch in := &ch.incoming; {
+	case in.stage == awaitHeader && frame.Type == wire.FrameHeader:
+		return ch.contentHeader(frame.Payload)
+	case in.stage == awaitBody && frame.Type == wire.FrameBody:
+		return ch.contentBody(frame.Payload)
+	default:
+		return in.unexpected()
+	}
+}
+
+func (ch *channel) contentHeader(payload []byte) *wire.Exception {
+	header, err := wire.DecodeContentHeader(payload)
+	if err != nil {
+		return err
+	}
+	if header.BodySize > maxBodyBytes {
+		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", header.BodySize, maxBodyBytes)
+	}
+	if err := ch.checkProperties(header.Properties); err != nil {
+		return err
+	}
+	in := &ch.incoming
+	in.stage, in.bodyBytes, in.missingBytes = awaitBody, header.BodySize, header.BodySize
+	in.properties = append(in.properties[:0], header.Properties...)
+	switch {
+	case in.bodyBytes == 0:
+		return ch.contentBody(nil)
+	case in.bodyBytes > chunkBytes:
+		return ch.beginUpload()
+	}
+	return nil
+}
+
+func (ch *channel) checkProperties(raw []byte) *wire.Exception {
+	p, err := wire.DecodeProperties(raw)
+	switch user := ch.session.client.User; {
+	case err != nil:
+		return err
+	case p.UserID != nil && string(p.UserID) != user:
+		return wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", p.UserID, user)
+	case p.HasHeader("CC") || p.HasHeader("BCC"):
+		return notBuilt("routing by the CC and BCC headers")
+	}
+	return nil
+}
+
+func (ch *channel) contentBody(piece []byte) *wire.Exception {
+	in := &ch.incoming
+	if uint64(len(piece)) > in.missingBytes {
+		return wire.Errorf(wire.FrameError, "the body is longer than the %d bytes that its header gave", in.bodyBytes)
+	}
+	in.missingBytes -= uint64(len(piece))
+	for len(in.body)+len(piece) > chunkBytes {
+		fits := chunkBytes - len(in.body)
+		in.body, piece = append(in.body, piece[:fits]...), piece[fits:]
+		ch.storeChunk(in.body)
+		in.body = in.body[:0]
+	}
+	if in.missingBytes > 0 || len(in.body) > 0 {
+		in.body = append(in.body, piece...)
+		piece = in.body
+	}
+	if in.missingBytes > 0 {
+		return nil
+	}
+	if in.upload != nil {
+		ch.storeChunk(piece)
+		piece = nil
+	}
+	err := ch.publish(piece)
+	in.stage, in.body, in.upload = awaitMethod, in.body[:0], nil
+	return err
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// Kind says which of an Output's fields count.
+type Kind uint8
+
+// The kinds of output.
+const (
+	// Reply is Method alone.
+	Reply Kind = iota
+	// Farewell is a Reply after which the socket is to be closed.
+	Farewell
+	// Confirm is a basic.ack of Tag and Multiple.
+	Confirm
+	// Delivery is a basic.deliver of the message at Ref in From, with
+	// ConsumerTag, Tag and Redelivered.
+	Delivery
+	// Fetched is a basic.get-ok of the message at Ref in From, with Tag,
+	// Redelivered and Remaining.
+	Fetched
+	// Returned is a basic.return of Message, whose chunks, if any, are in From.
+	Returned
+)
+
+// Output is something to send. It refers to a stored message rather than
+// holding it, so that it is small and the reading is done with no lock held.
+type Output struct {
+	Kind        Kind
+	Multiple    bool
+	Redelivered bool
+	Channel     uint16
+	Remaining   uint32
+	Tag         uint64
+	ConsumerTag string
+	Method      wire.Method
+	From        store.Blocks
+	Ref         store.Ref
+	Message     *store.Message
+}
+
+// cost is roughly the memory that the output takes, or will take to send.
+func (o *Output) cost() int {
+	const overheadBytes = 256
+	cost := overheadBytes + int(max(o.Ref.Length, o.Ref.BodyBytes))
+	if o.Message != nil {
+		cost += len(o.Message.Properties) + int(o.Message.BodyBytes)
+	}
+	return cost
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"cmp"
+	"crypto/rand"
+	"strings"
+
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+const directReplyQueue = "amq.rabbitmq.reply-to"
+
+func (q *liveQueue) errLocked() *wire.Exception {
+	return wire.Errorf(wire.ResourceLocked, "cannot obtain exclusive access to locked %v. It could be originally declared "+
+		"on another connection or the exclusive property value does not match that of the original declaration.", q)
+}
+
+// lookUpQueue returns the queue, if it exists and this connection may use it.
+func (ch *channel) lookUpQueue(name string) (*liveQueue, *wire.Exception) {
+	name = cmp.Or(name, ch.lastQueue)
+	switch q := ch.session.vhost.queues[name]; {
+	case name == "":
+		return nil, wire.Errorf(wire.NotFound, "no previously declared queue")
+	case name == directReplyQueue:
+		return nil, notBuilt("direct reply-to")
+	case q != nil && q.owner != nil && q.owner != ch.session:
+		return nil, q.errLocked()
+	default:
+		return q, nil
+	}
+}
+
+// findQueue is lookUpQueue for a queue that must exist.
+func (ch *channel) findQueue(name string) (*liveQueue, *wire.Exception) {
+	q, err := ch.lookUpQueue(name)
+	if q == nil && err == nil {
+		err = ch.session.vhost.errNo("queue", cmp.Or(name, ch.lastQueue))
+	}
+	return q, err
+}
+
+func (ch *channel) declareQueue(m *wire.QueueDeclare) *wire.Exception {
+	declare := ch.ensureQueue
+	if m.Passive {
+		declare = func(m *wire.QueueDeclare) (*liveQueue, *wire.Exception) { return ch.findQueue(m.Queue) }
+	}
+	q, err := declare(m)
+	if err != nil {
+		return err
+	}
+	ch.lastQueue = q.Name
+	ch.answer(m.NoWait, &wire.QueueDeclareOk{Queue: q.Name, MessageCount: uint32(q.Ready()), ConsumerCount: uint32(len(q.consumers.members))})
+	return nil
+}
+
+func (ch *channel) ensureQueue(m *wire.QueueDeclare) (*liveQueue, *wire.Exception) {
+	vhost, name := ch.session.vhost, m.Queue
+	if strings.HasPrefix(name, reservedPrefix) {
+		return nil, errReservedName("queue", name)
+	}
+	if name == "" {
+		name = "amq.gen-" + rand.Text()
+	}
+	if err := checkQueueArguments(m, vhost.describe("queue", name)); err != nil {
+		return nil, err
+	}
+	var owner *Session
+	if m.Exclusive {
+		owner = ch.session
+	}
+	q := vhost.queues[name]
+	if q == nil {
+		return ch.createQueue(name, owner, m)
+	}
+	if q.owner != owner {
+		return nil, q.errLocked()
+	}
+	same := equivalence{of: q}
+	compare(&same, "durable", m.Durable, q.durable)
+	compare(&same, "auto_delete", m.AutoDelete, q.AutoDelete)
+	same.compareArguments(comparedQueueArguments, m.Arguments, q.Arguments)
+	return q, same.err
+}
+
+func (ch *channel) createQueue(name string, owner *Session, m *wire.QueueDeclare) (*liveQueue, *wire.Exception) {
+	arguments, err := encodeArguments(m.Arguments)
+	if err != nil {
+		return nil, err
+	}
+	e, vhost := ch.engine, ch.session.vhost
+	on := e.scratch
+	if m.Durable && owner == nil {
+		on = e.home
+	}
+	on.lastQueueID++
+	definition := store.QueueDefinition{ID: on.lastQueueID, Vhost: vhost.name, Name: name, AutoDelete: m.AutoDelete, Arguments: arguments}
+	q := vhost.addQueue(definition, on, &store.Index{})
+	q.durable, q.owner = m.Durable, owner
+	if owner != nil {
+		owner.exclusive[q] = struct{}{}
+	}
+	e.append(on, store.AppendQueue(e.entry[:0], definition), nil)
+	q.watch()
+	return q, nil
+}
+
+func (ch *channel) deleteQueue(m *wire.QueueDelete) *wire.Exception {
+	var ok wire.QueueDeleteOk
+	switch q, err := ch.lookUpQueue(m.Queue); {
+	case err != nil:
+		return err
+	case q == nil:
+	case m.IfEmpty && q.Ready() > 0:
+		return wire.Errorf(wire.PreconditionFailed, "%v not empty", q)
+	case m.IfUnused && len(q.consumers.members) > 0:
+		return wire.Errorf(wire.PreconditionFailed, "%v in use", q)
+	default:
+		ok.MessageCount = uint32(q.Ready())
+		ch.engine.deleteQueue(q)
+	}
+	ch.answer(m.NoWait, &ok)
+	return nil
+}
+
+func (ch *channel) purgeQueue(m *wire.QueuePurge) *wire.Exception {
+	q, err := ch.findQueue(m.Queue)
+	if err != nil {
+		return err
+	}
+	ch.answer(m.NoWait, &wire.QueuePurgeOk{MessageCount: uint32(q.Ready())})
+	q.removed = append(q.removed, q.Purge()...)
+	ch.engine.touch(q)
+	return nil
+}

@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/replicate"
+)
+
+type volume struct {
+	Volume
+	appended    replicate.Mark // of the last entry
+	reached     replicate.Mark // the store has replayed this far
+	lastQueueID store.QueueID
+	behind      []*liveQueue // those with entries that the store has yet to replay
+}
+
+func newVolume(v Volume) *volume {
+	return &volume{Volume: v, lastQueueID: v.Store.LastQueueID}
+}
+
+// ticket is the progress that an output waits for. The zero ticket waits for nothing.
+type ticket struct {
+	home, scratch replicate.Mark
+	// unsealed stands for a barrier on home, which the next flush asks for.
+	unsealed bool
+}
+
+// afterBarrier holds a reply until all that it saw or wrote is committed, and
+// this node has shown that it was still the primary.
+var afterBarrier = ticket{unsealed: true}
+
+// afterWrites holds a reply that reveals no state, if any entry is uncommitted.
+func (e *Engine) afterWrites() ticket {
+	e.flush()
+	return ticket{unsealed: !e.home.reached.Covers(e.home.appended)}
+}
+
+func (e *Engine) honours(t ticket) bool {
+	return !t.unsealed && e.home.reached.Covers(t.home) && e.scratch.reached.Covers(t.scratch)
+}
+
+// append takes an entry that was built on e.entry[:0], and what follows it.
+func (e *Engine) append(v *volume, entry, tail []byte) replicate.Mark {
+	e.entry = entry
+	v.appended = v.Writer.Append(entry, tail)
+	return v.appended
+}
+
+// watch has q dispatched as the entries just appended for it commit.
+func (q *liveQueue) watch() {
+	if !q.watched {
+		q.watched = true
+		q.volume.behind = append(q.volume.behind, q)
+	}
+}
+
+// pump replays a volume as it commits and lets go of what waited for that.
+func (e *Engine) pump(v *volume) error {
+	for progress := v.Writer.Reached(); ; {
+		for block := v.Store.Applied + 1; block <= progress.Block; block++ {
+			payload, err := v.Blocks.Read(block)
+			if err != nil {
+				return fmt.Errorf("read block %d: %w", block, err)
+			}
+			e.mu.Lock()
+			err = v.Store.Apply(payload)
+			e.mu.Unlock()
+			if err != nil {
+				return err
+			}
+		}
+		e.advance(v, progress)
+
+		var err error
+		if progress, err = v.Writer.Wait(e.life, progress); err != nil {
+			return err
+		}
+	}
+}
+
+func (e *Engine) advance(v *volume, progress replicate.Mark) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	v.reached = progress
+	v.behind = slices.DeleteFunc(v.behind, func(q *liveQueue) bool {
+		stored := v.Store.Queues[q.ID]
+		if stored != nil {
+			q.SetIndex(&stored.Index)
+			e.touch(q)
+		}
+		q.watched = !q.deleted && (stored == nil || q.Uncommitted())
+		return !q.watched
+	})
+	e.gated = slices.DeleteFunc(e.gated, func(out *Outbox) bool {
+		out.release()
+		out.gated = len(out.waiting) > 0
+		return !out.gated
+	})
+	e.flush()
+}

@@ -1,0 +1,84 @@
+// Package server is the broker's sockets. For each connection one goroutine
+// reads frames into an engine session, and another writes out its outbox.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/engine"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// acceptRetry is the pause after a failed accept, which mostly means that file
+// descriptors have run out.
+const acceptRetry = 50 * time.Millisecond
+
+// Server serves one engine to any number of listeners.
+type Server struct {
+	engine  *engine.Engine
+	version string
+	log     *slog.Logger
+
+	// life's cause is the exception that clients are closed with.
+	life    context.Context
+	end     context.CancelCauseFunc
+	mu      sync.Mutex // keeps a worker from starting once Close waits
+	workers sync.WaitGroup
+}
+
+// New returns a server that tells clients the given version.
+func New(e *engine.Engine, version string, log *slog.Logger) *Server {
+	s := &Server{engine: e, version: version, log: log}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	return s
+}
+
+// Serve accepts clients until l is closed or the engine ends, which closes l.
+func (s *Server) Serve(l net.Listener) error {
+	life := s.engine.Life()
+	defer context.AfterFunc(life, func() { _ = l.Close() })()
+	for {
+		socket, err := l.Accept()
+		if err == nil {
+			s.start(socket)
+			continue
+		}
+		if errors.Is(err, net.ErrClosed) || life.Err() != nil {
+			return nil
+		}
+		if failure, ok := errors.AsType[*net.OpError](err); !ok || !failure.Temporary() {
+			return err
+		}
+		s.log.Warn("cannot accept a client", "error", err)
+		select {
+		case <-time.After(acceptRetry):
+		case <-life.Done():
+		}
+	}
+}
+
+func (s *Server) start(socket net.Conn) {
+	serving := s.engine.Serving()
+	s.mu.Lock()
+	open := serving && s.life.Err() == nil
+	if open {
+		s.workers.Go(func() { s.serve(socket) })
+	}
+	s.mu.Unlock()
+	if !open {
+		_ = socket.Close()
+	}
+}
+
+// Close tells the clients why, if they are listening, and ends every connection.
+func (s *Server) Close(reason string) {
+	s.mu.Lock()
+	s.end(wire.Errorf(wire.ConnectionForced, "%s", reason))
+	s.mu.Unlock()
+	s.workers.Wait()
+}

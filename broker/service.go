@@ -1,0 +1,57 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+
+	"github.com/warrenmq/warren/broker/internal/engine"
+	"github.com/warrenmq/warren/broker/internal/server"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/replicate"
+)
+
+var errClosed = errors.New("the service is closed")
+
+// Service is the broker while it is active. It must be closed, even after it has failed.
+type Service struct {
+	broker  *Broker
+	state   *store.Store
+	scratch *replicate.Volume
+	engine  *engine.Engine
+	server  *server.Server
+	closing sync.Once
+}
+
+// Serve accepts clients until l is closed or the service ends, which closes l.
+// In both cases it returns nil. It may be called for several listeners.
+func (s *Service) Serve(l net.Listener) error { return s.server.Serve(l) }
+
+// Drain prepares a planned handover. It stops taking publishes and making
+// deliveries, gives acks in flight 10 ms, waits for the commit, and gives
+// clients 50 ms to accept the confirms that they are owed. Sockets stay open
+// and silent. Only a failure to commit is an error.
+func (s *Service) Drain(ctx context.Context) error { return s.engine.Drain(ctx) }
+
+// Close sends clients a 320 with the reason, closes their sockets without
+// waiting for an answer, and ends every goroutine. It deletes no durable
+// auto-delete queue. Afterwards the broker can follow or be activated again.
+func (s *Service) Close(reason string) {
+	s.closing.Do(func() {
+		s.engine.Stop(errClosed)
+		s.server.Close(reason)
+		if err := s.scratch.Close(); err != nil {
+			s.broker.cfg.Log.Warn("cannot close the scratch volume", "error", err)
+		}
+		s.broker.idle <- s.state
+	})
+}
+
+// Done is closed when the service can serve no more: the epoch has ended, a
+// read has failed, or Close was called. It then confirms and delivers nothing,
+// but leaves its clients' sockets open until Close.
+func (s *Service) Done() <-chan struct{} { return s.engine.Life().Done() }
+
+// Err says why Done is closed, and is nil until then.
+func (s *Service) Err() error { return context.Cause(s.engine.Life()) }
