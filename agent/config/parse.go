@@ -96,7 +96,11 @@ func locateKeys(text []byte) (lines map[string]int, table string) {
 	return lines, table
 }
 
-var assignment = regexp.MustCompile(`^\s*([\w.-]+)\s*[=:]`)
+var (
+	assignment = regexp.MustCompile(`^\s*([\w.-]+)\s*[=:]`)
+	// lookalike is what a web page or a word processor makes of a space or a quote.
+	lookalike = regexp.MustCompile(`^([^\P{Zs} ]|[\p{Cf}\p{Pi}\p{Pf}])`)
+)
 
 // syntaxProblem never shows the line. The decoder's own words quote a little of
 // it, so they are passed on only for a key that is known to hold no secret.
@@ -105,14 +109,21 @@ func (c *Config) syntaxProblem(text []byte, table string, err error) error {
 	if !ok {
 		return c.Problem("", "not valid TOML; check the file with a TOML validator")
 	}
-	line, _ := failure.Position()
+	line, column := failure.Position()
 	detail := strings.TrimPrefix(failure.Error(), "toml: ")
 	if strings.Contains(detail, " already ") {
 		return c.problemAt(line, "", fmt.Errorf("%s; give each key and each table once", printable(detail)))
 	}
 
+	source := bytes.Split(text, []byte("\n"))[line-1]
+	if rest := source[column-1:]; lookalike.Match(rest) {
+		return c.problemAt(line, "", fmt.Errorf(`column %d has a typographic space or quote; retype it as a plain space or "`, column))
+	} else if len(rest) > 1 && rest[0] == '\r' {
+		return c.problemAt(line, "", errors.New("the line ends in a lone CR; save the file with LF or CRLF line endings"))
+	}
+
 	var key string
-	if match := assignment.FindSubmatch(bytes.Split(text, []byte("\n"))[line-1]); match != nil {
+	if match := assignment.FindSubmatch(source); match != nil {
 		key = joinKey(table, string(match[1]))
 	}
 	switch s, known := settingFor(key); {
