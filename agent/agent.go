@@ -1,0 +1,222 @@
+// Package agent runs one node: it finds its peers, takes part in the election,
+// and starts and stops the volume, the broker and the floating addresses.
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/mesh"
+	"github.com/warrenmq/warren/agent/internal/pki"
+	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/replicate"
+	"github.com/warrenmq/warren/vip"
+)
+
+// Options are what a node needs besides its configuration.
+type Options struct {
+	// EtcdCommand starts a process that calls RunEtcd.
+	EtcdCommand []string
+	// Version is shown to clients.
+	Version string
+	Log     *slog.Logger
+}
+
+// RunEtcd is the embedded etcd's process, given its standard input and output.
+func RunEtcd(in io.Reader, out io.Writer) error { return etcd.RunChild(in, out) }
+
+type agent struct {
+	cfg *config.Config
+	Options
+	dir         *datadir.Dir
+	credentials *pki.Credentials
+	floating    *vip.Set // nil if no address floats
+	mesh        *mesh.Mesh
+	etcd        *etcd.Client
+	// volume is nil while the node is blank.
+	volume atomic.Pointer[replicate.Volume]
+	broker *broker.Broker
+
+	// fail stops the node, as SIGTERM does, but with an error.
+	fail context.CancelCauseFunc
+	// stopping is closed once the node has been told to stop.
+	stopping  <-chan struct{}
+	handovers chan handover
+	changes   changes
+
+	mu    sync.Mutex
+	state state
+}
+
+// fatalError is why a node stopped unasked.
+type fatalError struct{ error }
+
+// Run serves until ctx ends, and hands over first if this node is active.
+func Run(ctx context.Context, cfg *config.Config, options Options) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	a := &agent{
+		cfg: cfg, Options: options,
+		fail:      func(err error) { stop(fatalError{err}) },
+		stopping:  ctx.Done(),
+		handovers: make(chan handover),
+	}
+	if err := a.run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
+		return err
+	}
+	if fatal, failed := errors.AsType[fatalError](context.Cause(ctx)); failed {
+		return fatal.error
+	}
+	return nil
+}
+
+// run starts the node's parts in order. They stop in reverse.
+func (a *agent) run(ctx context.Context) (err error) {
+	cookie, err := a.cfg.ReadCookie()
+	if err != nil {
+		return err
+	}
+	if a.credentials, err = pki.Derive(cookie, a.cfg.Node, a.cfg.Nodes[a.cfg.Node]); err != nil {
+		return err
+	}
+	if a.dir, err = a.openDataDir(); err != nil {
+		return err
+	}
+	defer a.dir.Close()
+
+	// Only now is it certain that an address on this host is not a running daemon's.
+	if a.floating, err = a.openFloating(); err != nil {
+		return err
+	}
+	if a.floating != nil {
+		defer a.floating.Close()
+	}
+	if err := a.checkPorts(ctx); err != nil {
+		return err
+	}
+	if a.etcd, err = a.dialEtcd(); err != nil {
+		return err
+	}
+	defer a.etcd.Close()
+
+	stopTalking, err := a.startTalking(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopTalking()
+	if err := a.joinCluster(ctx); err != nil {
+		return err
+	}
+	return a.runMember(ctx)
+}
+
+// startTalking starts the heartbeats and the control socket.
+func (a *agent) startTalking(ctx context.Context) (stop func(), err error) {
+	identity := a.dir.Identity()
+	a.state.report = gossip.Report{
+		Member:   replicate.Member{Node: identity.Node, Disk: identity.Disk},
+		Charter:  identity.Charter,
+		Settings: a.sharedSettings(),
+		Role:     control.RoleJoining,
+		Reason:   "starting",
+	}
+	a.mesh = mesh.New(mesh.Config{
+		Self:        a.cfg.Node,
+		Peers:       a.addresses(a.cfg.Ports.Peer, a.peerNames()),
+		Credentials: a.credentials,
+		Heartbeat:   a.cfg.Timeouts.Heartbeat,
+		Silence:     a.cfg.Timeouts.Silence,
+		Changed:     a.changes.announce,
+	}, a.state.report)
+
+	peerListener, err := mesh.Listen(ctx, a.listenAddress(a.cfg.Ports.Peer))
+	if err != nil {
+		return nil, a.portProblem("ports.peer", err)
+	}
+	controlListener, err := a.listenForControl()
+	if err != nil {
+		return nil, errors.Join(err, peerListener.Close())
+	}
+	a.Log.Info("starting", "node", a.cfg.Node, "version", a.Version, "data_dir", a.cfg.DataDir)
+	return background(
+		a.orFail(func(ctx context.Context) error { return a.mesh.Run(ctx, peerListener, a.routes(false)) }),
+		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
+		a.keepReporting,
+	), nil
+}
+
+// runMember is the life of a node that belongs to a cluster.
+func (a *agent) runMember(ctx context.Context) error {
+	identity := a.dir.Identity()
+	a.learn(identity.Charter.FirstRecord())
+	stopEtcd := sync.OnceFunc(background(a.etcdSupervisor().Run, a.watchEtcd, a.tendEtcd))
+	defer stopEtcd()
+
+	volume, err := a.openVolume(identity)
+	if err != nil {
+		return err
+	}
+	defer volume.Close()
+	a.volume.Store(volume)
+	a.broker = broker.New(volume, broker.Config{
+		DefaultUser: a.cfg.DefaultUser, DefaultPass: a.cfg.DefaultPass,
+		ScratchDir: a.dir.Scratch(), Version: a.Version, Log: a.Log,
+	})
+	defer background(
+		func(ctx context.Context) { a.mesh.LinkVolume(ctx, volume, identity.Charter.Cluster, identity.Disk) },
+		a.orFail(func(ctx context.Context) error { return waitForFailure(ctx, volume) }),
+	)()
+
+	for ctx.Err() == nil {
+		if won, ok := a.follow(ctx); ok {
+			a.lead(ctx, won)
+		}
+	}
+	a.update(func(s *state) { s.report.Role, s.report.Reason = control.RoleStopping, "shutting down" })
+	a.awaitSuccessorOnStop()
+	// If this member leads etcd it passes that on now, so that the active's swap,
+	// when the volume's link closes, does not wait for an election.
+	stopEtcd()
+	return nil
+}
+
+func waitForFailure(ctx context.Context, volume *replicate.Volume) error {
+	select {
+	case <-volume.Done():
+		return volume.Err()
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// orFail makes the error of a background task stop the node.
+func (a *agent) orFail(task func(context.Context) error) func(context.Context) {
+	return func(ctx context.Context) {
+		if err := task(ctx); err != nil && ctx.Err() == nil {
+			a.fail(err)
+		}
+	}
+}
+
+// background runs tasks until stop is called, which waits for them. They take
+// no context from their caller, because a node that is stopping still needs them.
+func background(tasks ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, task := range tasks {
+		running.Go(func() { task(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}

@@ -1,0 +1,89 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+)
+
+const (
+	maxRequestBytes = 64 << 10
+	requestTimeout  = 10 * time.Second
+)
+
+func (a *agent) listenForControl() (net.Listener, error) {
+	path := a.cfg.ControlSocket()
+	// The data directory's lock shows that no other daemon listens there.
+	err := os.Remove(path)
+	var listener net.Listener
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		listener, err = net.Listen("unix", path)
+	}
+	if err != nil {
+		return nil, a.cfg.Problem("data_dir", "cannot make the control socket: %w; use a local file system that this user may write to", err)
+	}
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+func (a *agent) serveControl(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: a.routes(true), ReadHeaderTimeout: requestTimeout}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	return server.Serve(listener)
+}
+
+// routes serves agentctl, or with mayForward unset, a peer that forwards for it.
+func (a *agent) routes(mayForward bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+control.StatusRoute, func(w http.ResponseWriter, _ *http.Request) {
+		respond(w, http.StatusOK, a.status())
+	})
+	mux.HandleFunc("POST "+control.FailoverRoute, func(w http.ResponseWriter, r *http.Request) {
+		var request control.FailoverRequest
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			respond(w, http.StatusBadRequest, control.Refusal{Reason: fmt.Sprintf(`the body must be JSON such as {"to": "n2"}: %v`, err)})
+		} else if done, err := a.routeFailover(r.Context(), request, mayForward); err != nil {
+			respond(w, http.StatusConflict, control.Refusal{Reason: err.Error()})
+		} else {
+			respond(w, http.StatusOK, done)
+		}
+	})
+	return http.MaxBytesHandler(mux, maxRequestBytes)
+}
+
+func respond(w http.ResponseWriter, code int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // only a client that has left can fail this
+}
+
+func (a *agent) routeFailover(ctx context.Context, request control.FailoverRequest, mayForward bool) (control.Failover, error) {
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Handover+a.cfg.Timeouts.Lease)
+	defer cancel()
+	view := a.view()
+	active, found := view.Active()
+	if found && active.Member == view.Self.Member {
+		return a.failover(ctx, request.To)
+	}
+	if !found || !mayForward {
+		return control.Failover{}, fmt.Errorf("%s is in touch with no active node (%s)", a.cfg.Node, view.Self.Reason)
+	}
+
+	dial := func(ctx context.Context) (net.Conn, error) { return a.mesh.DialCommands(ctx, active.Member.Node) }
+	done, err := control.NewClient(dial).Failover(ctx, request)
+	if err == nil {
+		// The operator's next command should find the same here.
+		a.awaitActive(ctx, active.Claims)
+	}
+	return done, err
+}

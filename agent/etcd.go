@@ -1,0 +1,98 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+)
+
+func (a *agent) dialEtcd() (*etcd.Client, error) {
+	var urls []string
+	for _, name := range append([]string{a.cfg.Node}, a.peerNames()...) {
+		urls = append(urls, etcd.URL(a.address(name, a.cfg.Ports.EtcdClient)))
+	}
+	return etcd.Dial(urls, a.credentials.TLS())
+}
+
+func (a *agent) etcdSupervisor() *etcd.Supervisor {
+	charter, self := a.dir.Identity().Charter, a.current().report.Member
+	peerURLs := map[string]string{}
+	for name := range a.cfg.Nodes {
+		peerURLs[name] = etcd.URL(a.address(name, a.cfg.Ports.EtcdPeer))
+	}
+	endpoint := func(port uint16) etcd.Endpoint {
+		return etcd.Endpoint{Listen: a.listenAddress(port), Advertise: a.address(a.cfg.Node, port)}
+	}
+	return &etcd.Supervisor{
+		Command: a.EtcdCommand,
+		Name:    a.cfg.Node, Dir: a.dir.Etcd(), Cluster: charter.Cluster,
+		PeerURLs: peerURLs,
+		Peer:     endpoint(a.cfg.Ports.EtcdPeer), Client: endpoint(a.cfg.Ports.EtcdClient),
+		Heartbeat: a.cfg.Timeouts.EtcdHeartbeat, Election: a.cfg.Timeouts.EtcdElection,
+		Credentials: a.credentials,
+		Others:      a.etcd,
+		MayFound:    func() bool { return charter.Founders.Has(self) && !a.dir.Identity().HadEtcd },
+		Started: func() error {
+			if a.dir.Identity().HadEtcd {
+				return nil
+			}
+			return a.dir.Update(func(id *datadir.Identity) { id.HadEtcd = true })
+		},
+		Trouble: func(err error) { a.update(func(s *state) { s.etcdTrouble = err }) },
+	}
+}
+
+// renewal is how often the lease and the floating addresses are renewed.
+func (a *agent) renewal() time.Duration { return a.cfg.Timeouts.Silence / 2 }
+
+// watchEtcd keeps reading the record. On the active it also renews the lease.
+func (a *agent) watchEtcd(ctx context.Context) {
+	every(ctx, a.renewal(), func() {
+		askedAt := time.Now()
+		snapshot, err := a.etcd.Read(ctx)
+		if err != nil {
+			return
+		}
+		a.sawEtcd(snapshot, askedAt)
+		if snapshot.Ours && a.current().report.Claims == snapshot.Record.Epoch {
+			_ = a.etcd.Renew(ctx, snapshot, a.cfg.Timeouts.Lease) // the next turn tries again
+		}
+	})
+}
+
+func (a *agent) sawEtcd(snapshot etcd.Snapshot, askedAt time.Time) {
+	a.update(func(s *state) {
+		if askedAt.After(s.askedAt) {
+			s.snapshot, s.askedAt = snapshot, askedAt
+		}
+	})
+	a.learn(snapshot.Record)
+}
+
+// etcdAnswers reports whether the last snapshot is fresh.
+func (a *agent) etcdAnswers(s state) bool { return time.Since(s.askedAt) < a.cfg.Timeouts.Silence }
+
+// tendEtcd keeps etcd's leader off the active, so that one failure does not
+// cost an election there and a takeover here, one after the other.
+func (a *agent) tendEtcd(ctx context.Context) {
+	every(ctx, a.renewal(), func() {
+		member := a.etcd.Tend(ctx)
+		a.update(func(s *state) { s.report.Etcd = member })
+		view := a.view()
+		if !member.Leads || view.Self.Role != control.RoleActive {
+			return
+		}
+		// The junior member is the last that would become active.
+		for _, junior := range slices.Backward(view.Self.Record.InSync) {
+			if peer := view.Peer(junior.Node); peer.Contact == gossip.Heard && peer.Report.Eligible && peer.Report.Etcd.ID != 0 {
+				_ = a.etcd.MoveLeader(ctx, peer.Report.Etcd.ID) // the next turn tries again
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+)
+
+// handover is an operator's request to the active's term.
+type handover struct {
+	to     string
+	answer chan<- approval
+}
+
+type approval struct {
+	successor string
+	epoch     uint64
+	err       error
+}
+
+// failover is called on the active, and returns once its successor serves.
+func (a *agent) failover(ctx context.Context, to string) (control.Failover, error) {
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Handover)
+	defer cancel()
+	answer := make(chan approval, 1)
+	select {
+	case a.handovers <- handover{to: to, answer: answer}:
+	case <-ctx.Done():
+		return control.Failover{}, fmt.Errorf("%s is not active: %s", a.cfg.Node, a.current().report.Reason)
+	}
+	approved := <-answer
+	if approved.err != nil {
+		return control.Failover{}, approved.err
+	}
+
+	switch active, found := a.awaitActive(ctx, approved.epoch); {
+	case !found:
+		return control.Failover{}, fmt.Errorf("%s has stepped down, but no node has taken over within %s: see agentctl status", a.cfg.Node, a.cfg.Timeouts.Handover)
+	case active.Member.Node != approved.successor:
+		return control.Failover{}, fmt.Errorf("%s did not take over, and %s is active instead", approved.successor, active.Member.Node)
+	default:
+		return control.Failover{From: a.cfg.Node, To: approved.successor, Epoch: active.Claims}, nil
+	}
+}
+
+// approve refuses a handover that would leave the cluster without an active.
+func (t *term) approve(to string) (successor string, err error) {
+	if successor, err = t.chooseSuccessor(to); err != nil {
+		return "", err
+	}
+	if waiting := t.volume.Load().Status().Waiting; waiting != "" {
+		return "", fmt.Errorf("%s is %s", t.cfg.Node, waiting)
+	}
+	if _, err := t.etcd.Read(t.life); err != nil {
+		return "", fmt.Errorf("no other node could take over: %w", err)
+	}
+	return successor, nil
+}
+
+func (t *term) chooseSuccessor(wanted string) (string, error) {
+	t.reportVolume()
+	return election.Successor(t.view(), wanted)
+}
+
+// handOver ends a term with every confirm sent, so that no client repeats a
+// message. The successor may be empty if this node is stopping.
+func (t *term) handOver(successor string) {
+	reason := "stepping down, with no other node to take over"
+	if successor != "" {
+		reason = "handing over to " + successor
+	}
+	t.Log.Info(reason, "epoch", t.record.Epoch)
+
+	ctx, cancel := context.WithTimeout(context.Background(), t.cfg.Timeouts.Silence)
+	defer cancel()
+	closeAll(t.listeners)
+	drained := t.service.Drain(ctx)
+	t.releaseAddresses()
+	if err := errors.Join(drained, t.writer.Close(ctx)); err != nil {
+		t.Log.Warn("not every publish was confirmed before the handover", "error", err)
+	}
+	t.resign(successor, reason)
+
+	// Clients that were told now would look for a successor that is not there yet.
+	if successor != "" {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*t.cfg.Timeouts.Silence)
+		defer cancel()
+		t.awaitActive(ctx, t.record.Epoch)
+	}
+	t.service.Close(reason)
+}
+
+// awaitActive returns the report of a node that serves a later epoch.
+func (a *agent) awaitActive(ctx context.Context, after uint64) (active gossip.Report, found bool) {
+	found = a.await(ctx, func(view gossip.View) (served bool) {
+		active, served = view.Active()
+		return served && active.Claims > after
+	})
+	return active, found
+}
+
+// awaitSuccessorOnStop keeps this node's vote and its copy in place while a takeover needs them.
+func (a *agent) awaitSuccessorOnStop() {
+	ctx, cancel := context.WithTimeout(context.Background(), a.cfg.Timeouts.Handover)
+	defer cancel()
+	a.await(ctx, func(view gossip.View) bool {
+		_, served := view.Active()
+		return served || !view.HasQuorum() || len(election.Candidates(view)) == 0
+	})
+}

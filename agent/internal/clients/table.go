@@ -1,0 +1,100 @@
+// Package clients keeps the list of the active's client connections on every
+// node, so that a successor can reset them.
+package clients
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/warrenmq/warren/vip"
+)
+
+// maxConnections bounds the list. A client beyond it is left to its own time-outs.
+const maxConnections = 100_000
+
+type set map[vip.Connection]struct{}
+
+// Table holds the connections of the newest epoch that it has heard of.
+type Table struct {
+	// opened is called after this node has accepted a connection.
+	opened func()
+
+	mu          sync.Mutex
+	epoch       uint64
+	connections set
+	// tracking is set while the connections are this node's own.
+	tracking bool
+	version  uint64
+}
+
+// NewTable returns an empty table that calls opened for each connection that it tracks.
+func NewTable(opened func()) *Table { return &Table{opened: opened, connections: set{}} }
+
+// Inherit returns the last active's connections, and starts on this node's own.
+func (t *Table) Inherit(epoch uint64) []vip.Connection {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	stale := slices.Collect(maps.Keys(t.connections))
+	t.epoch, t.connections, t.tracking = epoch, set{}, true
+	t.version++
+	return stale
+}
+
+// Freeze keeps the list as it is. Once the address is gone, closing a socket no
+// longer tells its client.
+func (t *Table) Freeze() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tracking = false
+}
+
+func (t *Table) track(epoch uint64, connection vip.Connection, open bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.tracking || t.epoch != epoch {
+		return
+	}
+	t.version++
+	if !open {
+		delete(t.connections, connection)
+	} else if len(t.connections) < maxConnections {
+		t.connections[connection] = struct{}{}
+	}
+}
+
+// Track returns a listener whose connections are in the table while they are open.
+func (t *Table) Track(epoch uint64, listener *net.TCPListener) net.Listener {
+	return trackedListener{TCPListener: listener, table: t, epoch: epoch}
+}
+
+type trackedListener struct {
+	*net.TCPListener
+	table *Table
+	epoch uint64
+}
+
+func (l trackedListener) Accept() (net.Conn, error) {
+	conn, err := l.AcceptTCP()
+	if err != nil {
+		return nil, err
+	}
+	connection := vip.Connection{
+		Local:  conn.LocalAddr().(*net.TCPAddr).AddrPort(),
+		Remote: conn.RemoteAddr().(*net.TCPAddr).AddrPort(),
+	}
+	l.table.track(l.epoch, connection, true)
+	l.table.opened()
+	return &trackedConn{TCPConn: conn, forget: sync.OnceFunc(func() { l.table.track(l.epoch, connection, false) })}, nil
+}
+
+type trackedConn struct {
+	*net.TCPConn
+	forget func()
+}
+
+func (c *trackedConn) Close() error {
+	c.forget()
+	return c.TCPConn.Close()
+}

@@ -1,0 +1,144 @@
+// Package datadir owns a node's data directory: its lock, its layout, and the
+// identity that makes it one disk of one cluster.
+package datadir
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/warrenmq/warren/agent/internal/gossip"
+)
+
+const (
+	identityName    = "identity.json"
+	identityVersion = 1
+)
+
+// ErrInUse means that another process holds the directory.
+var ErrInUse = errors.New("another warrend is using it")
+
+// Identity is what a data directory remembers about itself.
+type Identity struct {
+	Format int    `json:"format"`
+	Node   string `json:"node"`
+	Disk   string `json:"disk"`
+	// Charter is nil while the directory is blank.
+	Charter *gossip.Charter `json:"charter,omitempty"`
+	// Settings are those that etcd's membership was built from, by config key.
+	Settings map[string]string `json:"settings,omitempty"`
+	// HadVolume and HadEtcd tell a part that was lost from one not made yet.
+	HadVolume bool `json:"had_volume"`
+	HadEtcd   bool `json:"had_etcd"`
+}
+
+// Dir is a locked data directory.
+type Dir struct {
+	path string
+	lock *flock.Flock
+
+	mu       sync.Mutex
+	identity Identity
+}
+
+// Open locks the directory at path. A new one is made for the given node.
+func Open(path, node string) (*Dir, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	d := &Dir{path: path, lock: flock.New(filepath.Join(path, "lock"))}
+	if locked, err := d.lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, ErrInUse
+	}
+	if err := d.identify(node); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Dir) identify(node string) error {
+	path := filepath.Join(d.path, identityName)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if exists(d.Volume()) || exists(d.Etcd()) {
+			return fmt.Errorf("it holds data, but %s is missing", identityName)
+		}
+		if err := syncDir(filepath.Dir(d.path)); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+		return d.Update(func(id *Identity) { *id = Identity{Format: identityVersion, Node: node, Disk: rand.Text()} })
+	} else if err != nil {
+		return err
+	}
+
+	switch err := json.Unmarshal(content, &d.identity); {
+	case err != nil:
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	case d.identity.Format != identityVersion:
+		return fmt.Errorf("%s has format version %d, and this release reads version %d", path, d.identity.Format, identityVersion)
+	case d.identity.Charter == nil && d.identity.Node != node:
+		return d.Update(func(id *Identity) { id.Node = node })
+	case d.identity.HadVolume && !exists(d.Volume()):
+		// Without its copy this is no longer the disk that the in-sync set means.
+		return d.Update(func(id *Identity) { id.Disk, id.HadVolume = rand.Text(), false })
+	}
+	return nil
+}
+
+// Identity returns the stored identity.
+func (d *Dir) Identity() Identity {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.identity
+}
+
+// Update changes the identity on stable storage.
+func (d *Dir) Update(change func(*Identity)) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	next := d.identity
+	change(&next)
+	content, err := json.MarshalIndent(next, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(filepath.Join(d.path, identityName), append(content, '\n'), 0o600, renameio.WithTempDir(d.path)); err != nil {
+		return err
+	}
+	if err := syncDir(d.path); err != nil {
+		return err
+	}
+	d.identity = next
+	return nil
+}
+
+// Volume, Scratch and Etcd are the directories of the node's parts.
+func (d *Dir) Volume() string  { return filepath.Join(d.path, "home") }
+func (d *Dir) Scratch() string { return filepath.Join(d.path, "scratch") }
+func (d *Dir) Etcd() string    { return filepath.Join(d.path, "etcd") }
+
+// Close unlocks the directory.
+func (d *Dir) Close() error { return d.lock.Close() }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -1,0 +1,181 @@
+// Package election decides who founds a cluster and who takes over, and says
+// why. Its functions are pure. A wrong decision can cost a needless failover
+// but never a message: that rests on the volume's record alone.
+package election
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// Observation is what a passive knows.
+type Observation struct {
+	gossip.View
+	// Unleased is set if etcd has just said that nobody holds the lease for the record.
+	Unleased bool
+	// VacantFor is how long decisions about this record have been Vacant.
+	VacantFor time.Duration
+	// Turn is how long each candidate has before the next may try.
+	Turn time.Duration
+}
+
+// Decision is what a passive should do.
+type Decision struct {
+	Trust gossip.Trust
+	// Vacant says that somebody should take over, and TakeOver that this node should.
+	Vacant, TakeOver bool
+	// KeepOldPrimary is set if the old primary is well, and can stay in the in-sync set.
+	KeepOldPrimary bool
+	Reason         string
+}
+
+// Decide is called by a node that does not lead.
+func Decide(o Observation) Decision {
+	record := o.Self.Record
+	if ahead, found := o.Find(func(r gossip.Report) bool { return r.Promised > record.Epoch }); found {
+		if !o.HasQuorum() {
+			return Decision{Reason: "waiting: " + lackOfQuorum(o.View)}
+		}
+		return Decision{Reason: fmt.Sprintf("waiting for etcd to show the record of epoch %d, which %s has met", ahead.Promised, ahead.Member.Node)}
+	}
+	decision := judgePrimary(o)
+	if decision.Vacant {
+		return chooseSuccessor(o, decision)
+	}
+	return decision
+}
+
+// judgePrimary decides whether the post is vacant. If it is, Reason says only why.
+func judgePrimary(o Observation) Decision {
+	record := o.Self.Record
+	name := record.Primary.Node
+	primary := o.Peer(name)
+	switch report := primary.Report; {
+	case record.Epoch == 0 && !o.Unleased:
+		return Decision{Reason: "waiting for etcd to start"}
+	case record.Epoch == 0:
+		return Decision{Vacant: true, Reason: "the cluster is new"}
+	case name == o.Self.Member.Node:
+		return judgeResignation(record, o.Self)
+	case primary.Contact == gossip.Unknown:
+		return Decision{Reason: "listening for " + name}
+	case primary.Contact != gossip.Heard:
+		return judgeAbsence(o, primary)
+	case report.Member != record.Primary:
+		return judgeResignation(record, report)
+	case report.Claims == record.Epoch || report.Record.Epoch < record.Epoch:
+		// A node may learn of a record before the winner's own report arrives.
+		return Decision{Trust: gossip.Trusts, Reason: following(o.Self)}
+	default:
+		return judgeResignation(record, report)
+	}
+}
+
+func following(self gossip.Report) string {
+	if !self.Record.InSync.Has(self.Member) {
+		return fmt.Sprintf("catching up with %s", self.Record.Primary.Node)
+	}
+	return fmt.Sprintf("following %s", self.Record.Primary.Node)
+}
+
+// judgeResignation needs no second opinion, since the primary's node itself says that it does not lead.
+func judgeResignation(record replicate.Record, primary gossip.Report) Decision {
+	name := record.Primary.Node
+	decision := Decision{Trust: gossip.Doubts, Vacant: true, KeepOldPrimary: primary.Eligible}
+	switch {
+	case primary.Member != record.Primary:
+		decision.KeepOldPrimary, decision.Reason = false, name+" has a new disk"
+	case primary.Successor != "":
+		decision.Reason = fmt.Sprintf("%s handed over to %s", name, primary.Successor)
+	default:
+		decision.Reason = fmt.Sprintf("%s no longer leads epoch %d", name, record.Epoch)
+	}
+	return decision
+}
+
+func judgeAbsence(o Observation, primary gossip.Peer) Decision {
+	symptom := primary.Name + " is silent"
+	if primary.Contact == gossip.Refusing {
+		symptom = primary.Name + " refuses connections"
+	}
+	doubters, witness := 1, ""
+	for _, peer := range o.Peers {
+		if peer.Contact != gossip.Heard || peer.Report.Record.Epoch != o.Self.Record.Epoch {
+			continue
+		}
+		switch peer.Report.Trust {
+		case gossip.Doubts:
+			doubters++
+		case gossip.Trusts:
+			witness = peer.Name
+		}
+	}
+
+	decision := Decision{Trust: gossip.Doubts}
+	switch {
+	case doubters >= o.Majority():
+		decision.Vacant, decision.Reason = true, fmt.Sprintf("%s, and %d of %d nodes agree", symptom, doubters, o.Nodes())
+	case witness != "":
+		decision.Reason = fmt.Sprintf("waiting: %s here, but %s still hears it", symptom, witness)
+	case !o.HasQuorum() && !o.Unleased:
+		decision.Reason = "waiting: " + lackOfQuorum(o.View)
+	case o.Unleased && !awaitsOpinion(o.View):
+		decision.Vacant, decision.Reason = true, symptom+", and its lease has expired"
+	default:
+		decision.Reason = fmt.Sprintf("waiting: %s, but only %d of %d nodes agree", symptom, doubters, o.Nodes())
+	}
+	return decision
+}
+
+// awaitsOpinion reports whether a peer that may hear the primary has yet to say so.
+func awaitsOpinion(view gossip.View) bool {
+	return slices.ContainsFunc(view.Peers, func(peer gossip.Peer) bool { return peer.Contact == gossip.Unknown })
+}
+
+func chooseSuccessor(o Observation, decision Decision) Decision {
+	self, why := o.Self, decision.Reason
+	candidates := Candidates(o.View)
+	rank := slices.Index(candidates, self.Member.Node)
+	switch {
+	case !self.Record.InSync.Has(self.Member):
+		decision.Reason = fmt.Sprintf("not taking over, although %s: only %s hold every message", why, self.Record.InSync)
+	case rank < 0:
+		decision.Reason = fmt.Sprintf("not taking over, although %s: this node failed to serve a moment ago", why)
+	case !o.HasQuorum() && !o.Unleased:
+		decision.Reason = "waiting: " + lackOfQuorum(o.View)
+	case o.VacantFor < time.Duration(rank)*o.Turn:
+		decision.Reason = fmt.Sprintf("waiting for %s to take over: %s", candidates[0], why)
+	default:
+		decision.TakeOver = true
+	}
+	return decision
+}
+
+// Candidates lists the in-sync nodes that are heard and eligible, in the order
+// of their turns: a named successor, the others by seniority, and last a primary
+// that named one.
+func Candidates(view gossip.View) []string {
+	record := view.Self.Record
+	primary, _ := view.Find(func(r gossip.Report) bool { return r.Member == record.Primary && r.Record.Epoch == record.Epoch })
+	var first, middle, last []string
+	for _, member := range record.InSync {
+		switch report, heard := view.Find(func(r gossip.Report) bool { return r.Member == member }); {
+		case !heard || !report.Eligible:
+		case member.Node == primary.Successor:
+			first = append(first, member.Node)
+		case member == record.Primary && primary.Successor != "":
+			last = append(last, member.Node)
+		default:
+			middle = append(middle, member.Node)
+		}
+	}
+	return slices.Concat(first, middle, last)
+}
+
+func lackOfQuorum(view gossip.View) string {
+	return fmt.Sprintf("this node is in touch with %d of %d nodes, and a quorum needs %d", view.InTouch(), view.Nodes(), view.Majority())
+}

@@ -1,0 +1,51 @@
+package election
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// Founding is what a blank node should do. With neither field set, it waits.
+type Founding struct {
+	// Join is the report of a peer whose cluster the node should join.
+	Join *gossip.Report
+	// Founders is set if the node should found a cluster of these disks.
+	Founders replicate.Set
+	Reason   string
+}
+
+// Found applies rule 7: a cluster is founded only when every node says that it
+// is blank, since a silent one may hold a cluster's data. The node whose name
+// sorts first founds it, and the rest join.
+func Found(view gossip.View) Founding {
+	if member, found := view.Find(func(r gossip.Report) bool { return r.Charter != nil }); found {
+		rival, split := view.Find(func(r gossip.Report) bool { return r.Charter != nil && r.Charter.Cluster != member.Charter.Cluster })
+		if split {
+			return Founding{Reason: fmt.Sprintf("waiting: %s and %s belong to different clusters", member.Member.Node, rival.Member.Node)}
+		}
+		return Founding{Join: &member, Reason: "joining the cluster of " + member.Member.Node}
+	}
+
+	founders := replicate.Set{view.Self.Member}
+	var missing []string
+	for _, peer := range view.Peers {
+		switch {
+		case peer.Contact != gossip.Heard:
+			missing = append(missing, peer.Name)
+		case !maps.Equal(peer.Report.Settings, view.Self.Settings):
+			return Founding{Reason: fmt.Sprintf("waiting: the settings of %s differ from this node's", peer.Name)}
+		}
+		founders = append(founders, peer.Report.Member)
+	}
+	switch {
+	case len(missing) > 0:
+		return Founding{Reason: fmt.Sprintf("waiting for %s: a new cluster needs every node to say that it is blank", strings.Join(missing, ", "))}
+	case len(view.Peers) > 0 && view.Peers[0].Name < view.Self.Member.Node:
+		return Founding{Reason: fmt.Sprintf("waiting for %s to found the cluster", view.Peers[0].Name)}
+	}
+	return Founding{Founders: founders, Reason: "founding a cluster: every node is blank"}
+}

@@ -1,0 +1,43 @@
+package election
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/warrenmq/warren/agent/internal/gossip"
+)
+
+// Successor is called by the active. It checks the node that an operator wants
+// to hand over to, or chooses one if wanted is empty. The error is the reason
+// for a refusal.
+func Successor(view gossip.View, wanted string) (string, error) {
+	self := view.Self
+	candidates := slices.DeleteFunc(Candidates(view), func(name string) bool {
+		_, inTouch := self.LagBlocks[name]
+		return name == self.Member.Node || !inTouch
+	})
+	peer := view.Peer(wanted)
+	switch {
+	case wanted == "" && len(candidates) > 0:
+		return candidates[0], nil
+	case slices.Contains(candidates, wanted):
+		return wanted, nil
+	case wanted == "":
+		return "", errors.New("no other node is in sync and ready to take over")
+	case wanted == self.Member.Node:
+		return "", fmt.Errorf("%s is active already", wanted)
+	case peer.Name == "":
+		return "", fmt.Errorf("the cluster has no node named %q", wanted)
+	}
+
+	lag, inTouch := self.LagBlocks[wanted]
+	switch {
+	case peer.Contact != gossip.Heard || !inTouch:
+		return "", fmt.Errorf("%s is not in sync: %s is not in touch with it", wanted, self.Member.Node)
+	case !self.Record.InSync.Has(peer.Report.Member):
+		return "", fmt.Errorf("%s is not in sync: it lacks %d blocks, so try again when it has caught up", wanted, lag)
+	default:
+		return "", fmt.Errorf("%s is not ready to take over: %s", wanted, peer.Report.Reason)
+	}
+}

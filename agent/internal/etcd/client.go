@@ -1,0 +1,109 @@
+// Package etcd runs a node's etcd member as a child process, and keeps the home
+// volume's record and the active's lease in the cluster that those members form.
+package etcd
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+)
+
+const (
+	// hedgeDelay is how long an endpoint has before the next is asked as well. A
+	// request that was forwarded to a dead leader hangs for seconds.
+	hedgeDelay     = 100 * time.Millisecond
+	requestTimeout = 2 * time.Second
+)
+
+// Client reaches etcd through whichever member answers.
+type Client struct {
+	// endpoints has the local member first.
+	endpoints []*clientv3.Client
+	// process marks the records that this process wrote.
+	process string
+}
+
+// Dial does not wait for a connection. The first URL is that of the local member.
+func Dial(urls []string, security *tls.Config) (*Client, error) {
+	c := &Client{process: rand.Text()}
+	for _, url := range urls {
+		endpoint, err := clientv3.New(clientv3.Config{
+			Endpoints:            []string{url},
+			TLS:                  security.Clone(),
+			Logger:               zap.NewNop(),
+			MaxUnaryRetries:      1,
+			DialKeepAliveTime:    10 * time.Second, // gRPC's least
+			DialKeepAliveTimeout: requestTimeout,
+			DialOptions: []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(grpc.ConnectParams{
+				Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 300 * time.Millisecond},
+				MinConnectTimeout: requestTimeout,
+			})},
+		})
+		if err != nil {
+			c.Close()
+			return nil, fmt.Errorf("etcd endpoint %s: %w", url, err)
+		}
+		c.endpoints = append(c.endpoints, endpoint)
+	}
+	return c, nil
+}
+
+// Close ends all connections.
+func (c *Client) Close() {
+	for _, endpoint := range c.endpoints {
+		_ = endpoint.Close()
+	}
+}
+
+var errNoAnswer = errors.New("etcd does not answer")
+
+// hedge asks one endpoint after another, without giving up on the earlier ones,
+// and returns the first answer. The request must be safe to repeat.
+func hedge[Answer any](ctx context.Context, c *Client, request func(context.Context, *clientv3.Client) (Answer, error)) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	type outcome struct {
+		answer Answer
+		err    error
+	}
+	outcomes := make(chan outcome)
+	pace := time.NewTicker(hedgeDelay)
+	defer pace.Stop()
+
+	failure := errNoAnswer
+	for try, due := 0, true; ; {
+		if due {
+			endpoint := c.endpoints[try%len(c.endpoints)]
+			try, due = try+1, false
+			go func() {
+				answer, err := request(ctx, endpoint)
+				select {
+				case outcomes <- outcome{answer, err}:
+				case <-ctx.Done():
+				}
+			}()
+		}
+		select {
+		case got := <-outcomes:
+			if got.err == nil {
+				return got.answer, nil
+			}
+			if ctx.Err() == nil {
+				failure = fmt.Errorf("etcd: %w", got.err)
+			}
+		case <-pace.C:
+			due = true
+		case <-ctx.Done():
+			var none Answer
+			return none, failure
+		}
+	}
+}

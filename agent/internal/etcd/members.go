@@ -1,0 +1,70 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/warrenmq/warren/agent/internal/gossip"
+)
+
+// Tend returns the local member's state. If that member is a learner, it asks
+// for its vote, which etcd grants once it has caught up.
+func (c *Client) Tend(ctx context.Context) gossip.EtcdState {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	local := c.endpoints[0]
+	status, err := local.Status(ctx, local.Endpoints()[0])
+	if err != nil || status.Leader == 0 {
+		return gossip.EtcdState{}
+	}
+	id := status.Header.MemberId
+	if status.IsLearner {
+		_, _ = hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.MemberPromoteResponse, error) {
+			return endpoint.MemberPromote(ctx, id)
+		})
+		return gossip.EtcdState{}
+	}
+	return gossip.EtcdState{ID: id, Leads: status.Leader == id}
+}
+
+// MoveLeader makes the local member pass its leadership to another.
+func (c *Client) MoveLeader(ctx context.Context, to uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := c.endpoints[0].MoveLeader(ctx, to)
+	return err
+}
+
+// enlist makes room for a member with no data at peerURL, and returns all the
+// members. A voter that has forgotten its log and its votes must not come back
+// as itself, so it is removed first, and returns as a learner.
+func (c *Client) enlist(ctx context.Context, peerURL string) ([]*etcdserverpb.Member, error) {
+	for range 3 { // to remove, to add, and to see it done
+		list, err := hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.MemberListResponse, error) {
+			return endpoint.MemberList(ctx)
+		})
+		if err != nil {
+			return nil, err
+		}
+		at := slices.IndexFunc(list.Members, func(m *etcdserverpb.Member) bool { return slices.Contains(m.PeerURLs, peerURL) })
+		if at >= 0 && list.Members[at].IsLearner && list.Members[at].Name == "" {
+			return list.Members, nil // it has no name until it has run
+		}
+		_, err = hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (done struct{}, err error) {
+			if at >= 0 {
+				_, err = endpoint.MemberRemove(ctx, list.Members[at].ID)
+			} else {
+				_, err = endpoint.MemberAddAsLearner(ctx, []string{peerURL})
+			}
+			return done, err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nil, errors.New("its membership keeps changing")
+}

@@ -1,0 +1,133 @@
+package etcd
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/warrenmq/warren/replicate"
+)
+
+const (
+	homePrefix = "/warren/home/"
+	recordKey  = homePrefix + "record"
+	// serialKey repeats the record's serial, since etcd compares whole values only.
+	serialKey = homePrefix + "serial"
+	// activeKey lives as long as the active's lease.
+	activeKey = homePrefix + "active"
+
+	recordVersion = 1
+)
+
+type storedRecord struct {
+	Format int `json:"format"`
+	replicate.Record
+	// Writer lets a process recognise a swap of its own that had timed out.
+	Writer string `json:"writer"`
+}
+
+// Snapshot is what etcd holds about the home volume at one moment.
+type Snapshot struct {
+	// Record has serial 0 if there is none.
+	Record replicate.Record
+	// Ours is set if this process wrote the record.
+	Ours bool
+	// Lease is 0 if nobody holds one.
+	Lease clientv3.LeaseID
+}
+
+var getHome = clientv3.OpGet(homePrefix, clientv3.WithPrefix())
+
+// Read is linearizable.
+func (c *Client) Read(ctx context.Context) (Snapshot, error) {
+	return hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
+		answer, err := endpoint.Do(ctx, getHome)
+		if err != nil {
+			return Snapshot{}, err
+		}
+		return c.decode(answer.Get().Kvs)
+	})
+}
+
+// Swap implements replicate.Records.
+func (c *Client) Swap(ctx context.Context, old, next replicate.Record) (replicate.Record, error) {
+	snapshot, err := hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
+		return c.ifSerial(ctx, endpoint, old.Serial, c.put(next)...)
+	})
+	return snapshot.Record, err
+}
+
+// TakeOver swaps the record and, in the same transaction, moves the active key
+// to a new lease, which leaves the old active's lease holding nothing.
+func (c *Client) TakeOver(ctx context.Context, old, next replicate.Record, lifetime time.Duration) (Snapshot, error) {
+	return c.lease(ctx, old.Serial, next.Primary.Node, lifetime, c.put(next))
+}
+
+// Renew keeps the lease of a snapshot's primary, or takes a new one if it has lapsed.
+func (c *Client) Renew(ctx context.Context, held Snapshot, lifetime time.Duration) error {
+	if held.Lease == 0 {
+		_, err := c.lease(ctx, held.Record.Serial, held.Record.Primary.Node, lifetime, nil)
+		return err
+	}
+	_, err := hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.LeaseKeepAliveResponse, error) {
+		return endpoint.KeepAliveOnce(ctx, held.Lease)
+	})
+	return err
+}
+
+func (c *Client) lease(ctx context.Context, serial uint64, node string, lifetime time.Duration, also []clientv3.Op) (Snapshot, error) {
+	return hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
+		lease, err := endpoint.Grant(ctx, int64(lifetime/time.Second))
+		if err != nil {
+			return Snapshot{}, err
+		}
+		claim := []clientv3.Op{clientv3.OpPut(activeKey, node, clientv3.WithLease(lease.ID))}
+		return c.ifSerial(ctx, endpoint, serial, append(claim, also...)...)
+	})
+}
+
+// ifSerial makes changes if the record has the given serial, and returns what is there afterwards.
+func (c *Client) ifSerial(ctx context.Context, endpoint *clientv3.Client, serial uint64, changes ...clientv3.Op) (Snapshot, error) {
+	unchanged := clientv3.Compare(clientv3.Value(serialKey), "=", strconv.FormatUint(serial, 10))
+	if serial == 0 {
+		unchanged = clientv3.Compare(clientv3.CreateRevision(serialKey), "=", 0)
+	}
+	answer, err := endpoint.Txn(ctx).If(unchanged).Then(append(changes, getHome)...).Else(getHome).Commit()
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return c.decode(answer.Responses[len(answer.Responses)-1].GetResponseRange().Kvs)
+}
+
+func (c *Client) put(record replicate.Record) []clientv3.Op {
+	text, _ := json.Marshal(storedRecord{Format: recordVersion, Record: record, Writer: c.process}) // plain data cannot fail
+	return []clientv3.Op{
+		clientv3.OpPut(recordKey, string(text)),
+		clientv3.OpPut(serialKey, strconv.FormatUint(record.Serial, 10)),
+	}
+}
+
+func (c *Client) decode(pairs []*mvccpb.KeyValue) (Snapshot, error) {
+	var snapshot Snapshot
+	for _, pair := range pairs {
+		switch string(pair.Key) {
+		case activeKey:
+			snapshot.Lease = clientv3.LeaseID(pair.Lease)
+		case recordKey:
+			var stored storedRecord
+			if err := json.Unmarshal(pair.Value, &stored); err != nil {
+				return Snapshot{}, fmt.Errorf("%s is damaged: %w", recordKey, err)
+			}
+			if stored.Format != recordVersion {
+				return Snapshot{}, fmt.Errorf("%s has format version %d, and this release reads version %d", recordKey, stored.Format, recordVersion)
+			}
+			snapshot.Record, snapshot.Ours = stored.Record, stored.Writer == c.process
+		}
+	}
+	return snapshot, nil
+}

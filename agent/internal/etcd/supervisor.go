@@ -1,0 +1,152 @@
+package etcd
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/storage/wal"
+
+	"github.com/warrenmq/warren/agent/internal/pki"
+)
+
+const (
+	firstRestartWait = 100 * time.Millisecond
+	maxRestartWait   = 2 * time.Second
+	maxStderrBytes   = 1 << 10
+)
+
+// Supervisor keeps a node's member running. It is a process of its own because
+// etcd exits when its disk fails, and the node must be able to say so.
+type Supervisor struct {
+	// Command starts a process that calls RunChild.
+	Command            []string
+	Name, Dir, Cluster string
+	// PeerURLs has every node's, by name.
+	PeerURLs            map[string]string
+	Peer, Client        Endpoint
+	Heartbeat, Election time.Duration
+	Credentials         *pki.Credentials
+	// Others is used to rejoin when the member's data is missing.
+	Others *Client
+
+	// MayFound reports whether the member is a founder that has never run.
+	MayFound func() bool
+	// Started is called each time that the member is up.
+	Started func() error
+	// Trouble is told why the member is down, and nil when it is up.
+	Trouble func(error)
+}
+
+// Run returns once ctx has ended and the member has stopped.
+func (s *Supervisor) Run(ctx context.Context) {
+	for wait := firstRestartWait; ; wait = min(2*wait, maxRestartWait) {
+		began := time.Now()
+		err := s.runOnce(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		s.Trouble(err)
+		if time.Since(began) > time.Minute {
+			wait = firstRestartWait
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Supervisor) runOnce(ctx context.Context) error {
+	if err := s.writeCredentials(); err != nil {
+		return err
+	}
+	l, err := s.plan(ctx)
+	if err != nil {
+		return err
+	}
+	child := exec.CommandContext(ctx, s.Command[0], s.Command[1:]...)
+	child.Args[0] = os.Args[0]
+	stdin, err := child.StdinPipe()
+	if err != nil {
+		return err
+	}
+	stdout, err := child.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	var stderr firstBytes
+	child.Stderr, child.Cancel, child.WaitDelay = &stderr, stdin.Close, 2*stopGrace
+	if err := child.Start(); err != nil {
+		return err
+	}
+
+	if json.NewEncoder(stdin).Encode(l) == nil && bufio.NewScanner(stdout).Scan() {
+		s.Trouble(s.Started())
+	}
+	err = child.Wait()
+	if said, _, _ := strings.Cut(string(stderr), "\n"); said != "" {
+		return errors.New(said)
+	}
+	return fmt.Errorf("its process ended (%w): see %s", err, filepath.Join(s.Dir, logName))
+}
+
+func (s *Supervisor) plan(ctx context.Context) (launch, error) {
+	l := launch{
+		Name: s.Name, Dir: s.Dir, Cluster: s.Cluster, Founding: s.MayFound(),
+		Peer: s.Peer, Client: s.Client, Heartbeat: s.Heartbeat, Election: s.Election,
+	}
+	var members []string
+	if l.Founding || wal.Exist(filepath.Join(s.Dir, dataName, "member", "wal")) {
+		for name, url := range s.PeerURLs {
+			members = append(members, name+"="+url)
+		}
+		l.Members = strings.Join(members, ",")
+		return l, nil
+	}
+
+	if err := os.RemoveAll(filepath.Join(s.Dir, dataName)); err != nil { // a database with no log is no use
+		return l, err
+	}
+	enlisted, err := s.Others.enlist(ctx, s.PeerURLs[s.Name])
+	if err != nil {
+		return l, fmt.Errorf("it has no data, and cannot rejoin yet: %w", err)
+	}
+	for _, member := range enlisted {
+		for name, url := range s.PeerURLs {
+			if url == member.PeerURLs[0] {
+				members = append(members, name+"="+url)
+			}
+		}
+	}
+	l.Members = strings.Join(members, ",")
+	return l, nil
+}
+
+// writeCredentials is needed because etcd takes certificates from files only.
+func (s *Supervisor) writeCredentials() error {
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(s.Dir, authorityName), s.Credentials.Authority, 0o600),
+		os.WriteFile(filepath.Join(s.Dir, certificateName), s.Credentials.Certificate, 0o600),
+		os.WriteFile(filepath.Join(s.Dir, keyName), s.Credentials.Key, 0o600),
+	)
+}
+
+// firstBytes keeps the start of what is written to it.
+type firstBytes []byte
+
+func (b *firstBytes) Write(p []byte) (int, error) {
+	*b = append(*b, p[:min(len(p), maxStderrBytes-len(*b))]...)
+	return len(p), nil
+}

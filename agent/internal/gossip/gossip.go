@@ -1,0 +1,145 @@
+// Package gossip is what nodes tell each other in their heartbeats.
+package gossip
+
+import (
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// Charter is what the founders of a cluster agreed on.
+type Charter struct {
+	Cluster  string        `json:"cluster"`
+	Founders replicate.Set `json:"founders"`
+}
+
+// FirstRecord stands for the home volume's record until the first takeover stores one.
+func (c Charter) FirstRecord() replicate.Record {
+	return replicate.Record{InSync: c.Founders, MinCopies: (len(c.Founders) + 1) / 2}
+}
+
+// Trust is a node's opinion of the primary that its record names.
+type Trust string
+
+const (
+	Unsure Trust = ""
+	// Trusts means that it hears the primary lead.
+	Trusts Trust = "trusts"
+	// Doubts means that the primary is silent, or that its port is closed.
+	Doubts Trust = "doubts"
+)
+
+// Report is all that a node says about itself.
+type Report struct {
+	Member replicate.Member `json:"member"`
+	// Charter is nil while the node is blank.
+	Charter *Charter `json:"charter,omitempty"`
+	// Settings are those that must be the same on every node, by config key.
+	Settings map[string]string `json:"settings"`
+
+	Role   control.Role `json:"role"`
+	Reason string       `json:"reason"`
+	// Eligible is set while the node is willing and able to take over.
+	Eligible bool `json:"eligible"`
+
+	// Record is the newest that the node has seen. Trust and Successor are about its epoch.
+	Record replicate.Record `json:"record"`
+	Trust  Trust            `json:"trust,omitempty"`
+	// Successor is the node that the primary has handed over to.
+	Successor string `json:"successor,omitempty"`
+	// Claims is the epoch that the node leads or is trying to win, or 0.
+	Claims uint64 `json:"claims,omitempty"`
+	// Promised is the highest epoch that its disk has met.
+	Promised uint64 `json:"promised"`
+
+	Etcd      EtcdState         `json:"etcd"`
+	VIPs      []string          `json:"vips,omitempty"`
+	LagBlocks map[string]uint64 `json:"lag_blocks,omitempty"`
+	Alarms    []string          `json:"alarms,omitempty"`
+}
+
+// EtcdState describes a node's etcd member. It is zero unless that member is a
+// voter in touch with a leader.
+type EtcdState struct {
+	ID    uint64 `json:"id,omitempty"`
+	Leads bool   `json:"leads,omitempty"`
+}
+
+// Contact is how well a peer is heard.
+type Contact int
+
+const (
+	// Unknown is a peer that this node has not listened to for long enough.
+	Unknown Contact = iota
+	Heard
+	Silent
+	// Refusing is a peer whose host is up and whose port is closed.
+	Refusing
+)
+
+// Peer is another node as this one sees it.
+type Peer struct {
+	Name    string
+	Contact Contact
+	// Report is the last that came, and is current only if the peer is Heard.
+	Report Report
+}
+
+// View is the cluster as one node sees it.
+type View struct {
+	Self Report
+	// Peers are all the other nodes, by name.
+	Peers []Peer
+}
+
+// Peer returns the zero Peer for this node, and for a name that is not in the cluster.
+func (v View) Peer(name string) Peer {
+	for _, peer := range v.Peers {
+		if peer.Name == name {
+			return peer
+		}
+	}
+	return Peer{}
+}
+
+// Current yields this node's report, and those of the peers that it hears.
+func (v View) Current(yield func(Report) bool) {
+	if !yield(v.Self) {
+		return
+	}
+	for _, peer := range v.Peers {
+		if peer.Contact == Heard && !yield(peer.Report) {
+			return
+		}
+	}
+}
+
+// Find returns the first current report that matches.
+func (v View) Find(matches func(Report) bool) (Report, bool) {
+	for report := range v.Current {
+		if matches(report) {
+			return report, true
+		}
+	}
+	return Report{}, false
+}
+
+// Active returns the current report of the node that serves the newest epoch.
+func (v View) Active() (Report, bool) {
+	return v.Find(func(r Report) bool { return r.Role == control.RoleActive && r.Claims >= v.Self.Record.Epoch })
+}
+
+// Nodes counts the cluster's nodes, and Majority is how many of them make one.
+func (v View) Nodes() int    { return len(v.Peers) + 1 }
+func (v View) Majority() int { return v.Nodes()/2 + 1 }
+
+// InTouch counts this node and those that it hears.
+func (v View) InTouch() int {
+	count := 0
+	for range v.Current {
+		count++
+	}
+	return count
+}
+
+// HasQuorum reports whether this node is in touch with a majority.
+func (v View) HasQuorum() bool { return v.InTouch() >= v.Majority() }

@@ -1,0 +1,98 @@
+package mesh
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"time"
+
+	"github.com/warrenmq/warren/agent/internal/clients"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/pki"
+)
+
+const (
+	// maxBeatBytes has room for a whole list of client connections.
+	maxBeatBytes = 32 << 20
+	// minBeatGap keeps a storm of new clients from becoming a storm of beats.
+	minBeatGap = 2 * time.Millisecond
+)
+
+// beat is one line of JSON. A node dials each peer and reads that peer's beats.
+type beat struct {
+	gossip.Report
+	// Stamp is the sender's clock. Echo is the last Stamp that it had from the
+	// reader, so the reader can date the report without comparing clocks.
+	Stamp   int64           `json:"stamp"`
+	Echo    int64           `json:"echo"`
+	Clients *clients.Change `json:"clients,omitempty"`
+}
+
+// reportTo sends beats to a peer that has dialled this node.
+func (m *Mesh) reportTo(ctx context.Context, conn *tls.Conn) {
+	reader := m.peer(pki.PeerName(conn))
+	encoder := json.NewEncoder(conn)
+	var feed clients.Feed
+	for {
+		m.mu.Lock()
+		next, news := beat{Report: m.own, Stamp: m.born.UnixNano() + int64(time.Since(m.born))}, m.news
+		if reader != nil {
+			next.Echo = reader.stamp
+		}
+		m.mu.Unlock()
+		next.Clients = m.Clients.Next(&feed)
+		if encoder.Encode(next) != nil {
+			return
+		}
+		time.Sleep(minBeatGap)
+		select {
+		case <-news:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// listenTo reads a peer's beats until the connection fails, and reports whether it had one.
+func (m *Mesh) listenTo(ctx context.Context, p *peer) bool {
+	conn, err := m.dial(ctx, p, heartbeatProtocol)
+	if err != nil {
+		m.dialFailed(p, err)
+		return false
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	lines := bufio.NewScanner(conn)
+	lines.Buffer(nil, maxBeatBytes)
+	// A fresh connection recovers from a partition sooner than TCP's back-off does.
+	for conn.SetReadDeadline(time.Now().Add(2*m.cfg.Silence)) == nil && lines.Scan() {
+		var next beat
+		if json.Unmarshal(lines.Bytes(), &next) != nil {
+			return false
+		}
+		if m.heard(p, next) && next.Clients != nil {
+			m.Clients.Apply(*next.Clients)
+		}
+		m.cfg.Changed()
+	}
+	return true
+}
+
+func (m *Mesh) heard(p *peer, b beat) (accepted bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.everAccepted, p.refusing, p.trouble = true, false, nil
+	if ours, theirs := m.own.Charter, b.Charter; ours != nil && theirs != nil && ours.Cluster != theirs.Cluster {
+		p.trouble, p.report, p.heardAt = errOtherCluster, gossip.Report{}, time.Time{}
+		return false
+	}
+	p.report, p.stamp, p.heardAt = b.Report, b.Stamp, time.Now()
+	// An echo from outside this process's life is of an earlier process.
+	p.echoedAt = time.Time{}
+	if age := time.Duration(b.Echo - m.born.UnixNano()); age >= 0 && age <= time.Since(m.born) {
+		p.echoedAt = m.born.Add(age)
+	}
+	return true
+}

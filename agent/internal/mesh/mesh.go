@@ -1,0 +1,144 @@
+// Package mesh connects the nodes of a cluster. One port carries heartbeats,
+// the volume's links and forwarded commands, each on connections of its own,
+// all under mutual TLS. ALPN names the protocol and its version.
+package mesh
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/agent/internal/clients"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/pki"
+)
+
+const (
+	heartbeatProtocol = "warren-heartbeat/1"
+	volumeProtocol    = "warren-volume/1"
+	commandProtocol   = "http/1.1"
+
+	handshakeTimeout = 2 * time.Second
+)
+
+// Config says who the nodes are.
+type Config struct {
+	Self string
+	// Peers gives every other node's host and port.
+	Peers       map[string]string
+	Credentials *pki.Credentials
+	// Heartbeat is how often Publish is called at least.
+	Heartbeat, Silence time.Duration
+	// Changed is called when a peer has reported or has become unreachable.
+	Changed func()
+}
+
+// Mesh is one node's connections to the others.
+type Mesh struct {
+	cfg Config
+	// Clients is the list of client connections that rides on the heartbeats.
+	Clients *clients.Table
+	born    time.Time
+
+	mu    sync.Mutex
+	own   gossip.Report
+	peers []*peer
+	// news is closed and replaced when there is something to send.
+	news chan struct{}
+	// publishedAt and awakeSince notice a pause of this process, during which
+	// the peers' silence means nothing.
+	publishedAt, awakeSince time.Time
+	// everAccepted is set once any peer has turned out to have the same cookie.
+	everAccepted bool
+	volume       *volumeLinks
+}
+
+// New returns a mesh that will first report own.
+func New(cfg Config, own gossip.Report) *Mesh {
+	now := time.Now()
+	m := &Mesh{cfg: cfg, own: own, born: now, publishedAt: now, awakeSince: now, news: make(chan struct{})}
+	m.Clients = clients.NewTable(func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.announce()
+	})
+	for _, name := range slices.Sorted(maps.Keys(cfg.Peers)) {
+		m.peers = append(m.peers, &peer{name: name, address: cfg.Peers[name]})
+	}
+	return m
+}
+
+// Run exchanges heartbeats, and serves commands from peers, until ctx ends.
+func (m *Mesh) Run(ctx context.Context, listener net.Listener, commands http.Handler) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var listeners sync.WaitGroup
+	defer listeners.Wait()
+	defer cancel()
+	for _, p := range m.peers {
+		listeners.Go(func() { m.redial(ctx, func() bool { return m.listenTo(ctx, p) }) })
+	}
+
+	server := &http.Server{
+		Handler:           commands,
+		ReadHeaderTimeout: handshakeTimeout,
+		// The dialling side reports a failed handshake, once and by the peer's name.
+		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug),
+		TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){
+			heartbeatProtocol: func(_ *http.Server, conn *tls.Conn, _ http.Handler) { m.reportTo(ctx, conn) },
+			volumeProtocol:    func(_ *http.Server, conn *tls.Conn, _ http.Handler) { m.acceptLink(conn) },
+		},
+	}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	err := server.Serve(tls.NewListener(listener, m.cfg.Credentials.TLS(heartbeatProtocol, volumeProtocol, commandProtocol)))
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+// Publish sends a report to every peer. It is this node's heartbeat: if the
+// caller hangs, the node falls silent.
+func (m *Mesh) Publish(own gossip.Report) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.own, m.publishedAt = own, m.awakeNow()
+	m.announce()
+}
+
+// Awake reports whether this process has run without a pause for long enough
+// to have heard every peer that is there.
+func (m *Mesh) Awake() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.awakeNow().Sub(m.awakeSince) >= m.cfg.Silence
+}
+
+// awakeNow returns the time, after checking for a pause.
+func (m *Mesh) awakeNow() time.Time {
+	now := time.Now()
+	if now.Sub(m.publishedAt) > m.cfg.Heartbeat+m.cfg.Silence/2 {
+		m.awakeSince = now
+	}
+	return now
+}
+
+func (m *Mesh) announce() {
+	close(m.news)
+	m.news = make(chan struct{})
+}
+
+func (m *Mesh) peer(name string) *peer {
+	for _, p := range m.peers {
+		if p.name == name {
+			return p
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package mesh
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/agent/internal/pki"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// hello opens a volume link in both directions, as JSON after a 16-bit length.
+type hello struct {
+	Cluster string `json:"cluster"`
+	Disk    string `json:"disk"`
+}
+
+type volumeLinks struct {
+	ctx    context.Context
+	volume *replicate.Volume
+	own    hello
+}
+
+// LinkVolume keeps the volume linked to every peer's copy until ctx ends. Of
+// two nodes, the one whose name sorts first dials.
+func (m *Mesh) LinkVolume(ctx context.Context, volume *replicate.Volume, cluster, disk string) {
+	links := &volumeLinks{ctx: ctx, volume: volume, own: hello{Cluster: cluster, Disk: disk}}
+	m.mu.Lock()
+	m.volume = links
+	m.mu.Unlock()
+
+	var dialers sync.WaitGroup
+	for _, p := range m.peers {
+		if m.cfg.Self > p.name {
+			continue
+		}
+		dialers.Go(func() {
+			m.redial(ctx, func() bool {
+				conn, err := m.dial(ctx, p, volumeProtocol)
+				return err == nil && links.serve(conn)
+			})
+		})
+	}
+	dialers.Wait()
+}
+
+func (m *Mesh) acceptLink(conn *tls.Conn) {
+	m.mu.Lock()
+	links := m.volume
+	m.mu.Unlock()
+	if links != nil && m.peer(pki.PeerName(conn)) != nil {
+		links.serve(conn)
+	}
+}
+
+// serve runs a link until it breaks, and reports whether it came up.
+func (l *volumeLinks) serve(conn *tls.Conn) bool {
+	theirs, err := exchange(conn, l.own)
+	if err != nil || theirs.Cluster != l.own.Cluster {
+		_ = conn.Close()
+		return false
+	}
+	// The volume says what a broken link means for the in-sync set.
+	_ = l.volume.Link(l.ctx, replicate.Member{Node: pki.PeerName(conn), Disk: theirs.Disk}, abruptConn{conn})
+	return true
+}
+
+// abruptConn closes without TLS's farewell, which waits on a peer that has stopped reading.
+type abruptConn struct{ *tls.Conn }
+
+func (c abruptConn) Close() error { return c.NetConn().Close() }
+
+func exchange(conn net.Conn, own hello) (theirs hello, err error) {
+	text, err := json.Marshal(own)
+	if err != nil {
+		return theirs, err
+	}
+	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+		return theirs, err
+	}
+	if _, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(text))), text...)); err != nil {
+		return theirs, err
+	}
+	var length uint16
+	if err := binary.Read(conn, binary.BigEndian, &length); err != nil {
+		return theirs, err
+	}
+	text = make([]byte, length)
+	if _, err := io.ReadFull(conn, text); err != nil {
+		return theirs, err
+	}
+	return theirs, errors.Join(json.Unmarshal(text, &theirs), conn.SetDeadline(time.Time{}))
+}

@@ -1,0 +1,114 @@
+// Package pki turns the cookie into certificates for mutual TLS.
+//
+// Every node derives the same authority from the cookie and signs a fresh key
+// for itself at each start. Whoever has the cookie can do the same, so an expiry
+// date would protect nothing and would let a wrong clock split the cluster:
+// the certificates have none.
+package pki
+
+import (
+	"crypto/ed25519"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"math/big"
+	"net/netip"
+	"time"
+)
+
+const (
+	// Both are part of the peer protocol: a change makes nodes strangers.
+	keySalt   = "warren cluster authority 1"
+	keyRounds = 100_000
+	// everyNode is a name in every certificate. The node's own is the common name.
+	everyNode = "node.warren.invalid"
+)
+
+// Credentials are a node's certificate and key, and the authority it trusts, in PEM.
+type Credentials struct {
+	Authority, Certificate, Key []byte
+
+	pool *x509.CertPool
+	pair tls.Certificate
+}
+
+// Derive makes the credentials of the node that is reached at host.
+func Derive(cookie []byte, node, host string) (*Credentials, error) {
+	seed, err := pbkdf2.Key(sha256.New, string(cookie), []byte(keySalt), keyRounds, ed25519.SeedSize)
+	if err != nil {
+		return nil, err
+	}
+	authorityKey := ed25519.NewKeyFromSeed(seed)
+	authority := template("Warren cluster")
+	authority.SerialNumber = big.NewInt(1)
+	authority.IsCA, authority.BasicConstraintsValid, authority.KeyUsage = true, true, x509.KeyUsageCertSign
+
+	public, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	own := template(node)
+	own.KeyUsage = x509.KeyUsageDigitalSignature
+	own.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	own.DNSNames = []string{everyNode}
+	if ip, err := netip.ParseAddr(host); err == nil {
+		own.IPAddresses = append(own.IPAddresses, ip.AsSlice())
+	} else {
+		own.DNSNames = append(own.DNSNames, host)
+	}
+
+	authorityDER, err := x509.CreateCertificate(rand.Reader, authority, authority, authorityKey.Public(), authorityKey)
+	if err != nil {
+		return nil, err
+	}
+	ownDER, err := x509.CreateCertificate(rand.Reader, own, authority, public, authorityKey)
+	if err != nil {
+		return nil, err
+	}
+	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return nil, err
+	}
+	c := &Credentials{
+		Authority:   pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authorityDER}),
+		Certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ownDER}),
+		Key:         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
+		pool:        x509.NewCertPool(),
+		pair:        tls.Certificate{Certificate: [][]byte{ownDER}, PrivateKey: key},
+	}
+	c.pool.AppendCertsFromPEM(c.Authority)
+	return c, nil
+}
+
+func template(name string) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:   pkix.Name{CommonName: name},
+		NotBefore: time.Unix(0, 0),
+		NotAfter:  time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC), // "never", by RFC 5280
+	}
+}
+
+// TLS serves for both ends of a connection, and accepts any node of the cluster.
+func (c *Credentials) TLS(protocols ...string) *tls.Config {
+	return &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		Certificates: []tls.Certificate{c.pair},
+		RootCAs:      c.pool,
+		ClientCAs:    c.pool,
+		ClientAuth:   tls.RequireAndVerifyClientCert,
+		ServerName:   everyNode,
+		NextProtos:   protocols,
+
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
+	}
+}
+
+// PeerName is the node at the other end of a finished handshake.
+func PeerName(conn *tls.Conn) string {
+	return conn.ConnectionState().PeerCertificates[0].Subject.CommonName
+}

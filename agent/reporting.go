@@ -1,0 +1,109 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/mesh"
+)
+
+// warningDelay keeps what clears by itself, as much does at start, out of the log.
+const warningDelay = time.Second
+
+// keepReporting is the heartbeat. It also logs each reason and warning that lasts.
+func (a *agent) keepReporting(ctx context.Context) {
+	var reasons, warnings lasting
+	every(ctx, a.cfg.Timeouts.Heartbeat, func() {
+		a.reportVolume()
+		a.mu.Lock()
+		a.mesh.Publish(a.state.report)
+		a.mu.Unlock()
+
+		if others := a.mesh.Outvoted(); others != nil {
+			a.fail(a.cookieProblem(others))
+		}
+		view := a.view()
+		for _, reason := range reasons.observe(a.cfg.Timeouts.Heartbeat/2, view.Self.Reason) {
+			a.Log.Info(reason, "role", view.Self.Role, "epoch", view.Self.Record.Epoch)
+		}
+		for _, warning := range warnings.observe(warningDelay, a.warnings(view)...) {
+			a.Log.Warn(warning)
+		}
+	})
+}
+
+func (a *agent) reportVolume() {
+	volume := a.volume.Load()
+	if volume == nil {
+		return
+	}
+	status := volume.Status()
+	if status.Record.Serial > 0 {
+		a.learn(status.Record)
+	}
+	a.update(func(s *state) {
+		s.report.Promised, s.report.LagBlocks, s.report.Alarms = max(s.report.Promised, status.Promised), status.LagBlocks, status.Alarms
+	})
+}
+
+// warnings are what this node finds that needs an operator.
+func (a *agent) warnings(view gossip.View) []string {
+	warnings := slices.Clone(view.Self.Alarms)
+	if err := a.current().etcdTrouble; err != nil {
+		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
+	}
+	troubles := a.mesh.Troubles()
+	for _, peer := range view.Peers {
+		if trouble := troubles[peer.Name]; trouble != nil {
+			warnings = append(warnings, a.peerProblem(peer.Name, trouble).Error())
+		}
+		for _, key := range slices.Sorted(maps.Keys(view.Self.Settings)) {
+			if ours, theirs := view.Self.Settings[key], peer.Report.Settings[key]; peer.Contact == gossip.Heard && ours != theirs {
+				warnings = append(warnings, a.cfg.Problem(key, "it is %s on %s and %s on %s; make it the same on every node", ours, a.cfg.Node, theirs, peer.Name).Error())
+			}
+		}
+	}
+	return warnings
+}
+
+func (a *agent) peerProblem(name string, trouble error) error {
+	if errors.Is(trouble, mesh.ErrOtherCookie) {
+		return a.cfg.Problem("cookie_file", "%s has another cookie than %s here; give every node a copy of the same file, and restart those that you change", name, a.cfg.CookieFile)
+	}
+	if wrong, ok := errors.AsType[mesh.WrongNodeError](trouble); ok {
+		return a.cfg.Problem("nodes."+name, "the node at %s calls itself %q; correct the address here, or the key node there", a.cfg.Nodes[name], wrong.Name)
+	}
+	return fmt.Errorf("%s is ignored: %w", name, trouble)
+}
+
+func (a *agent) cookieProblem(others []string) error {
+	return a.cfg.Problem("cookie_file", "the cookie in %s differs from that of %s; copy the file from %s", a.cfg.CookieFile, strings.Join(others, " and "), others[0])
+}
+
+// lasting picks out sentences that have held for a while, once each.
+type lasting struct {
+	// since is zero for a sentence that has been picked.
+	since map[string]time.Time
+}
+
+func (l *lasting) observe(while time.Duration, sentences ...string) (picked []string) {
+	before := l.since
+	l.since = map[string]time.Time{}
+	for _, sentence := range sentences {
+		since, known := before[sentence]
+		switch {
+		case !known:
+			since = time.Now()
+		case !since.IsZero() && time.Since(since) >= while:
+			picked, since = append(picked, sentence), time.Time{}
+		}
+		l.since[sentence] = since
+	}
+	return picked
+}

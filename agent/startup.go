@@ -1,0 +1,117 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+
+	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/replicate"
+	"github.com/warrenmq/warren/vip"
+)
+
+// This file opens what a node needs, and turns each failure into one message
+// that names the setting at fault.
+
+func (a *agent) openDataDir() (*datadir.Dir, error) {
+	dir, err := datadir.Open(a.cfg.DataDir, a.cfg.Node)
+	if errors.Is(err, datadir.ErrInUse) {
+		return nil, a.cfg.Problem("data_dir", "cannot open %s: %w; stop that one, or give this node a directory of its own", a.cfg.DataDir, err)
+	} else if err != nil {
+		return nil, a.cfg.Problem("data_dir", "cannot open %s: %w; name a directory that this user may write to, and that is empty or this node's", a.cfg.DataDir, err)
+	}
+
+	identity := dir.Identity()
+	if identity.Node != a.cfg.Node {
+		err = a.cfg.Problem("node", "this node is called %q, but %s belongs to %q; set node = %[3]q, or use another data_dir", a.cfg.Node, a.cfg.DataDir, identity.Node)
+	} else if identity.Charter != nil {
+		err = a.checkMembership(identity.Settings)
+	}
+	if err != nil {
+		_ = dir.Close()
+		return nil, err
+	}
+	return dir, nil
+}
+
+func (a *agent) openFloating() (*vip.Set, error) {
+	if len(a.cfg.VIP.Addresses) == 0 {
+		return nil, nil
+	}
+	floating, err := vip.Open(vip.Config{Addresses: a.cfg.VIP.Addresses, Interface: a.cfg.VIP.Interface, Lifetime: a.cfg.Timeouts.Lease, Log: a.Log})
+	if err != nil {
+		return nil, a.cfg.Problem("vip.addresses", "%w", err)
+	}
+	return floating, nil
+}
+
+func (a *agent) openVolume(identity datadir.Identity) (*replicate.Volume, error) {
+	timeouts := a.cfg.Timeouts
+	volume, err := replicate.Open(replicate.Config{
+		Dir:     a.dir.Volume(),
+		Cluster: identity.Charter.Cluster,
+		Self:    replicate.Member{Node: identity.Node, Disk: identity.Disk},
+		Records: a.etcd,
+		Timing:  replicate.Timing{Heartbeat: timeouts.Heartbeat, Silence: timeouts.Silence, Stall: timeouts.Stall, RestartWait: timeouts.RestartWait},
+		Log:     a.Log,
+	})
+	if errors.Is(err, replicate.ErrDamaged) && len(a.cfg.Nodes) > 1 {
+		return nil, fmt.Errorf("%w; nothing was cut: if another node is in sync, move %s aside and start again, and this node will copy it from the active", err, a.dir.Volume())
+	} else if err != nil || identity.HadVolume {
+		return volume, err
+	}
+	if err := a.dir.Update(func(id *datadir.Identity) { id.HadVolume = true }); err != nil {
+		return nil, errors.Join(err, volume.Close())
+	}
+	return volume, nil
+}
+
+// checkPorts finds a taken port now, rather than in the middle of a takeover.
+func (a *agent) checkPorts(ctx context.Context) error {
+	listeners, err := a.listenForClients(ctx)
+	if err != nil {
+		return err
+	}
+	closeAll(listeners)
+	return nil
+}
+
+func (a *agent) listenForClients(ctx context.Context) ([]*net.TCPListener, error) {
+	config := net.ListenConfig{Control: a.allowFloatingAddress}
+	config.SetMultipathTCP(false) // a successor can reset only plain TCP
+	var listeners []*net.TCPListener
+	for _, address := range a.cfg.Listeners.TCP {
+		listener, err := config.Listen(ctx, "tcp", address)
+		if err != nil {
+			closeAll(listeners)
+			return nil, a.cfg.Problem("listeners.tcp", "%w; free that port, or name another port or an address of this host", err)
+		}
+		listeners = append(listeners, listener.(*net.TCPListener))
+	}
+	return listeners, nil
+}
+
+// allowFloatingAddress lets a listener name an address that is added after it.
+func (a *agent) allowFloatingAddress(_, address string, raw syscall.RawConn) error {
+	if !a.isFloating(address) {
+		return nil
+	}
+	var setErr error
+	err := raw.Control(func(fd uintptr) { setErr = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_IP, syscall.IP_FREEBIND, 1) })
+	return errors.Join(err, setErr)
+}
+
+func closeAll(listeners []*net.TCPListener) {
+	for _, listener := range listeners {
+		_ = listener.Close()
+	}
+}
+
+func (a *agent) portProblem(key string, err error) error {
+	if errors.Is(err, syscall.EADDRNOTAVAIL) {
+		return a.cfg.Problem("nodes."+a.cfg.Node, "%s is not an address of this host; correct it, or set node to this host's name in [nodes]", a.cfg.Nodes[a.cfg.Node])
+	}
+	return a.cfg.Problem(key, "%w; free that port, or choose another on every node", err)
+}

@@ -1,0 +1,141 @@
+package agent
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// state is what the agent's goroutines share.
+type state struct {
+	// report is what peers are told.
+	report gossip.Report
+	// snapshot is etcd's latest answer, to a request that was sent at askedAt.
+	snapshot etcd.Snapshot
+	askedAt  time.Time
+	// etcdTrouble says why the local member is down.
+	etcdTrouble error
+	// unfitUntil keeps a node that has just failed to serve from trying again at once.
+	unfitUntil time.Time
+}
+
+func (a *agent) current() state {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.state
+}
+
+// update changes the state, and tells the peers at once if that concerns them.
+func (a *agent) update(change func(*state)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	before := a.state.report
+	change(&a.state)
+
+	report := &a.state.report
+	report.Eligible = report.Role != control.RoleJoining && !a.isStopping() && time.Now().After(a.state.unfitUntil)
+	if report.Record.Epoch != before.Record.Epoch {
+		report.Trust, report.Successor = gossip.Unsure, ""
+	}
+	if !reflect.DeepEqual(before, *report) {
+		a.mesh.Publish(*report)
+		a.changes.announce()
+	}
+}
+
+func (a *agent) isStopping() bool {
+	select {
+	case <-a.stopping:
+		return true
+	default:
+		return false
+	}
+}
+
+// learn takes a record from any source. All of them were once in etcd, and only
+// a swap there changes anything, so a stale one does no harm.
+func (a *agent) learn(record replicate.Record) {
+	a.update(func(s *state) {
+		if known := s.report.Record; record.Serial > known.Serial || known.InSync == nil {
+			s.report.Record = record
+		}
+	})
+	if volume := a.volume.Load(); volume != nil {
+		volume.Learn(record)
+	}
+}
+
+// view returns the cluster as this node sees it, with the newest record that anyone has.
+func (a *agent) view() gossip.View {
+	view := gossip.View{Self: a.current().report, Peers: a.mesh.Peers()}
+	for _, peer := range view.Peers {
+		ours, theirs := view.Self.Charter, peer.Report.Charter
+		if ours != nil && theirs != nil && ours.Cluster == theirs.Cluster && peer.Report.Record.Serial > view.Self.Record.Serial {
+			a.learn(peer.Report.Record)
+			view.Self = a.current().report
+		}
+	}
+	return view
+}
+
+// await checks the view after each change, and at intervals for what time alone
+// changes. It reports whether the condition came true before ctx ended.
+func (a *agent) await(ctx context.Context, condition func(gossip.View) bool) bool {
+	ticker := time.NewTicker(a.cfg.Timeouts.Heartbeat / 2)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		changed := a.changes.next()
+		if condition(a.view()) {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// changes wakes everyone who waits for the view to change.
+type changes struct {
+	mu     sync.Mutex
+	signal chan struct{}
+}
+
+func (c *changes) next() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.signal == nil {
+		c.signal = make(chan struct{})
+	}
+	return c.signal
+}
+
+func (c *changes) announce() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.signal != nil {
+		close(c.signal)
+		c.signal = nil
+	}
+}
+
+// every calls task now and then at intervals, until ctx ends.
+func every(ctx context.Context, interval time.Duration, task func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		task()
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
