@@ -12,6 +12,9 @@ const (
 	// The prefetch is the smaller of these two.
 	maxPrefetch      = 1024
 	maxPrefetchBytes = 64 << 20
+	// ackDelay lets one ack cover many messages. With an ack for each, the consumer
+	// falls ever further behind a publisher that has no rate.
+	ackDelay = time.Millisecond
 	// backlogInterval is how often a finishing consumer asks what is left.
 	backlogInterval = 10 * time.Millisecond
 )
@@ -21,26 +24,28 @@ var errDeliveriesEnded = errors.New("the broker stopped delivering")
 // consume receives until the publisher has settled and the queue is empty, or the
 // link fails.
 func (r *Run) consume(l *link) error {
-	if _, err := r.declareQueue(l); err != nil {
-		return err
-	}
-	if err := l.Qos(min(maxPrefetch, maxPrefetchBytes/r.options.BodyBytes), 0, false); err != nil {
-		return err
-	}
-	deliveries, err := l.Consume(r.options.Queue, consumerTag, false, false, false, false, nil)
+	deliveries, err := r.subscribe(l)
 	if err != nil {
 		return err
 	}
 
+	var lastTag uint64
+	var ackDue, askBacklog <-chan time.Time
 	settled := r.settled
-	var askBacklog <-chan time.Time
 	for {
 		select {
 		case delivery, open := <-deliveries:
 			if !open {
 				return errDeliveriesEnded
 			}
-			if err := r.accept(delivery); err != nil {
+			r.record(delivery)
+			lastTag = delivery.DeliveryTag
+			if ackDue == nil {
+				ackDue = time.After(ackDelay)
+			}
+		case <-ackDue:
+			ackDue = nil
+			if err := l.Ack(lastTag, true); err != nil {
 				return err
 			}
 		case <-settled:
@@ -50,13 +55,31 @@ func (r *Run) consume(l *link) error {
 			if err != nil {
 				return err
 			}
-			// Another consumer is an earlier link that the broker has yet to give
-			// up, along with the messages that it holds.
-			if queue.Messages == 0 && queue.Consumers <= 1 {
+			if queue.Messages == 0 && ackDue == nil {
 				return r.readToEnd(l, deliveries)
 			}
 		}
 	}
+}
+
+// subscribe waits until the broker has given up the consumer of an earlier link.
+// The messages that it holds would otherwise come back behind later ones, through
+// no fault of the broker's.
+func (r *Run) subscribe(l *link) (<-chan amqp.Delivery, error) {
+	for {
+		queue, err := r.declareQueue(l)
+		if err != nil {
+			return nil, err
+		}
+		if queue.Consumers == 0 {
+			break
+		}
+		time.Sleep(reconnectPause)
+	}
+	if err := l.Qos(min(maxPrefetch, maxPrefetchBytes/r.options.BodyBytes), 0, false); err != nil {
+		return nil, err
+	}
+	return l.Consume(r.options.Queue, consumerTag, false, false, false, false, nil)
 }
 
 // readToEnd takes what is still on its way, and then has the broker itself say
@@ -65,23 +88,21 @@ func (r *Run) readToEnd(l *link, deliveries <-chan amqp.Delivery) error {
 	if err := l.Cancel(consumerTag, false); err != nil {
 		return err
 	}
-	for delivery := range deliveries {
-		if err := r.accept(delivery); err != nil {
-			return err
-		}
-	}
 	for {
-		delivery, found, err := l.Get(r.options.Queue, false)
-		if err != nil || !found {
-			return err
+		delivery, found := <-deliveries
+		if !found {
+			var err error
+			if delivery, found, err = l.Get(r.options.Queue, false); err != nil || !found {
+				return err
+			}
 		}
-		if err := r.accept(delivery); err != nil {
+		r.record(delivery)
+		if err := delivery.Ack(false); err != nil {
 			return err
 		}
 	}
 }
 
-func (r *Run) accept(delivery amqp.Delivery) error {
+func (r *Run) record(delivery amqp.Delivery) {
 	r.locked(func() { r.book.receive(delivery.Body, delivery.Redelivered) })
-	return delivery.Ack(false)
 }

@@ -32,7 +32,8 @@ type Options struct {
 	Window int
 	// BodyBytes is the size of a message: from 28 bytes to 16 MiB, by default 256 bytes.
 	BodyBytes int
-	// Rate is the most new messages a second. Zero means no limit.
+	// Rate is the most new messages a second. Zero means no limit; a consumer that
+	// cannot keep up then makes each Await take longer than the last.
 	Rate int
 	// HoldConsumer keeps the consumer away until Finish, so that the whole backlog
 	// has to survive.
