@@ -109,6 +109,9 @@ func (b *Broker) activate(ctx context.Context, w *replicate.Writer, state *store
 		return nil, err
 	}
 	if !state.Founded {
+		if b.cfg.DefaultPass == "" {
+			return nil, fmt.Errorf("the default user %q could never log in without a password: set default_pass", b.cfg.DefaultUser)
+		}
 		if err := b.replayThrough(ctx, w, state, w.Append(b.foundingEntries())); err != nil {
 			return nil, err
 		}

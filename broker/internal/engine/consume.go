@@ -98,12 +98,12 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 	}
 	// A message that was published before the get must not be missed.
 	published := q.volume.appended
-	waited := e.await(ctx, func() bool {
+	interrupted := e.await(ctx, func() bool {
 		_, committed := q.Head()
 		return committed || q.Ready() == 0 || q.volume.reached.Covers(published)
 	})
-	if waited != nil || e.phase != serving {
-		return nil
+	if interrupted != nil || e.phase != serving {
+		return nil //nolint:nilerr // the connection or the service is ending, and nobody is to be told
 	}
 	head, ok := q.Head()
 	if !ok || q.deleted {

@@ -153,10 +153,10 @@ func expect[M wire.Method](c *connection) (wanted M, err error) {
 		return wanted, exception
 	}
 	switch m := m.(type) {
-	case M:
-		return m, nil
 	case *wire.ConnectionClose:
 		return wanted, cmp.Or(c.send(&wire.ConnectionCloseOk{}), errClosedByClient)
+	case M:
+		return m, nil
 	default:
 		return wanted, wire.Errorf(wire.CommandInvalid, "expected '%v', got '%v'", wire.IDOf(wanted), wire.IDOf(m))
 	}

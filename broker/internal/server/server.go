@@ -38,14 +38,21 @@ func New(e *engine.Engine, version string, log *slog.Logger) *Server {
 	return s
 }
 
-// Serve accepts clients until l is closed or the engine ends, which closes l.
+// Serve accepts clients until l is closed or the engine ends. It closes l.
 func (s *Server) Serve(l net.Listener) error {
-	life := s.engine.Life()
-	defer context.AfterFunc(life, func() { _ = l.Close() })()
+	defer l.Close()
+	life, cancel := context.WithCancel(s.engine.Life())
+	defer cancel()
+	// A worker closes it, so that the port is free by the time Close returns.
+	if !s.spawn(func() { <-life.Done(); _ = l.Close() }) {
+		return nil
+	}
 	for {
 		socket, err := l.Accept()
 		if err == nil {
-			s.start(socket)
+			if !s.engine.Serving() || !s.spawn(func() { s.serve(socket) }) {
+				_ = socket.Close()
+			}
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) || life.Err() != nil {
@@ -62,20 +69,19 @@ func (s *Server) Serve(l net.Listener) error {
 	}
 }
 
-func (s *Server) start(socket net.Conn) {
-	serving := s.engine.Serving()
+// spawn starts a worker, unless the server is closed.
+func (s *Server) spawn(work func()) bool {
 	s.mu.Lock()
-	open := serving && s.life.Err() == nil
+	defer s.mu.Unlock()
+	open := s.life.Err() == nil
 	if open {
-		s.workers.Go(func() { s.serve(socket) })
+		s.workers.Go(work)
 	}
-	s.mu.Unlock()
-	if !open {
-		_ = socket.Close()
-	}
+	return open
 }
 
 // Close tells the clients why, if they are listening, and ends every connection.
+// The engine must have stopped.
 func (s *Server) Close(reason string) {
 	s.mu.Lock()
 	s.end(wire.Errorf(wire.ConnectionForced, "%s", reason))

@@ -1,0 +1,143 @@
+package broker_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+func TestAConsumerThatStopsReadingHoldsNobodyUp(t *testing.T) {
+	const total = 1000 // of 64 KiB: far more than socket buffers take
+	n := start(t)
+	c := n.client()
+	c.declare("q")
+	stuck := n.raw(0)
+	call[*wire.BasicConsumeOk](stuck, &wire.BasicConsume{Queue: "q"})
+	for range total {
+		c.send("", "q", amqp.Publishing{Body: make([]byte, 64<<10)})
+	}
+	left := c.ready("q")
+	if left < total/2 {
+		t.Fatalf("the stuck consumer was given %d messages", total-left)
+	}
+	deliveries := c.consume("q", 0)
+	for range total / 2 {
+		receive(t, deliveries)
+	}
+	check(n.service.Drain(t.Context()))
+	n.service.Close("done")
+}
+
+func TestAPublisherThatStopsReadingIsNoLongerRead(t *testing.T) {
+	n := start(t)
+	r, body := n.raw(0), make([]byte, 64<<10)
+	var err error
+	for sent := 0; err == nil; sent++ {
+		if sent == 4096 {
+			t.Fatal("256 MiB of returns were accepted")
+		}
+		r.publish(&wire.BasicPublish{RoutingKey: []byte("nowhere"), Mandatory: true}, body)
+		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
+		err = r.out.Flush(r.socket)
+	}
+	equal(t, "the write timed out", errors.Is(err, os.ErrDeadlineExceeded), true)
+	n.client().declare("others are served")
+}
+
+func TestCompetingConsumersGetEachMessageOnce(t *testing.T) {
+	const total = 5000
+	n := start(t)
+	c := n.client()
+	c.declare("q")
+	done := make(chan int, total)
+	for _, prefetch := range []int{1, 7, 0} {
+		deliveries := n.client().consume("q", prefetch)
+		go func() {
+			for d := range deliveries {
+				if !d.Redelivered && number(d)%5 == 0 {
+					_ = d.Reject(true)
+				} else if d.Ack(false) == nil {
+					done <- number(d)
+				}
+			}
+		}()
+	}
+	c.fill("q", total)
+	seen := map[int]bool{}
+	for range total {
+		seen[receive(t, done)] = true
+	}
+	equal(t, "distinct messages", len(seen), total)
+	equal(t, "ready", c.ready("q"), 0)
+}
+
+// pipeline is a publisher with a confirm window and a consumer that acks each message.
+type pipeline struct{ publisher, consumer *raw }
+
+const confirmWindow = 1000
+
+func newPipeline(n *node) pipeline {
+	p := pipeline{n.raw(0), n.raw(0)}
+	call[*wire.QueueDeclareOk](p.publisher, &wire.QueueDeclare{Queue: "q", Durable: true})
+	call[*wire.ConfirmSelectOk](p.publisher, &wire.ConfirmSelect{})
+	call[*wire.BasicQosOk](p.consumer, &wire.BasicQos{PrefetchCount: confirmWindow})
+	call[*wire.BasicConsumeOk](p.consumer, &wire.BasicConsume{Queue: "q"})
+	return p
+}
+
+func (p pipeline) run(count, bodyBytes int) {
+	var consuming sync.WaitGroup
+	consuming.Go(func() {
+		ack := &wire.BasicAck{}
+		for i := 1; i <= count; i++ {
+			ack.DeliveryTag = must(p.consumer.method()).(*wire.BasicDeliver).DeliveryTag
+			if p.consumer.out.Method(1, ack); i%100 == 0 {
+				p.consumer.flush()
+			}
+		}
+	})
+	publish, body := &wire.BasicPublish{RoutingKey: []byte("q")}, make([]byte, bodyBytes)
+	for sent, confirmed := 0, 0; confirmed < count; {
+		for ; sent < min(count, confirmed+confirmWindow); sent++ {
+			if p.publisher.publish(publish, body); p.publisher.out.Len() > 128<<10 {
+				p.publisher.flush()
+			}
+		}
+		p.publisher.flush()
+		confirmed = int(must(p.publisher.method()).(*wire.BasicAck).DeliveryTag)
+	}
+	consuming.Wait()
+}
+
+func TestAllocationsAreByTheBatch(t *testing.T) {
+	const count = 50_000
+	p := newPipeline(start(t))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	p.run(count, 16)
+	runtime.ReadMemStats(&after)
+	if each := float64(after.Mallocs-before.Mallocs) / count; each > 0.5 {
+		t.Errorf("%.2f allocations a message", each)
+	}
+}
+
+// BenchmarkPublishConfirmConsume includes the clients and one synced copy.
+func BenchmarkPublishConfirmConsume(b *testing.B) {
+	for _, bodyBytes := range []int{16, 1024} {
+		b.Run(fmt.Sprintf("%dB", bodyBytes), func(b *testing.B) {
+			p := newPipeline(start(b))
+			b.ReportAllocs()
+			b.ResetTimer()
+			p.run(b.N, bodyBytes)
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msg/s")
+		})
+	}
+}

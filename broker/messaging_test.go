@@ -1,0 +1,215 @@
+package broker_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+func randomBody(size int) []byte {
+	body := make([]byte, size)
+	must(rand.NewChaCha8([32]byte{byte(size)}).Read(body))
+	return body
+}
+
+func TestRouting(t *testing.T) {
+	c := start(t).client()
+	c.declare("a", "b")
+	must(c.QueueDeclare("transient", false, false, false, false, nil))
+	check(c.ExchangeDeclare("events", "topic", true, false, false, false, nil))
+	for _, b := range [][3]string{
+		{"a", "x", "amq.direct"}, {"b", "y", "amq.direct"},
+		{"a", "", "amq.fanout"}, {"b", "ignored", "amq.fanout"}, {"transient", "", "amq.fanout"},
+		{"a", "eu.*", "events"}, {"a", "#.paid", "events"}, {"b", "#", "events"}, {"transient", "us.#", "events"},
+	} {
+		check(c.QueueBind(b[0], b[1], b[2], false, nil))
+	}
+	check(c.QueueUnbind("b", "#", "events", nil))
+	for _, route := range [][3]string{
+		{"", "b", "0 1 0"}, {"", "nowhere", "0 0 0"}, {"amq.direct", "x", "1 0 0"}, {"amq.fanout", "any", "1 1 1"},
+		{"events", "eu.paid", "1 0 0"}, {"events", "us.east.paid", "1 0 1"}, {"events", "asia", "0 0 0"},
+	} {
+		c.send(route[0], route[1], numbered(0))
+		got := fmt.Sprint(must(c.QueuePurge("a", false)), must(c.QueuePurge("b", false)), must(c.QueuePurge("transient", false)))
+		equal(t, route[0]+" "+route[1], got, route[2])
+	}
+}
+
+func TestPropertiesArriveAsSent(t *testing.T) {
+	c := start(t).client()
+	c.declare("q")
+	headers := amqp.Table{"small": int16(3), "nested": amqp.Table{"list": []any{int32(1), "two"}}}
+	c.send("", "q", amqp.Publishing{Headers: headers, ContentType: "text/plain", Priority: 4, UserId: "guest", CorrelationId: "c"})
+	d := c.get("q")
+	if !reflect.DeepEqual(d.Headers, headers) || d.ContentType != "text/plain" || d.Priority != 4 || d.CorrelationId != "c" || d.RoutingKey != "q" {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestBodiesOfEverySize(t *testing.T) {
+	const chunk = 127 << 10
+	n := start(t)
+	smallFrames := must(amqp.DialConfig("amqp://guest:guest@"+n.address, amqp.Config{FrameSize: 4096}))
+	defer smallFrames.Close()
+	small := client{must(smallFrames.Channel()), t, smallFrames}
+	check(small.Confirm(false))
+	c := n.client()
+	c.declare("durable")
+	must(c.QueueDeclare("transient", false, false, false, false, nil))
+	check(c.QueueBind("durable", "", "amq.fanout", false, nil))
+	check(c.QueueBind("transient", "", "amq.fanout", false, nil))
+	for _, size := range []int{0, 1, 4088, 4089, chunk - 1, chunk, chunk + 1, 2 * chunk, 3<<20 + 1} {
+		body := randomBody(size)
+		for _, publisher := range []client{c, small} {
+			publisher.send("amq.fanout", "", amqp.Publishing{Body: body})
+			if !bytes.Equal(c.get("durable").Body, body) || !bytes.Equal(small.get("transient").Body, body) {
+				t.Fatalf("a body of %d bytes changed", size)
+			}
+		}
+	}
+}
+
+func TestTheLargestMessageSurvivesARestart(t *testing.T) {
+	n := start(t)
+	c, body := n.client(), bytes.Repeat(randomBody(1<<20), 128)
+	c.declare("q")
+	c.send("", "q", amqp.Publishing{Body: body})
+	n.restart(2)
+	equal(t, "the body is whole", bytes.Equal(n.client().get("q").Body, body), true)
+}
+
+func TestAReturnComesBeforeItsConfirm(t *testing.T) {
+	c := start(t).client()
+	returns := c.NotifyReturn(make(chan amqp.Return, 1))
+	for _, size := range []int{10, 2 << 20} {
+		body := randomBody(size)
+		equal(t, "confirmed", c.confirmed(must(c.PublishWithDeferredConfirm("amq.direct", "nowhere", true, false, amqp.Publishing{Body: body}))), true)
+		equal(t, "returns before the confirm", len(returns), 1)
+		r := <-returns
+		equal(t, "the return", fmt.Sprintln(r.ReplyCode, r.ReplyText, r.Exchange, r.RoutingKey, bytes.Equal(r.Body, body)), "312 NO_ROUTE amq.direct nowhere true\n")
+	}
+}
+
+func TestAGetSeesThePublishBeforeIt(t *testing.T) {
+	c := start(t).client()
+	for _, durable := range []bool{true, false} {
+		queue := must(c.QueueDeclare("", durable, false, false, false, nil)).Name
+		for i := range 20 {
+			check(c.Publish("", queue, false, false, numbered(i)))
+			equal(t, "the message", number(c.get(queue)), i)
+		}
+		_, ok, err := c.Get(queue, true)
+		equal(t, "another message", ok || err != nil, false)
+	}
+}
+
+func TestConsumersTakeTurns(t *testing.T) {
+	n := start(t)
+	c := n.client()
+	c.declare("q")
+	consumers := []<-chan amqp.Delivery{n.client().consume("q", 0), n.client().consume("q", 0), n.client().consume("q", 0)}
+	c.fill("q", 30)
+	for i := range 30 {
+		equal(t, "the message", number(receive(t, consumers[i%3])), i)
+	}
+}
+
+func TestPrefetchForEachConsumer(t *testing.T) {
+	c := start(t).client()
+	c.declare("q")
+	c.fill("q", 20)
+	first, second := c.consume("q", 2), c.consume("q", 3)
+	held := []amqp.Delivery{receive(t, first), receive(t, first), receive(t, second), receive(t, second), receive(t, second)}
+	equal(t, "ready", c.ready("q"), 15)
+	check(held[0].Ack(false))
+	equal(t, "the next message", number(receive(t, first)), 5)
+	equal(t, "ready", c.ready("q"), 14)
+}
+
+func TestPrefetchForTheChannel(t *testing.T) {
+	c := start(t).client()
+	c.declare("a", "b")
+	c.fill("a", 10)
+	c.fill("b", 10)
+	check(c.Qos(2, 0, true))
+	a := c.consume("a", 0)
+	first, second := receive(t, a), receive(t, a)
+	b := c.consume("b", 0)
+	equal(t, "ready", c.ready("a")+c.ready("b"), 18)
+
+	check(first.Ack(false))
+	equal(t, "ready", c.ready("a")+c.ready("b"), 17)
+	check(second.Ack(false))
+	receive(t, b) // the queues share the limit
+	check(c.Qos(5, 0, true))
+	eventually(t, "the higher limit is used", func() bool { return c.ready("a")+c.ready("b") == 13 })
+}
+
+func TestRequeuedMessagesKeepTheirPlace(t *testing.T) {
+	for name, giveBack := range map[string]func(c client, held []amqp.Delivery){
+		"nack":    func(_ client, held []amqp.Delivery) { check(held[3].Nack(true, true)) },
+		"recover": func(c client, _ []amqp.Delivery) { check(c.Recover(true)) }, //nolint:staticcheck // clients still send it
+		"reject": func(_ client, held []amqp.Delivery) {
+			for _, i := range []int{3, 0, 2} {
+				check(held[i].Reject(true))
+			}
+		},
+		"close the channel":    func(c client, _ []amqp.Delivery) { check(c.Close()) },
+		"close the connection": func(c client, _ []amqp.Delivery) { check(c.connection.Close()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := start(t)
+			c, other := n.client(), n.client()
+			c.declare("q")
+			c.fill("q", 5)
+			held := []amqp.Delivery{c.get("q"), c.get("q"), c.get("q"), c.get("q")}
+			check(held[1].Reject(false))
+			giveBack(c, held)
+			eventually(t, "the messages are back", func() bool { return other.ready("q") == 4 })
+			deliveries := other.consume("q", 0)
+			for _, want := range []string{"0 true", "2 true", "3 true", "4 false"} {
+				d := receive(t, deliveries)
+				equal(t, "message and flag", fmt.Sprint(number(d), d.Redelivered), want)
+			}
+		})
+	}
+}
+
+func TestQueueLifetimes(t *testing.T) {
+	n := start(t)
+	owner, other := n.client(), n.client()
+	private := must(owner.QueueDeclare("", true, false, true, false, nil)).Name
+	equal(t, "a server-made name", strings.HasPrefix(private, "amq.gen-"), true)
+	check(owner.ExchangeDeclare("fleeting", "fanout", false, true, false, false, nil))
+	check(owner.QueueBind("", "", "fleeting", false, nil))
+
+	must(owner.QueueDeclare("auto", true, true, false, false, nil))
+	owner.consume("auto", 0)
+	must(other.Consume("auto", "last", false, false, false, false, nil))
+	check(owner.connection.Close())
+	equal(t, "the exclusive queue exists", other.exists(private), false)
+	equal(t, "the auto-delete queue exists", other.exists("auto"), true)
+	check(other.Cancel("last", false))
+	equal(t, "the auto-delete queue exists", other.exists("auto"), false)
+	equal(t, "the auto-delete exchange is gone", other.ExchangeDeclarePassive("fleeting", "fanout", false, true, false, false, nil) != nil, true)
+}
+
+func TestDeletingAQueueCancelsItsConsumers(t *testing.T) {
+	n := start(t)
+	consumer, other := n.client(), n.client()
+	other.declare("q")
+	other.fill("q", 3)
+	cancels := consumer.NotifyCancel(make(chan string, 1))
+	held := receive(t, consumer.consume("q", 1))
+	equal(t, "deleted", must(other.QueueDelete("q", false, false, false)), 2)
+	equal(t, "cancelled", receive(t, cancels), held.ConsumerTag)
+
+	consumer.declare("q")
+	check(held.Nack(false, true))
+	equal(t, "ready in the new queue of that name", consumer.ready("q"), 0)
+}
