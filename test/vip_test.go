@@ -82,7 +82,6 @@ func TestVIPLapsesUnlessRenewed(t *testing.T) {
 			return len(neglected.Held()) == 0
 		})
 
-		// Acquire's announcements are over by now, so only Renew's can correct this.
 		r.SetNeighbour(address.Addr(), r.New)
 		r.Must(neglected.Renew())
 		if !r.Old.Has(address.Addr()) {
@@ -162,13 +161,12 @@ func TestVIPMovesTheClientsNeighbourEntry(t *testing.T) {
 
 		// As if a frozen predecessor had answered for the address.
 		r.SetNeighbour(address.Addr(), r.Old)
+		r.Must(set.Renew())
 		r.WaitNeighbour(address.Addr(), r.New)
 
 		r.Must(set.Release())
-		r.SetNeighbour(address.Addr(), r.Old)
-		time.Sleep(600 * time.Millisecond) // room for two announcements that must not come
-		if !r.NeighbourIs(address.Addr(), r.Old) {
-			t.Error("the address was announced after Release")
+		if set.Renew() == nil || r.New.Has(address.Addr()) {
+			t.Error("Renew undid Release")
 		}
 	})
 }

@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// A frozen predecessor's kernel answers for an address until it lapses, so
-	// the announcements must outlast it.
-	announceEvery = 250 * time.Millisecond
-	announceFor   = 4 * time.Second
+	// A frozen predecessor's kernel answers for an address until it lapses, which
+	// may be over a second late, so the announcements outlast a lifetime by this.
+	announceMargin = 2 * time.Second
 
 	// Linux answers one tickle a connection in 500 ms, and that answer is lost
 	// if the client had not yet heard of the move.
 	tickleRounds = 3
 	tickleEvery  = 600 * time.Millisecond
+	tickleFor    = 4 * time.Second
 
 	// The kernel keeps about 200 packets for a neighbour whose MAC it is still
 	// asking for, so a burst is smaller than that and the pause lets it hear back.
@@ -31,16 +31,20 @@ const (
 	maxStaleConnections = 100_000
 )
 
-// tenure owns the background work between one Acquire and the next Release.
+// tenure tells the network what it must know between one Acquire and the next Release.
 type tenure struct {
 	sender  *wire.Sender
 	log     *slog.Logger
 	ended   chan struct{}
 	workers sync.WaitGroup
+
+	lifetime      time.Duration
+	announceUntil time.Time
+	warned        bool
 }
 
-func newTenure(sender *wire.Sender, log *slog.Logger) *tenure {
-	return &tenure{sender: sender, log: log, ended: make(chan struct{})}
+func newTenure(sender *wire.Sender, lifetime time.Duration, log *slog.Logger) *tenure {
+	return &tenure{sender: sender, lifetime: lifetime, log: log, ended: make(chan struct{})}
 }
 
 // end returns once nothing more will be sent.
@@ -60,26 +64,22 @@ func (t *tenure) pause(d time.Duration, deadline time.Time) bool {
 	}
 }
 
-// announce tells the neighbours once before it returns, and then repeatedly.
+// announce tells the neighbours, if an address was added not long ago.
 func (t *tenure) announce(placed []ifaddr.Placement) {
-	deadline := time.Now().Add(announceFor + announceEvery/2)
-	warned := false
-	once := func() {
-		var failures error
-		for _, p := range placed {
-			failures = errors.Join(failures, t.sender.Announce(p.IP, p.LinkIndex, p.MAC))
-		}
-		if failures != nil && !warned {
-			warned = true
-			t.log.Warn("cannot announce a floating address", "error", failures)
-		}
+	if t.announceUntil.IsZero() || slices.ContainsFunc(placed, func(p ifaddr.Placement) bool { return p.Added }) {
+		t.announceUntil = time.Now().Add(t.lifetime + announceMargin)
 	}
-	once()
-	t.workers.Go(func() {
-		for t.pause(announceEvery, deadline) {
-			once()
-		}
-	})
+	if time.Now().After(t.announceUntil) {
+		return
+	}
+	var failures error
+	for _, p := range placed {
+		failures = errors.Join(failures, t.sender.Announce(p.IP, p.LinkIndex, p.MAC))
+	}
+	if failures != nil && !t.warned {
+		t.warned = true
+		t.log.Warn("cannot announce a floating address", "error", failures)
+	}
 }
 
 // reset must follow announce, or the clients would answer to the old MAC.
@@ -87,7 +87,7 @@ func (t *tenure) reset(placed []ifaddr.Placement, stale []Connection) {
 	if len(stale) == 0 {
 		return
 	}
-	deadline := time.Now().Add(announceFor)
+	deadline := time.Now().Add(tickleFor)
 	stale = slices.Clone(stale)
 	t.workers.Go(func() {
 		stale := connectionsTo(placed, stale)

@@ -46,8 +46,9 @@ type Connection struct {
 
 // Set is a group of addresses that move together. It is safe for concurrent use.
 type Set struct {
-	log    *slog.Logger
-	sender *wire.Sender
+	log      *slog.Logger
+	sender   *wire.Sender
+	lifetime time.Duration
 
 	mu     sync.Mutex
 	table  *ifaddr.Table
@@ -74,7 +75,7 @@ func Open(cfg Config) (*Set, error) {
 	if err != nil {
 		return nil, errors.Join(err, sender.Close())
 	}
-	return &Set{log: log, sender: sender, table: table}, nil
+	return &Set{log: log, sender: sender, lifetime: cfg.Lifetime, table: table}, nil
 }
 
 func (cfg Config) check() error {
@@ -99,9 +100,9 @@ func (cfg Config) check() error {
 }
 
 // Acquire adds the addresses, or on an error none, and announces them. In the
-// background it then repeats the announcement every 250 ms for 4 s, and resets
-// the stale connections at once and after 0.6 s and 1.2 s. It takes the first
-// 100,000 whose Local is one of the addresses, in plain or IPv4-mapped form.
+// background it then resets the stale connections, at once and after 0.6 s and
+// 1.2 s. It takes the first 100,000 whose Local is one of the addresses, in plain
+// or IPv4-mapped form.
 func (s *Set) Acquire(stale []Connection) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -113,15 +114,16 @@ func (s *Set) Acquire(stale []Connection) error {
 	if err != nil {
 		return errors.Join(err, s.table.Drop())
 	}
-	s.tenure = newTenure(s.sender, s.log)
+	s.tenure = newTenure(s.sender, s.lifetime, s.log)
 	s.tenure.announce(placed)
 	s.tenure.reset(placed, stale)
 	return nil
 }
 
-// Renew extends the addresses' lifetime. One that has lapsed is added and
-// announced again. Renew fails unless the Set is acquired, so a late call
-// cannot undo Release.
+// Renew extends the addresses' lifetime, and adds any that has lapsed. Until a
+// lifetime and 2 s after one was added it also announces them again, so a node
+// that stops renewing stops competing with its successor. Renew fails unless
+// the Set is acquired, so a late call cannot undo Release.
 func (s *Set) Renew() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -129,17 +131,16 @@ func (s *Set) Renew() error {
 		return errors.New("the floating addresses cannot be renewed: they are not acquired")
 	}
 	placed, err := s.table.Hold()
-	lapsed := slices.DeleteFunc(placed, func(p ifaddr.Placement) bool { return !p.Added })
-	for _, p := range lapsed {
-		s.log.Warn("a floating address had lapsed, and is back", "address", p.IP)
+	for _, p := range placed {
+		if p.Added {
+			s.log.Warn("a floating address had lapsed, and is back", "address", p.IP)
+		}
 	}
-	if len(lapsed) > 0 {
-		s.tenure.announce(lapsed)
-	}
+	s.tenure.announce(placed)
 	return err
 }
 
-// Release stops the announcements and removes the addresses. It may be called
+// Release stops the resets and removes the addresses. It may be called
 // at any time, and repeatedly.
 func (s *Set) Release() error {
 	s.mu.Lock()

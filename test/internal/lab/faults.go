@@ -1,7 +1,9 @@
 package lab
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -36,6 +38,24 @@ func (n *Node) Signal(signal syscall.Signal) {
 	n.t.Helper()
 	n.network.note("sending %s the signal %q", n.Name, signal)
 	must(n.t, "signal "+n.Name, syscall.Kill(n.PID(), signal))
+}
+
+// SignalEtcd signals the daemon's child, which must be running.
+func (n *Node) SignalEtcd(signal syscall.Signal) {
+	n.t.Helper()
+	n.network.note("sending the etcd of %s the signal %q", n.Name, signal)
+	stats, err := filepath.Glob("/proc/[0-9]*/stat")
+	must(n.t, "list the processes", err)
+	for _, path := range stats {
+		stat, _ := os.ReadFile(path) // it may have exited
+		var pid, parent int
+		var name, state string
+		if _, err := fmt.Sscan(string(stat), &pid, &name, &state, &parent); err == nil && parent == n.PID() {
+			must(n.t, "signal the etcd of "+n.Name, syscall.Kill(pid, signal))
+			return
+		}
+	}
+	n.t.Fatalf("%s has no etcd process", n.Name)
 }
 
 // WaitExit waits for the daemon to exit, kills any child that it left, and

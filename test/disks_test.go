@@ -1,0 +1,102 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/ledger"
+	"github.com/warrenmq/warren/test/internal/lab"
+)
+
+func TestFoundingWaitsForEveryNode(t *testing.T) {
+	c := lab.New(t, lab.WithoutStarting())
+	n1, n2, n3 := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	n1.Start()
+	n2.Start()
+	c.WaitFor("both to wait for n3", func() bool {
+		return strings.HasPrefix(rowOf(n1, n1).Reason, "waiting for n3:") && strings.HasPrefix(rowOf(n1, n2).Reason, "waiting for n3:")
+	})
+	n3.Start()
+	c.WaitHealthy()
+}
+
+func TestBlankNodeGetsAFullCopy(t *testing.T) {
+	c := lab.New(t)
+	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true, BodyBytes: 8 << 10})
+	blank := c.WaitHealthy()
+	blank.Kill()
+	blank.Wipe()
+	blank.Start()
+	c.WaitHealthy()
+
+	// The messages must now come from its disk, and the takeover needs its vote in etcd.
+	_, err := blank.Ctl("failover", "--to", blank.Name)
+	must(t, err)
+	_, etcdLeader := waitSettled(c)
+	c.WaitFor("its etcd member to have a vote", func() bool { return len(statusOf(t, blank).Warnings) == 0 })
+	etcdLeader.Kill()
+	backlog.flows()
+	backlog.settle()
+}
+
+func TestTwoBlankNodesFoundNoRivalCluster(t *testing.T) {
+	c := lab.New(t)
+	survivor := c.WaitHealthy()
+	lab.KillAll(c.Nodes...)
+	blanks := c.Others(survivor)
+	for _, node := range blanks {
+		node.Wipe()
+		node.Start()
+	}
+	c.WaitFor("the blank nodes to wait", func() bool {
+		return strings.HasPrefix(rowOf(blanks[0], blanks[1]).Reason, "waiting for "+survivor.Name+":")
+	})
+	survivor.Start()
+	c.WaitFor("them to join as strangers", func() bool {
+		row := rowOf(survivor, blanks[0])
+		return row.Role == control.RolePassive && !row.InSync
+	})
+}
+
+func TestDamageIsRefusedAndCanBeMended(t *testing.T) {
+	c := lab.New(t)
+	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
+	victim := c.Others(c.WaitHealthy())[0]
+	backlog.flows()
+	victim.Kill()
+
+	home := filepath.Join(victim.DataDir, "home")
+	segments, err := filepath.Glob(filepath.Join(home, "*.segment"))
+	must(t, err)
+	content, err := os.ReadFile(segments[0])
+	must(t, err)
+	content[len(content)/4] ^= 1
+	must(t, os.WriteFile(segments[0], content, 0o600))
+	wantRefusal(t, victim, segments[0]+" is damaged", "move "+home+" aside")
+
+	must(t, os.Rename(home, home+".damaged"))
+	victim.Start()
+	c.WaitHealthy()
+	_, err = victim.Ctl("failover", "--to", victim.Name)
+	must(t, err)
+	backlog.settle()
+}
+
+func TestLedgerNoticesLoss(t *testing.T) {
+	c := lab.New(t)
+	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
+	lab.KillAll(c.Nodes...)
+	for _, node := range c.Nodes {
+		node.Wipe()
+		node.Start()
+	}
+	backlog.flows()
+	report, err := backlog.Finish(bounded(t))
+	must(t, err)
+	if report.Lost < 300 || report.Err() == nil {
+		t.Errorf("every disk was wiped, and the report is %+v", report)
+	}
+}

@@ -1,0 +1,3 @@
+// Package test runs real warrend processes and real clients in the lab of
+// internal/lab, and checks every confirmed message with agent/ledger.
+package test

@@ -1,0 +1,73 @@
+package test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/test/internal/lab"
+)
+
+// idleConsumer sends nothing, so only the broker's side can tell it of a failover.
+// It holds one message unacknowledged, and so gets it again after each reconnect.
+type idleConsumer struct {
+	t        testing.TB
+	received chan time.Time
+}
+
+func startIdleConsumer(t testing.TB, c *lab.Cluster) idleConsumer {
+	t.Helper()
+	const queue = "idle"
+	_, channel, err := connect(bounded(t), c, lab.VIP4.Addr())
+	must(t, err)
+	_, err = channel.QueueDeclare(queue, true, false, false, false, nil)
+	must(t, err)
+	pending, err := channel.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{})
+	must(t, err)
+	if !pending.Wait() {
+		t.Fatal("the message was not confirmed")
+	}
+
+	idle := idleConsumer{t: t, received: make(chan time.Time)}
+	session := func() {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		_, channel, err := connect(ctx, c, lab.VIP4.Addr())
+		if err != nil {
+			return
+		}
+		deliveries, err := channel.Consume(queue, "", false, false, false, false, nil)
+		if err != nil {
+			return
+		}
+		for range deliveries {
+			select {
+			case idle.received <- time.Now():
+			case <-ctx.Done():
+			}
+		}
+	}
+	go func() {
+		for t.Context().Err() == nil {
+			session()
+			time.Sleep(5 * time.Millisecond)
+		}
+	}()
+	idle.receivesAgain()
+	return idle
+}
+
+// receivesAgain waits for less than the 30 s after which the client would send a
+// heartbeat, and so find out by itself.
+func (idle idleConsumer) receivesAgain() time.Time {
+	idle.t.Helper()
+	select {
+	case at := <-idle.received:
+		return at
+	case <-time.After(25 * time.Second):
+		idle.t.Fatal("the idle consumer received nothing")
+		return time.Time{}
+	}
+}
