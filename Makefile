@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 .PHONY: build demo test lint bench-failover clean
 
 build:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/warrend ./cmd/agentctl
+	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
 
 demo: build
 	bin/warrend demo

@@ -55,7 +55,9 @@ func (t *term) approve(to string) (successor string, err error) {
 	if waiting := t.volume.Load().Status().Waiting; waiting != "" {
 		return "", fmt.Errorf("%s is %s", t.cfg.Node, waiting)
 	}
-	if _, err := t.etcd.Read(t.life); err != nil {
+	ctx, cancel := context.WithTimeout(t.life, t.cfg.Timeouts.Silence) // the addresses' renewal waits meanwhile
+	defer cancel()
+	if _, err := t.etcd.Read(ctx); err != nil {
 		return "", fmt.Errorf("no other node could take over: %w", err)
 	}
 	return successor, nil

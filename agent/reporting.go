@@ -58,6 +58,13 @@ func (a *agent) warnings(view gossip.View) []string {
 	if err := a.current().etcdTrouble; err != nil {
 		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
 	}
+	if _, working := view.Find(func(r gossip.Report) bool { return r.Etcd.Leads }); working {
+		for report := range view.Current {
+			if report.Charter != nil && report.Etcd.ID == 0 {
+				warnings = append(warnings, fmt.Sprintf("%s has no vote in etcd at present: stop no other node until this warning clears", report.Member.Node))
+			}
+		}
+	}
 	troubles := a.mesh.Troubles()
 	for _, peer := range view.Peers {
 		if trouble := troubles[peer.Name]; trouble != nil {

@@ -36,7 +36,6 @@ func TestBlankNodeGetsAFullCopy(t *testing.T) {
 	_, err := blank.Ctl("failover", "--to", blank.Name)
 	must(t, err)
 	_, etcdLeader := waitSettled(c)
-	c.WaitFor("its etcd member to have a vote", func() bool { return len(statusOf(t, blank).Warnings) == 0 })
 	etcdLeader.Kill()
 	backlog.flows()
 	backlog.settle()

@@ -110,7 +110,7 @@ func TestOneCopyConfirmsNothing(t *testing.T) {
 	c := lab.New(t)
 	active := c.WaitHealthy()
 	live := startTraffic(t, c, ledger.Options{})
-	_, channel, err := connect(bounded(t), c, lab.VIP4.Addr())
+	_, channel, err := connect(bounded(t), c, active.IPv4)
 	must(t, err)
 	_, err = channel.QueueDeclare("orders", true, false, false, false, nil)
 	must(t, err)
@@ -226,7 +226,7 @@ func TestTwoOfThreeComeBackWithoutTheOldActive(t *testing.T) {
 }
 
 func TestNodeThatMissedMessagesDoesNotTakeOver(t *testing.T) {
-	c := lab.New(t)
+	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("timeouts.restart_wait", "3s") }))
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	active := c.WaitHealthy()
 	stale, current := c.Others(active)[0], c.Others(active)[1]

@@ -114,12 +114,12 @@ func rowOf(asked, about *lab.Node) control.NodeStatus {
 	return control.NodeStatus{}
 }
 
-// waitSettled waits for a healthy cluster whose etcd leader has left the active.
+// waitSettled waits for a healthy cluster with no warnings, whose etcd leader has left the active.
 func waitSettled(c *lab.Cluster) (active, etcdLeader *lab.Node) {
 	active = c.WaitHealthy()
 	c.WaitFor("a passive to lead etcd", func() bool {
 		status, err := active.Status()
-		if err != nil || status.EtcdLeader == "" || status.EtcdLeader == active.Name {
+		if err != nil || status.EtcdLeader == "" || status.EtcdLeader == active.Name || len(status.Warnings) > 0 {
 			return false
 		}
 		etcdLeader = c.Node(status.EtcdLeader)

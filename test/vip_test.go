@@ -192,6 +192,7 @@ func TestVIPTickleIsRepeated(t *testing.T) {
 		r.Must(successor.Acquire(stale))
 		wantVIPRead(t, clients[0], 50*time.Millisecond, os.ErrDeadlineExceeded)
 		r.SetNeighbour(address.Addr(), r.Old)
+		r.Must(successor.Renew())
 		wantVIPRead(t, clients[0], time.Minute, syscall.ECONNRESET)
 	})
 }

@@ -14,6 +14,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 const (
@@ -96,7 +98,7 @@ func hedge[Answer any](ctx context.Context, c *Client, request func(context.Cont
 			if got.err == nil {
 				return got.answer, nil
 			}
-			if ctx.Err() == nil {
+			if status.Code(got.err) != codes.DeadlineExceeded && ctx.Err() == nil {
 				failure = fmt.Errorf("etcd: %w", got.err)
 			}
 		case <-pace.C:
