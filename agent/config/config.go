@@ -20,6 +20,8 @@ type Config struct {
 	CookieFile  string
 	DefaultUser string
 	DefaultPass string
+	// ServerProduct is the name that clients are told, or empty for Warren's own.
+	ServerProduct string
 
 	// Nodes gives each founder's IP address or host name. It includes Node.
 	Nodes     map[string]string

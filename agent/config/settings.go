@@ -29,6 +29,8 @@ var settings = map[string]setting{
 	"default_user": field(`"app"`, readCredential, func(c *Config) *string { return &c.DefaultUser }),
 	"default_pass": field(`"..."`, readCredential, func(c *Config) *string { return &c.DefaultPass }),
 
+	"server_product": field(`"RabbitMQ"`, readCredential, func(c *Config) *string { return &c.ServerProduct }),
+
 	"listeners.tcp": field(`[":5672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.TCP }),
 
 	"vip.addresses": {`["10.77.0.100/24"]`, func(c *Config, value any) (err error) {
