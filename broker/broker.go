@@ -6,11 +6,9 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 
 	"github.com/warrenmq/warren/broker/internal/engine"
@@ -19,18 +17,6 @@ import (
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
 )
-
-// Config holds a broker's settings.
-type Config struct {
-	// DefaultUser and DefaultPass make the first administrator of a blank
-	// volume, and are ignored afterwards. Without a user, both are "guest".
-	DefaultUser, DefaultPass string
-	// ScratchDir holds the queues that are not durable. Whatever is in it is removed.
-	ScratchDir string
-	// Version is what clients are told.
-	Version string
-	Log     *slog.Logger
-}
 
 // Broker is one node's view of a home volume.
 type Broker struct {
@@ -44,11 +30,7 @@ type Broker struct {
 
 // New returns a broker that has replayed nothing yet.
 func New(home *replicate.Volume, cfg Config) *Broker {
-	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
-	if cfg.DefaultUser == "" {
-		cfg.DefaultUser, cfg.DefaultPass = "guest", cmp.Or(cfg.DefaultPass, "guest")
-	}
-	b := &Broker{home: home, cfg: cfg, idle: make(chan *store.Store, 1)}
+	b := &Broker{home: home, cfg: cfg.withDefaults(), idle: make(chan *store.Store, 1)}
 	b.idle <- store.New()
 	return b
 }
@@ -97,6 +79,9 @@ func (b *Broker) Activate(ctx context.Context, w *replicate.Writer) (*Service, e
 }
 
 func (b *Broker) activate(ctx context.Context, w *replicate.Writer, state *store.Store) (*Service, error) {
+	if err := b.cfg.Check(); err != nil {
+		return nil, err
+	}
 	if err := w.Err(); err != nil {
 		return nil, fmt.Errorf("the epoch has ended: %w", err)
 	}
@@ -126,16 +111,18 @@ func (b *Broker) activate(ctx context.Context, w *replicate.Writer, state *store
 	running, err := engine.Start(
 		engine.Volume{Blocks: b.home, Writer: w, Store: state},
 		engine.Volume{Blocks: scratch, Writer: scratchWriter, Store: store.New()},
-		b.cfg.Log)
+		b.cfg.engineLimits(), b.cfg.Log)
 	if err != nil {
 		return nil, errors.Join(err, scratch.Close())
 	}
-	return &Service{broker: b, state: state, scratch: scratch, engine: running, server: server.New(running, b.cfg.Version, b.cfg.Log)}, nil
+	return &Service{broker: b, state: state, scratch: scratch, engine: running, server: server.New(running, b.cfg.serverSettings(), b.cfg.Log)}, nil
 }
 
 func (b *Broker) foundingEntries() []byte {
-	administrator := store.User{Name: b.cfg.DefaultUser, PasswordHash: password.Hash(b.cfg.DefaultPass), Tags: []string{"administrator"}}
-	return store.AppendUser(store.AppendVhost(store.AppendFormat(nil), "/"), administrator)
+	administrator := store.User{Name: b.cfg.DefaultUser, PasswordHash: password.Hash(b.cfg.DefaultPass), HashingAlgorithm: password.SHA256, Tags: []string{"administrator"}}
+	entries := store.AppendVhost(store.AppendFormat(nil), store.Vhost{Name: "/", Description: "Default virtual host"})
+	entries = store.AppendUser(entries, administrator)
+	return store.AppendPermission(entries, store.Grantee{Vhost: "/", User: administrator.Name}, store.Permission{Configure: ".*", Write: ".*", Read: ".*"})
 }
 
 // replayThrough replays what is committed while it waits for the rest, up to mark.

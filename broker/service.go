@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/engine"
 	"github.com/warrenmq/warren/broker/internal/server"
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -27,6 +28,13 @@ type Service struct {
 // Serve accepts clients until l is closed or the service ends, which closes l.
 // In both cases it returns nil. It may be called for several listeners.
 func (s *Service) Serve(l net.Listener) error { return s.server.Serve(l) }
+
+// Admin returns the operator's operations. They fail once the service drains or ends.
+func (s *Service) Admin() admin.Broker { return s.engine.Admin(s.broker.cfg.Node) }
+
+// SetAlarm blocks each connection when it next publishes, and tells it the
+// reason. Connections that only consume carry on. The empty reason lifts the alarm.
+func (s *Service) SetAlarm(reason string) { s.engine.SetAlarm(reason) }
 
 // Drain prepares a planned handover. It stops taking publishes and making
 // deliveries, gives acks in flight 10 ms, waits for the commit, and gives

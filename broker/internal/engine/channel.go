@@ -15,6 +15,8 @@ type channel struct {
 	closing   bool // the server has sent channel.close
 	incoming  incoming
 	lastQueue string // what an empty queue name stands for
+	vetted    vetted
+	buffered  int // its part of the session's
 
 	confirming bool
 	publishes  uint64 // since confirm.select

@@ -14,6 +14,7 @@ type consumer struct {
 	channel          *channel
 	queue            *liveQueue
 	noAck, exclusive bool
+	arguments        wire.Table
 	credit           credit
 	reach            int // how many messages it can be expected to take at once
 }
@@ -49,7 +50,7 @@ func (ch *channel) consume(m *wire.BasicConsume) *wire.Exception {
 		return wire.Errorf(wire.AccessRefused, "%v in exclusive use", q)
 	}
 
-	c := &consumer{tag: m.ConsumerTag, channel: ch, queue: q, noAck: m.NoAck, exclusive: m.Exclusive, reach: unlimitedReach}
+	c := &consumer{tag: m.ConsumerTag, channel: ch, queue: q, noAck: m.NoAck, exclusive: m.Exclusive, arguments: m.Arguments, reach: unlimitedReach}
 	if c.tag == "" {
 		c.tag = "amq.ctag-" + rand.Text()
 	}

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warrenmq/warren/broker/internal/password"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -28,15 +27,20 @@ const (
 
 // Engine lasts for at most one epoch of the home volume.
 type Engine struct {
-	log   *slog.Logger
-	life  context.Context
-	end   context.CancelCauseFunc
-	pumps sync.WaitGroup
+	log    *slog.Logger
+	limits Limits
+	life   context.Context
+	end    context.CancelCauseFunc
+	pumps  sync.WaitGroup
+	alarm  alarm
+	// amending lets one change to the catalog happen at a time. It is taken before mu.
+	amending sync.Mutex
 
 	mu            sync.Mutex
 	phase         phase
 	now           time.Time // as of the last flush
 	home, scratch *volume
+	catalog       *store.Catalog // ahead of the commit, like the topology
 	vhosts        map[string]*vhost
 	sessions      map[*Session]struct{}
 	unacked       int
@@ -63,14 +67,25 @@ type Volume struct {
 	Store  *store.Store
 }
 
+// Limits are the settings that the engine enforces. None may be zero.
+type Limits struct {
+	MessageBytes uint64
+	// ConsumerTimeout is how long a delivery may go unacknowledged.
+	ConsumerTimeout time.Duration
+}
+
 // Start takes the stores over until Stop. Home's must have replayed all that
 // its writer has appended or inherited.
-func Start(home, scratch Volume, log *slog.Logger) (*Engine, error) {
-	e := &Engine{log: log, home: newVolume(home), scratch: newVolume(scratch), sessions: map[*Session]struct{}{}}
+func Start(home, scratch Volume, limits Limits, log *slog.Logger) (*Engine, error) {
+	e := &Engine{log: log, limits: limits, catalog: home.Store.Fork(), home: newVolume(home), scratch: newVolume(scratch), sessions: map[*Session]struct{}{}}
 	if err := e.loadTopology(); err != nil {
 		return nil, err
 	}
 	e.life, e.end = context.WithCancelCause(context.Background())
+	if err := e.loadPolicies(); err != nil {
+		e.Fail(err)
+		return nil, err
+	}
 	e.pumps.Go(func() { e.Fail(fmt.Errorf("home volume: %w", e.pump(e.home))) })
 	e.pumps.Go(func() { e.Fail(fmt.Errorf("scratch volume: %w", e.pump(e.scratch))) })
 	return e, nil
@@ -98,14 +113,6 @@ func (e *Engine) Serving() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.phase == serving
-}
-
-// Authenticate reports whether a user has this password.
-func (e *Engine) Authenticate(user, secret string) bool {
-	e.mu.Lock()
-	hash := e.home.Store.Users[user].PasswordHash
-	e.mu.Unlock()
-	return password.Matches(hash, secret)
 }
 
 // flush does the work that was put off. Whoever puts work off must see that

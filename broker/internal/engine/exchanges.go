@@ -74,6 +74,7 @@ func (ch *channel) createExchange(m *wire.ExchangeDeclare) *wire.Exception {
 	if m.Durable {
 		e.append(e.home, store.AppendExchange(e.entry[:0], definition), nil)
 	}
+	e.applyExchangePolicy(vhost.exchanges[m.Exchange], ch.vetted.policies)
 	return nil
 }
 

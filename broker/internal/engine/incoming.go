@@ -3,7 +3,6 @@ package engine
 import "github.com/warrenmq/warren/broker/internal/wire"
 
 const (
-	maxBodyBytes = 128 << 20
 	// chunkBytes is the most of a body that a channel holds in memory. Eight
 	// chunks fill a block.
 	chunkBytes = 127 << 10
@@ -57,8 +56,11 @@ func (ch *channel) contentHeader(payload []byte) *wire.Exception {
 	if err != nil {
 		return err
 	}
-	if header.BodySize > maxBodyBytes {
-		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", header.BodySize, maxBodyBytes)
+	if limit := ch.engine.limits.MessageBytes; header.BodySize > limit {
+		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", header.BodySize, limit)
+	}
+	if err := ch.vetPublish(); err != nil {
+		return err
 	}
 	if err := ch.checkProperties(header.Properties); err != nil {
 		return err
@@ -80,7 +82,7 @@ func (ch *channel) checkProperties(raw []byte) *wire.Exception {
 	switch user := ch.session.client.User; {
 	case err != nil:
 		return err
-	case p.UserID != nil && string(p.UserID) != user:
+	case p.UserID != nil && string(p.UserID) != user && !ch.session.mayImpersonate():
 		return wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", p.UserID, user)
 	case p.HasHeader("CC") || p.HasHeader("BCC"):
 		return notBuilt("routing by the CC and BCC headers")

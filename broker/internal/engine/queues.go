@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"crypto/rand"
 	"strings"
 
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -60,7 +59,7 @@ func (ch *channel) ensureQueue(m *wire.QueueDeclare) (*liveQueue, *wire.Exceptio
 		return nil, errReservedName("queue", name)
 	}
 	if name == "" {
-		name = "amq.gen-" + rand.Text()
+		name = ch.vetted.name
 	}
 	if err := checkQueueArguments(m, vhost.describe("queue", name)); err != nil {
 		return nil, err
@@ -102,6 +101,7 @@ func (ch *channel) createQueue(name string, owner *Session, m *wire.QueueDeclare
 	}
 	e.append(on, store.AppendQueue(e.entry[:0], definition), nil)
 	q.watch()
+	e.applyQueuePolicy(q, ch.vetted.policies)
 	return q, nil
 }
 
@@ -129,7 +129,11 @@ func (ch *channel) purgeQueue(m *wire.QueuePurge) *wire.Exception {
 		return err
 	}
 	ch.answer(m.NoWait, &wire.QueuePurgeOk{MessageCount: uint32(q.Ready())})
-	q.removed = append(q.removed, q.Purge()...)
-	ch.engine.touch(q)
+	ch.engine.purge(q)
 	return nil
+}
+
+func (e *Engine) purge(q *liveQueue) {
+	q.removed = append(q.removed, q.Purge()...)
+	e.touch(q)
 }

@@ -11,6 +11,7 @@ type Client struct {
 	User, Vhost   string
 	ChannelMax    uint16
 	CancelNotices bool // it understands a basic.cancel from the server
+	Peer          Peer
 }
 
 // Session is an open connection. One goroutine, which reads the socket, calls
@@ -18,12 +19,15 @@ type Client struct {
 type Session struct {
 	Outbox Outbox
 
-	engine *Engine
-	client Client
-	vhost  *vhost
+	engine   *Engine
+	client   Client
+	vhost    *vhost
+	standing standing
+
+	channels map[uint16]*channel // changed under the lock, and only by the reading goroutine
 
 	// Only the reading goroutine uses these.
-	channels  map[uint16]*channel
+	buffered  int  // bytes, in its channels' incoming
 	published bool // since the last Pause
 
 	consumers ring // of all its channels
@@ -42,6 +46,9 @@ func (e *Engine) Open(client Client) (*Session, *wire.Exception) {
 		return nil, wire.Errorf(wire.NotAllowed, "vhost %s not found", client.Vhost)
 	}
 	s := &Session{engine: e, client: client, vhost: vhost, channels: map[uint16]*channel{}, exclusive: map[*liveQueue]struct{}{}}
+	if err := s.admit(); err != nil {
+		return nil, err
+	}
 	s.Outbox = Outbox{session: s, wake: make(chan struct{}, 1), room: make(chan struct{}, 1)}
 	e.sessions[s] = struct{}{}
 	return s, nil
@@ -60,15 +67,18 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	}
 
 	e := s.engine
-	e.mu.Lock()
+	refusal := s.vetAndLock(ch, m)
 	defer e.mu.Unlock()
 	var err *wire.Exception
 	switch {
+	case s.standing.evicted:
 	case e.phase != serving && (e.phase == stopped || ch == nil || s.lostPublish || !settles(m)):
 	case ch == nil:
 		err = s.openChannel(id, m)
 	case ch.closing:
 		ch.handleWhileClosing(m)
+	case refusal != nil:
+		err = refusal
 	default:
 		err = ch.handle(ctx, m)
 	}
@@ -89,6 +99,9 @@ func (s *Session) Content(frame wire.Frame) *wire.Exception {
 	}
 	s.published = true
 	err := ch.content(frame)
+	if err == nil {
+		err = ch.boundBuffers()
+	}
 	if err == nil {
 		return nil
 	}

@@ -44,6 +44,7 @@ func (ch *channel) hold(d delivery) {
 func (ch *channel) count(d *delivery, change int) {
 	ch.unacked.live += change
 	ch.engine.unacked += change
+	d.queue.unacked += change
 	if d.consumer != nil {
 		d.consumer.credit.held += change
 		ch.shared.held += change

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"fmt"
+	"sync/atomic"
 
+	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/queue"
 	"github.com/warrenmq/warren/broker/internal/route"
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -21,6 +23,7 @@ var systemExchanges = map[string]store.Exchange{
 
 type vhost struct {
 	name      string
+	policies  atomic.Pointer[policy.Set] // changed under the lock
 	exchanges map[string]*exchange
 	queues    map[string]*liveQueue
 }
@@ -29,6 +32,7 @@ type exchange struct {
 	store.Exchange
 	vhost   *vhost
 	durable bool
+	policy  policy.Applied
 	router  route.Router[*liveQueue] // nil for a type that cannot be bound to
 	bound   map[*liveQueue]int       // how many bindings each has here
 }
@@ -42,6 +46,8 @@ type liveQueue struct {
 	owner    *Session // of an exclusive queue
 	bindings map[store.Binding]struct{}
 	deleted  bool
+	policy   policy.Applied
+	unacked  int
 
 	consumers ring
 	reach     int // the sum of the consumers'
@@ -67,12 +73,7 @@ func (e *Engine) loadTopology() error {
 	stored := e.home.Store
 	e.vhosts = make(map[string]*vhost, len(stored.Vhosts))
 	for name := range stored.Vhosts {
-		v := &vhost{name: name, exchanges: map[string]*exchange{}, queues: map[string]*liveQueue{}}
-		e.vhosts[name] = v
-		for exchangeName, definition := range systemExchanges {
-			definition.ExchangeName = store.ExchangeName{Vhost: name, Name: exchangeName}
-			v.addExchange(definition, true)
-		}
+		e.addVhost(name)
 	}
 	for _, definition := range stored.Exchanges {
 		e.vhosts[definition.Vhost].addExchange(definition, true)
@@ -90,6 +91,15 @@ func (e *Engine) loadTopology() error {
 		}
 	}
 	return nil
+}
+
+func (e *Engine) addVhost(name string) {
+	v := &vhost{name: name, exchanges: map[string]*exchange{}, queues: map[string]*liveQueue{}}
+	e.vhosts[name] = v
+	for exchangeName, definition := range systemExchanges {
+		definition.ExchangeName = store.ExchangeName{Vhost: name, Name: exchangeName}
+		v.addExchange(definition, true)
+	}
 }
 
 func (v *vhost) addExchange(definition store.Exchange, durable bool) {

@@ -21,8 +21,8 @@ func TestMatches(t *testing.T) {
 		{Hash(""), "", false},
 		{nil, "anything", false},
 	} {
-		if got := Matches(c.hash, c.password); got != c.want {
-			t.Errorf("Matches(%x, %q) = %v", c.hash, c.password, got)
+		if got := Matches(SHA256, c.hash, c.password); got != c.want {
+			t.Errorf("Matches(SHA256, %x, %q) = %v", c.hash, c.password, got)
 		}
 	}
 }

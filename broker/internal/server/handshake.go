@@ -22,8 +22,8 @@ const (
 
 func (s *Server) properties() wire.Table {
 	return wire.Table{
-		"product":  "Warren",
-		"version":  s.version,
+		"product":  s.settings.Product,
+		"version":  s.settings.Version,
 		"platform": "Go",
 		"capabilities": wire.Table{
 			"publisher_confirms":           true,

@@ -18,11 +18,21 @@ import (
 // descriptors have run out.
 const acceptRetry = 50 * time.Millisecond
 
+// Settings are those of broker.Config, with the defaults filled in.
+type Settings struct {
+	Product, Version, Node      string
+	Heartbeat, HandshakeTimeout time.Duration
+	FrameMax, ChannelMax        int
+	MaxConnections              int // zero for no limit
+	CertificateLogin            bool
+	CommonNameLogin             bool // rather than by the distinguished name
+}
+
 // Server serves one engine to any number of listeners.
 type Server struct {
-	engine  *engine.Engine
-	version string
-	log     *slog.Logger
+	engine   *engine.Engine
+	settings Settings
+	log      *slog.Logger
 
 	// life's cause is the exception that clients are closed with.
 	life    context.Context
@@ -31,9 +41,9 @@ type Server struct {
 	workers sync.WaitGroup
 }
 
-// New returns a server that tells clients the given version.
-func New(e *engine.Engine, version string, log *slog.Logger) *Server {
-	s := &Server{engine: e, version: version, log: log}
+// New returns a server with no listeners yet.
+func New(e *engine.Engine, settings Settings, log *slog.Logger) *Server {
+	s := &Server{engine: e, settings: settings, log: log}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	return s
 }

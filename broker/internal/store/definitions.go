@@ -9,13 +9,6 @@ type QueueID uint64
 // Arguments is a field table in its sorted encoding, so that == compares tables.
 type Arguments string
 
-// User is someone who may log in.
-type User struct {
-	Name         string
-	PasswordHash []byte
-	Tags         []string
-}
-
 // ExchangeName identifies an exchange.
 type ExchangeName struct{ Vhost, Name string }
 
@@ -46,33 +39,6 @@ func AppendFormat(buf []byte) []byte {
 	b := begin(buf, kindFormat)
 	b.number(formatVersion)
 	return b.end(0)
-}
-
-// AppendVhost adds an entry that makes a virtual host.
-func AppendVhost(buf []byte, name string) []byte {
-	b := begin(buf, kindVhost)
-	b.text(name)
-	return b.end(0)
-}
-
-// AppendUser adds an entry that makes or replaces a user.
-func AppendUser(buf []byte, u User) []byte {
-	b := begin(buf, kindUser)
-	b.text(u.Name)
-	b.bytes(u.PasswordHash)
-	b.number(uint64(len(u.Tags)))
-	for _, tag := range u.Tags {
-		b.text(tag)
-	}
-	return b.end(0)
-}
-
-func (s *scanner) user() User {
-	u := User{Name: s.text(), PasswordHash: append([]byte(nil), s.bytes()...)}
-	for range s.count() {
-		u.Tags = append(u.Tags, s.text())
-	}
-	return u
 }
 
 // AppendExchange adds an entry that makes an exchange.

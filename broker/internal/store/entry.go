@@ -22,6 +22,14 @@ const (
 	kindChunk          kind = 11
 	kindMark           kind = 12
 	kindRemove         kind = 13
+
+	kindDeleteVhost      kind = 32
+	kindDeleteUser       kind = 33
+	kindPermission       kind = 34
+	kindDeletePermission kind = 35
+	kindTopicPermissions kind = 36
+	kindPolicy           kind = 37
+	kindDeletePolicy     kind = 38
 )
 
 const entryHeaderBytes = 5

@@ -18,8 +18,7 @@ import (
 
 // Store is not safe for concurrent use. Only Apply may change it.
 type Store struct {
-	Vhosts    map[string]struct{}
-	Users     map[string]User
+	Catalog
 	Exchanges map[ExchangeName]Exchange
 	Queues    map[QueueID]*Queue
 
@@ -40,8 +39,7 @@ type Queue struct {
 // New returns the state before the first block.
 func New() *Store {
 	return &Store{
-		Vhosts:    map[string]struct{}{},
-		Users:     map[string]User{},
+		Catalog:   newCatalog(),
 		Exchanges: map[ExchangeName]Exchange{},
 		Queues:    map[QueueID]*Queue{},
 	}
@@ -75,11 +73,8 @@ func (s *Store) apply(k kind, fields *scanner, block uint64, end int) {
 			fields.err = fmt.Errorf("the store has format %d and this Warren reads format %d: upgrade this node", version, formatVersion)
 		}
 		s.Founded = true
-	case kindVhost:
-		s.Vhosts[fields.text()] = struct{}{}
-	case kindUser:
-		user := fields.user()
-		s.Users[user.Name] = user
+	case kindDeleteVhost:
+		s.deleteVhost(fields.text())
 	case kindExchange:
 		exchange := fields.exchange()
 		s.Exchanges[exchange.ExchangeName] = exchange
@@ -111,8 +106,16 @@ func (s *Store) apply(k kind, fields *scanner, block uint64, end int) {
 			q.Index.remove(fields.span())
 		}
 	default:
-		fields.err = fmt.Errorf("unknown entry kind %d, from a newer Warren: upgrade this node", k)
+		if !s.Catalog.apply(k, fields) {
+			fields.err = fmt.Errorf("unknown entry kind %d, from a newer Warren: upgrade this node", k)
+		}
 	}
+}
+
+func (s *Store) deleteVhost(name string) {
+	s.Catalog.deleteVhost(name)
+	maps.DeleteFunc(s.Exchanges, func(x ExchangeName, _ Exchange) bool { return x.Vhost == name })
+	maps.DeleteFunc(s.Queues, func(_ QueueID, q *Queue) bool { return q.Vhost == name })
 }
 
 func (s *Store) deleteExchange(name ExchangeName) {

@@ -144,19 +144,20 @@ func TestReplayAgreesWithAModel(t *testing.T) {
 
 func TestDefinitionsAreReplayed(t *testing.T) {
 	user := User{Name: "app", PasswordHash: []byte{1, 2}, Tags: []string{"administrator"}}
+	catalog := newCatalog()
+	catalog.Vhosts["/"], catalog.Users["app"] = Vhost{Name: "/"}, user
 	kept := Exchange{ExchangeName: ExchangeName{"/", "kept"}, Type: "topic", Internal: true, Arguments: "x"}
 	gone := Exchange{ExchangeName: ExchangeName{"/", "gone"}, Type: "fanout"}
 	queue := QueueDefinition{ID: 4, Vhost: "/", Name: "q\xff", AutoDelete: true, Arguments: "y"}
 	binding, undone := Binding{"kept", "a.*", "z"}, Binding{"kept", "a.*", ""}
 	got := New()
 	err := got.Apply(slices.Concat(
-		AppendUser(AppendVhost(AppendFormat(nil), "/"), user),
+		AppendUser(AppendVhost(AppendFormat(nil), Vhost{Name: "/"}), user),
 		AppendExchange(nil, kept), AppendExchange(nil, gone), AppendQueue(nil, queue),
 		AppendBind(nil, 4, binding), AppendBind(nil, 4, undone), AppendBind(nil, 4, Binding{Exchange: "gone"}),
 		AppendUnbind(nil, 4, undone), AppendDeleteExchange(nil, gone.ExchangeName)))
 	want := &Store{
-		Vhosts:    map[string]struct{}{"/": {}},
-		Users:     map[string]User{"app": user},
+		Catalog:   catalog,
 		Exchanges: map[ExchangeName]Exchange{kept.ExchangeName: kept},
 		Queues:    map[QueueID]*Queue{4: {QueueDefinition: queue, Bindings: map[Binding]struct{}{binding: {}}}},
 		Founded:   true, LastQueueID: 4, Applied: 1,

@@ -1,0 +1,64 @@
+// Package admin is what an operator can see of a broker and do to it. Its types
+// are plain data, with the JSON names of RabbitMQ's management API.
+package admin
+
+import "context"
+
+// Broker is the operations of an active broker. Each returns only once what it
+// changed or saw is committed, and the node has shown that it is still active.
+// An error that is not an [*Error] leaves it open whether a change was made.
+//
+// Lists are sorted. One that takes a virtual host takes "" to mean them all.
+type Broker interface {
+	Vhosts(ctx context.Context) ([]Vhost, error)
+	// PutVhost makes a virtual host, or replaces its description, tags and default queue type.
+	PutVhost(ctx context.Context, v Vhost) error
+	// DeleteVhost takes all that is in it too, and closes its connections.
+	DeleteVhost(ctx context.Context, name string) error
+
+	Users(ctx context.Context) ([]User, error)
+	// AddUser fails with ErrExists where PutUser would replace.
+	AddUser(ctx context.Context, u User) error
+	PutUser(ctx context.Context, u User) error
+	// SetPassword takes the zero Password to mean that none logs in.
+	SetPassword(ctx context.Context, user string, p Password) error
+	SetUserTags(ctx context.Context, user string, tags []string) error
+	// DeleteUser takes the user's permissions too, and closes their connections.
+	DeleteUser(ctx context.Context, name string) error
+	// Authenticate fails with ErrRefused for an unknown user and a wrong password alike.
+	Authenticate(ctx context.Context, user, password string) (User, error)
+
+	Permissions(ctx context.Context, vhost string) ([]Permission, error)
+	SetPermission(ctx context.Context, p Permission) error
+	ClearPermission(ctx context.Context, vhost, user string) error
+	TopicPermissions(ctx context.Context, vhost string) ([]TopicPermission, error)
+	SetTopicPermission(ctx context.Context, p TopicPermission) error
+	// ClearTopicPermission takes the exchange "" to mean them all.
+	ClearTopicPermission(ctx context.Context, vhost, user, exchange string) error
+
+	Policies(ctx context.Context, vhost string) ([]Policy, error)
+	SetPolicy(ctx context.Context, p Policy) error
+	ClearPolicy(ctx context.Context, vhost, name string) error
+	OperatorPolicies(ctx context.Context, vhost string) ([]Policy, error)
+	SetOperatorPolicy(ctx context.Context, p Policy) error
+	ClearOperatorPolicy(ctx context.Context, vhost, name string) error
+
+	Queues(ctx context.Context, vhost string) ([]Queue, error)
+	Exchanges(ctx context.Context, vhost string) ([]Exchange, error)
+	Bindings(ctx context.Context, vhost string) ([]Binding, error)
+	Connections(ctx context.Context, vhost string) ([]Connection, error)
+	Channels(ctx context.Context, vhost string) ([]Channel, error)
+	Consumers(ctx context.Context, vhost string) ([]Consumer, error)
+
+	// PurgeQueue and DeleteQueue return how many ready messages went.
+	PurgeQueue(ctx context.Context, vhost, name string) (int, error)
+	DeleteQueue(ctx context.Context, vhost, name string, only DeleteConditions) (int, error)
+	// CloseConnection takes a connection's Name or its PID, and tells the client the reason.
+	CloseConnection(ctx context.Context, name, reason string) error
+}
+
+// DeleteConditions make a deletion fail with ErrRefused unless they hold.
+type DeleteConditions struct {
+	IfEmpty  bool `json:"if_empty"`
+	IfUnused bool `json:"if_unused"`
+}

@@ -1,0 +1,109 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/engine"
+	"github.com/warrenmq/warren/broker/internal/server"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+const (
+	// maxFrameBytes keeps a message's properties, or a declaration's arguments, well within a block.
+	maxFrameBytes   = 128 << 10
+	maxMessageBytes = 512 << 20
+)
+
+// Config holds a broker's settings. A zero value means the default, which is RabbitMQ's.
+type Config struct {
+	// DefaultUser and DefaultPass make the first administrator of a blank
+	// volume, and are ignored afterwards. Without a user, both are "guest".
+	DefaultUser, DefaultPass string
+	// ScratchDir holds the queues that are not durable. Whatever is in it is removed.
+	ScratchDir string
+	// Product ("Warren") and Version are what clients are told.
+	Product, Version string
+	// Node is this node's name in lists.
+	Node string
+
+	// Heartbeat (60 s) is proposed to clients, in whole seconds. A negative one proposes none.
+	Heartbeat time.Duration
+	// HandshakeTimeout (10 s) runs from the accept to connection.open.
+	HandshakeTimeout time.Duration
+	// ConsumerTimeout (30 min) is how long a delivery may go unacknowledged.
+	ConsumerTimeout time.Duration
+	// FrameMax (131072) and ChannelMax (2047) are the most that a client may ask for.
+	FrameMax, ChannelMax int
+	// MaxMessageBytes (128 MiB) limits a body.
+	MaxMessageBytes int
+	// MaxConnections (no limit) counts the clients that have logged in.
+	MaxConnections int
+
+	// CertificateLogin offers EXTERNAL on a *tls.Conn with a verified client certificate.
+	CertificateLogin bool
+	// CertificateLoginFrom is the part of its subject that names the user:
+	// "distinguished_name" (the default) or "common_name".
+	CertificateLoginFrom string
+
+	Log *slog.Logger
+}
+
+func (c Config) withDefaults() Config {
+	if c.DefaultUser == "" {
+		c.DefaultUser, c.DefaultPass = "guest", cmp.Or(c.DefaultPass, "guest")
+	}
+	c.Product = cmp.Or(c.Product, "Warren")
+	c.Heartbeat = cmp.Or(c.Heartbeat, time.Minute)
+	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)
+	c.ConsumerTimeout = cmp.Or(c.ConsumerTimeout, 30*time.Minute)
+	c.FrameMax = cmp.Or(c.FrameMax, maxFrameBytes)
+	c.ChannelMax = cmp.Or(c.ChannelMax, 2047)
+	c.MaxMessageBytes = cmp.Or(c.MaxMessageBytes, 128<<20)
+	c.CertificateLoginFrom = cmp.Or(c.CertificateLoginFrom, "distinguished_name")
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	return c
+}
+
+// Check names a setting that is out of range, for which Activate would fail.
+func (c Config) Check() error {
+	c = c.withDefaults()
+	if from := c.CertificateLoginFrom; from != "distinguished_name" && from != "common_name" {
+		return fmt.Errorf("a certificate login cannot be from %q: use distinguished_name or common_name", from)
+	}
+	return cmp.Or(
+		within("the heartbeat", max(c.Heartbeat, 0), 0, math.MaxUint16*time.Second),
+		within("the handshake time-out", c.HandshakeTimeout, time.Millisecond, math.MaxInt64),
+		within("the consumer time-out", c.ConsumerTimeout, time.Millisecond, math.MaxInt64),
+		within("frame_max", c.FrameMax, wire.MinFrameBytes, maxFrameBytes),
+		within("channel_max", c.ChannelMax, 1, math.MaxUint16),
+		within("the largest message size", c.MaxMessageBytes, 1, maxMessageBytes),
+		within("the connection limit", c.MaxConnections, 0, math.MaxInt),
+	)
+}
+
+func within[T int | time.Duration](setting string, value, least, most T) error {
+	switch {
+	case value < least:
+		return fmt.Errorf("%s is %v: make it at least %v", setting, value, least)
+	case value > most:
+		return fmt.Errorf("%s is %v: make it at most %v", setting, value, most)
+	}
+	return nil
+}
+
+func (c Config) engineLimits() engine.Limits {
+	return engine.Limits{MessageBytes: uint64(c.MaxMessageBytes), ConsumerTimeout: c.ConsumerTimeout}
+}
+
+func (c Config) serverSettings() server.Settings {
+	return server.Settings{
+		Product: c.Product, Version: c.Version, Node: c.Node,
+		Heartbeat: max(c.Heartbeat, 0), HandshakeTimeout: c.HandshakeTimeout,
+		FrameMax: c.FrameMax, ChannelMax: c.ChannelMax, MaxConnections: c.MaxConnections,
+		CertificateLogin: c.CertificateLogin, CommonNameLogin: c.CertificateLoginFrom == "common_name",
+	}
+}

@@ -1,0 +1,117 @@
+package store
+
+import "maps"
+
+// Catalog is the definitions that only an operator changes. Its values are
+// replaced, never changed in place.
+type Catalog struct {
+	Vhosts           map[string]Vhost
+	Users            map[string]User
+	Permissions      map[Grantee]Permission
+	TopicPermissions map[Grantee]map[string]TopicPermission // by exchange
+	Policies         map[PolicyName]Policy
+}
+
+// Vhost is a virtual host.
+type Vhost struct {
+	Name, Description, DefaultQueueType string
+	Tags                                []string
+}
+
+// User is someone who may log in.
+type User struct {
+	Name             string
+	PasswordHash     []byte
+	HashingAlgorithm string
+	Tags             []string
+}
+
+// Grantee is a user in a virtual host.
+type Grantee struct{ Vhost, User string }
+
+// Permission is the patterns of the names that a grantee may use.
+type Permission struct{ Configure, Write, Read string }
+
+// TopicPermission is the patterns of the routing keys that a grantee may use on one exchange.
+type TopicPermission struct{ Write, Read string }
+
+// PolicyName identifies a policy or an operator policy.
+type PolicyName struct {
+	Vhost, Name string
+	Operator    bool
+}
+
+// Policy gives a definition to the queues and exchanges whose names match.
+type Policy struct {
+	PolicyName
+	Pattern, ApplyTo string
+	Priority         int64
+	Definition       Arguments
+}
+
+func newCatalog() Catalog {
+	return Catalog{
+		map[string]Vhost{}, map[string]User{}, map[Grantee]Permission{},
+		map[Grantee]map[string]TopicPermission{}, map[PolicyName]Policy{},
+	}
+}
+
+// Fork returns a copy that can run ahead of the commit.
+func (c *Catalog) Fork() *Catalog {
+	return &Catalog{maps.Clone(c.Vhosts), maps.Clone(c.Users), maps.Clone(c.Permissions), maps.Clone(c.TopicPermissions), maps.Clone(c.Policies)}
+}
+
+// Anticipate applies to a fork the entries that were just built for it.
+func (c *Catalog) Anticipate(built []byte) {
+	for entries := (scanner{rest: built}); entries.more(); {
+		k, fields := entries.entry()
+		c.apply(k, &fields)
+	}
+}
+
+// apply reports whether the kind is one of the catalog's.
+func (c *Catalog) apply(k kind, fields *scanner) bool {
+	switch k {
+	case kindVhost:
+		vhost := fields.vhost()
+		c.Vhosts[vhost.Name] = vhost
+	case kindDeleteVhost:
+		c.deleteVhost(fields.text())
+	case kindUser:
+		user := fields.user()
+		c.Users[user.Name] = user
+	case kindDeleteUser:
+		name := fields.text()
+		delete(c.Users, name)
+		c.revoke(func(g Grantee) bool { return g.User == name })
+	case kindPermission:
+		grantee := fields.grantee()
+		c.Permissions[grantee] = fields.permission()
+	case kindDeletePermission:
+		delete(c.Permissions, fields.grantee())
+	case kindTopicPermissions:
+		grantee := fields.grantee()
+		if c.TopicPermissions[grantee] = fields.topicPermissions(); len(c.TopicPermissions[grantee]) == 0 {
+			delete(c.TopicPermissions, grantee)
+		}
+	case kindPolicy:
+		policy := fields.policy()
+		c.Policies[policy.PolicyName] = policy
+	case kindDeletePolicy:
+		delete(c.Policies, fields.policyName())
+	default:
+		return false
+	}
+	return true
+}
+
+func (c *Catalog) deleteVhost(name string) {
+	delete(c.Vhosts, name)
+	c.revoke(func(g Grantee) bool { return g.Vhost == name })
+	maps.DeleteFunc(c.Policies, func(p PolicyName, _ Policy) bool { return p.Vhost == name })
+}
+
+func (c *Catalog) revoke(gone func(Grantee) bool) {
+	maps.DeleteFunc(c.Permissions, func(g Grantee, _ Permission) bool { return gone(g) })
+	maps.DeleteFunc(c.TopicPermissions, func(g Grantee, _ map[string]TopicPermission) bool { return gone(g) })
+}
