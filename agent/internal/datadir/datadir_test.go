@@ -1,0 +1,64 @@
+package datadir
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// used returns a closed directory that has had a volume.
+func used(t *testing.T) *Dir {
+	d, err := Open(filepath.Join(t.TempDir(), "data"), "n1")
+	must(t, err)
+	must(t, os.Mkdir(d.Volume(), 0o700))
+	must(t, d.Update(func(id *Identity) { id.HadVolume = true }))
+	must(t, d.Close())
+	return d
+}
+
+func TestOneProcessAtATime(t *testing.T) {
+	first := used(t)
+	second, err := Open(first.path, "n1")
+	must(t, err)
+	defer second.Close()
+	if second.Identity().Disk != first.Identity().Disk {
+		t.Error("the disk's id changed")
+	}
+	if _, err := Open(first.path, "n1"); !errors.Is(err, ErrInUse) {
+		t.Errorf("a second Open gave %v", err)
+	}
+}
+
+func TestDiskWithoutItsVolumeIsAStranger(t *testing.T) {
+	before := used(t)
+	must(t, os.Remove(before.Volume()))
+	after, err := Open(before.path, "n1")
+	must(t, err)
+	defer after.Close()
+	if after.Identity().Disk == before.Identity().Disk {
+		t.Error("the disk kept its id")
+	}
+}
+
+func TestDataIsNeverTakenForBlank(t *testing.T) {
+	for want, spoil := range map[string]func(path string) error{
+		"is missing":       os.Remove,
+		"is damaged":       func(path string) error { return os.Truncate(path, 5) },
+		"format version 2": func(path string) error { return os.WriteFile(path, []byte(`{"format": 2}`), 0o600) },
+	} {
+		d := used(t)
+		must(t, spoil(filepath.Join(d.path, identityName)))
+		if _, err := Open(d.path, "n1"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
