@@ -20,7 +20,7 @@ const (
 
 // check finds the mistakes that involve more than one key, or a default.
 func (c *Config) check() error {
-	return cmp.Or(c.checkNode(), c.checkFounders(), c.checkPaths(), c.checkVIPs(), c.checkPorts(), c.checkTimeouts())
+	return cmp.Or(c.checkNode(), c.checkFounders(), c.checkPaths(), c.checkVIPs(), c.checkClients(), c.checkPorts(), c.checkTimeouts())
 }
 
 func (c *Config) checkNode() error {
@@ -106,10 +106,14 @@ func (c *Config) checkPorts() error {
 		{key: "ports.etcd_client", port: strconv.Itoa(int(c.Ports.EtcdClient))},
 		{key: "ports.etcd_peer", port: strconv.Itoa(int(c.Ports.EtcdPeer))},
 	}
-	for _, listener := range c.Listeners.TCP {
-		host, port, _ := net.SplitHostPort(listener)
-		sockets = append(sockets, socket{"listeners.tcp", host, port})
+	add := func(key string, listeners []string) {
+		for _, listener := range listeners {
+			host, port, _ := net.SplitHostPort(listener)
+			sockets = append(sockets, socket{key, host, port})
+		}
 	}
+	add("listeners.tcp", c.Listeners.TCP)
+	add("listeners.ssl", c.Listeners.SSL)
 	for i, a := range sockets {
 		for _, b := range sockets[:i] {
 			if a.port != b.port || (a.host != b.host && !isWildcard(a.host) && !isWildcard(b.host)) {

@@ -3,8 +3,11 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"time"
 )
 
@@ -20,8 +23,11 @@ type Config struct {
 	CookieFile  string
 	DefaultUser string
 	DefaultPass string
-	// ServerProduct is the name that clients are told, or empty for Warren's own.
-	ServerProduct string
+
+	Clients Clients
+	TLS     TLS
+	// Publishers are blocked while a node uses more memory, or has less disk free.
+	MemoryWatermark, DiskFreeLimit Limit
 
 	// Nodes gives each founder's IP address or host name. It includes Node.
 	Nodes     map[string]string
@@ -32,11 +38,13 @@ type Config struct {
 
 	// lines gives the line of each dotted key that the file sets.
 	lines map[string]int
+	// values holds those keys' values as the TOML decoder typed them.
+	values map[string]any
 }
 
 // Listeners are where the active accepts clients, each as net.Listen takes it.
 type Listeners struct {
-	TCP []string
+	TCP, SSL []string
 }
 
 // VIP lists the floating addresses.
@@ -75,6 +83,13 @@ type Timeouts struct {
 // ControlSocket is where the daemon listens for agentctl.
 func (c *Config) ControlSocket() string {
 	return filepath.Join(c.DataDir, "control.sock")
+}
+
+// Changed lists, in order, the dotted keys that the two files do not set alike.
+func (c *Config) Changed(from *Config) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(c.values)), maps.Keys(from.values))
+	slices.Sort(keys)
+	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return reflect.DeepEqual(c.values[key], from.values[key]) })
 }
 
 // Problem returns an error that names the file, the dotted key and, if the file

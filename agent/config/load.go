@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -59,13 +60,16 @@ func defaultDataDir(userID int) string {
 
 func load(path string, m machine) (*Config, error) {
 	c := &Config{
-		File:        m.file,
-		DataDir:     m.dataDir,
-		DefaultUser: "guest",
-		DefaultPass: "guest",
-		Nodes:       map[string]string{},
-		Listeners:   Listeners{TCP: []string{":5672"}},
-		Ports:       Ports{Peer: 25672, EtcdClient: 25679, EtcdPeer: 25680},
+		File:            m.file,
+		DataDir:         m.dataDir,
+		DefaultUser:     "guest",
+		DefaultPass:     "guest",
+		MemoryWatermark: Limit{Relative: 0.4},
+		// More than RabbitMQ's 50 MB: etcd takes 64 MB at a time, and exits if it cannot.
+		DiskFreeLimit: Limit{Absolute: 256 << 20},
+		Nodes:         map[string]string{},
+		Listeners:     Listeners{TCP: []string{":5672"}},
+		Ports:         Ports{Peer: 25672, EtcdClient: 25679, EtcdPeer: 25680},
 		Timeouts: Timeouts{
 			Heartbeat:     100 * time.Millisecond,
 			Silence:       500 * time.Millisecond,
@@ -97,6 +101,10 @@ func load(path string, m machine) (*Config, error) {
 	if len(c.Nodes) == 0 {
 		c.Nodes[c.Node] = "127.0.0.1"
 	}
+	c.TLS.KeyFile = cmp.Or(c.TLS.KeyFile, c.TLS.CertFile)
+	if c.TLS.CertFile != "" && c.lines["listeners.ssl"] == 0 {
+		c.Listeners.SSL = []string{":5671"}
+	}
 	if err := c.check(); err != nil {
 		return nil, err
 	}
@@ -114,7 +122,9 @@ func (c *Config) readFile() error {
 	if err != nil {
 		return err
 	}
+	c.values = map[string]any{}
 	for _, e := range entries {
+		c.values[e.key] = e.value
 		if err := c.apply(e); err != nil {
 			return c.problemAt(c.lines[e.key], e.key, err)
 		}

@@ -89,11 +89,13 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 			DataDir:    filepath.Join(path, "../data"),
 			CookieFile: filepath.Join(path, "../../cookie"),
 			Nodes:      map[string]string{"n1": "10.77.0.1", "n2": "fd00::2", "n3.example": "n3.example.com"},
-			Listeners:  Listeners{[]string{":5672", ":5673", "[::1]:5674", "127.0.0.1:5674"}},
+			Listeners:  Listeners{TCP: []string{":5672", ":5673", "[::1]:5674", "127.0.0.1:5674"}},
 			VIP:        VIP{[]netip.Prefix{netip.MustParsePrefix("10.77.0.100/24"), netip.MustParsePrefix("fd00::100/64")}, "eth1"},
 			Ports:      Ports{1, 2, 3},
 			Timeouts:   Timeouts{200 * ms, 600 * ms, 3000 * ms, 4000 * ms, time.Minute, 6000 * ms, 70 * ms, 350 * ms},
-			lines:      got.lines,
+			lines:      got.lines, values: got.values,
+
+			MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20},
 		}
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", form, got, want)
@@ -106,9 +108,11 @@ func TestNoFileIsALoneNode(t *testing.T) {
 	want := &Config{
 		Node: "n1", DataDir: "/state/warren", DefaultUser: "guest", DefaultPass: "guest",
 		Nodes:     map[string]string{"n1": "127.0.0.1"},
-		Listeners: Listeners{[]string{":5672"}},
+		Listeners: Listeners{TCP: []string{":5672"}},
 		Ports:     Ports{25672, 25679, 25680},
 		Timeouts:  Timeouts{100 * ms, 500 * ms, 2000 * ms, 2000 * ms, 30000 * ms, 5000 * ms, 50 * ms, 500 * ms},
+
+		MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20},
 	}
 	if got := mustLoad(t, "", testMachine); !reflect.DeepEqual(got, want) {
 		t.Errorf("\n got %+v\nwant %+v", got, want)
@@ -149,7 +153,7 @@ func TestMistakes(t *testing.T) {
 	}
 	for _, test := range []struct{ file, want string }{
 		{"\ndatadir = 'x'\nzzz = 1", ":2: datadir: unknown key; did you mean data_dir?"},
-		{"colour = 1", ":1: colour: unknown key; remove it (the keys here are cookie_file, data_dir,"},
+		{"colour = 1", ":1: colour: unknown key; remove it (the keys here are auth_mechanisms, channel_max,"},
 		{"lease = '2s'", ":1: lease: misplaced key; it belongs under [timeouts]"},
 		{"[vip]\naddress = 'x'", ":2: vip.address: unknown key; did you mean addresses?"},
 		{"\nvip = {adresses = 1}", ":2: vip.adresses: unknown key; did you mean addresses?"},

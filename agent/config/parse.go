@@ -127,6 +127,8 @@ func (c *Config) syntaxProblem(text []byte, table string, err error) error {
 		key = joinKey(table, string(match[1]))
 	}
 	switch s, known := settingFor(key); {
+	case !known && belongsAtTop(key) && !strings.HasPrefix(key, "default_"):
+		err = errors.New(`not valid TOML; put the value in quotes, as key = "value"`)
 	case key == "default_pass":
 		err = fmt.Errorf(`not valid TOML; write it as %s, in single quotes if it holds \ or "`, s.example(key))
 	case known && !strings.HasPrefix(key, nodePrefix):

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +14,7 @@ import (
 
 const nodePrefix = "nodes."
 
-var tables = []string{"nodes", "listeners", "vip", "ports", "timeouts"}
+var tables = []string{"nodes", "listeners", "ssl_options", "vip", "ports", "timeouts"}
 
 // setting is one key that the file may hold.
 type setting struct {
@@ -29,9 +30,30 @@ var settings = map[string]setting{
 	"default_user": field(`"app"`, readCredential, func(c *Config) *string { return &c.DefaultUser }),
 	"default_pass": field(`"..."`, readCredential, func(c *Config) *string { return &c.DefaultPass }),
 
-	"server_product": field(`"RabbitMQ"`, readCredential, func(c *Config) *string { return &c.ServerProduct }),
+	"server_product":    field(`"RabbitMQ"`, readCredential, func(c *Config) *string { return &c.Clients.Product }),
+	"heartbeat":         field("60", readHeartbeat, func(c *Config) *time.Duration { return &c.Clients.Heartbeat }),
+	"handshake_timeout": field(`"10s"`, readHandshakeTimeout, func(c *Config) *time.Duration { return &c.Clients.HandshakeTimeout }),
+	"consumer_timeout":  field(`"30m"`, readConsumerTimeout, func(c *Config) *time.Duration { return &c.Clients.ConsumerTimeout }),
+	"frame_max":         field("131072", sizeBetween(minFrameBytes, maxFrameBytes), func(c *Config) *int { return &c.Clients.FrameMax }),
+	"max_message_size":  field(`"128MiB"`, sizeBetween(1, maxMessageBytes), func(c *Config) *int { return &c.Clients.MaxMessageBytes }),
+	"channel_max":       field("2047", readChannelMax, func(c *Config) *int { return &c.Clients.ChannelMax }),
+	"connection_max":    field("10000", readConnectionMax, func(c *Config) *int { return &c.Clients.MaxConnections }),
+	"auth_mechanisms":   field(`["PLAIN", "EXTERNAL"]`, readMechanisms, func(c *Config) *[]string { return &c.Clients.Mechanisms }),
+	"proxy_protocol":    field(`["10.77.0.9", "10.78.0.0/24"]`, readBalancers, func(c *Config) *[]netip.Prefix { return &c.Clients.Balancers }),
+	"ssl_cert_login_from": field(`"common_name"`, oneOf("distinguished_name", "common_name"),
+		func(c *Config) *string { return &c.Clients.CertificateLoginFrom }),
+
+	"vm_memory_high_watermark": limitField("0.4", 1, func(c *Config) *Limit { return &c.MemoryWatermark }),
+	"disk_free_limit":          limitField(`"2GB"`, maxRelativeDisk, func(c *Config) *Limit { return &c.DiskFreeLimit }),
 
 	"listeners.tcp": field(`[":5672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.TCP }),
+	"listeners.ssl": field(`[":5671"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.SSL }),
+
+	"ssl_options.certfile":             pathField(`"/etc/warren/server.pem"`, func(c *Config) *string { return &c.TLS.CertFile }),
+	"ssl_options.keyfile":              pathField(`"/etc/warren/server.key"`, func(c *Config) *string { return &c.TLS.KeyFile }),
+	"ssl_options.cacertfile":           pathField(`"/etc/warren/ca.pem"`, func(c *Config) *string { return &c.TLS.CACertFile }),
+	"ssl_options.verify":               field(`"verify_peer"`, readVerify, func(c *Config) *bool { return &c.TLS.VerifyPeer }),
+	"ssl_options.fail_if_no_peer_cert": field("true", readBool, func(c *Config) *bool { return &c.TLS.FailIfNoPeerCert }),
 
 	"vip.addresses": {`["10.77.0.100/24"]`, func(c *Config, value any) (err error) {
 		c.VIP.Addresses, err = readList(value, maxVIPs, readVIP)
@@ -53,6 +75,13 @@ var settings = map[string]setting{
 	"timeouts.etcd_election":  timeout(`"500ms"`, func(t *Timeouts) *time.Duration { return &t.EtcdElection }),
 }
 
+// notNeeded answers the keys of rabbitmq.conf that most often come along with those above.
+var notNeeded = map[string]string{
+	"ssl_options.password": "encrypted keys are not read; decrypt it with `openssl pkey`, let only warrend read it, and remove this key",
+	"ssl_options.versions": "TLS 1.2 and 1.3 are always offered, and nothing older; remove this key",
+	"ssl_options.ciphers":  "the cipher suites are fixed; remove this key",
+}
+
 func field[T any](sample string, read func(any) (T, error), place func(*Config) *T) setting {
 	return setting{sample, func(c *Config, value any) (err error) {
 		*place(c), err = read(value)
@@ -71,6 +100,22 @@ func timeout(sample string, place func(*Timeouts) *time.Duration) setting {
 	return field(sample, readDuration, func(c *Config) *time.Duration { return place(&c.Timeouts) })
 }
 
+// limitField also takes the key with .absolute or .relative after it, which TOML reads as a table.
+func limitField(sample string, maxRelative float64, place func(*Config) *Limit) setting {
+	return field(sample, func(value any) (Limit, error) {
+		forms, isTable := value.(map[string]any)
+		if !isTable {
+			return limitReader("", maxRelative)(value)
+		}
+		for _, form := range []string{"absolute", "relative"} {
+			if value, given := forms[form]; given && len(forms) == 1 {
+				return limitReader(form, maxRelative)(value)
+			}
+		}
+		return Limit{}, errors.New("takes either .absolute or .relative, once")
+	}, place)
+}
+
 func founder(name string) setting {
 	return setting{`"10.77.0.1"`, func(c *Config, value any) (err error) {
 		c.Nodes[name], err = readNodeAddress(value)
@@ -81,11 +126,20 @@ func founder(name string) setting {
 func settingFor(key string) (setting, bool) {
 	if name, ok := strings.CutPrefix(key, nodePrefix); ok {
 		// A top-level key that strayed below [nodes] must not become a node.
-		_, strayed := settings[name]
-		return founder(name), !strayed && !strings.HasPrefix(name, "default_")
+		return founder(name), !belongsAtTop(name) && !strings.HasPrefix(name, "default_")
 	}
 	s, ok := settings[key]
 	return s, ok
+}
+
+// belongsAtTop reports whether name starts with a whole key, as the lines of rabbitmq.conf do.
+func belongsAtTop(name string) bool {
+	for key := range settings {
+		if name == key || strings.HasPrefix(name, key+".") {
+			return true
+		}
+	}
+	return false
 }
 
 func (s setting) example(key string) string {
@@ -122,7 +176,14 @@ func (c *Config) apply(e entry) error {
 
 // unknownKey suggests what was meant, and where that belongs.
 func unknownKey(e entry) error {
+	const top = "at the top of the file, above the first [table]"
 	table, name := splitKey(e.key)
+	if table != "" && (belongsAtTop(name) || slices.Contains(tables, name)) {
+		return errors.New("misplaced key; it belongs " + top)
+	}
+	if reason, known := notNeeded[e.key]; known {
+		return errors.New(reason)
+	}
 	if _, isTable := e.value.(map[string]any); isTable && table == "" {
 		if meant, ok := nearest(name, tables); ok {
 			return fmt.Errorf("unknown table; did you mean [%s]?", meant)
@@ -134,7 +195,9 @@ func unknownKey(e entry) error {
 	var neighbours []string
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		home, known := splitKey(key)
-		homes[known] = home
+		if _, taken := homes[known]; !taken || home == table {
+			homes[known] = home
+		}
 		if home == table {
 			neighbours = append(neighbours, known)
 		}
@@ -150,7 +213,7 @@ func unknownKey(e entry) error {
 	}
 	place := "under [" + homes[meant] + "]"
 	if homes[meant] == "" {
-		place = "at the top of the file, above the first [table]"
+		place = top
 	}
 	if meant == name {
 		return fmt.Errorf("misplaced key; it belongs %s", place)

@@ -3,10 +3,12 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,10 +45,15 @@ func readString(value any) (string, error) {
 	return text, nil
 }
 
-// readList takes a single value as a list of one.
+// readList takes a single value as a list of one. It also takes a table, since
+// rabbitmq.conf names each entry: listeners.tcp.default = 5672.
 func readList[T any](value any, limit int, read func(any) (T, error)) ([]T, error) {
 	values, ok := value.([]any)
-	if !ok {
+	if named, isTable := value.(map[string]any); isTable {
+		for _, name := range slices.Sorted(maps.Keys(named)) {
+			values = append(values, named[name])
+		}
+	} else if !ok {
 		values = []any{value}
 	}
 	if len(values) > limit {
@@ -150,15 +157,17 @@ func readNodeAddress(value any) (string, error) {
 }
 
 func readListeners(value any) ([]string, error) {
-	listeners, err := readList(value, maxListeners, readListener)
-	if err == nil && len(listeners) == 0 {
-		err = errors.New("is empty, so no client could connect")
+	if value == "none" {
+		return nil, nil
 	}
-	return listeners, err
+	return readList(value, maxListeners, readListener)
 }
 
 func readListener(value any) (string, error) {
 	text, _ := value.(string)
+	if port, ok := strings.CutPrefix(text, ":::"); ok { // how rabbitmq.conf says [::]
+		text = "[::]:" + port
+	}
 	host, port, err := net.SplitHostPort(text)
 	if err == nil {
 		value = port
