@@ -67,6 +67,9 @@ func (j *Journal) recover() (found Contents, err error) {
 	found.Promised = j.state.Promised
 
 	if len(names) == 0 {
+		if found.Promised > 0 { // the first segment is made before any promise, and stays
+			return found, damaged(j.dir.Path(""), "its segments are missing")
+		}
 		return found, j.roll()
 	}
 	for i, name := range names {

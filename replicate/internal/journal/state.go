@@ -54,11 +54,11 @@ func loadState(dir disk.Dir, owner Owner) (state, error) {
 	var s state
 	path := dir.Path(stateName)
 	switch err := json.Unmarshal(content, &s); {
+	case s.Format != 0 && s.Format != stateVersion: // whose other fields need not parse
+		return s, unknownFormat(path, s.Format, stateVersion)
 	case err != nil:
 		return s, damaged(path, "%v", err)
-	case s.Format != stateVersion:
-		return s, unknownFormat(path, s.Format, stateVersion)
-	case s.Check != s.checksum():
+	case s.Format == 0 || s.Check != s.checksum():
 		return s, damaged(path, "its checksum is wrong")
 	case s.Owner != owner:
 		return s, fmt.Errorf("%s belongs to disk %s of cluster %s, and this is disk %s of cluster %s: a data directory must be moved whole",

@@ -31,6 +31,7 @@ func New() *Dir {
 }
 
 // FailAfter lets so many more changes and syncs succeed, and fails the rest.
+// A negative count mends the disk.
 func (d *Dir) FailAfter(changes int) { d.changesLeft = changes }
 
 // AfterPowerLoss returns what a reboot would find: all that was synced, and a
@@ -42,7 +43,7 @@ func (d *Dir) AfterPowerLoss(random *rand.Rand) *Dir {
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		if survivor := either(random, d.names[name], d.stableNames[name]); survivor != nil {
 			data := survivor.afterPowerLoss(random)
-			after.names[name] = &file{dir: after, data: data, stable: slices.Clone(data)}
+			after.names[name] = &file{dir: after, data: data, stable: slices.Clone(data), clean: len(data)}
 		}
 	}
 	after.stableNames = maps.Clone(after.names)
@@ -95,6 +96,8 @@ func (d *Dir) Sync() error { return d.change(func() { d.stableNames = maps.Clone
 type file struct {
 	dir          *Dir
 	data, stable []byte
+	// clean is how many of the first bytes the next Sync will take for written.
+	clean int
 }
 
 func (f *file) afterPowerLoss(random *rand.Rand) []byte {
@@ -119,16 +122,29 @@ func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 	return len(p), f.dir.change(func() {
-		f.resize(max(len(f.data), int(offset)+len(p)))
+		f.data = resized(f.data, max(len(f.data), int(offset)+len(p)))
 		copy(f.data[offset:], p)
+		f.clean = min(f.clean, int(offset))
 	})
 }
 
-func (f *file) resize(size int) {
-	f.data = append(f.data, make([]byte, max(0, size-len(f.data)))...)[:size]
+func (f *file) Truncate(size int64) error {
+	return f.dir.change(func() { f.data, f.clean = resized(f.data, int(size)), min(f.clean, int(size)) })
 }
 
-func (f *file) Truncate(size int64) error { return f.dir.change(func() { f.resize(int(size)) }) }
-func (f *file) Sync() error               { return f.dir.change(func() { f.stable = slices.Clone(f.data) }) }
-func (f *file) Size() (int64, error)      { return int64(len(f.data)), nil }
-func (f *file) Close() error              { return nil }
+// Sync does not try again what a failed Sync has dropped, just as Linux does not.
+func (f *file) Sync() error {
+	from := f.clean
+	f.clean = len(f.data)
+	return f.dir.change(func() {
+		f.stable = resized(f.stable, len(f.data))
+		copy(f.stable[from:], f.data[from:])
+	})
+}
+
+func (f *file) Size() (int64, error) { return int64(len(f.data)), nil }
+func (f *file) Close() error         { return nil }
+
+func resized(data []byte, size int) []byte {
+	return append(data, make([]byte, max(0, size-len(data)))...)[:size]
+}
