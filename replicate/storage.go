@@ -8,9 +8,6 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-// maxLoadBytes bounds one read for a copy that is catching up.
-const maxLoadBytes = 2 << 20
-
 // storeWrites is the group commit. Each pass seals what was appended during the
 // pass before, which also ships it, and stores it with one sync.
 func (v *Volume) storeWrites() {
@@ -66,7 +63,7 @@ func (v *Volume) load(load protocol.Load) {
 		blocks []block.Block
 		err    error
 	)
-	for number, bytes := load.From, 0; number <= load.Through && bytes < maxLoadBytes && len(blocks) < protocol.MaxBatchBlocks; number++ {
+	for number, bytes := load.From, 0; number <= load.Through && bytes < protocol.MaxBatchBytes && len(blocks) < protocol.MaxBatchBlocks; number++ {
 		b := v.cache.Get(number)
 		if b == nil {
 			if b, err = v.journal.Read(number); err != nil {

@@ -48,7 +48,8 @@ var errClosed = errors.New("the volume is closed")
 // Records is where a volume's record is kept.
 type Records interface {
 	// Swap stores next if the record still has the serial of old, and returns the
-	// record as it then is. After an error the swap may still take effect.
+	// record as it then is. After an error the swap may still take effect. It must
+	// give up by itself before long, because it is not repeated until it returns.
 	Swap(ctx context.Context, old, next Record) (Record, error)
 }
 

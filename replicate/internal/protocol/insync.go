@@ -35,7 +35,6 @@ func (p *primary) troubleWith(member Member) trouble {
 	if member == p.m.self {
 		return fit
 	}
-	now, limit := p.m.now, p.m.timing.Stall
 	switch c := p.peer(member); {
 	case c == nil:
 		return unlinked
@@ -43,13 +42,13 @@ func (p *primary) troubleWith(member Member) trouble {
 		return silent
 	case c.diverged:
 		return diverged
-	case now-c.pace.progressAt >= limit:
+	case p.stalled(c):
 		return stalled
 	case c.matched && !c.joining && c.acked < p.m.log.committed:
 		return forgetful
 	// Slowness is measured against another replica. Against the primary alone,
 	// a saturated network would look the same, and would cost a copy.
-	case now-c.pace.promptAt >= limit && (c.joining || len(p.record.InSync) > 2):
+	case p.m.now-c.pace.promptAt >= p.m.timing.Stall && (c.joining || len(p.record.InSync) > 2):
 		return slow
 	}
 	return fit
@@ -70,6 +69,12 @@ func (p *primary) heldByOthers(c *peer) uint64 {
 
 // reviewSet applies rules 4 and 6, one swap at a time.
 func (p *primary) reviewSet() {
+	for _, c := range p.peers {
+		if c.joining && p.troubleWith(c.member) != fit { // this takes no swap, so it waits for none
+			c.joining, c.pace.prompt = false, false
+			p.depart(c.member)
+		}
+	}
 	if p.swap != nil {
 		return
 	}
@@ -113,11 +118,7 @@ func (p *primary) reviewSet() {
 func (p *primary) reviewOutsider(c *peer, needed bool) bool {
 	if !c.joining {
 		isClose := c.matched && c.pace.prompt && p.m.now-c.pace.promptAt < p.m.timing.Silence
-		c.joining = isClose && !p.silent(c) && (needed || !p.heldOff(c.member))
-	}
-	if c.joining && p.troubleWith(c.member) != fit {
-		c.joining, c.pace.prompt = false, false
-		p.depart(c.member)
+		c.joining = isClose && !p.silent(c) && !p.stalled(c) && (needed || !p.heldOff(c.member))
 	}
 	return c.joining && c.acked >= max(p.m.log.committed, p.first)
 }

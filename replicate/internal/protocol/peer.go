@@ -7,6 +7,9 @@ type peer struct {
 	member             Member
 	claimedAt, heardAt time.Duration
 	promise            *Message
+	// fetching is set while the Fetch that was sent at askedAt is unanswered.
+	fetching bool
+	askedAt  time.Duration
 
 	// matched is set once the logs were compared, and the copy can take this one.
 	matched bool
@@ -35,6 +38,8 @@ func newPeer(member Member, now time.Duration) *peer {
 }
 
 func (p *primary) silent(c *peer) bool { return p.m.now-c.heardAt >= p.m.timing.Silence }
+
+func (p *primary) stalled(c *peer) bool { return p.m.now-c.pace.progressAt >= p.m.timing.Stall }
 
 // pace times how long a copy takes to get a block that the others already have.
 type pace struct {

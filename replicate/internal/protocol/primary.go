@@ -130,7 +130,7 @@ func (p *primary) receive(from Member, message Message) error {
 	c.heardAt = p.m.now
 	switch message.Kind {
 	case Promise:
-		c.promise = &message
+		p.promised(c, message)
 	case Ack:
 		return p.acknowledged(c, message)
 	case Fetched:

@@ -56,6 +56,9 @@ func (r *replica) append(message Message) error {
 		m.alarm = fmt.Sprintf("%s refuses the log of %s: %v", m.self.Node, r.primary.Node, err)
 		return fmt.Errorf("refusing the log of %s: %w", r.primary.Node, err)
 	}
+	if len(message.Blocks) > 0 {
+		r.loading = 0 // the takeover is over, and what it asked for may just have been cut
+	}
 	r.matched = message.Position + uint64(len(message.Blocks))
 	r.commit, r.round = message.Commit, message.Round
 	return nil

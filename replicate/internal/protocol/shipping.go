@@ -12,7 +12,9 @@ const (
 	windowBytes = 8 << 20
 	// blockCostBytes is added to each block's size, to bound the count of tiny ones.
 	blockCostBytes = 256
-	// MaxBatchBlocks bounds one message.
+	// A message takes no further block once it has MaxBatchBytes or MaxBatchBlocks.
+	// A copy cannot answer while one arrives, so a long one would pass for silence.
+	MaxBatchBytes  = 1 << 20
 	MaxBatchBlocks = 4096
 )
 
@@ -48,7 +50,7 @@ func (p *primary) ship(c *peer) {
 			return
 		}
 		unsent := p.tail[c.sent-beforeTail:]
-		count, room := 0, windowBytes-c.flightBytes
+		count, room := 0, min(MaxBatchBytes, windowBytes-c.flightBytes)
 		for ; count < min(len(unsent), MaxBatchBlocks) && room > 0; count++ {
 			room -= len(unsent[count]) + blockCostBytes
 		}

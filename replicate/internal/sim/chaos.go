@@ -1,0 +1,178 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/replicate/internal/protocol"
+)
+
+// Churn runs so many ticks of work and faults. Each call draws its own mix, since
+// some bugs need one kind of fault to be frequent and another to be absent.
+func (c *Cluster) Churn(ticks int) {
+	var mix []func(*Node)
+	for _, fault := range c.faults() {
+		for range c.random.IntN(4) {
+			mix = append(mix, fault)
+		}
+	}
+	mix = append(mix, c.takeOver, (*Node).Start)
+	calm, idleness := 2<<c.random.IntN(5), pick(c.random, []int{2, 2, 8, 64})
+
+	for range ticks {
+		if c.oneIn(2) {
+			c.Redial()
+		}
+		for _, n := range c.Nodes {
+			if c.oneIn(calm) {
+				pick(c.random, mix)(pick(c.random, c.Nodes))
+				c.checkMembers()
+			}
+			c.work(n, idleness)
+			for steps := c.random.IntN(24); steps > 0 && c.Step(); {
+				steps--
+			}
+		}
+	}
+}
+
+func (c *Cluster) oneIn(n int) bool { return c.random.IntN(n) == 0 }
+
+// work writes rarely at times, so that a barrier has only its round to wait for.
+func (c *Cluster) work(n *Node, idleness int) {
+	n.tick()
+	if !n.Up() && c.oneIn(8) {
+		n.Start()
+	}
+	if c.primary() == nil && c.oneIn(6) {
+		c.takeOver(n)
+	}
+	if n.Progress().Serving && c.oneIn(idleness) {
+		n.Propose(1 + c.random.IntN(80))
+	}
+	if n.Progress().Serving && c.oneIn(3) {
+		n.Barrier()
+	}
+}
+
+// faults that last are lifted more often than they are set, or little would commit.
+func (c *Cluster) faults() []func(*Node) {
+	return []func(*Node){
+		c.takeOver,
+		c.takeOverUnseen,
+		c.tellOfSomeRecord,
+		c.breakSomeLink,
+		(*Node).Crash,
+		(*Node).LosePower,
+		func(n *Node) { n.dir.FailAfter(c.random.IntN(8)) },
+		func(n *Node) { n.WritesHang = c.oneIn(3) },
+		func(n *Node) { n.ReadsHang = c.oneIn(3) },
+		func(n *Node) { n.block(c.Nodes, c.oneIn(3)) },
+		func(n *Node) { n.block([]*Node{pick(c.random, c.Nodes)}, c.oneIn(3)) },
+		func(n *Node) { c.network.blocked[[2]*Node{n, pick(c.random, c.Nodes)}] = c.oneIn(3) },
+		func(n *Node) { n.Relink(pick(c.random, c.Nodes)) },
+		func(*Node) { c.Store.Delays = c.oneIn(3) },
+		func(*Node) { c.Store.LosesAnswers = c.oneIn(3) },
+	}
+}
+
+func (c *Cluster) takeOver(n *Node) {
+	if n.Up() && c.Store.Record.InSync.Has(n.Member) {
+		n.TakeOver(c.oneIn(3))
+	}
+}
+
+// takeOverUnseen freezes the primary while n takes over, and asks it for a barrier as it thaws.
+func (c *Cluster) takeOverUnseen(n *Node) {
+	if old := c.primary(); old != nil && old != n {
+		old.Partition(c.Nodes...)
+		c.takeOver(n)
+		for range c.Timing.Silence/tick + 1 {
+			n.tick()
+			c.Settle()
+		}
+		if old.Progress().Serving {
+			old.Barrier()
+		}
+		old.Reconnect(c.Nodes...)
+	}
+}
+
+func (c *Cluster) tellOfSomeRecord(n *Node) {
+	if recent := append(slices.Clone(c.Store.past[max(0, len(c.Store.past)-1):]), c.Store.Record); n.Up() {
+		n.Learn(pick(c.random, recent))
+	}
+}
+
+func (c *Cluster) breakSomeLink(*Node) {
+	if len(c.network.ends) > 0 {
+		c.network.unlink(pick(c.random, c.network.ends))
+	}
+}
+
+// ReplaceSomeDisk loses a disk for good, unless the set is or may become just that one.
+func (c *Cluster) ReplaceSomeDisk() {
+	n := pick(c.random, c.Nodes)
+	alone := protocol.Set{n.Member}
+	shrinks := func(r *request) bool { return slices.Equal(r.Next.InSync, alone) }
+	if !slices.Equal(c.Store.Record.InSync, alone) && !slices.ContainsFunc(c.Store.swaps, shrinks) {
+		n.ReplaceDisk()
+	}
+}
+
+// PlanRollback returns a function that puts some disk back to now. It first stops
+// deposed primaries, since nothing can guard against a promise that was forgotten.
+func (c *Cluster) PlanRollback() func() {
+	rollBack := pick(c.random, c.Nodes).Snapshot()
+	return func() {
+		for _, n := range c.Nodes {
+			if n.won != nil || n.Progress().Leading != 0 && n != c.primary() {
+				n.Crash()
+			}
+		}
+		rollBack()
+	}
+}
+
+// Heal ends all faults, and demands a full set that commits. It makes a primary
+// if there is none, and otherwise the cluster has to recover unaided.
+func (c *Cluster) Heal() {
+	c.t.Helper()
+	c.note("all faults end")
+	clear(c.network.blocked)
+	c.Store.Delays, c.Store.LosesAnswers = false, false
+	for _, n := range c.Nodes {
+		n.WritesHang, n.ReadsHang = false, false
+		n.dir.FailAfter(-1)
+		n.Start()
+	}
+	c.Settle()
+	for c.primary() == nil {
+		c.takeOver(pick(c.random, c.Nodes))
+		c.Settle()
+	}
+
+	primary := c.primary()
+	c.Await("a primary that serves a full set", func() bool {
+		set := c.Store.Record.InSync
+		outside := func(n *Node) bool { return !set.Has(n.Member) }
+		return primary.Progress().Serving && len(set) == len(c.Nodes) && !slices.ContainsFunc(c.Nodes, outside)
+	})
+	last, barrier := primary.Propose(1), primary.Barrier()
+	c.Await("a commit that all know of", func() bool {
+		return barrier.Reached && !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Progress().Committed < last })
+	})
+	for _, n := range c.Nodes {
+		if status := n.Status(); len(status.Alarms) > 0 || status.Waiting != "" {
+			c.Fatalf("%s is not at peace: %+v", n.Node, status)
+		}
+	}
+}
+
+func (c *Cluster) primary() *Node {
+	for _, n := range c.Nodes {
+		if epoch := n.Progress().Leading; epoch != 0 && epoch == c.Store.Record.Epoch {
+			return n
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/replicate/internal/block"
+	"github.com/warrenmq/warren/replicate/internal/protocol"
+)
+
+// truth is what the cluster's users have been told.
+type truth struct {
+	committed []block.Block
+	// served is the newest epoch that has served.
+	served uint64
+}
+
+// Committed is the last block that any node has reported committed.
+func (c *Cluster) Committed() uint64 { return uint64(len(c.truth.committed)) }
+
+// holds compares one block, whose CRC vouches for all before it.
+func (n *Node) holds(number uint64) bool {
+	return number == 0 || number <= n.Stored() && n.stored[number-1].CRC() == n.c.truth.committed[number-1].CRC()
+}
+
+// checkMembers is the invariant: every member has every committed block on stable storage.
+func (c *Cluster) checkMembers() {
+	record := c.Store.Record
+	if len(record.InSync) < record.MinCopies || record.Epoch > 0 && !record.InSync.Has(record.Primary) {
+		c.Fatalf("the record is malformed")
+	}
+	for _, n := range c.Nodes {
+		if record.InSync.Has(n.Member) && !n.rolledBack && !n.holds(c.Committed()) {
+			c.Fatalf("%s is a member, and lacks committed block %d", n.Node, c.Committed())
+		}
+	}
+}
+
+// checkProgress checks what the node would tell its users now.
+func (n *Node) checkProgress() {
+	c, progress := n.c, n.Progress()
+	if err := n.machine.Failure(); err != nil {
+		c.Fatalf("%s gives up on a sound disk: %v", n.Node, err)
+	}
+	if progress.Committed < n.reported || progress.Committed > n.Stored() {
+		c.Fatalf("%s reports commit point %d after %d, and has stored %d", n.Node, progress.Committed, n.reported, n.Stored())
+	}
+	if !n.holds(min(progress.Committed, c.Committed())) {
+		c.Fatalf("%s reports a log through block %d that differs from the committed one", n.Node, progress.Committed)
+	}
+	if progress.Committed > c.Committed() {
+		if !progress.Serving {
+			c.Fatalf("%s commits block %d without serving", n.Node, progress.Committed)
+		}
+		c.truth.committed = append(c.truth.committed, n.stored[c.Committed():progress.Committed]...)
+		c.checkMembers()
+	}
+	n.reported = progress.Committed
+	if progress.Serving {
+		c.truth.served = max(c.truth.served, progress.Leading)
+	}
+
+	n.barriers = slices.DeleteFunc(n.barriers, func(b *Barrier) bool {
+		b.Reached = progress.Leading == b.epoch && progress.Committed >= b.block && progress.Round >= b.round
+		if b.Reached && b.stale {
+			c.Fatalf("%s answers a barrier in epoch %d that was set after a later epoch had served", n.Node, b.epoch)
+		}
+		return b.Reached || progress.Leading != b.epoch
+	})
+}
+
+// checkPromise wants an epoch on a node's disk before another can build on it.
+func (n *Node) checkPromise(sent protocol.Message) {
+	if (sent.Kind == protocol.Promise || len(sent.Blocks) > 0) && n.promised < sent.Epoch {
+		n.c.Fatalf("%s acts in epoch %d, and its disk has promised only %d", n.Node, sent.Epoch, n.promised)
+	}
+}
+
+// Barrier is a reply that writes nothing, waiting to be sent.
+type Barrier struct {
+	Reached bool
+
+	epoch, block, round uint64
+	stale               bool
+}
+
+// Barrier is for a node that serves.
+func (n *Node) Barrier() *Barrier {
+	progress := n.Progress()
+	b := &Barrier{epoch: progress.Leading, block: progress.End, stale: n.c.truth.served > progress.Leading}
+	b.round = n.machine.RequestRound()
+	n.barriers = append(n.barriers, b)
+	n.act()
+	return b
+}
