@@ -26,7 +26,7 @@ type term struct {
 
 	writer    *replicate.Writer
 	service   *broker.Service
-	listeners []*net.TCPListener
+	listeners []clientListener
 }
 
 // lead is the active role. It lasts until this node hands over or stands down.
@@ -36,6 +36,7 @@ func (a *agent) lead(ctx context.Context, won victory) {
 	defer t.end(nil)
 	a.Log.Info("taking over: "+won.reason, "epoch", won.record.Epoch, "in_sync", won.record.InSync.String())
 	defer background(t.guard)()
+	defer a.serving.Store(nil)
 
 	if err := t.start(); err != nil {
 		t.standDown(err)
@@ -59,13 +60,15 @@ func (t *term) start() (err error) {
 	if t.service, err = t.broker.Activate(t.life, t.writer); err != nil {
 		return t.blame(err)
 	}
+	t.serving.Store(&serving{service: t.service})
+	t.passOnAlarm()
 	if t.listeners, err = t.listenForClients(t.life); err != nil {
 		return t.blame(err)
 	}
 	stale := t.mesh.Clients.Inherit(t.record.Epoch)
 	for _, listener := range t.listeners {
 		go func() {
-			if err := t.service.Serve(t.mesh.Clients.Track(t.record.Epoch, listener)); err != nil && !errors.Is(err, net.ErrClosed) {
+			if err := t.service.Serve(t.layered(t.record.Epoch, listener)); err != nil && !errors.Is(err, net.ErrClosed) {
 				t.end(err)
 			}
 		}()

@@ -7,11 +7,14 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 
 	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/alarm"
+	"github.com/warrenmq/warren/agent/internal/certificate"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/etcd"
 	"github.com/warrenmq/warren/agent/internal/gossip"
@@ -29,6 +32,8 @@ type Options struct {
 	// Version is shown to clients.
 	Version string
 	Log     *slog.Logger
+	// Reload makes the node read its certificate again at each signal. It may be nil.
+	Reload <-chan os.Signal
 }
 
 // RunEtcd is the embedded etcd's process, given its standard input and output.
@@ -45,6 +50,12 @@ type agent struct {
 	// volume is nil while the node is blank.
 	volume atomic.Pointer[replicate.Volume]
 	broker *broker.Broker
+	// serving is nil unless this node is active.
+	serving atomic.Pointer[serving]
+
+	alarms      *alarm.Watcher
+	certificate *certificate.Keeper // nil without TLS
+	reloading   sync.Mutex
 
 	// fail stops the node, as SIGTERM does, but with an error.
 	fail context.CancelCauseFunc
@@ -69,6 +80,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		fail:      func(err error) { stop(fatalError{err}) },
 		stopping:  ctx.Done(),
 		handovers: make(chan handover),
+		alarms:    alarm.NewWatcher(cfg),
 	}
 	if err := a.run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
 		return err
@@ -87,6 +99,11 @@ func (a *agent) run(ctx context.Context) (err error) {
 	}
 	if a.credentials, err = pki.Derive(cookie, a.cfg.Node, a.cfg.Nodes[a.cfg.Node]); err != nil {
 		return err
+	}
+	if a.cfg.TLS.CertFile != "" {
+		if a.certificate, err = certificate.Open(a.cfg); err != nil {
+			return err
+		}
 	}
 	if a.dir, err = a.openDataDir(); err != nil {
 		return err
@@ -150,7 +167,7 @@ func (a *agent) startTalking(ctx context.Context) (stop func(), err error) {
 	return background(
 		a.orFail(func(ctx context.Context) error { return a.mesh.Run(ctx, peerListener, a.routes(false)) }),
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
-		a.keepReporting,
+		a.keepReporting, a.watchHealth, a.reloadOnSignal,
 	), nil
 }
 
@@ -167,10 +184,7 @@ func (a *agent) runMember(ctx context.Context) error {
 	}
 	defer volume.Close()
 	a.volume.Store(volume)
-	a.broker = broker.New(volume, broker.Config{
-		DefaultUser: a.cfg.DefaultUser, DefaultPass: a.cfg.DefaultPass,
-		ScratchDir: a.dir.Scratch(), Version: a.Version, Log: a.Log,
-	})
+	a.broker = broker.New(volume, a.brokerConfig())
 	defer background(
 		func(ctx context.Context) { a.mesh.LinkVolume(ctx, volume, identity.Charter.Cluster, identity.Disk) },
 		a.orFail(func(ctx context.Context) error { return waitForFailure(ctx, volume) }),

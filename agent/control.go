@@ -12,11 +12,15 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/api"
+	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
 const (
 	maxRequestBytes = 64 << 10
 	requestTimeout  = 10 * time.Second
+	// commandTimeout bounds an operation of the broker, with the wait for an active and for the commit.
+	commandTimeout = 20 * time.Second
 )
 
 func (a *agent) listenForControl() (net.Listener, error) {
@@ -58,6 +62,28 @@ func (a *agent) routes(mayForward bool) http.Handler {
 			respond(w, http.StatusOK, done)
 		}
 	})
+	mux.HandleFunc("POST "+control.ReloadRoute, func(w http.ResponseWriter, _ *http.Request) {
+		done, err := a.reload()
+		api.Answer(w, done, err)
+	})
+	mux.HandleFunc("PUT "+control.LimitsRoute, func(w http.ResponseWriter, r *http.Request) {
+		var limits control.Limits
+		if err := api.Decode(r, &limits); err != nil {
+			api.Answer(w, nil, err)
+		} else {
+			api.Answer(w, a.setLimits(r.Context(), limits, mayForward), nil)
+		}
+	})
+	operations := api.Handler(a.activeBroker)
+	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), commandTimeout)
+		defer cancel()
+		if r = r.WithContext(ctx); mayForward {
+			a.routeOperation(w, r, operations)
+		} else {
+			operations.ServeHTTP(w, r)
+		}
+	})
 	return http.MaxBytesHandler(mux, maxRequestBytes)
 }
 
@@ -65,6 +91,37 @@ func respond(w http.ResponseWriter, code int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(body) // only a client that has left can fail this
+}
+
+// routeOperation has the active serve a request. It waits out a failover, but
+// never sends a request twice.
+func (a *agent) routeOperation(w http.ResponseWriter, r *http.Request, local http.Handler) {
+	ctx, cancel := context.WithTimeout(r.Context(), a.cfg.Timeouts.Handover)
+	defer cancel()
+	var conn net.Conn
+	reached := a.await(ctx, func(view gossip.View) bool {
+		active, found := view.Active()
+		if !found || active.Member == view.Self.Member {
+			return found
+		}
+		dialled, err := a.mesh.DialCommands(ctx, active.Member.Node)
+		if err == nil {
+			conn = dialled
+		}
+		return err == nil
+	})
+	switch {
+	case !reached:
+		api.Answer(w, nil, a.noActive())
+	case conn == nil:
+		local.ServeHTTP(w, r)
+	default:
+		api.Forward(w, r, conn)
+	}
+}
+
+func (a *agent) noActive() error {
+	return fmt.Errorf("%s is in touch with no active node (%s)", a.cfg.Node, a.current().report.Reason)
 }
 
 func (a *agent) routeFailover(ctx context.Context, request control.FailoverRequest, mayForward bool) (control.Failover, error) {
@@ -76,7 +133,7 @@ func (a *agent) routeFailover(ctx context.Context, request control.FailoverReque
 		return a.failover(ctx, request.To)
 	}
 	if !found || !mayForward {
-		return control.Failover{}, fmt.Errorf("%s is in touch with no active node (%s)", a.cfg.Node, view.Self.Reason)
+		return control.Failover{}, a.noActive()
 	}
 
 	dial := func(ctx context.Context) (net.Conn, error) { return a.mesh.DialCommands(ctx, active.Member.Node) }

@@ -54,7 +54,7 @@ func (a *agent) reportVolume() {
 
 // warnings are what this node finds that needs an operator.
 func (a *agent) warnings(view gossip.View) []string {
-	warnings := slices.Clone(view.Self.Alarms)
+	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings)
 	if err := a.current().etcdTrouble; err != nil {
 		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
 	}

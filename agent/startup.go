@@ -1,10 +1,8 @@
 package agent
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"syscall"
 
 	"github.com/warrenmq/warren/agent/internal/datadir"
@@ -66,47 +64,6 @@ func (a *agent) openVolume(identity datadir.Identity) (*replicate.Volume, error)
 		return nil, errors.Join(err, volume.Close())
 	}
 	return volume, nil
-}
-
-// checkPorts finds a taken port now, rather than in the middle of a takeover.
-func (a *agent) checkPorts(ctx context.Context) error {
-	listeners, err := a.listenForClients(ctx)
-	if err != nil {
-		return err
-	}
-	closeAll(listeners)
-	return nil
-}
-
-func (a *agent) listenForClients(ctx context.Context) ([]*net.TCPListener, error) {
-	config := net.ListenConfig{Control: a.allowFloatingAddress}
-	config.SetMultipathTCP(false) // a successor can reset only plain TCP
-	var listeners []*net.TCPListener
-	for _, address := range a.cfg.Listeners.TCP {
-		listener, err := config.Listen(ctx, "tcp", address)
-		if err != nil {
-			closeAll(listeners)
-			return nil, a.cfg.Problem("listeners.tcp", "%w; free that port, or name another port or an address of this host", err)
-		}
-		listeners = append(listeners, listener.(*net.TCPListener))
-	}
-	return listeners, nil
-}
-
-// allowFloatingAddress lets a listener name an address that is added after it.
-func (a *agent) allowFloatingAddress(_, address string, raw syscall.RawConn) error {
-	if !a.isFloating(address) {
-		return nil
-	}
-	var setErr error
-	err := raw.Control(func(fd uintptr) { setErr = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_IP, syscall.IP_FREEBIND, 1) })
-	return errors.Join(err, setErr)
-}
-
-func closeAll(listeners []*net.TCPListener) {
-	for _, listener := range listeners {
-		_ = listener.Close()
-	}
 }
 
 func (a *agent) portProblem(key string, err error) error {

@@ -21,6 +21,8 @@ type state struct {
 	askedAt  time.Time
 	// etcdTrouble says why the local member is down.
 	etcdTrouble error
+	// reloadTrouble says why the last reload failed.
+	reloadTrouble error
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.
 	unfitUntil time.Time
 }

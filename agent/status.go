@@ -42,7 +42,7 @@ func (a *agent) status() control.Status {
 		}
 		status.Nodes = append(status.Nodes, row)
 		if peer := view.Peer(name); peer.Contact == gossip.Heard {
-			status.Warnings = append(status.Warnings, peer.Report.Alarms...)
+			status.Warnings = append(status.Warnings, slices.Concat(peer.Report.Alarms, peer.Report.Warnings)...)
 		}
 	}
 	return status
@@ -54,10 +54,11 @@ func nodeStatus(view gossip.View, name string) control.NodeStatus {
 	if record := view.Self.Record; record.Serial > 0 {
 		inSync = record.InSync
 	}
-	row := control.NodeStatus{Name: name, VIPs: []string{}}
+	row := control.NodeStatus{Name: name, VIPs: []string{}, Alarms: []string{}}
 	if report, heard := view.Find(func(r gossip.Report) bool { return r.Member.Node == name }); heard {
 		row.Role, row.Reason, row.InSync = report.Role, report.Reason, inSync.Has(report.Member)
 		row.VIPs = append(row.VIPs, report.VIPs...)
+		row.Alarms, row.Certificate = append(row.Alarms, report.LowOn...), report.Certificate
 		return row
 	}
 	row.Role, row.Reason = control.RoleUnreachable, "not heard by "+view.Self.Member.Node

@@ -36,7 +36,7 @@ const (
 	off = time.Duration(-1)
 
 	minFrameBytes      = 4096
-	maxFrameBytes      = 16 << 20
+	maxFrameBytes      = 128 << 10
 	maxMessageBytes    = 512 << 20
 	maxConsumerTimeout = 10 * 365 * 24 * time.Hour
 	maxBalancers       = 256

@@ -23,7 +23,7 @@ type Limit struct {
 
 // Bytes is the limit on a machine with that much memory.
 func (l Limit) Bytes(memory uint64) uint64 {
-	return l.Absolute + uint64(min(l.Relative, maxRelativeDisk)*float64(memory))
+	return l.Absolute + uint64(min(max(l.Relative, 0), maxRelativeDisk)*float64(memory))
 }
 
 const (

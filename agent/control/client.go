@@ -12,32 +12,14 @@ import (
 	"net/url"
 )
 
-// The routes of the control socket.
-const (
-	// StatusRoute answers GET with a Status.
-	StatusRoute = "/api/warren/status"
-	// FailoverRoute takes a POST of a FailoverRequest and answers with a Failover.
-	FailoverRoute = "/api/warren/failover"
-)
+// maxAnswerBytes has room for a list of a million queues.
+const maxAnswerBytes = 1 << 30
 
-const maxAnswerBytes = 16 << 20
-
-// FailoverRequest asks for a planned handover.
-type FailoverRequest struct {
-	// To names the next active. When it is empty, the active chooses.
-	To string `json:"to"`
-}
-
-// Failover is a finished handover.
-type Failover struct {
-	From  string `json:"from"`
-	To    string `json:"to"`
-	Epoch uint64 `json:"epoch"`
-}
-
-// Refusal is the body of every answer other than 200, and the error that a
+// Refusal is the body of every answer that reports a failure, and the error that a
 // Client returns for it.
 type Refusal struct {
+	// Kind is a word for programs, such as "not_found".
+	Kind   string `json:"error,omitempty"`
 	Reason string `json:"reason"`
 }
 
@@ -50,10 +32,14 @@ type Client struct {
 
 // NewClient returns a client that reaches its daemon through dial.
 func NewClient(dial func(context.Context) (net.Conn, error)) *Client {
-	return &Client{http: http.Client{Transport: &http.Transport{
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
-		DisableKeepAlives: true,
-	}}}
+	return &Client{http: http.Client{
+		Transport: &http.Transport{
+			DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+			DisableKeepAlives: true,
+		},
+		// A path that the server has tidied could name something else.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
 }
 
 // NewSocketClient returns a client for the daemon whose control socket is at path.
@@ -64,40 +50,49 @@ func NewSocketClient(path string) *Client {
 }
 
 // Status needs no quorum: it reports what the daemon last heard.
-func (c *Client) Status(ctx context.Context) (Status, error) {
-	return call[Status](ctx, c, http.MethodGet, StatusRoute, nil)
+func (c *Client) Status(ctx context.Context) (status Status, err error) {
+	err = c.Call(ctx, http.MethodGet, StatusRoute, nil, &status)
+	return status, err
 }
 
 // Failover hands the service to another node and returns once that node serves.
-func (c *Client) Failover(ctx context.Context, request FailoverRequest) (Failover, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return Failover{}, err
-	}
-	return call[Failover](ctx, c, http.MethodPost, FailoverRoute, body)
+func (c *Client) Failover(ctx context.Context, request FailoverRequest) (done Failover, err error) {
+	err = c.Call(ctx, http.MethodPost, FailoverRoute, request, &done)
+	return done, err
 }
 
-func call[Answer any](ctx context.Context, c *Client, method, route string, body []byte) (Answer, error) {
-	var answer Answer
-	request, err := http.NewRequestWithContext(ctx, method, "http://warrend"+route, bytes.NewReader(body))
+// Call sends body as JSON to a route whose names are already percent-encoded,
+// and decodes into answer. Either may be nil.
+func (c *Client) Call(ctx context.Context, method, route string, body, answer any) error {
+	var encoded bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, "http://warrend"+route, &encoded)
 	if err != nil {
-		return answer, err
+		return err
 	}
 	response, err := c.http.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return answer, failure.Err // the made-up URL would only confuse
+		return failure.Err // the made-up URL would only confuse
 	} else if err != nil {
-		return answer, err
+		return err
 	}
 	defer response.Body.Close()
 
 	decoder := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes))
-	if response.StatusCode != http.StatusOK {
+	decoder.UseNumber() // an argument's 64 bits do not fit a float
+	if response.StatusCode >= http.StatusMultipleChoices {
 		refusal := new(Refusal)
 		if err := decoder.Decode(refusal); err != nil {
-			return answer, fmt.Errorf("warrend answered %s to %s", response.Status, route)
+			return fmt.Errorf("warrend answered %s to %s", response.Status, route)
 		}
-		return answer, refusal
+		return refusal
 	}
-	return answer, decoder.Decode(&answer)
+	if answer == nil {
+		return nil
+	}
+	return decoder.Decode(answer)
 }

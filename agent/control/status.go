@@ -2,6 +2,8 @@
 // control socket, their JSON, and a client.
 package control
 
+import "time"
+
 // Status is the cluster as one node sees it.
 type Status struct {
 	// Node is the node that answered.
@@ -35,6 +37,18 @@ type NodeStatus struct {
 	VIPs []string `json:"vips"`
 	// Reason explains the node's last decision.
 	Reason string `json:"reason"`
+	// Alarms names what the node is low on: "disk", "memory" or both.
+	Alarms []string `json:"alarms"`
+	// Certificate is nil for a node that has no TLS or is not heard.
+	Certificate *Certificate `json:"certificate"`
+}
+
+// Certificate is what a node shows to TLS clients.
+type Certificate struct {
+	// Expires is the earliest end in its chain.
+	Expires time.Time `json:"expires"`
+	// SHA256 is its fingerprint in hexadecimal.
+	SHA256 string `json:"sha256"`
 }
 
 // Role is what a node is doing.

@@ -29,6 +29,8 @@ type runCommand struct {
 }
 
 func (c runCommand) Run() error {
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
 	cfg, err := config.Load(c.Config)
 	if err != nil {
 		return err
@@ -38,6 +40,7 @@ func (c runCommand) Run() error {
 		EtcdCommand: []string{"/proc/self/exe", "etcd"},
 		Version:     version.String(),
 		Log:         slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Reload:      reload,
 	})
 }
 

@@ -55,6 +55,12 @@ type Report struct {
 	VIPs      []string          `json:"vips,omitempty"`
 	LagBlocks map[string]uint64 `json:"lag_blocks,omitempty"`
 	Alarms    []string          `json:"alarms,omitempty"`
+
+	// LowOn names the resources for which the node asks that publishers wait.
+	LowOn       []string             `json:"low_on,omitempty"`
+	Certificate *control.Certificate `json:"certificate,omitempty"`
+	// Warnings are sentences about those two.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // EtcdState describes a node's etcd member. It is zero unless that member is a

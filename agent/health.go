@@ -1,0 +1,145 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/alarm"
+)
+
+// This file keeps the cluster told of this node's alarms and certificate, and
+// lets an operator change both.
+
+// watchHealth runs each check by itself, since a collection or a disk may be slow.
+func (a *agent) watchHealth(ctx context.Context) {
+	var checks sync.WaitGroup
+	for _, check := range []func(){a.alarms.CheckMemory, a.alarms.CheckDisk} {
+		checks.Go(func() {
+			every(ctx, alarm.Interval, func() {
+				check()
+				a.reportHealth()
+			})
+		})
+	}
+	checks.Wait()
+}
+
+func (a *agent) reportHealth() {
+	a.update(func(s *state) {
+		r := &s.report
+		r.LowOn, r.Warnings = a.alarms.Raised()
+		if a.certificate != nil {
+			r.Certificate = a.certificate.Describe()
+			if warning := a.certificate.Warning(a.cfg.Node, time.Now()); warning != "" {
+				r.Warnings = append(r.Warnings, warning)
+			}
+		}
+		if s.reloadTrouble != nil {
+			r.Warnings = append(r.Warnings, s.reloadTrouble.Error())
+		}
+	})
+	a.passOnAlarm()
+}
+
+// passOnAlarm blocks or frees the publishers, if this node has any.
+func (a *agent) passOnAlarm() {
+	s := a.serving.Load()
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if reason := alarm.Reason(a.view()); reason != s.alarm {
+		s.alarm = reason
+		s.service.SetAlarm(reason)
+	}
+}
+
+// setLimits changes this node's alarms and, with everywhere set, those of each node that it reaches.
+func (a *agent) setLimits(ctx context.Context, limits control.Limits, everywhere bool) control.LimitsSet {
+	if limit := limits.MemoryWatermark; limit != nil {
+		a.alarms.SetMemoryWatermark(*limit)
+		a.Log.Info("an operator has set vm_memory_high_watermark", "absolute", limit.Absolute, "relative", limit.Relative)
+	}
+	if limit := limits.DiskFree; limit != nil {
+		a.alarms.SetDiskFreeLimit(*limit)
+		a.Log.Info("an operator has set disk_free_limit", "absolute", limit.Absolute, "relative", limit.Relative)
+	}
+	a.reportHealth()
+
+	done := control.LimitsSet{Nodes: []string{a.cfg.Node}, Missed: []string{}}
+	if !everywhere {
+		return done
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	peers := a.peerNames()
+	failures := make([]error, len(peers))
+	var calls sync.WaitGroup
+	for i, peer := range peers {
+		client := control.NewClient(func(ctx context.Context) (net.Conn, error) { return a.mesh.DialCommands(ctx, peer) })
+		calls.Go(func() { failures[i] = client.Call(ctx, http.MethodPut, control.LimitsRoute, limits, nil) })
+	}
+	calls.Wait()
+	for i, peer := range peers {
+		if failures[i] != nil {
+			done.Missed = append(done.Missed, peer)
+		} else {
+			done.Nodes = append(done.Nodes, peer)
+		}
+	}
+	slices.Sort(done.Nodes)
+	return done
+}
+
+func (a *agent) reloadOnSignal(ctx context.Context) {
+	for {
+		select {
+		case <-a.Reload:
+			_, _ = a.reload() // which logs its outcome
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// reload reads the configuration again, and takes [ssl_options] and its files from it.
+func (a *agent) reload() (control.Reload, error) {
+	a.reloading.Lock()
+	defer a.reloading.Unlock()
+	done, err := a.reloadCertificate()
+	if err != nil {
+		err = fmt.Errorf("%s could not reload, and carries on as it was: %w", a.cfg.Node, err)
+		a.Log.Error(err.Error())
+	} else {
+		a.Log.Info("reloaded", "awaiting_restart", done.AwaitingRestart)
+	}
+	a.update(func(s *state) { s.reloadTrouble = err })
+	a.reportHealth()
+	return done, err
+}
+
+func (a *agent) reloadCertificate() (done control.Reload, err error) {
+	next, err := config.Load(a.cfg.File)
+	if err != nil {
+		return done, err
+	}
+	done = control.Reload{Node: a.cfg.Node, AwaitingRestart: append([]string{}, next.Changed(a.cfg)...)}
+	if a.certificate == nil || next.TLS.CertFile == "" {
+		return done, nil
+	}
+	if err := a.certificate.Reload(next, time.Now()); err != nil {
+		return done, err
+	}
+	done.Certificate = a.certificate.Describe()
+	done.AwaitingRestart = slices.DeleteFunc(done.AwaitingRestart, func(key string) bool { return strings.HasPrefix(key, "ssl_options.") })
+	return done, nil
+}

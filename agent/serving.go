@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/warrenmq/warren/agent/internal/proxied"
+	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+// This file is what stands between the broker and its clients.
+
+func (a *agent) brokerConfig() broker.Config {
+	clients := a.cfg.Clients
+	return broker.Config{
+		DefaultUser: a.cfg.DefaultUser, DefaultPass: a.cfg.DefaultPass,
+		ScratchDir: a.dir.Scratch(), Log: a.Log,
+		Product: clients.Product, Version: a.Version, Node: a.cfg.Node,
+		Heartbeat: clients.Heartbeat, HandshakeTimeout: clients.HandshakeTimeout, ConsumerTimeout: clients.ConsumerTimeout,
+		FrameMax: clients.FrameMax, ChannelMax: clients.ChannelMax,
+		MaxMessageBytes: clients.MaxMessageBytes, MaxConnections: clients.MaxConnections,
+		CertificateLogin: slices.Contains(clients.Mechanisms, "EXTERNAL"), CertificateLoginFrom: clients.CertificateLoginFrom,
+	}
+}
+
+// serving is the broker of the current term, as operators and alarms reach it.
+type serving struct {
+	service *broker.Service
+
+	mu    sync.Mutex
+	alarm string
+}
+
+func (a *agent) activeBroker() (admin.Broker, error) {
+	if s := a.serving.Load(); s != nil {
+		return s.service.Admin(), nil
+	}
+	return nil, fmt.Errorf("%s is no longer active; try again", a.cfg.Node)
+}
+
+type clientListener struct {
+	*net.TCPListener
+	secure bool
+}
+
+// layered puts a connection's parts in their order on the wire: TCP, which is
+// what a successor resets, then the PROXY header, and then TLS.
+func (a *agent) layered(epoch uint64, l clientListener) net.Listener {
+	listener := proxied.Listener(a.mesh.Clients.Track(epoch, l.TCPListener), a.cfg.Clients.Balancers)
+	if l.secure {
+		return tls.NewListener(listener, a.certificate.TLS())
+	}
+	return listener
+}
+
+// checkPorts finds a taken port now, rather than in the middle of a takeover.
+func (a *agent) checkPorts(ctx context.Context) error {
+	listeners, err := a.listenForClients(ctx)
+	if err != nil {
+		return err
+	}
+	closeAll(listeners)
+	return nil
+}
+
+func (a *agent) listenForClients(ctx context.Context) ([]clientListener, error) {
+	config := net.ListenConfig{Control: a.allowFloatingAddress}
+	config.SetMultipathTCP(false) // a successor can reset only plain TCP
+	var listeners []clientListener
+	for i, address := range slices.Concat(a.cfg.Listeners.TCP, a.cfg.Listeners.SSL) {
+		key, secure := "listeners.tcp", i >= len(a.cfg.Listeners.TCP)
+		if secure {
+			key = "listeners.ssl"
+		}
+		listener, err := config.Listen(ctx, "tcp", address)
+		if err != nil {
+			closeAll(listeners)
+			return nil, a.cfg.Problem(key, "%w; free that port, or name another port or an address of this host", err)
+		}
+		listeners = append(listeners, clientListener{listener.(*net.TCPListener), secure})
+	}
+	return listeners, nil
+}
+
+// allowFloatingAddress lets a listener name an address that is added after it.
+func (a *agent) allowFloatingAddress(_, address string, raw syscall.RawConn) error {
+	if !a.isFloating(address) {
+		return nil
+	}
+	var setErr error
+	err := raw.Control(func(fd uintptr) { setErr = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_IP, syscall.IP_FREEBIND, 1) })
+	return errors.Join(err, setErr)
+}
+
+func closeAll(listeners []clientListener) {
+	for _, listener := range listeners {
+		_ = listener.Close()
+	}
+}
