@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -34,7 +35,7 @@ type Config struct {
 	Heartbeat time.Duration
 	// HandshakeTimeout (10 s) runs from the accept to connection.open.
 	HandshakeTimeout time.Duration
-	// ConsumerTimeout (30 min) is how long a delivery may go unacknowledged.
+	// ConsumerTimeout (30 min) is how long a delivery may go unacknowledged. A negative one is a century.
 	ConsumerTimeout time.Duration
 	// FrameMax (131072) and ChannelMax (2047) are the most that a client may ask for.
 	FrameMax, ChannelMax int
@@ -43,6 +44,8 @@ type Config struct {
 	// MaxConnections (no limit) counts the clients that have logged in.
 	MaxConnections int
 
+	// NoPasswordLogin withdraws PLAIN and AMQPLAIN.
+	NoPasswordLogin bool
 	// CertificateLogin offers EXTERNAL on a *tls.Conn with a verified client certificate.
 	CertificateLogin bool
 	// CertificateLoginFrom is the part of its subject that names the user:
@@ -60,6 +63,9 @@ func (c Config) withDefaults() Config {
 	c.Heartbeat = cmp.Or(c.Heartbeat, time.Minute)
 	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)
 	c.ConsumerTimeout = cmp.Or(c.ConsumerTimeout, 30*time.Minute)
+	if c.ConsumerTimeout < 0 {
+		c.ConsumerTimeout = 100 * 365 * 24 * time.Hour
+	}
 	c.FrameMax = cmp.Or(c.FrameMax, maxFrameBytes)
 	c.ChannelMax = cmp.Or(c.ChannelMax, 2047)
 	c.MaxMessageBytes = cmp.Or(c.MaxMessageBytes, 128<<20)
@@ -73,6 +79,9 @@ func (c Config) Check() error {
 	c = c.withDefaults()
 	if from := c.CertificateLoginFrom; from != "distinguished_name" && from != "common_name" {
 		return fmt.Errorf("a certificate login cannot be from %q: use distinguished_name or common_name", from)
+	}
+	if c.NoPasswordLogin && !c.CertificateLogin {
+		return errors.New("nobody could log in: allow passwords or certificates")
 	}
 	return cmp.Or(
 		within("the heartbeat", max(c.Heartbeat, 0), 0, math.MaxUint16*time.Second),
@@ -104,6 +113,6 @@ func (c Config) serverSettings() server.Settings {
 		Product: c.Product, Version: c.Version, Node: c.Node,
 		Heartbeat: max(c.Heartbeat, 0), HandshakeTimeout: c.HandshakeTimeout,
 		FrameMax: c.FrameMax, ChannelMax: c.ChannelMax, MaxConnections: c.MaxConnections,
-		CertificateLogin: c.CertificateLogin, CommonNameLogin: c.CertificateLoginFrom == "common_name",
+		NoPasswordLogin: c.NoPasswordLogin, CertificateLogin: c.CertificateLogin, CommonNameLogin: c.CertificateLoginFrom == "common_name",
 	}
 }

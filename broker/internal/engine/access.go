@@ -1,41 +1,179 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/rand"
+	"strings"
 
-	"github.com/warrenmq/warren/broker/admin"
-	"github.com/warrenmq/warren/broker/internal/password"
+	"github.com/warrenmq/warren/broker/internal/access"
 	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
-// Peer is a session's connection.
-type Peer interface{}
-type standing struct{ evicted bool }
-type alarm struct{}
+// defaultExchangeAlias is what permissions call the exchange that has no name.
+var defaultExchangeAlias = []byte("amq.default")
+
+// vetted is what was worked out for a declaration before the lock was taken.
 type vetted struct {
-	name     string
+	name     string // made up, if the client gave none
 	policies policy.Matches
+	ifNew    *wire.Exception // the refusal, unless what is declared exists already
 }
 
-func (e *Engine) Admin(string) admin.Broker { return nil }
-func (e *Engine) SetAlarm(string)           {}
-
-// Authenticate reports whether a user has this password.
-func (e *Engine) Authenticate(user, secret string) bool {
-	e.mu.Lock()
-	u := e.catalog.Users[user]
-	e.mu.Unlock()
-	return password.Matches(u.HashingAlgorithm, u.PasswordHash, secret)
-}
-func (s *Session) admit() *wire.Exception         { return nil }
-func (s *Session) mayImpersonate() bool           { return false }
-func (ch *channel) vetPublish() *wire.Exception   { return nil }
-func (ch *channel) boundBuffers() *wire.Exception { return nil }
+// vetAndLock does all the matching of patterns that a method needs, which may
+// be slow, and only then takes the lock. It returns the refusal, if there is one.
 func (s *Session) vetAndLock(ch *channel, m wire.Method) *wire.Exception {
-	if _, ok := m.(*wire.QueueDeclare); ok && ch != nil {
-		ch.vetted.name = "amq.gen-" + rand.Text()
+	e := s.engine
+	if ch == nil || ch.closing || settles(m) {
+		e.mu.Lock()
+		return nil
+	}
+	ch.vetted = vetted{}
+	if refusal := ch.vet(m); refusal != nil || ch.vetted.name == "" {
+		e.mu.Lock()
+		return refusal
+	}
+	for {
+		policies := s.vhost.policies.Load()
+		var tooSlow error
+		ch.vetted.policies, tooSlow = policies.Match(ch.vetted.name)
+		e.mu.Lock()
+		if tooSlow != nil { // better no queue than one that quietly lacks its policy
+			return wire.Errorf(wire.PreconditionFailed, "%v", tooSlow)
+		}
+		if s.vhost.policies.Load() == policies {
+			return ch.finishVetting(m)
+		}
+		e.mu.Unlock()
+	}
+}
+
+func (ch *channel) finishVetting(declaration wire.Method) *wire.Exception {
+	v := ch.session.vhost
+	exists := v.exchanges[ch.vetted.name] != nil
+	if m, isQueue := declaration.(*wire.QueueDeclare); isQueue {
+		exists = v.queues[ch.vetted.name] != nil
+		ch.engine.giveDefaultType(v, m)
+	}
+	if exists {
+		return nil
+	}
+	return ch.vetted.ifNew
+}
+
+func (ch *channel) vet(method wire.Method) *wire.Exception {
+	s := ch.session
+	switch m := method.(type) {
+	case *wire.QueueDeclare:
+		if m.Passive || isReplyAddress(m.Queue) {
+			return nil
+		}
+		if ch.vetted.name = m.Queue; m.Queue == "" {
+			ch.vetted.name = "amq.gen-" + rand.Text()
+		}
+		return ch.mayDeclare("queue", m.Arguments["x-dead-letter-exchange"])
+	case *wire.ExchangeDeclare:
+		if m.Passive {
+			return nil
+		}
+		ch.vetted.name = m.Exchange
+		return ch.mayDeclare("exchange", m.Arguments["alternate-exchange"])
+	case *wire.QueueDelete:
+		return ch.mayUseQueue(access.Configure, m.Queue)
+	case *wire.ExchangeDelete:
+		return s.may(access.Configure, "exchange", []byte(m.Exchange))
+	case *wire.QueueBind:
+		return ch.mayBindQueue(m.Queue, m.Exchange, m.RoutingKey)
+	case *wire.QueueUnbind:
+		return ch.mayBindQueue(m.Queue, m.Exchange, m.RoutingKey)
+	case *wire.ExchangeBind:
+		return cmp.Or(s.may(access.Write, "exchange", []byte(m.Destination)), s.mayBindTo(m.Source, m.RoutingKey))
+	case *wire.ExchangeUnbind:
+		return cmp.Or(s.may(access.Write, "exchange", []byte(m.Destination)), s.mayBindTo(m.Source, m.RoutingKey))
+	case *wire.QueuePurge:
+		return ch.mayUseQueue(access.Read, m.Queue)
+	case *wire.BasicGet:
+		return ch.mayUseQueue(access.Read, m.Queue)
+	case *wire.BasicConsume:
+		if m.Queue != directReplyQueue {
+			return ch.mayUseQueue(access.Read, m.Queue)
+		}
+	}
+	return nil
+}
+
+func isReplyAddress(queue string) bool {
+	return queue == directReplyQueue || strings.HasPrefix(queue, directReplyQueue+".")
+}
+
+func (ch *channel) vetPublish() *wire.Exception {
+	s, in := ch.session, &ch.incoming
+	if refusal := s.may(access.Write, "exchange", in.exchange); refusal != nil {
+		return refusal
+	}
+	return s.mayUseKey(access.Write, in.exchange, in.key)
+}
+
+func (s *Session) mayImpersonate() bool { return s.standing.rights.Load().Impersonator }
+
+// mayDeclare also covers the exchange, if any, that messages are to be passed on to.
+func (ch *channel) mayDeclare(kind string, passesOnTo any) *wire.Exception {
+	s, name := ch.session, []byte(ch.vetted.name)
+	if exchange, passesOn := passesOnTo.(string); passesOn {
+		ch.vetted.ifNew = cmp.Or(s.may(access.Read, kind, name), s.may(access.Write, "exchange", []byte(exchange)))
+	}
+	return s.may(access.Configure, kind, name)
+}
+
+func (ch *channel) mayUseQueue(action access.Action, name string) *wire.Exception {
+	if name = cmp.Or(name, ch.lastQueue); name == "" {
+		return nil // there is no such queue, as the client is about to hear
+	}
+	return ch.session.may(action, "queue", []byte(name))
+}
+
+func (ch *channel) mayBindQueue(queue, exchange, key string) *wire.Exception {
+	if queue == "" && key == "" {
+		key = ch.lastQueue
+	}
+	return cmp.Or(ch.mayUseQueue(access.Write, queue), ch.session.mayBindTo(exchange, key))
+}
+
+func (s *Session) mayBindTo(exchange, key string) *wire.Exception {
+	return cmp.Or(s.may(access.Read, "exchange", []byte(exchange)), s.mayUseKey(access.Read, []byte(exchange), []byte(key)))
+}
+
+func (s *Session) may(action access.Action, kind string, name []byte) *wire.Exception {
+	if len(name) == 0 {
+		name = defaultExchangeAlias
+	}
+	if s.allows(s.standing.rights.Load().Names(action), name) {
+		return nil
+	}
+	return s.errRefused(s.vhost.describe(kind, string(name)))
+}
+
+// mayUseKey checks a topic permission, which means nothing on an exchange of another type.
+func (s *Session) mayUseKey(action access.Action, exchange, key []byte) *wire.Exception {
+	if rule := s.standing.rights.Load().Keys(action, exchange); rule == nil || s.allows(rule, key) {
+		return nil
 	}
 	s.engine.mu.Lock()
-	return nil
+	defer s.engine.mu.Unlock()
+	if x := s.vhost.exchanges[string(exchange)]; x != nil && x.Type != "topic" {
+		return nil
+	}
+	return s.errRefused("topic '" + string(key) + "' in " + s.vhost.describe("exchange", string(exchange)))
+}
+
+func (s *Session) allows(rule *access.Rule, name []byte) bool {
+	allowed, err := rule.Allows(name)
+	if err != nil {
+		s.engine.log.Warn("cannot check a permission, so it is refused", "user", s.client.User, "vhost", s.client.Vhost, "error", err)
+	}
+	return allowed
+}
+
+func (s *Session) errRefused(what string) *wire.Exception {
+	return wire.Errorf(wire.AccessRefused, "access to %s refused for user '%s'", what, s.client.User)
 }

@@ -1,21 +1,93 @@
 package engine
 
-import "github.com/warrenmq/warren/broker/internal/policy"
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/warrenmq/warren/broker/internal/policy"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// matched is the policies of a set that match each of some names.
+type matched map[string]policy.Matches
 
 func (e *Engine) loadPolicies() error {
-	e.mu.Lock()
+	e.mu.Lock() // nobody else can want it yet
 	defer e.mu.Unlock()
+	for _, stored := range e.catalog.Policies {
+		p, err := policy.Compile(stored)
+		if err != nil {
+			return fmt.Errorf("this Warren cannot apply policy '%s' in vhost '%s': %w: upgrade this node", stored.Name, stored.Vhost, err)
+		}
+		v := e.vhosts[stored.Vhost]
+		v.policies.Store(v.policies.Load().With(p))
+	}
 	for _, v := range e.vhosts {
-		for _, x := range v.exchanges {
-			e.applyExchangePolicy(x, policy.Matches{})
-		}
-		for _, q := range v.queues {
-			e.applyQueuePolicy(q, policy.Matches{})
-		}
+		e.applyPolicies(v, e.matchLeniently(v.policies.Load(), v.names()))
 	}
 	e.flush()
 	return nil
 }
 
-func (e *Engine) applyQueuePolicy(q *liveQueue, _ policy.Matches)   { e.reconfigureQueue(q) }
-func (e *Engine) applyExchangePolicy(x *exchange, _ policy.Matches) { e.reconfigureExchange(x) }
+// names returns those of the queues and exchanges.
+func (v *vhost) names() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(v.queues)), maps.Keys(v.exchanges))
+}
+
+// matchLeniently is for when there is nobody to refuse.
+func (e *Engine) matchLeniently(set *policy.Set, names []string) matched {
+	found := make(matched, len(names))
+	for _, name := range names {
+		var tooSlow error
+		if found[name], tooSlow = set.Match(name); tooSlow != nil {
+			e.log.Error("a policy is not applied", "to", name, "error", tooSlow)
+		}
+	}
+	return found
+}
+
+func (e *Engine) applyPolicies(v *vhost, found matched) {
+	for name, matches := range found {
+		if x := v.exchanges[name]; x != nil {
+			e.applyExchangePolicy(x, matches)
+		}
+	}
+	for name, matches := range found {
+		if q := v.queues[name]; q != nil {
+			e.applyQueuePolicy(q, matches)
+		}
+	}
+}
+
+func (e *Engine) applyQueuePolicy(q *liveQueue, matches policy.Matches) {
+	target := policy.ClassicQueue
+	if len(matches) > 0 && q.declaredType() == "quorum" {
+		target = policy.QuorumQueue
+	}
+	q.policy = matches.For(target)
+	e.reconfigureQueue(q)
+}
+
+func (e *Engine) applyExchangePolicy(x *exchange, matches policy.Matches) {
+	x.policy = matches.For(policy.Exchange)
+	e.reconfigureExchange(x)
+}
+
+func (q *liveQueue) declaredType() string {
+	if decoded(q.Arguments)["x-queue-type"] == "quorum" {
+		return "quorum"
+	}
+	return "classic"
+}
+
+// giveDefaultType adds the virtual host's type to a declaration that has none
+// and could have it. An older queue of another type can still be declared as before.
+func (e *Engine) giveDefaultType(v *vhost, m *wire.QueueDeclare) {
+	if e.catalog.Vhosts[v.name].DefaultQueueType != "quorum" || m.Arguments["x-queue-type"] != nil {
+		return
+	}
+	if q := v.queues[m.Queue]; m.Queue != "" && m.Durable && !m.Exclusive && !m.AutoDelete && (q == nil || q.declaredType() == "quorum") {
+		m.Arguments["x-queue-type"] = "quorum"
+	}
+}

@@ -8,8 +8,10 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/engine"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
@@ -35,19 +37,23 @@ type connection struct {
 	silence time.Duration
 
 	// Set by the handshake.
-	session   *engine.Session
-	frameMax  int
-	heartbeat time.Duration
+	session        *engine.Session
+	frameMax       int
+	heartbeat      time.Duration
+	blockedNotices bool
+	facts          admin.Connection
 
-	torn bool // a write stopped partway, so no frame can follow
+	received, sent atomic.Uint64 // bytes
+	probe          chan struct{} // asks the writer for a heartbeat
+	torn           bool          // a write stopped partway, so no frame can follow
 }
 
 func (s *Server) serve(socket net.Conn) {
-	defer socket.Close()
-	c := &connection{server: s, socket: socket}
-	c.frames = wire.NewReader(c, maxFrameBytes)
+	defer hangUp(socket)
+	c := &connection{server: s, socket: socket, probe: make(chan struct{}, 1)}
+	c.frames = wire.NewReader(c, maxHandshakeFrameBytes)
 	c.life, c.end = context.WithCancelCause(s.life)
-	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
+	_ = socket.SetDeadline(time.Now().Add(s.settings.HandshakeTimeout))
 	interrupted := make(chan struct{})
 	context.AfterFunc(c.life, func() {
 		_ = socket.SetDeadline(time.Unix(1, 0))
@@ -57,21 +63,41 @@ func (s *Server) serve(socket net.Conn) {
 	c.end(c.run())
 	<-interrupted
 	if c.session != nil {
-		c.session.Release()
+		s.release(c.session)
 	}
 	cause := context.Cause(c.life)
 	if forced, ok := errors.AsType[*wire.Exception](cause); ok && forced.Code == wire.ConnectionForced {
-		if c.session != nil && !c.torn {
-			_ = socket.SetWriteDeadline(time.Now().Add(farewellTimeout))
-			_ = c.send(forced.ConnectionClose())
-		}
+		c.sayFarewell(forced)
 	} else if !errors.Is(cause, errClosedByClient) && (c.session != nil || !errors.Is(cause, io.EOF)) { // not a port check
 		s.log.Info("a client connection ended", "client", socket.RemoteAddr(), "reason", cause)
 	}
 }
 
+// sayFarewell tells a client why it is being closed. Unless the whole server is
+// going, it has time to hear: closing a socket with unread data resets it.
+func (c *connection) sayFarewell(why *wire.Exception) {
+	if c.session == nil || c.torn {
+		return
+	}
+	server := c.server.life
+	if server.Err() != nil {
+		_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTimeout))
+		_ = c.send(why.ConnectionClose())
+		return
+	}
+	c.server.log.Info("closing a client connection", "client", c.socket.RemoteAddr(), "reason", why)
+	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
+	defer context.AfterFunc(server, func() { _ = c.socket.SetDeadline(time.Unix(1, 0)) })()
+	if c.send(why.ConnectionClose()) == nil {
+		c.session, c.silence, c.life = nil, 0, server
+		c.awaitCloseOk(why)
+	}
+}
+
 func (c *connection) run() error {
-	if err := c.handshake(); err != nil {
+	if err := c.handshake(); errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("the handshake took more than %v", c.server.settings.HandshakeTimeout)
+	} else if err != nil {
 		return err
 	}
 	_ = c.socket.SetDeadline(time.Time{})
@@ -101,6 +127,7 @@ func (c *connection) Read(p []byte) (int, error) {
 		return 0, context.Cause(c.life)
 	}
 	n, err := c.socket.Read(p)
+	c.received.Add(uint64(n))
 	if c.silence > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
 		err = fmt.Errorf("missed heartbeats: nothing came for %v", c.silence)
 	}
@@ -113,6 +140,7 @@ func (c *connection) Write(frames []byte) (int, error) {
 		return 0, context.Cause(c.life)
 	}
 	n, err := c.socket.Write(frames)
+	c.sent.Add(uint64(n))
 	c.torn = 0 < n && n < len(frames)
 	return n, err
 }
@@ -141,11 +169,20 @@ func (c *connection) readFrames() error {
 			if m, exception = c.decoder.Method(frame.Payload); exception != nil {
 				break
 			}
-			if frame.Channel == 0 {
+			switch _, renews := m.(*wire.ConnectionUpdateSecret); {
+			case frame.Channel != 0:
+				exception = c.session.Method(c.life, frame.Channel, m)
+			case renews: // a password does not expire, so there is nothing to renew
+				c.session.Tell(&wire.ConnectionUpdateSecretOk{})
+			default:
 				return c.lastMethod(m)
 			}
-			exception = c.session.Method(c.life, frame.Channel, m)
 		default:
+			if alarm := c.server.engine.Alarm(); alarm != nil {
+				if err := c.waitOut(alarm); err != nil {
+					return err
+				}
+			}
 			exception = c.session.Content(frame)
 		}
 		if exception != nil {
@@ -154,7 +191,7 @@ func (c *connection) readFrames() error {
 	}
 }
 
-// lastMethod handles a method on channel 0: each ends the connection, one way or another.
+// lastMethod handles a method on channel 0 that ends the connection, one way or another.
 func (c *connection) lastMethod(m wire.Method) error {
 	id := wire.IDOf(m)
 	switch m.(type) {
@@ -162,8 +199,6 @@ func (c *connection) lastMethod(m wire.Method) error {
 		c.session.Close()
 		_, _ = io.Copy(io.Discard, c) // until the writer has sent close-ok, or the client goes
 		return errClosedByClient
-	case *wire.ConnectionUpdateSecret:
-		return &wire.Exception{Code: wire.NotImplemented, Detail: "this version of Warren does not support " + id.String(), Cause: id}
 	default:
 		return &wire.Exception{Code: wire.CommandInvalid, Detail: fmt.Sprintf("unexpected method '%v' on channel 0", id), Cause: id}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"strings"
 	"time"
 
@@ -13,12 +12,8 @@ import (
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
-const (
-	handshakeTimeout         = 10 * time.Second
-	maxFrameBytes            = 128 << 10
-	maxChannels              = 2047
-	proposedHeartbeatSeconds = 60
-)
+// maxHandshakeFrameBytes keeps a client that has not logged in from costing much.
+const maxHandshakeFrameBytes = 8 << 10
 
 func (s *Server) properties() wire.Table {
 	return wire.Table{
@@ -31,6 +26,10 @@ func (s *Server) properties() wire.Table {
 			"consumer_cancel_notify":       true,
 			"authentication_failure_close": true,
 			"per_consumer_qos":             true,
+			"exchange_exchange_bindings":   true,
+			"connection.blocked":           true,
+			"consumer_priorities":          true,
+			"direct_reply_to":              true,
 		},
 	}
 }
@@ -52,7 +51,7 @@ func (c *connection) handshake() error {
 }
 
 func (c *connection) negotiate() error {
-	start := &wire.ConnectionStart{VersionMinor: 9, ServerProperties: c.server.properties(), Mechanisms: "PLAIN", Locales: "en_US"}
+	start := &wire.ConnectionStart{VersionMinor: 9, ServerProperties: c.server.properties(), Mechanisms: strings.Join(c.mechanisms(), " "), Locales: "en_US"}
 	startOk, err := ask[*wire.ConnectionStartOk](c, start)
 	if err != nil {
 		return err
@@ -67,11 +66,13 @@ func (c *connection) negotiate() error {
 		return wire.Errorf(wire.AccessRefused, "Login was refused using authentication mechanism %s. For details see the broker logfile.", startOk.Mechanism)
 	}
 
-	tuneOk, err := ask[*wire.ConnectionTuneOk](c, &wire.ConnectionTune{ChannelMax: maxChannels, FrameMax: maxFrameBytes, Heartbeat: proposedHeartbeatSeconds})
+	settings := &c.server.settings
+	offer := &wire.ConnectionTune{ChannelMax: uint16(settings.ChannelMax), FrameMax: uint32(settings.FrameMax), Heartbeat: uint16(settings.Heartbeat / time.Second)}
+	tuneOk, err := ask[*wire.ConnectionTuneOk](c, offer)
 	if err != nil {
 		return err
 	}
-	if err := c.tune(tuneOk); err != nil {
+	if err := c.tune(offer, tuneOk); err != nil {
 		return err
 	}
 	open, err := expect[*wire.ConnectionOpen](c)
@@ -81,9 +82,12 @@ func (c *connection) negotiate() error {
 	if !c.server.engine.Serving() {
 		return errors.New("this node is standing down")
 	}
-	session, refusal := c.server.engine.Open(engine.Client{
+	channelMax := cmp.Or(tuneOk.ChannelMax, offer.ChannelMax)
+	c.introduce(startOk, channelMax)
+	c.blockedNotices = capabilities["connection.blocked"] == true
+	session, refusal := c.server.open(engine.Client{
 		User: user, Vhost: open.VirtualHost,
-		ChannelMax:    cmp.Or(tuneOk.ChannelMax, maxChannels),
+		ChannelMax: channelMax, Peer: c,
 		CancelNotices: capabilities["consumer_cancel_notify"] == true,
 	})
 	if refusal != nil {
@@ -94,36 +98,17 @@ func (c *connection) negotiate() error {
 	return c.send(&wire.ConnectionOpenOk{})
 }
 
-func (c *connection) logIn(m *wire.ConnectionStartOk) (user string, err error) {
-	parts := strings.Split(m.Response, "\x00") // identity, user, password
-	switch {
-	case m.Mechanism != "PLAIN":
-		return "", fmt.Errorf("mechanism %q is not offered: use PLAIN", m.Mechanism)
-	case len(parts) != 3:
-		return "", errors.New("the PLAIN response is malformed")
-	}
-	user = parts[1]
-	peer, _ := c.socket.RemoteAddr().(*net.TCPAddr)
-	switch {
-	case !c.server.engine.Authenticate(user, parts[2]):
-		return user, errors.New("no such user, or a wrong password")
-	case user == "guest" && (peer == nil || !peer.IP.IsLoopback()):
-		return user, errors.New("guest may only connect from loopback: set default_user and default_pass before the first start")
-	}
-	return user, nil
-}
-
 // tune takes a limit of zero to mean the server's.
-func (c *connection) tune(m *wire.ConnectionTuneOk) error {
+func (c *connection) tune(offer *wire.ConnectionTune, m *wire.ConnectionTuneOk) error {
 	const refusal = "negotiated %s = %d is %s allowed value (%d)"
-	frameMax := cmp.Or(m.FrameMax, maxFrameBytes)
+	frameMax := cmp.Or(m.FrameMax, offer.FrameMax)
 	switch {
 	case frameMax < wire.MinFrameBytes:
 		return wire.Errorf(wire.NotAllowed, refusal, "frame_max", frameMax, "lower than the minimum", wire.MinFrameBytes)
-	case frameMax > maxFrameBytes:
-		return wire.Errorf(wire.NotAllowed, refusal, "frame_max", frameMax, "higher than the maximum", maxFrameBytes)
-	case m.ChannelMax > maxChannels:
-		return wire.Errorf(wire.NotAllowed, refusal, "channel_max", m.ChannelMax, "higher than the maximum", maxChannels)
+	case frameMax > offer.FrameMax:
+		return wire.Errorf(wire.NotAllowed, refusal, "frame_max", frameMax, "higher than the maximum", offer.FrameMax)
+	case m.ChannelMax > offer.ChannelMax:
+		return wire.Errorf(wire.NotAllowed, refusal, "channel_max", m.ChannelMax, "higher than the maximum", offer.ChannelMax)
 	}
 	c.frameMax, c.heartbeat = int(frameMax), time.Duration(m.Heartbeat)*time.Second
 	c.frames.FrameMax = c.frameMax

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/engine"
@@ -24,6 +25,7 @@ type Settings struct {
 	Heartbeat, HandshakeTimeout time.Duration
 	FrameMax, ChannelMax        int
 	MaxConnections              int // zero for no limit
+	NoPasswordLogin             bool
 	CertificateLogin            bool
 	CommonNameLogin             bool // rather than by the distinguished name
 }
@@ -34,6 +36,10 @@ type Server struct {
 	settings Settings
 	log      *slog.Logger
 
+	started  time.Time
+	serials  atomic.Uint64 // number the connections
+	sessions atomic.Int64
+
 	// life's cause is the exception that clients are closed with.
 	life    context.Context
 	end     context.CancelCauseFunc
@@ -43,7 +49,7 @@ type Server struct {
 
 // New returns a server with no listeners yet.
 func New(e *engine.Engine, settings Settings, log *slog.Logger) *Server {
-	s := &Server{engine: e, settings: settings, log: log}
+	s := &Server{engine: e, settings: settings, log: log, started: time.Now()}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	return s
 }
@@ -61,7 +67,7 @@ func (s *Server) Serve(l net.Listener) error {
 		socket, err := l.Accept()
 		if err == nil {
 			if !s.engine.Serving() || !s.spawn(func() { s.serve(socket) }) {
-				_ = socket.Close()
+				hangUp(socket)
 			}
 			continue
 		}
@@ -77,6 +83,24 @@ func (s *Server) Serve(l net.Listener) error {
 		case <-life.Done():
 		}
 	}
+}
+
+// open starts a session if there is room for one. It must be given to release in the end.
+func (s *Server) open(client engine.Client) (session *engine.Session, refusal *wire.Exception) {
+	if count, limit := s.sessions.Add(1), int64(s.settings.MaxConnections); limit > 0 && count > limit {
+		refusal = wire.Errorf(wire.NotAllowed, "connection refused: node connection limit (%d) is reached", limit)
+	} else {
+		session, refusal = s.engine.Open(client)
+	}
+	if refusal != nil {
+		s.sessions.Add(-1)
+	}
+	return session, refusal
+}
+
+func (s *Server) release(session *engine.Session) {
+	s.sessions.Add(-1)
+	session.Release()
 }
 
 // spawn starts a worker, unless the server is closed.

@@ -49,6 +49,10 @@ func (w *writer) run() error {
 			if err := w.beat(); err != nil {
 				return err
 			}
+		case <-w.probe:
+			if err := w.beat(); err != nil {
+				return err
+			}
 		case <-w.life.Done():
 			return context.Cause(w.life)
 		}

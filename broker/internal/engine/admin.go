@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+const (
+	// maxNameBytes is what a short string can carry.
+	maxNameBytes = 255
+	// maxCatalogEntryBytes keeps a user, a policy or a grantee's topic permissions well within a block.
+	maxCatalogEntryBytes = 256 << 10
+)
+
+var errNotServing = errors.New("this node is no longer active: ask the one that is")
+
+// operator is the engine as an operator sees it.
+type operator struct {
+	*Engine
+	node string
+}
+
+// Admin returns the operator's operations. Lists say that things are on the given node.
+func (e *Engine) Admin(node string) admin.Broker { return operator{e, node} }
+
+// do runs an operation under the lock, and returns once its outcome, a refusal too, is sure to stand.
+func (o operator) do(ctx context.Context, operation func() error) error {
+	return o.confirm(ctx, o.locked(operation))
+}
+
+func (o operator) locked(operation func() error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.phase != serving {
+		return errNotServing
+	}
+	o.flush()
+	defer o.flush()
+	return operation()
+}
+
+// confirm returns the outcome once all that it rests on is committed, and this
+// node has shown that it was still the primary.
+func (o operator) confirm(ctx context.Context, outcome error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if errors.Is(outcome, errNotServing) {
+		return outcome
+	}
+	barrier := ticket{home: o.home.Writer.Barrier()}
+	if err := o.await(ctx, func() bool { return o.honours(barrier) }); err != nil {
+		return fmt.Errorf("wait for the commit: %w", err)
+	}
+	return outcome
+}
+
+// amend changes the catalog, ahead of the commit.
+func (o operator) amend(entries []byte) error {
+	if len(entries) > maxCatalogEntryBytes {
+		return admin.ErrInvalid.Errorf("that takes %d bytes to store, and the limit is %d", len(entries), maxCatalogEntryBytes)
+	}
+	o.catalog.Anticipate(entries)
+	o.append(o.home, entries, nil)
+	return nil
+}
+
+// awaitRelease lets go of the lock until the sessions have given up their
+// deliveries and their exclusive queues.
+func (o operator) awaitRelease(ctx context.Context, sessions []*Session) error {
+	return o.await(ctx, func() bool {
+		sessions = slices.DeleteFunc(sessions, func(s *Session) bool { _, open := o.sessions[s]; return !open })
+		return len(sessions) == 0
+	})
+}
+
+func (o operator) findVhost(name string) (*vhost, error) {
+	if v := o.vhosts[name]; v != nil {
+		return v, nil
+	}
+	return nil, admin.ErrNotFound.Errorf("no vhost '%s'", name)
+}
+
+// list gathers rows from one virtual host, or from all for "". It sorts with no lock held.
+func list[Row any](ctx context.Context, o operator, vhost string, gather func(in func(vhost string) bool) []Row, order func(a, b Row) int) ([]Row, error) {
+	rows := []Row{}
+	err := o.do(ctx, func() error {
+		if _, err := o.findVhost(vhost); vhost != "" && err != nil {
+			return err
+		}
+		rows = append(rows, gather(func(name string) bool { return vhost == "" || name == vhost })...)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(rows, order)
+	return rows, nil
+}
+
+func checkName(kind, name string) error {
+	if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) {
+		return admin.ErrInvalid.Errorf("a %s must be 1 to %d bytes of UTF-8, which %.300q is not", kind, maxNameBytes, name)
+	}
+	return nil
+}
+
+func checkTags(tags []string) error {
+	for _, tag := range tags {
+		if err := checkName("tag", tag); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// listEach is list for what lives in a virtual host.
+func listEach[Row any](ctx context.Context, o operator, name string, add func([]Row, *vhost) []Row, order func(a, b Row) int) ([]Row, error) {
+	return list(ctx, o, name, func(in func(string) bool) (rows []Row) {
+		for _, v := range o.vhosts {
+			if in(v.name) {
+				rows = add(rows, v)
+			}
+		}
+		return rows
+	}, order)
+}
+
+func (o operator) Exchanges(ctx context.Context, vhost string) ([]admin.Exchange, error) {
+	return listEach(ctx, o, vhost, describeExchanges, func(a, b admin.Exchange) int {
+		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func describeExchanges(rows []admin.Exchange, v *vhost) []admin.Exchange {
+	rows = append(rows, admin.Exchange{Vhost: v.name, Type: "direct", Durable: true, Arguments: admin.Table{}})
+	for _, x := range v.exchanges {
+		rows = append(rows, admin.Exchange{
+			Name: x.Name, Vhost: v.name, Type: x.Type, Durable: x.durable, AutoDelete: x.AutoDelete, Internal: x.Internal,
+			Arguments: plainTable(decoded(x.Arguments)), Policy: x.policy.Policy,
+		})
+	}
+	return rows
+}
+
+func (o operator) Bindings(ctx context.Context, vhost string) ([]admin.Binding, error) {
+	return listEach(ctx, o, vhost, describeBindings, func(a, b admin.Binding) int {
+		order := cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Destination, b.Destination),
+			cmp.Compare(a.DestinationType, b.DestinationType), cmp.Compare(a.RoutingKey, b.RoutingKey))
+		if order != 0 {
+			return order
+		}
+		return cmp.Compare(fmt.Sprint(a.Arguments), fmt.Sprint(b.Arguments))
+	})
+}
+
+func describeBindings(rows []admin.Binding, v *vhost) []admin.Binding {
+	add := func(kind, destination string, b store.Binding) {
+		rows = append(rows, admin.Binding{
+			Source: b.Exchange, Vhost: v.name, Destination: destination, DestinationType: kind,
+			RoutingKey: b.Key, Arguments: plainTable(decoded(b.Arguments)),
+		})
+	}
+	for _, q := range v.queues {
+		add("queue", q.Name, store.Binding{Key: q.Name})
+		for b := range q.bindings {
+			add("queue", q.Name, b)
+		}
+	}
+	return rows
+}
+
+// decoded needs no error: the engine encoded these itself, and blocks are checksummed.
+func decoded(arguments store.Arguments) wire.Table {
+	table, _ := wire.DecodeTable([]byte(arguments))
+	return table
+}
+
+// plainTable returns a copy that has only values that JSON can carry.
+func plainTable(table wire.Table) admin.Table {
+	plain := make(admin.Table, len(table))
+	for name, value := range table {
+		plain[name] = plainValue(value)
+	}
+	return plain
+}
+
+func plainValue(value any) any {
+	switch v := value.(type) {
+	case wire.Table:
+		return plainTable(v)
+	case []any:
+		plain := make([]any, len(v))
+		for i := range v {
+			plain[i] = plainValue(v[i])
+		}
+		return plain
+	case []byte:
+		return string(v)
+	case wire.Timestamp:
+		return uint64(v)
+	case wire.Decimal:
+		return float64(v.Value) / math.Pow10(int(v.Scale))
+	case float32:
+		return plainValue(float64(v))
+	case float64:
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return fmt.Sprint(v)
+		}
+	}
+	return value
+}

@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"sync/atomic"
+
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/access"
+	"github.com/warrenmq/warren/broker/internal/password"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// Peer is a session's connection. Its methods are called under the lock, and must not block.
+type Peer interface {
+	// Describe fills in what the handshake settled and what the socket knows.
+	Describe() admin.Connection
+	// Disconnect has the client told why, and the session released soon.
+	Disconnect(why *wire.Exception)
+}
+
+// standing is what an operator or an alarm can change of a session.
+type standing struct {
+	rights  atomic.Pointer[access.Rights] // replaced under the lock, and used only by the reading goroutine
+	evicted bool                          // it may do nothing more: its virtual host may be gone
+	blocked bool
+}
+
+// Authenticate reports whether a user has this password.
+func (e *Engine) Authenticate(name, secret string) bool {
+	user, _ := e.user(name)
+	return password.Matches(user.HashingAlgorithm, user.PasswordHash, secret)
+}
+
+// HasUser is Authenticate for someone whom a certificate vouches for.
+func (e *Engine) HasUser(name string) bool {
+	_, exists := e.user(name)
+	return exists
+}
+
+func (e *Engine) user(name string) (store.User, bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	user, exists := e.catalog.Users[name]
+	return user, exists
+}
+
+func (s *Session) grantee() store.Grantee {
+	return store.Grantee{Vhost: s.client.Vhost, User: s.client.User}
+}
+
+func (s *Session) admit() *wire.Exception {
+	catalog := s.engine.catalog
+	if _, permitted := catalog.Permissions[s.grantee()]; !permitted {
+		return wire.Errorf(wire.NotAllowed, "access to vhost '%s' refused for user '%s'", s.client.Vhost, s.client.User)
+	}
+	s.standing.rights.Store(access.Of(catalog, s.grantee()))
+	return nil
+}
+
+// refreshRights brings a change in the catalog to a user's open connections.
+func (e *Engine) refreshRights(user string) {
+	for s := range e.sessions {
+		if s.client.User == user && !s.standing.evicted {
+			s.standing.rights.Store(access.Of(e.catalog, s.grantee()))
+		}
+	}
+}
+
+// evict disconnects the chosen sessions, and returns them.
+func (e *Engine) evict(reason string, chosen func(*Session) bool) (evicted []*Session) {
+	for s := range e.sessions {
+		if !s.standing.evicted && chosen(s) {
+			s.client.Peer.Disconnect(wire.Errorf(wire.ConnectionForced, "%s", reason))
+			s.standing.evicted = true
+			s.standing.rights.Store(access.Of(&store.Catalog{}, s.grantee()))
+			evicted = append(evicted, s)
+		}
+	}
+	return evicted
+}
+
+// Tell sends a method of the connection's own, after what is already owed.
+func (s *Session) Tell(m wire.Method) {
+	e := s.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.phase == serving {
+		s.Outbox.push(nil, Output{Method: m}, ticket{})
+	}
+}

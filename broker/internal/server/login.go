@@ -1,0 +1,136 @@
+package server
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// mechanisms returns the ways in which this client may log in.
+func (c *connection) mechanisms() (offered []string) {
+	if !c.server.settings.NoPasswordLogin {
+		offered = append(offered, "PLAIN", "AMQPLAIN")
+	}
+	if c.server.settings.CertificateLogin && c.certificate() != nil {
+		offered = append(offered, "EXTERNAL")
+	}
+	return offered
+}
+
+// logIn returns the user that the client claims to be, even with an error.
+func (c *connection) logIn(m *wire.ConnectionStartOk) (user string, err error) {
+	if offered := c.mechanisms(); !slices.Contains(offered, m.Mechanism) {
+		return "", fmt.Errorf("mechanism %q is not among those offered, %q (EXTERNAL needs a verified client certificate)", m.Mechanism, offered)
+	}
+	if m.Mechanism == "EXTERNAL" {
+		user, err = c.logInByCertificate()
+	} else {
+		user, err = c.logInByPassword(m)
+	}
+	if err == nil && user == "guest" && !fromLoopback(c.socket) {
+		err = errors.New("guest may only connect from loopback: add another user")
+	}
+	return user, err
+}
+
+func (c *connection) logInByPassword(m *wire.ConnectionStartOk) (string, error) {
+	user, secret, ok := credentials(m.Mechanism, m.Response)
+	switch {
+	case !ok:
+		return "", fmt.Errorf("the %s response is malformed", m.Mechanism)
+	case !c.server.engine.Authenticate(user, secret):
+		return user, errors.New("no such user, or a wrong password")
+	}
+	return user, nil
+}
+
+func credentials(mechanism, response string) (user, secret string, ok bool) {
+	if mechanism == "PLAIN" {
+		parts := strings.Split(response, "\x00") // identity, user, password
+		if len(parts) != 3 {
+			return "", "", false
+		}
+		return parts[1], parts[2], true
+	}
+	fields, err := wire.DecodeTable([]byte(response))
+	user, hasUser := fields["LOGIN"].(string)
+	secret, hasSecret := fields["PASSWORD"].(string)
+	return user, secret, err == nil && hasUser && hasSecret
+}
+
+func (c *connection) logInByCertificate() (string, error) {
+	certificate := c.certificate()
+	user := distinguishedName(certificate.RawSubject)
+	if c.server.settings.CommonNameLogin {
+		user = certificate.Subject.CommonName
+	}
+	if !c.server.engine.HasUser(user) {
+		return user, errors.New("no user has the name in the certificate")
+	}
+	return user, nil
+}
+
+// certificate returns the client's, if it has been verified.
+func (c *connection) certificate() *x509.Certificate {
+	if secure, ok := c.socket.(*tls.Conn); ok {
+		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
+			return chains[0][0]
+		}
+	}
+	return nil
+}
+
+// attributeNames are those that RabbitMQ writes by name and Go by number.
+var attributeNames = map[string]string{
+	"0.9.2342.19200300.100.1.25": "DC", "0.9.2342.19200300.100.1.1": "UID", "1.2.840.113549.1.9.1": "EMAILADDRESS",
+	"2.5.4.4": "SN", "2.5.4.42": "GIVENNAME", "2.5.4.12": "TITLE", "2.5.4.43": "INITIALS", "2.5.4.46": "DNQUALIFIER", "2.5.4.65": "PSEUDONYM",
+}
+
+// distinguishedName writes a name as RFC 4514 does. It keeps the certificate's
+// own order, which pkix.Name does not.
+func distinguishedName(raw []byte) string {
+	var sequence pkix.RDNSequence
+	if _, err := asn1.Unmarshal(raw, &sequence); err != nil {
+		return ""
+	}
+	var relatives []string
+	for _, relative := range slices.Backward(sequence) {
+		var attributes []string
+		for _, attribute := range relative {
+			name, renamed := attributeNames[attribute.Type.String()]
+			if renamed { // have its value escaped as a common name's would be
+				attribute.Type = asn1.ObjectIdentifier{2, 5, 4, 3}
+			}
+			text := pkix.RDNSequence{{attribute}}.String()
+			if renamed {
+				text = name + strings.TrimPrefix(text, "CN")
+			}
+			attributes = append(attributes, text)
+		}
+		relatives = append(relatives, strings.Join(attributes, "+"))
+	}
+	return strings.Join(relatives, ",")
+}
+
+// fromLoopback holds behind a load balancer only if that is on loopback too.
+func fromLoopback(socket net.Conn) bool {
+	for layer := range layers(socket) {
+		if proxied, ok := layer.(interface{ ProxyAddr() net.Addr }); ok && !isLoopback(proxied.ProxyAddr()) {
+			return false
+		}
+	}
+	return isLoopback(socket.RemoteAddr())
+}
+
+func isLoopback(address net.Addr) bool {
+	tcp, ok := address.(*net.TCPAddr)
+	return ok && tcp.IP.IsLoopback()
+}
