@@ -35,6 +35,7 @@ func (a *agent) lead(ctx context.Context, won victory) {
 	t.life, t.end = context.WithCancelCause(ctx)
 	defer t.end(nil)
 	a.Log.Info("taking over: "+won.reason, "epoch", won.record.Epoch, "in_sync", won.record.InSync.String())
+	a.update(func(s *state) { s.report.Role, s.report.Claims = control.RolePromoting, won.record.Epoch })
 	defer background(t.guard)()
 	defer a.serving.Store(nil)
 
@@ -178,7 +179,7 @@ func (t *term) blame(err error) error {
 	case t.writer.Err() != nil:
 		return t.writer.Err()
 	case t.life.Err() == nil:
-		t.update(func(s *state) { s.unfitUntil = time.Now().Add(unfitFor) })
+		t.update(func(s *state) { s.unfitUntil, s.unfit = time.Now().Add(unfitFor), err.Error() })
 	}
 	return err
 }

@@ -120,10 +120,6 @@ func (a *agent) run(ctx context.Context) (err error) {
 	if err := a.checkPorts(ctx); err != nil {
 		return err
 	}
-	if a.etcd, err = a.dialEtcd(); err != nil {
-		return err
-	}
-	defer a.etcd.Close()
 
 	stopTalking, err := a.startTalking(ctx)
 	if err != nil {
@@ -155,7 +151,7 @@ func (a *agent) startTalking(ctx context.Context) (stop func(), err error) {
 		Changed:     a.changes.announce,
 	}, a.state.report)
 
-	peerListener, err := mesh.Listen(ctx, a.listenAddress(a.cfg.Ports.Peer))
+	peerListener, err := a.mesh.Listen(ctx, a.listenAddress(a.cfg.Ports.Peer))
 	if err != nil {
 		return nil, a.portProblem("ports.peer", err)
 	}
@@ -172,8 +168,12 @@ func (a *agent) startTalking(ctx context.Context) (stop func(), err error) {
 }
 
 // runMember is the life of a node that belongs to a cluster.
-func (a *agent) runMember(ctx context.Context) error {
+func (a *agent) runMember(ctx context.Context) (err error) {
 	identity := a.dir.Identity()
+	if a.etcd, err = a.dialEtcd(identity.Charter.Cluster); err != nil {
+		return err
+	}
+	defer a.etcd.Close()
 	a.learn(identity.Charter.FirstRecord())
 	stopEtcd := sync.OnceFunc(background(a.etcdSupervisor().Run, a.watchEtcd, a.tendEtcd))
 	defer stopEtcd()
@@ -195,7 +195,9 @@ func (a *agent) runMember(ctx context.Context) error {
 			a.lead(ctx, won)
 		}
 	}
-	a.update(func(s *state) { s.report.Role, s.report.Reason = control.RoleStopping, "shutting down" })
+	a.update(func(s *state) {
+		s.report.Role, s.report.Reason, s.report.Claims = control.RoleStopping, "shutting down", 0
+	})
 	a.awaitSuccessorOnStop()
 	// If this member leads etcd it passes that on now, so that the active's swap,
 	// when the volume's link closes, does not wait for an election.

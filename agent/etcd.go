@@ -11,12 +11,12 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
-func (a *agent) dialEtcd() (*etcd.Client, error) {
+func (a *agent) dialEtcd(cluster string) (*etcd.Client, error) {
 	var urls []string
 	for _, name := range append([]string{a.cfg.Node}, a.peerNames()...) {
 		urls = append(urls, etcd.URL(a.address(name, a.cfg.Ports.EtcdClient)))
 	}
-	return etcd.Dial(urls, a.credentials.TLS())
+	return etcd.Dial(cluster, urls, a.credentials.TLS(), a.cfg.Timeouts.Lease)
 }
 
 func (a *agent) etcdSupervisor() *etcd.Supervisor {
@@ -67,7 +67,8 @@ func (a *agent) watchEtcd(ctx context.Context) {
 
 func (a *agent) sawEtcd(snapshot etcd.Snapshot, askedAt time.Time) {
 	a.update(func(s *state) {
-		if askedAt.After(s.askedAt) {
+		// Answers may overtake each other, and a later question may have the older one.
+		if snapshot.Record.Serial > s.snapshot.Record.Serial || snapshot.Record.Serial == s.snapshot.Record.Serial && askedAt.After(s.askedAt) {
 			s.snapshot, s.askedAt = snapshot, askedAt
 		}
 	})

@@ -81,6 +81,9 @@ func (t *term) handOver(successor string) {
 	defer cancel()
 	closeAll(t.listeners)
 	drained := t.service.Drain(ctx)
+	if successor == "" {
+		t.service.Close(reason) // nobody will reset the clients, and after the next step nothing reaches them
+	}
 	t.releaseAddresses()
 	if err := errors.Join(drained, t.writer.Close(ctx)); err != nil {
 		t.Log.Warn("not every publish was confirmed before the handover", "error", err)

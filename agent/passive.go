@@ -19,35 +19,21 @@ type victory struct {
 }
 
 // follow is the passive role. It lasts until this node has won an epoch, or ctx ends.
-func (a *agent) follow(ctx context.Context) (victory, bool) {
+func (a *agent) follow(ctx context.Context) (won victory, ok bool) {
 	defer background(a.orFail(a.broker.Follow))()
 	a.reportVolume()
-
-	var (
-		won         victory
-		vacantEpoch uint64
-		vacantSince time.Time
-	)
-	ok := a.await(ctx, func(view gossip.View) bool {
+	e := elector{agent: a}
+	ok = a.await(ctx, func(view gossip.View) bool {
 		record := view.Self.Record
-		if vacantSince.IsZero() || vacantEpoch != record.Epoch {
-			vacantEpoch, vacantSince = record.Epoch, time.Now()
+		if e.hasWon(record) {
+			won.record = record
+			return true
 		}
-		s := a.current()
-		decision := election.Decide(election.Observation{
-			View:      view,
-			Unleased:  a.etcdAnswers(s) && s.snapshot.Lease == 0 && s.snapshot.Record.Epoch == record.Epoch,
-			VacantFor: time.Since(vacantSince),
-			Turn:      2 * a.cfg.Timeouts.Silence,
-		})
-		if !decision.Vacant {
-			vacantSince = time.Time{}
-		}
+		decision := e.decide(view)
 		if decision.TakeOver {
-			next := record.TakenOver(view.Self.Member, decision.KeepOldPrimary)
-			stored, ok := a.campaign(ctx, record, next, decision.Reason)
-			won = victory{record: stored, reason: decision.Reason}
-			return ok
+			won.reason = decision.Reason
+			e.campaign(ctx, record, decision)
+			return false
 		}
 		a.update(func(s *state) {
 			if s.report.Record.Epoch == record.Epoch {
@@ -60,26 +46,73 @@ func (a *agent) follow(ctx context.Context) (victory, bool) {
 	return won, ok
 }
 
-// campaign tries the swap once, and returns the record that etcd then holds. If
-// the swap times out and lands later, a later decision finds an epoch that
-// nobody leads, and takes another.
-func (a *agent) campaign(ctx context.Context, old, next replicate.Record, reason string) (stored replicate.Record, won bool) {
-	a.update(func(s *state) {
+// elector adds to each view what only the passing of time can tell.
+type elector struct {
+	*agent
+	vacantEpoch  uint64
+	vacantSince  time.Time
+	lackedQuorum time.Time
+}
+
+// hasWon reports whether the record is of an epoch that this process swapped in
+// and has not led. A swap that timed out may have landed all the same.
+func (e *elector) hasWon(record replicate.Record) bool {
+	snapshot := e.current().snapshot
+	return snapshot.Ours && snapshot.Record.Serial == record.Serial && record.Epoch > e.volume.Load().Status().Promised
+}
+
+func (e *elector) decide(view gossip.View) election.Decision {
+	epoch, s := view.Self.Record.Epoch, e.current()
+	if e.vacantSince.IsZero() || e.vacantEpoch != epoch {
+		e.vacantEpoch, e.vacantSince = epoch, time.Now()
+	}
+	if !view.HasQuorum() {
+		e.lackedQuorum = time.Now()
+	}
+	decision := election.Decide(election.Observation{
+		View:      view,
+		Unleased:  e.etcdAnswers(s) && s.snapshot.Lease == 0 && s.snapshot.Record.Epoch == epoch,
+		Rejoining: view.HasQuorum() && time.Since(e.lackedQuorum) < e.cfg.Timeouts.Silence,
+		Unfit:     s.unfit,
+		VacantFor: time.Since(e.vacantSince),
+		Turn:      2 * e.cfg.Timeouts.Silence,
+	})
+	if !decision.Vacant {
+		e.vacantSince = time.Time{}
+	}
+	return decision
+}
+
+// campaign tries the swap once, for as long as the post stays vacant.
+func (e *elector) campaign(ctx context.Context, old replicate.Record, decision election.Decision) {
+	// A disk that may have gone back in time must hear the old primary's log first.
+	keepOldPrimary := decision.KeepOldPrimary || !e.volume.Load().Status().Vouched
+	next := old.TakenOver(e.current().report.Member, keepOldPrimary)
+	e.update(func(s *state) {
 		if s.report.Claims != next.Epoch {
-			s.report.Reason = "taking over: " + reason
+			s.report.Reason = "taking over: " + decision.Reason
 		}
 		s.report.Role, s.report.Claims, s.report.Trust = control.RolePromoting, next.Epoch, gossip.Doubts
 	})
+
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	defer background(func(watching context.Context) {
+		e.await(watching, func(view gossip.View) bool { return !e.decide(view).Vacant })
+		giveUp()
+	})()
+
 	askedAt := time.Now()
-	snapshot, err := a.etcd.TakeOver(ctx, old, next, a.cfg.Timeouts.Lease)
+	snapshot, err := e.etcd.TakeOver(ctx, old, next, e.cfg.Timeouts.Lease)
 	if err == nil && snapshot.Record.Serial < old.Serial {
 		err = fmt.Errorf("etcd has gone back in time, from record %d to record %d", old.Serial, snapshot.Record.Serial)
-		time.Sleep(a.renewal())
+		time.Sleep(e.renewal())
 	}
-	if err != nil {
-		a.update(func(s *state) { s.report.Reason = fmt.Sprintf("trying to take over, since %s, but %v", reason, err) })
-		return stored, false
+	if err == nil {
+		e.sawEtcd(snapshot, askedAt)
+	} else if ctx.Err() == nil {
+		e.update(func(s *state) {
+			s.report.Reason = fmt.Sprintf("trying to take over, since %s, but %v", decision.Reason, err)
+		})
 	}
-	a.sawEtcd(snapshot, askedAt)
-	return snapshot.Record, snapshot.Ours && snapshot.Record.Epoch == next.Epoch
 }

@@ -57,13 +57,8 @@ func (a *agent) openVolume(identity datadir.Identity) (*replicate.Volume, error)
 	})
 	if errors.Is(err, replicate.ErrDamaged) && len(a.cfg.Nodes) > 1 {
 		return nil, fmt.Errorf("%w; nothing was cut: if another node is in sync, move %s aside and start again, and this node will copy it from the active", err, a.dir.Volume())
-	} else if err != nil || identity.HadVolume {
-		return volume, err
 	}
-	if err := a.dir.Update(func(id *datadir.Identity) { id.HadVolume = true }); err != nil {
-		return nil, errors.Join(err, volume.Close())
-	}
-	return volume, nil
+	return volume, err
 }
 
 func (a *agent) portProblem(key string, err error) error {

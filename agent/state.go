@@ -25,6 +25,7 @@ type state struct {
 	reloadTrouble error
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.
 	unfitUntil time.Time
+	unfit      string
 }
 
 func (a *agent) current() state {

@@ -99,3 +99,28 @@ func TestLedgerNoticesLoss(t *testing.T) {
 		t.Errorf("every disk was wiped, and the report is %+v", report)
 	}
 }
+
+func TestDiskOfAnotherClusterIsIgnored(t *testing.T) {
+	c := lab.New(t)
+	stray := c.Others(c.WaitHealthy())[0]
+	lab.KillAll(c.Nodes...)
+	kept := stray.DataDir + ".kept"
+	must(t, os.Rename(stray.DataDir, kept))
+	for _, node := range c.Nodes {
+		node.Wipe()
+		node.Start()
+	}
+	live := startTraffic(t, c, ledger.Options{})
+	planned.endure(t, c, live, nil) // so that the new cluster's record is the later one
+
+	stray.Kill()
+	must(t, os.RemoveAll(stray.DataDir))
+	must(t, os.Rename(kept, stray.DataDir))
+	stray.Start()
+	c.WaitFor("a warning", func() bool { return strings.Contains(stray.Log(), "belongs to another cluster") })
+	live.flows()
+	live.settle()
+	if status := statusOf(t, stray); status.Epoch != 1 || status.Active != "" {
+		t.Errorf("the stray disk has learnt from the other cluster: %+v", status)
+	}
+}

@@ -245,3 +245,15 @@ func TestNodeThatMissedMessagesDoesNotTakeOver(t *testing.T) {
 	backlog.flows()
 	backlog.settle()
 }
+
+func TestLastActiveSaysGoodbye(t *testing.T) {
+	c := lab.New(t, lab.WithNodes(1))
+	node := c.WaitHealthy()
+	conn, _, err := connect(bounded(t), c, lab.VIP4.Addr())
+	must(t, err)
+	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
+	node.Stop()
+	if why := <-closed; why == nil || why.Code != amqp.ConnectionForced {
+		t.Errorf("the client was told %v", why)
+	}
+}

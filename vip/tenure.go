@@ -16,6 +16,8 @@ const (
 	// A frozen predecessor's kernel answers for an address until it lapses, which
 	// may be over a second late, so the announcements outlast a lifetime by this.
 	announceMargin = 2 * time.Second
+	// Later reminders are for a neighbour that was cut off during all of that.
+	remindEvery = 5 * time.Second
 
 	// Linux answers one tickle a connection in 500 ms, and that answer is lost
 	// if the client had not yet heard of the move.
@@ -38,9 +40,9 @@ type tenure struct {
 	ended   chan struct{}
 	workers sync.WaitGroup
 
-	lifetime      time.Duration
-	announceUntil time.Time
-	warned        bool
+	lifetime                   time.Duration
+	announceUntil, announcedAt time.Time
+	warned                     bool
 }
 
 func newTenure(sender *wire.Sender, lifetime time.Duration, log *slog.Logger) *tenure {
@@ -64,14 +66,15 @@ func (t *tenure) pause(d time.Duration, deadline time.Time) bool {
 	}
 }
 
-// announce tells the neighbours, if an address was added not long ago.
+// announce tells the neighbours each time while an address is new, and then now and again.
 func (t *tenure) announce(placed []ifaddr.Placement) {
 	if t.announceUntil.IsZero() || slices.ContainsFunc(placed, func(p ifaddr.Placement) bool { return p.Added }) {
 		t.announceUntil = time.Now().Add(t.lifetime + announceMargin)
 	}
-	if time.Now().After(t.announceUntil) {
+	if time.Now().After(t.announceUntil) && time.Since(t.announcedAt) < remindEvery {
 		return
 	}
+	t.announcedAt = time.Now()
 	var failures error
 	for _, p := range placed {
 		failures = errors.Join(failures, t.sender.Announce(p.IP, p.LinkIndex, p.MAC))

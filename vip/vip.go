@@ -120,10 +120,10 @@ func (s *Set) Acquire(stale []Connection) error {
 	return nil
 }
 
-// Renew extends the addresses' lifetime, and adds any that has lapsed. Until a
-// lifetime and 2 s after one was added it also announces them again, so a node
-// that stops renewing stops competing with its successor. Renew fails unless
-// the Set is acquired, so a late call cannot undo Release.
+// Renew extends the addresses' lifetime, and adds any that has lapsed. It also
+// announces them: each time until a lifetime and 2 s after one was added, and then
+// every 5 s. So a node that stops renewing stops competing with its successor.
+// Renew fails unless the Set is acquired, so a late call cannot undo Release.
 func (s *Set) Renew() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -47,4 +47,13 @@ func TestListOutlivesItsActive(t *testing.T) {
 	if stale := table.Inherit(3); len(stale) != 1 || stale[0] != connectionFrom(1) {
 		t.Errorf("the successor inherits %v", stale)
 	}
+	table.Freeze()
+	table.forgetInherited(3)
+	if stale := table.Inherit(4); len(stale) != 1 {
+		t.Errorf("after a successor that failed, the next inherits %v", stale)
+	}
+	table.forgetInherited(4)
+	if stale := table.Inherit(5); len(stale) != 0 {
+		t.Errorf("after the resets, the next inherits %v", stale)
+	}
 }

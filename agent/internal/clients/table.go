@@ -7,12 +7,16 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/warrenmq/warren/vip"
 )
 
 // maxConnections bounds the list. A client beyond it is left to its own time-outs.
 const maxConnections = 100_000
+
+// resetTime is longer than vip takes over its resets.
+const resetTime = 5 * time.Second
 
 type set map[vip.Connection]struct{}
 
@@ -24,6 +28,7 @@ type Table struct {
 	mu          sync.Mutex
 	epoch       uint64
 	connections set
+	inherited   set
 	// tracking is set while the connections are this node's own.
 	tracking bool
 	version  uint64
@@ -33,13 +38,26 @@ type Table struct {
 func NewTable(opened func()) *Table { return &Table{opened: opened, connections: set{}} }
 
 // Inherit returns the last active's connections, and starts on this node's own.
+// Those stay listed while they are being reset, in case this node fails meanwhile.
 func (t *Table) Inherit(epoch uint64) []vip.Connection {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	stale := slices.Collect(maps.Keys(t.connections))
-	t.epoch, t.connections, t.tracking = epoch, set{}, true
+	t.epoch, t.inherited, t.tracking = epoch, maps.Clone(t.connections), true
 	t.version++
-	return stale
+	time.AfterFunc(resetTime, func() { t.forgetInherited(epoch) })
+	return slices.Collect(maps.Keys(t.inherited))
+}
+
+func (t *Table) forgetInherited(epoch uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.tracking && t.epoch == epoch {
+		for connection := range t.inherited {
+			delete(t.connections, connection)
+		}
+		t.inherited = nil
+		t.version++
+	}
 }
 
 // Freeze keeps the list as it is. Once the address is gone, closing a socket no
@@ -57,6 +75,7 @@ func (t *Table) track(epoch uint64, connection vip.Connection, open bool) {
 		return
 	}
 	t.version++
+	delete(t.inherited, connection)
 	if !open {
 		delete(t.connections, connection)
 	} else if len(t.connections) < maxConnections {

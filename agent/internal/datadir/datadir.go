@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -21,6 +22,7 @@ import (
 const (
 	identityName    = "identity.json"
 	identityVersion = 1
+	diskName        = "disk-id"
 )
 
 // ErrInUse means that another process holds the directory.
@@ -30,14 +32,14 @@ var ErrInUse = errors.New("another warrend is using it")
 type Identity struct {
 	Format int    `json:"format"`
 	Node   string `json:"node"`
-	Disk   string `json:"disk"`
+	// Disk is kept beside the volume, so that the two are lost and restored together.
+	Disk string `json:"-"`
 	// Charter is nil while the directory is blank.
 	Charter *gossip.Charter `json:"charter,omitempty"`
 	// Settings are those that etcd's membership was built from, by config key.
 	Settings map[string]string `json:"settings,omitempty"`
-	// HadVolume and HadEtcd tell a part that was lost from one not made yet.
-	HadVolume bool `json:"had_volume"`
-	HadEtcd   bool `json:"had_etcd"`
+	// HadEtcd tells a member whose data was lost from one that has not run yet.
+	HadEtcd bool `json:"had_etcd"`
 }
 
 // Dir is a locked data directory.
@@ -60,7 +62,11 @@ func Open(path, node string) (*Dir, error) {
 	} else if !locked {
 		return nil, ErrInUse
 	}
-	if err := d.identify(node); err != nil {
+	err := d.identify(node)
+	if err == nil {
+		d.identity.Disk, err = d.identifyDisk()
+	}
+	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
@@ -76,7 +82,7 @@ func (d *Dir) identify(node string) error {
 		if err := syncDir(filepath.Dir(d.path)); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
-		return d.Update(func(id *Identity) { *id = Identity{Format: identityVersion, Node: node, Disk: rand.Text()} })
+		return d.Update(func(id *Identity) { *id = Identity{Format: identityVersion, Node: node} })
 	} else if err != nil {
 		return err
 	}
@@ -88,11 +94,23 @@ func (d *Dir) identify(node string) error {
 		return fmt.Errorf("%s has format version %d, and this release reads version %d", path, d.identity.Format, identityVersion)
 	case d.identity.Charter == nil && d.identity.Node != node:
 		return d.Update(func(id *Identity) { id.Node = node })
-	case d.identity.HadVolume && !exists(d.Volume()):
-		// Without its copy this is no longer the disk that the in-sync set means.
-		return d.Update(func(id *Identity) { id.Disk, id.HadVolume = rand.Text(), false })
 	}
 	return nil
+}
+
+// identifyDisk gives a new id to a volume directory that is missing or empty:
+// without its copy, this is not the disk that the in-sync set means.
+func (d *Dir) identifyDisk() (string, error) {
+	if err := os.MkdirAll(d.Volume(), 0o700); err != nil {
+		return "", err
+	}
+	path := filepath.Join(d.Volume(), diskName)
+	if id, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
+		return strings.TrimSpace(string(id)), err
+	}
+	// A volume that is there all the same names its disk, and will refuse this one.
+	id := rand.Text()
+	return id, errors.Join(writeDurably(path, []byte(id)), syncDir(d.path))
 }
 
 // Identity returns the stored identity.
@@ -112,10 +130,7 @@ func (d *Dir) Update(change func(*Identity)) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(filepath.Join(d.path, identityName), append(content, '\n'), 0o600, renameio.WithTempDir(d.path)); err != nil {
-		return err
-	}
-	if err := syncDir(d.path); err != nil {
+	if err := writeDurably(filepath.Join(d.path, identityName), content); err != nil {
 		return err
 	}
 	d.identity = next
@@ -133,6 +148,14 @@ func (d *Dir) Close() error { return d.lock.Close() }
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func writeDurably(path string, line []byte) error {
+	dir := filepath.Dir(path)
+	if err := renameio.WriteFile(path, append(line, '\n'), 0o600, renameio.WithTempDir(dir)); err != nil {
+		return err
+	}
+	return syncDir(dir)
 }
 
 func syncDir(path string) error {

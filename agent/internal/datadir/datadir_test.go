@@ -15,12 +15,10 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// used returns a closed directory that has had a volume.
+// used returns a closed directory that has been opened before.
 func used(t *testing.T) *Dir {
 	d, err := Open(filepath.Join(t.TempDir(), "data"), "n1")
 	must(t, err)
-	must(t, os.Mkdir(d.Volume(), 0o700))
-	must(t, d.Update(func(id *Identity) { id.HadVolume = true }))
 	must(t, d.Close())
 	return d
 }
@@ -38,14 +36,24 @@ func TestOneProcessAtATime(t *testing.T) {
 	}
 }
 
-func TestDiskWithoutItsVolumeIsAStranger(t *testing.T) {
-	before := used(t)
-	must(t, os.Remove(before.Volume()))
-	after, err := Open(before.path, "n1")
-	must(t, err)
-	defer after.Close()
-	if after.Identity().Disk == before.Identity().Disk {
-		t.Error("the disk kept its id")
+func TestDiskIsKnownByItsVolume(t *testing.T) {
+	original := used(t)
+	diskNow := func() string {
+		d, err := Open(original.path, "n1")
+		must(t, err)
+		defer d.Close()
+		return d.Identity().Disk
+	}
+	aside := original.Volume() + ".aside"
+	must(t, os.Rename(original.Volume(), aside))
+	must(t, os.Mkdir(original.Volume(), 0o700))
+	if diskNow() == original.Identity().Disk {
+		t.Error("an emptied volume kept its disk's id")
+	}
+	must(t, os.RemoveAll(original.Volume()))
+	must(t, os.Rename(aside, original.Volume()))
+	if diskNow() != original.Identity().Disk {
+		t.Error("a volume that was put back did not get its id back")
 	}
 }
 

@@ -17,6 +17,11 @@ type Observation struct {
 	gossip.View
 	// Unleased is set if etcd has just said that nobody holds the lease for the record.
 	Unleased bool
+	// Rejoining is set just after this node has regained its quorum, when the
+	// link to the primary may be the next to come back.
+	Rejoining bool
+	// Unfit says why this node is not eligible.
+	Unfit string
 	// VacantFor is how long decisions about this record have been Vacant.
 	VacantFor time.Duration
 	// Turn is how long each candidate has before the next may try.
@@ -61,13 +66,13 @@ func judgePrimary(o Observation) Decision {
 		return Decision{Vacant: true, Reason: "the cluster is new"}
 	case name == o.Self.Member.Node:
 		return judgeResignation(record, o.Self)
-	case primary.Contact == gossip.Unknown:
+	case primary.Contact == gossip.Unknown || primary.Contact == gossip.Silent && o.Rejoining:
 		return Decision{Reason: "listening for " + name}
 	case primary.Contact != gossip.Heard:
 		return judgeAbsence(o, primary)
 	case report.Member != record.Primary:
 		return judgeResignation(record, report)
-	case report.Claims == record.Epoch || report.Record.Epoch < record.Epoch:
+	case report.Claims == record.Epoch || report.Record.Epoch < record.Epoch && !o.Unleased:
 		// A node may learn of a record before the winner's own report arrives.
 		return Decision{Trust: gossip.Trusts, Reason: following(o.Self)}
 	default:
@@ -143,8 +148,11 @@ func chooseSuccessor(o Observation, decision Decision) Decision {
 	switch {
 	case !self.Record.InSync.Has(self.Member):
 		decision.Reason = fmt.Sprintf("not taking over, although %s: only %s hold every message", why, self.Record.InSync)
+		if slices.ContainsFunc(self.Record.InSync, func(m replicate.Member) bool { return m.Node == self.Member.Node }) {
+			decision.Reason += ", and that means this node's earlier disk"
+		}
 	case rank < 0:
-		decision.Reason = fmt.Sprintf("not taking over, although %s: this node failed to serve a moment ago", why)
+		decision.Reason = fmt.Sprintf("not taking over, although %s: %s", why, o.Unfit)
 	case !o.HasQuorum() && !o.Unleased:
 		decision.Reason = "waiting: " + lackOfQuorum(o.View)
 	case o.VacantFor < time.Duration(rank)*o.Turn:

@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -80,7 +81,7 @@ func serve(cfg *embed.Config, out io.Writer, stop <-chan struct{}) error {
 		member.Server.Stop()
 		return nil
 	case <-member.Server.StopNotify():
-		return fmt.Errorf("the member stopped: see %s", cfg.LogOutputs[0])
+		return errors.New("the member stopped")
 	case err := <-member.Err():
 		return err
 	}

@@ -18,12 +18,9 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-const (
-	// hedgeDelay is how long an endpoint has before the next is asked as well. A
-	// request that was forwarded to a dead leader hangs for seconds.
-	hedgeDelay     = 100 * time.Millisecond
-	requestTimeout = 2 * time.Second
-)
+// hedgeDelay is how long an endpoint has before the next is asked as well. A
+// request that was forwarded to a dead leader hangs for seconds.
+const hedgeDelay = 100 * time.Millisecond
 
 // Client reaches etcd through whichever member answers.
 type Client struct {
@@ -31,11 +28,15 @@ type Client struct {
 	endpoints []*clientv3.Client
 	// process marks the records that this process wrote.
 	process string
+	// cluster keeps the client from heeding the etcd of another cluster with the same cookie.
+	cluster string
+	timeout time.Duration
 }
 
 // Dial does not wait for a connection. The first URL is that of the local member.
-func Dial(urls []string, security *tls.Config) (*Client, error) {
-	c := &Client{process: rand.Text()}
+// Each request is given up after timeout.
+func Dial(cluster string, urls []string, security *tls.Config, timeout time.Duration) (*Client, error) {
+	c := &Client{process: rand.Text(), cluster: cluster, timeout: timeout}
 	for _, url := range urls {
 		endpoint, err := clientv3.New(clientv3.Config{
 			Endpoints:            []string{url},
@@ -43,10 +44,10 @@ func Dial(urls []string, security *tls.Config) (*Client, error) {
 			Logger:               zap.NewNop(),
 			MaxUnaryRetries:      1,
 			DialKeepAliveTime:    10 * time.Second, // gRPC's least
-			DialKeepAliveTimeout: requestTimeout,
+			DialKeepAliveTimeout: timeout,
 			DialOptions: []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 300 * time.Millisecond},
-				MinConnectTimeout: requestTimeout,
+				MinConnectTimeout: timeout,
 			})},
 		})
 		if err != nil {
@@ -70,7 +71,7 @@ var errNoAnswer = errors.New("etcd does not answer")
 // hedge asks one endpoint after another, without giving up on the earlier ones,
 // and returns the first answer. The request must be safe to repeat.
 func hedge[Answer any](ctx context.Context, c *Client, request func(context.Context, *clientv3.Client) (Answer, error)) (Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	type outcome struct {
 		answer Answer

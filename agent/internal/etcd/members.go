@@ -14,10 +14,10 @@ import (
 // Tend returns the local member's state. If that member is a learner, it asks
 // for its vote, which etcd grants once it has caught up.
 func (c *Client) Tend(ctx context.Context) gossip.EtcdState {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	local := c.endpoints[0]
-	status, err := local.Status(ctx, local.Endpoints()[0])
+	// The client's own Status would dial a new connection each time.
+	status, err := etcdserverpb.NewMaintenanceClient(c.endpoints[0].ActiveConnection()).Status(ctx, &etcdserverpb.StatusRequest{})
 	if err != nil || status.Leader == 0 {
 		return gossip.EtcdState{}
 	}
@@ -33,7 +33,7 @@ func (c *Client) Tend(ctx context.Context) gossip.EtcdState {
 
 // MoveLeader makes the local member pass its leadership to another.
 func (c *Client) MoveLeader(ctx context.Context, to uint64) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	_, err := c.endpoints[0].MoveLeader(ctx, to)
 	return err
@@ -45,6 +45,9 @@ func (c *Client) MoveLeader(ctx context.Context, to uint64) error {
 func (c *Client) enlist(ctx context.Context, peerURL string) ([]*etcdserverpb.Member, error) {
 	for range 3 { // to remove, to add, and to see it done
 		list, err := hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.MemberListResponse, error) {
+			if _, err := c.read(ctx, endpoint); err != nil { // which checks whose etcd it is
+				return nil, err
+			}
 			return endpoint.MemberList(ctx)
 		})
 		if err != nil {
@@ -55,6 +58,9 @@ func (c *Client) enlist(ctx context.Context, peerURL string) ([]*etcdserverpb.Me
 			return list.Members, nil // it has no name until it has run
 		}
 		_, err = hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (done struct{}, err error) {
+			if _, err = c.read(ctx, endpoint); err != nil {
+				return done, err
+			}
 			if at >= 0 {
 				_, err = endpoint.MemberRemove(ctx, list.Members[at].ID)
 			} else {

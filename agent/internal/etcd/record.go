@@ -3,8 +3,8 @@ package etcd
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -16,7 +16,7 @@ import (
 const (
 	homePrefix = "/warren/home/"
 	recordKey  = homePrefix + "record"
-	// serialKey repeats the record's serial, since etcd compares whole values only.
+	// serialKey repeats the record's cluster and serial, since etcd compares whole values only.
 	serialKey = homePrefix + "serial"
 	// activeKey lives as long as the active's lease.
 	activeKey = homePrefix + "active"
@@ -25,7 +25,8 @@ const (
 )
 
 type storedRecord struct {
-	Format int `json:"format"`
+	Format  int    `json:"format"`
+	Cluster string `json:"cluster"`
 	replicate.Record
 	// Writer lets a process recognise a swap of its own that had timed out.
 	Writer string `json:"writer"`
@@ -44,14 +45,14 @@ type Snapshot struct {
 var getHome = clientv3.OpGet(homePrefix, clientv3.WithPrefix())
 
 // Read is linearizable.
-func (c *Client) Read(ctx context.Context) (Snapshot, error) {
-	return hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
-		answer, err := endpoint.Do(ctx, getHome)
-		if err != nil {
-			return Snapshot{}, err
-		}
-		return c.decode(answer.Get().Kvs)
-	})
+func (c *Client) Read(ctx context.Context) (Snapshot, error) { return hedge(ctx, c, c.read) }
+
+func (c *Client) read(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
+	answer, err := endpoint.Do(ctx, getHome)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return c.decode(answer.Get().Kvs)
 }
 
 // Swap implements replicate.Records.
@@ -93,7 +94,7 @@ func (c *Client) lease(ctx context.Context, serial uint64, node string, lifetime
 
 // ifSerial makes changes if the record has the given serial, and returns what is there afterwards.
 func (c *Client) ifSerial(ctx context.Context, endpoint *clientv3.Client, serial uint64, changes ...clientv3.Op) (Snapshot, error) {
-	unchanged := clientv3.Compare(clientv3.Value(serialKey), "=", strconv.FormatUint(serial, 10))
+	unchanged := clientv3.Compare(clientv3.Value(serialKey), "=", c.serialValue(serial))
 	if serial == 0 {
 		unchanged = clientv3.Compare(clientv3.CreateRevision(serialKey), "=", 0)
 	}
@@ -104,11 +105,13 @@ func (c *Client) ifSerial(ctx context.Context, endpoint *clientv3.Client, serial
 	return c.decode(answer.Responses[len(answer.Responses)-1].GetResponseRange().Kvs)
 }
 
+func (c *Client) serialValue(serial uint64) string { return fmt.Sprintf("%s/%d", c.cluster, serial) }
+
 func (c *Client) put(record replicate.Record) []clientv3.Op {
-	text, _ := json.Marshal(storedRecord{Format: recordVersion, Record: record, Writer: c.process}) // plain data cannot fail
+	text, _ := json.Marshal(storedRecord{Format: recordVersion, Cluster: c.cluster, Record: record, Writer: c.process}) // plain data cannot fail
 	return []clientv3.Op{
 		clientv3.OpPut(recordKey, string(text)),
-		clientv3.OpPut(serialKey, strconv.FormatUint(record.Serial, 10)),
+		clientv3.OpPut(serialKey, c.serialValue(record.Serial)),
 	}
 }
 
@@ -125,6 +128,9 @@ func (c *Client) decode(pairs []*mvccpb.KeyValue) (Snapshot, error) {
 			}
 			if stored.Format != recordVersion {
 				return Snapshot{}, fmt.Errorf("%s has format version %d, and this release reads version %d", recordKey, stored.Format, recordVersion)
+			}
+			if stored.Cluster != c.cluster {
+				return Snapshot{}, errors.New("the member that answered belongs to another cluster")
 			}
 			snapshot.Record, snapshot.Ours = stored.Record, stored.Writer == c.process
 		}

@@ -2,17 +2,18 @@ package etcd
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
-
-	"go.etcd.io/etcd/server/v3/storage/wal"
 
 	"github.com/warrenmq/warren/agent/internal/pki"
 )
@@ -93,10 +94,9 @@ func (s *Supervisor) runOnce(ctx context.Context) error {
 		s.Trouble(s.Started())
 	}
 	err = child.Wait()
-	if said, _, _ := strings.Cut(string(stderr), "\n"); said != "" {
-		return errors.New(said)
-	}
-	return fmt.Errorf("its process ended (%w): see %s", err, filepath.Join(s.Dir, logName))
+	said, _, _ := strings.Cut(string(stderr), "\n")
+	return fmt.Errorf("%s; see %s, and if its data is damaged while a majority of other nodes is up, remove %s so that it rejoins",
+		cmp.Or(said, fmt.Sprint("its process ended with ", err)), filepath.Join(s.Dir, logName), filepath.Join(s.Dir, dataName))
 }
 
 func (s *Supervisor) plan(ctx context.Context) (launch, error) {
@@ -104,8 +104,13 @@ func (s *Supervisor) plan(ctx context.Context) (launch, error) {
 		Name: s.Name, Dir: s.Dir, Cluster: s.Cluster, Founding: s.MayFound(),
 		Peer: s.Peer, Client: s.Client, Heartbeat: s.Heartbeat, Election: s.Election,
 	}
+	data := filepath.Join(s.Dir, dataName)
+	logged, err := hasLog(data)
+	if err != nil {
+		return l, err
+	}
 	var members []string
-	if l.Founding || wal.Exist(filepath.Join(s.Dir, dataName, "member", "wal")) {
+	if l.Founding || logged {
 		for name, url := range s.PeerURLs {
 			members = append(members, name+"="+url)
 		}
@@ -113,12 +118,12 @@ func (s *Supervisor) plan(ctx context.Context) (launch, error) {
 		return l, nil
 	}
 
-	if err := os.RemoveAll(filepath.Join(s.Dir, dataName)); err != nil { // a database with no log is no use
-		return l, err
-	}
 	enlisted, err := s.Others.enlist(ctx, s.PeerURLs[s.Name])
 	if err != nil {
 		return l, fmt.Errorf("it has no data, and cannot rejoin yet: %w", err)
+	}
+	if err := os.RemoveAll(data); err != nil { // a database with no log is no use
+		return l, err
 	}
 	for _, member := range enlisted {
 		for name, url := range s.PeerURLs {
@@ -129,6 +134,15 @@ func (s *Supervisor) plan(ctx context.Context) (launch, error) {
 	}
 	l.Members = strings.Join(members, ",")
 	return l, nil
+}
+
+// hasLog differs from etcd's wal.Exist in not taking a failed read for an empty directory.
+func hasLog(data string) (bool, error) {
+	files, err := os.ReadDir(filepath.Join(data, "member", "wal"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return slices.ContainsFunc(files, func(file fs.DirEntry) bool { return filepath.Ext(file.Name()) == ".wal" }), err
 }
 
 // writeCredentials is needed because etcd takes certificates from files only.

@@ -15,26 +15,26 @@ import (
 )
 
 const (
-	// deadAfter is how long the kernel keeps a connection whose peer acknowledges nothing.
-	deadAfter       = 3 * time.Second
-	firstRedialWait = 2 * time.Millisecond
+	// deadAfterSilences is how long the kernel keeps a connection whose peer acknowledges nothing.
+	deadAfterSilences = 6
+	firstRedialWait   = 2 * time.Millisecond
 )
 
 // An idle link notices by these probes that its peer has lost power.
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second}
 
 // Listen opens the port that Run serves.
-func Listen(ctx context.Context, address string) (net.Listener, error) {
-	config := net.ListenConfig{KeepAliveConfig: keepAlive, Control: giveUpOnDeadPeer}
+func (m *Mesh) Listen(ctx context.Context, address string) (net.Listener, error) {
+	config := net.ListenConfig{KeepAliveConfig: keepAlive, Control: m.giveUpOnDeadPeer}
 	config.SetMultipathTCP(false) // which has no TCP_USER_TIMEOUT
 	return config.Listen(ctx, "tcp", address)
 }
 
 // giveUpOnDeadPeer also holds for the sockets that a listener accepts.
-func giveUpOnDeadPeer(_, _ string, raw syscall.RawConn) error {
+func (m *Mesh) giveUpOnDeadPeer(_, _ string, raw syscall.RawConn) error {
 	var setErr error
 	err := raw.Control(func(fd uintptr) {
-		setErr = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(deadAfter.Milliseconds()))
+		setErr = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, deadAfterSilences*int(m.cfg.Silence.Milliseconds()))
 	})
 	return errors.Join(err, setErr)
 }
@@ -51,7 +51,7 @@ func (m *Mesh) DialCommands(ctx context.Context, name string) (net.Conn, error) 
 func (m *Mesh) dial(ctx context.Context, p *peer, protocol string) (*tls.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, max(handshakeTimeout, m.cfg.Silence))
 	defer cancel()
-	dialer := net.Dialer{KeepAliveConfig: keepAlive, Control: giveUpOnDeadPeer}
+	dialer := net.Dialer{KeepAliveConfig: keepAlive, Control: m.giveUpOnDeadPeer}
 	raw, err := dialer.DialContext(ctx, "tcp", p.address)
 	if err != nil {
 		return nil, err

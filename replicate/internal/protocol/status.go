@@ -34,6 +34,9 @@ func (m *Machine) Failure() error { return m.failure }
 type Status struct {
 	// Promised is the highest epoch that the copy has met.
 	Promised uint64
+	// Vouched is false from a restart until a primary has shown that the disk did
+	// not go back in time.
+	Vouched bool
 	// Alarms are sentences about logs that contradict each other.
 	Alarms []string
 
@@ -48,7 +51,7 @@ type Status struct {
 
 // Status is the machine's state now.
 func (m *Machine) Status() Status {
-	status := Status{Promised: m.log.promised}
+	status := Status{Promised: m.log.promised, Vouched: m.vouched}
 	if m.alarm != "" {
 		status.Alarms = append(status.Alarms, m.alarm)
 	}
