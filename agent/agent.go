@@ -109,6 +109,9 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer a.dir.Close()
+	if err := a.brokerConfig().Check(); err != nil { // now, and not at a takeover
+		return a.cfg.Problem("", "%w", err)
+	}
 
 	// Only now is it certain that an address on this host is not a running daemon's.
 	if a.floating, err = a.openFloating(); err != nil {

@@ -26,6 +26,7 @@ func (a *agent) brokerConfig() broker.Config {
 		Heartbeat: clients.Heartbeat, HandshakeTimeout: clients.HandshakeTimeout, ConsumerTimeout: clients.ConsumerTimeout,
 		FrameMax: clients.FrameMax, ChannelMax: clients.ChannelMax,
 		MaxMessageBytes: clients.MaxMessageBytes, MaxConnections: clients.MaxConnections,
+		NoPasswordLogin:  clients.OnlyCertificates(),
 		CertificateLogin: slices.Contains(clients.Mechanisms, "EXTERNAL"), CertificateLoginFrom: clients.CertificateLoginFrom,
 	}
 }

@@ -25,6 +25,11 @@ type Clients struct {
 	Balancers []netip.Prefix
 }
 
+// OnlyCertificates reports whether passwords are turned off.
+func (c Clients) OnlyCertificates() bool {
+	return len(c.Mechanisms) > 0 && !slices.ContainsFunc(c.Mechanisms, func(name string) bool { return name != "EXTERNAL" })
+}
+
 // TLS names the files behind the TLS listeners, and says what is asked of clients.
 type TLS struct {
 	// CertFile is empty when TLS is off. KeyFile may be the same file.
@@ -147,7 +152,6 @@ func oneOf(choices ...string) func(any) (string, error) {
 // checkClients refuses settings that promise more security than they would give.
 func (c *Config) checkClients() error {
 	const verify = `verify = "verify_peer" under [ssl_options]`
-	onlyExternal := slices.Equal(c.Clients.Mechanisms, []string{"EXTERNAL"})
 	switch tls := c.TLS; {
 	case len(c.Listeners.TCP)+len(c.Listeners.SSL) == 0:
 		return c.Problem("listeners.tcp", "is empty, so no client could connect; add a port here, or turn TLS on with listeners.ssl and [ssl_options]")
@@ -162,7 +166,7 @@ func (c *Config) checkClients() error {
 		return c.Problem("ssl_options.fail_if_no_peer_cert", "would do nothing, since clients are not asked for a certificate; add %s", verify)
 	case slices.Contains(c.Clients.Mechanisms, "EXTERNAL") && !tls.VerifyPeer:
 		return c.Problem("auth_mechanisms", "EXTERNAL needs clients' certificates; add %s", verify)
-	case onlyExternal && len(c.Listeners.SSL) == 0:
+	case c.Clients.OnlyCertificates() && len(c.Listeners.SSL) == 0:
 		return c.Problem("auth_mechanisms", "EXTERNAL works only over TLS, so no client could log in; add PLAIN, or a port to listeners.ssl")
 	}
 	return nil

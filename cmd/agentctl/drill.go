@@ -6,9 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
-	"net"
-	"net/url"
 	"slices"
 	"time"
 
@@ -31,7 +28,10 @@ const (
 
 type drillCommand struct {
 	To   string   `placeholder:"NODE" help:"The next active (default: the active chooses)."`
-	URLs []string `name:"amqp-url" sep:"none" placeholder:"URL" help:"Where to connect; may be repeated (default: the first VIP or else every node, as default_user)."`
+	URLs []string `name:"amqp-url" sep:"none" xor:"login" placeholder:"URL" help:"Where to connect; may be repeated (default: the first VIP or else every node, as default_user)."`
+
+	Certfile string `and:"certificate" xor:"login" placeholder:"FILE" help:"A client certificate, for a cluster with only TLS that demands one (default: this node's own)."`
+	Keyfile  string `and:"certificate" placeholder:"FILE" help:"Its key."`
 }
 
 type drillResult struct {
@@ -51,7 +51,7 @@ func (c drillCommand) Run(ctx context.Context, d daemon, out output) (err error)
 	}
 
 	queue := "warren.drill." + rand.Text()[:8]
-	stream, err := c.startStream(ctx, d.settings, queue)
+	stream, err := c.startStream(ctx, d.settings, status, queue)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (c drillCommand) Run(ctx context.Context, d daemon, out output) (err error)
 			err = cmp.Or(err, closeErr)
 		}
 	}()
-	out.progress(fmt.Sprintf("Streaming through %s on the queue %s.", status.Active, queue))
+	out.progress("Streaming through %s on the queue %s.", status.Active, queue)
 	return c.failOverUnder(ctx, stream, d, out)
 }
 
@@ -80,7 +80,7 @@ func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, d d
 	if err != nil {
 		return err
 	}
-	out.progress(describeFailover(done))
+	out.progress("%s", describeFailover(done))
 	if err := stream.Await(ctx, drillMessages); err != nil {
 		return fmt.Errorf("stopped after the failover: %w", err)
 	}
@@ -120,15 +120,22 @@ func checkReady(status control.Status, to string) error {
 	return fmt.Errorf("no passive is in sync to take over from %s", status.Active)
 }
 
-func (c drillCommand) startStream(ctx context.Context, settings *config.Config, queue string) (*ledger.Run, error) {
-	urls := c.URLs
-	if len(urls) == 0 {
-		urls = clientURLs(settings)
+func (c drillCommand) startStream(ctx context.Context, settings *config.Config, status control.Status, queue string) (*ledger.Run, error) {
+	options := ledger.Options{URLs: c.URLs, Queue: queue, DeleteQueue: true, Rate: drillRate}
+	if len(c.URLs) == 0 {
+		dialer, err := c.newDialer(settings, status)
+		if err != nil {
+			return nil, err
+		}
+		options.URLs, options.Dial = clientURLs(settings), dialer.dial
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, errors.New("no broker answered"))
 	defer cancel()
-	stream, err := ledger.Start(ctx, ledger.Options{URLs: urls, Queue: queue, DeleteQueue: true, Rate: drillRate})
+	stream, err := ledger.Start(ctx, options)
 	switch {
+	case err != nil && len(c.URLs) == 0 && len(settings.Listeners.TCP) == 0 && settings.TLS.FailIfNoPeerCert:
+		return nil, fmt.Errorf("cannot connect: %w; give a client certificate that the cluster trusts with --certfile and --keyfile, "+
+			"or another login with --amqp-url", err)
 	case errors.Is(err, ledger.ErrRefused):
 		return nil, fmt.Errorf("%w; give a login that works with --amqp-url amqp://USER:PASSWORD@HOST:PORT/ "+
 			"(guest works only on loopback)", err)
@@ -136,20 +143,4 @@ func (c drillCommand) startStream(ctx context.Context, settings *config.Config, 
 		return nil, fmt.Errorf("cannot connect: %w; --amqp-url says where to", err)
 	}
 	return stream, nil
-}
-
-// clientURLs are where the cluster's applications connect.
-func clientURLs(settings *config.Config) []string {
-	hosts := slices.Sorted(maps.Values(settings.Nodes))
-	if vips := settings.VIP.Addresses; len(vips) > 0 {
-		hosts = []string{vips[0].Addr().String()}
-	}
-	_, port, _ := net.SplitHostPort(settings.Listeners.TCP[0])
-	login := url.UserPassword(settings.DefaultUser, settings.DefaultPass)
-
-	var urls []string
-	for _, host := range hosts {
-		urls = append(urls, (&url.URL{Scheme: "amqp", User: login, Host: net.JoinHostPort(host, port), Path: "/"}).String())
-	}
-	return urls
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -22,59 +23,105 @@ const (
 	exitUsage   = 2
 )
 
-type commandLine struct {
-	Config  string `placeholder:"FILE" help:"The local daemon's configuration (default: /etc/warren/warren.toml, if it exists)."`
-	JSON    bool   `help:"Print JSON."`
-	Version bool   `help:"Print the version."`
+// options may stand before or after the command, as with rabbitmqctl.
+type options struct {
+	Config         string  `placeholder:"FILE" help:"The local daemon's configuration (default: /etc/warren/warren.toml, if it exists)."`
+	Vhost          *string `short:"p" placeholder:"VHOST" help:"The virtual host (default: /, or all for connections and channels)."`
+	JSON           bool    `help:"Print JSON."`
+	Formatter      string  `enum:"table,json" default:"table" help:"table, or json for the same as --json."`
+	Quiet          bool    `short:"q" help:"Print only the result."`
+	Silent         bool    `short:"s" help:"Both --quiet and --no-table-headers."`
+	NoTableHeaders bool    `help:"Leave out the names of a list's columns."`
+	Yes            bool    `short:"y" help:"Destroy messages without asking."`
+	Timeout        uint16  `short:"t" default:"60" placeholder:"SECONDS" help:"How long to wait for the broker's answer."`
+	Version        bool    `help:"Print the version."`
+}
 
-	Status   statusCommand   `cmd:"" help:"Show each node's role, and the reason for it."`
-	Failover failoverCommand `cmd:"" help:"Hand the service to another node that is in sync."`
-	Drill    drillCommand    `cmd:"" help:"Fail over under test traffic, and report the outage and any loss. All clients reconnect."`
+type clusterCommands struct {
+	Status          statusCommand          `cmd:"" help:"Show each node's role, and the reason for it."`
+	Failover        failoverCommand        `cmd:"" help:"Hand the service to another node that is in sync."`
+	Drill           drillCommand           `cmd:"" help:"Fail over under test traffic, and report the outage and any loss. All clients reconnect."`
+	Reload          reloadCommand          `cmd:"" help:"Make this node read [ssl_options] and its certificate again."`
+	MemoryWatermark memoryWatermarkCommand `cmd:"" name:"set_vm_memory_high_watermark" help:"Move every node's memory alarm, until it restarts."`
+	DiskFreeLimit   diskFreeLimitCommand   `cmd:"" name:"set_disk_free_limit" help:"Move every node's disk alarm, until it restarts."`
+}
+
+type commandLine struct {
+	options
+
+	Cluster     clusterCommands    `embed:"" group:"The cluster:"`
+	Users       userCommands       `embed:"" group:"Users:"`
+	Vhosts      vhostCommands      `embed:"" group:"Virtual hosts:"`
+	Permissions permissionCommands `embed:"" group:"Permissions:"`
+	Policies    policyCommands     `embed:"" group:"Policies:"`
+	Queues      queueCommands      `embed:"" group:"Queues and exchanges:"`
+	Connections connectionCommands `embed:"" group:"Clients:"`
 	// None lets a line with no command parse, as --version needs.
 	None struct{} `cmd:"" default:"1" hidden:""`
 }
 
+// usageError is a mistake on the command line that only the command itself can see.
+type usageError struct{ error }
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait for the clean-up
-	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
+	if len(args) > 0 && args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("agentctl"), kong.Writers(stdout, stderr),
 		kong.Description("Show and steer a Warren cluster through the local daemon."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.WithHyphenPrefixedParameters(true), // for --priority -1
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	command, err := parser.Parse(args)
 	if err == nil && command.Command() == "none" && !line.Version {
-		err = errors.New("expected status, failover or drill")
+		err = errors.New("expected a command, such as status")
 	}
 	if err != nil {
+		err = usageError{err}
+	} else {
+		err = line.execute(command, stdout, prompter{stdin, stderr})
+	}
+	if _, misused := errors.AsType[usageError](err); misused {
 		fmt.Fprintf(stderr, "agentctl: %s; see agentctl --help\n", render.Text(err.Error()))
 		return exitUsage
-	}
-	if err := line.execute(command, output{stdout, line.JSON}); err != nil {
+	} else if err != nil {
 		fmt.Fprintf(stderr, "agentctl: %s\n", render.Text(err.Error()))
 		return exitFailure
 	}
 	return 0
 }
 
-func (line *commandLine) execute(command *kong.Context, out output) error {
-	if line.Version {
+func (o options) execute(command *kong.Context, stdout io.Writer, ask prompter) error {
+	out := output{to: stdout, json: o.JSON || o.Formatter == "json", quiet: o.Quiet || o.Silent, headers: !o.NoTableHeaders && !o.Silent}
+	if o.Version {
 		return out.result(map[string]string{"version": version.String()}, "agentctl "+version.String()+"\n")
 	}
-	settings, err := config.Load(line.Config)
+	if o.Timeout == 0 {
+		return usageError{errors.New("--timeout must be at least 1")}
+	}
+	settings, err := config.Load(o.Config)
 	if err != nil {
 		return err
 	}
-	return command.Run(daemon{settings}, out)
+	local := daemon{settings}
+	s := session{daemon: local, output: out, prompter: ask, vhost: "/", yes: o.Yes, timeout: time.Duration(o.Timeout) * time.Second}
+	if o.Vhost != nil {
+		s.vhost, s.vhostGiven = *o.Vhost, true
+	}
+	return command.Run(local, out, s)
 }
 
 // output prints for people or, with --json, for programs.
 type output struct {
-	to   io.Writer
-	json bool
+	to                   io.Writer
+	json, quiet, headers bool
 }
 
 func (o output) result(value any, text string) error {
@@ -85,8 +132,8 @@ func (o output) result(value any, text string) error {
 	return err
 }
 
-func (o output) progress(line string) {
-	if !o.json {
-		fmt.Fprintln(o.to, render.Text(line))
+func (o output) progress(format string, args ...any) {
+	if !o.json && !o.quiet {
+		fmt.Fprintln(o.to, render.Text(fmt.Sprintf(format, args...)))
 	}
 }

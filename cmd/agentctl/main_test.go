@@ -81,7 +81,7 @@ type outcome struct {
 
 func agentctl(ctx context.Context, file string, args ...string) outcome {
 	var stdout, stderr strings.Builder
-	code := run(ctx, append([]string{"--config", file}, args...), &stdout, &stderr)
+	code := run(ctx, append([]string{"--config", file}, args...), strings.NewReader(""), &stdout, &stderr)
 	return outcome{code, stdout.String(), stderr.String()}
 }
 
@@ -141,7 +141,7 @@ func TestVersionAndUsageNeedNoConfig(t *testing.T) {
 	for args, want := range map[string]outcome{
 		"--version":        {stdout: "agentctl "},
 		"--version --json": {stdout: `"version": "`},
-		"":                 {code: exitUsage, stderr: "expected status, failover or drill"},
+		"":                 {code: exitUsage, stderr: "expected a command"},
 		"stauts":           {code: exitUsage, stderr: "stauts"},
 		"status":           {code: exitFailure, stderr: absent},
 	} {

@@ -53,6 +53,9 @@ type conn struct{ *proxyproto.Conn }
 // ProxyAddr is the balancer's own address.
 func (c conn) ProxyAddr() net.Addr { return c.Raw().RemoteAddr() }
 
+// NetConn is the connection to the balancer.
+func (c conn) NetConn() net.Conn { return c.Raw() }
+
 func (c conn) Read(buffer []byte) (int, error) {
 	n, err := c.Conn.Read(buffer)
 	if errors.Is(err, proxyproto.ErrNoProxyProtocol) {

@@ -25,6 +25,16 @@ func Status(status control.Status) string {
 	}
 	_ = table.Flush()
 
+	var expiries []string
+	for _, node := range status.Nodes {
+		if node.Certificate != nil {
+			expiries = append(expiries, Text(node.Name)+" "+Date(node.Certificate.Expires))
+		}
+	}
+	if expiries != nil {
+		fmt.Fprintf(&text, "\ncertificates expire: %s\n", strings.Join(expiries, "   "))
+	}
+
 	if len(status.Warnings) > 0 {
 		text.WriteString("\n")
 	}

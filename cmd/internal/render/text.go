@@ -54,3 +54,6 @@ func Duration(d time.Duration) string {
 	}
 	return fmt.Sprintf("%.2f s", d.Seconds())
 }
+
+// Date is the day in UTC.
+func Date(t time.Time) string { return t.UTC().Format(time.DateOnly) }
