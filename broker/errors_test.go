@@ -25,7 +25,6 @@ func TestRefusals(t *testing.T) {
 	check(owner.ExchangeDeclare("x", "direct", true, false, false, false, nil))
 	check(owner.QueueBind("q", "", "x", false, nil))
 
-	const unbuilt = "540 NOT_IMPLEMENTED - this version of Warren does not support "
 	for _, c := range []struct {
 		method wire.Method
 		want   string
@@ -35,21 +34,27 @@ func TestRefusals(t *testing.T) {
 		{&wire.QueueDeclare{Queue: "q", Durable: true, Arguments: wire.Table{"x-queue-type": "quorum"}}, "406 PRECONDITION_FAILED - inequivalent arg 'x-queue-type' for queue 'q'"},
 		{&wire.QueueDeclare{Queue: "amq.mine"}, "403 ACCESS_REFUSED - queue name 'amq.mine' contains reserved prefix 'amq.*'"},
 		{&wire.QueueDeclare{Queue: "private", Exclusive: true}, "405 RESOURCE_LOCKED - cannot obtain exclusive access to locked queue 'private' in vhost '/'"},
-		{&wire.QueueDeclare{Arguments: wire.Table{"x-message-ttl": int64(1)}}, unbuilt + "the queue argument 'x-message-ttl'"},
-		{&wire.QueueDeclare{Arguments: wire.Table{"x-queue-type": "stream"}}, unbuilt + "streams"},
+		{&wire.QueueDeclare{Arguments: wire.Table{"x-queue-type": "stream"}}, "540 NOT_IMPLEMENTED - Warren does not support streams"},
 		{&wire.QueueDelete{Queue: "q", IfEmpty: true}, "406 PRECONDITION_FAILED - queue 'q' in vhost '/' not empty"},
 		{&wire.QueueDelete{Queue: "busy", IfUnused: true}, "406 PRECONDITION_FAILED - queue 'busy' in vhost '/' in use"},
 		{&wire.QueuePurge{}, "404 NOT_FOUND - no previously declared queue"},
 		{&wire.QueueBind{Queue: "q"}, "403 ACCESS_REFUSED - operation not permitted on the default exchange"},
 		{&wire.QueueBind{Queue: "q", Exchange: "none"}, "404 NOT_FOUND - no exchange 'none' in vhost '/'"},
-		{&wire.QueueBind{Queue: "q", Exchange: "amq.headers"}, unbuilt + "headers exchanges"},
 		{&wire.ExchangeDeclare{Exchange: "x", Type: "topic"}, "406 PRECONDITION_FAILED - inequivalent arg 'type' for exchange 'x' in vhost '/': received 'topic' but current is 'direct'"},
-		{&wire.ExchangeDeclare{Exchange: "y", Type: "odd"}, "503 COMMAND_INVALID - unknown exchange type 'odd'"},
-		{&wire.ExchangeDeclare{Exchange: "y", Type: "topic", Arguments: wire.Table{"alternate-exchange": "x"}}, unbuilt + "the exchange argument"},
+		{&wire.ExchangeDeclare{Exchange: "y", Type: "odd"}, "406 PRECONDITION_FAILED - unknown exchange type 'odd'"},
 		{&wire.ExchangeDelete{Exchange: "x", IfUnused: true}, "406 PRECONDITION_FAILED - exchange 'x' in vhost '/' in use"},
 		{&wire.ExchangeDelete{Exchange: "amq.topic"}, "403 ACCESS_REFUSED - deletion of system exchange 'amq.topic' in vhost '/' not allowed"},
-		{&wire.ExchangeBind{}, unbuilt + "exchange-to-exchange"},
-		{&wire.TxSelect{}, unbuilt + "transactions"},
+		{&wire.QueueDeclare{Queue: "q", Durable: true, Arguments: wire.Table{"x-message-ttl": int64(1)}}, "406 PRECONDITION_FAILED - inequivalent arg 'x-message-ttl' for queue 'q'"},
+		{&wire.QueueDeclare{Queue: "new", Arguments: wire.Table{"x-expires": int64(0)}}, "406 PRECONDITION_FAILED - invalid arg 'x-expires' for queue 'new' in vhost '/': {value_zero,0}"},
+		{&wire.QueueDeclare{Queue: "amq.rabbitmq.reply-to.gone"}, "404 NOT_FOUND - no queue 'amq.rabbitmq.reply-to.gone'"},
+		{&wire.QueueBind{Queue: "q", Exchange: "amq.headers", Arguments: wire.Table{"x-match": "few"}}, `406 PRECONDITION_FAILED - Invalid x-match field value <<"few">>`},
+		{&wire.ExchangeDeclare{Exchange: "x", Type: "direct", Durable: true, Arguments: wire.Table{"alternate-exchange": "y"}}, "406 PRECONDITION_FAILED - inequivalent arg 'alternate-exchange'"},
+		{&wire.ExchangeBind{Source: "x"}, "403 ACCESS_REFUSED - operation not permitted on the default exchange"},
+		{&wire.ExchangeBind{Source: "x", Destination: "none"}, "404 NOT_FOUND - no exchange 'none'"},
+		{&wire.TxCommit{}, "406 PRECONDITION_FAILED - channel is not transactional"},
+		{&wire.TxRollback{}, "406 PRECONDITION_FAILED - channel is not transactional"},
+		{&wire.BasicConsume{Queue: "amq.rabbitmq.reply-to"}, "406 PRECONDITION_FAILED - reply consumer cannot acknowledge"},
+		{&wire.BasicConsume{Queue: "q", Arguments: wire.Table{"x-priority": "high"}}, "406 PRECONDITION_FAILED - invalid arg 'x-priority'"},
 		{&wire.BasicGet{Queue: "private"}, "405 RESOURCE_LOCKED"},
 		{&wire.BasicConsume{Queue: "busy"}, "403 ACCESS_REFUSED - queue 'busy' in vhost '/' in exclusive use"},
 		{&wire.BasicAck{DeliveryTag: 82}, "406 PRECONDITION_FAILED - unknown delivery tag 82"},
@@ -99,8 +104,15 @@ func TestBadContent(t *testing.T) {
 		"406 PRECONDITION_FAILED - message size 134217729 is larger": func(r *raw) { header(r, 128<<20+1, wire.Properties{}) },
 		"406 PRECONDITION_FAILED - user_id property set to 'root'":   func(r *raw) { header(r, 0, wire.Properties{UserID: []byte("root")}) },
 		"501 FRAME_ERROR - cannot decode message properties":         func(r *raw) { header(r, 0, wire.Properties{Headers: []byte("\x01a?")}) },
-		"540 NOT_IMPLEMENTED": func(r *raw) {
-			header(r, 0, wire.Properties{Headers: must(wire.EncodeTable(wire.Table{"CC": []any{"q"}}))})
+		"406 PRECONDITION_FAILED - invalid expiration 'soon'":        func(r *raw) { header(r, 0, wire.Properties{Expiration: []byte("soon")}) },
+		"406 PRECONDITION_FAILED - fast reply consumer does not exist": func(r *raw) {
+			header(r, 0, wire.Properties{ReplyTo: []byte("amq.rabbitmq.reply-to")})
+		},
+		`406 PRECONDITION_FAILED - invalid message: {unacceptable_type_in_header,"CC",longstr}`: func(r *raw) {
+			header(r, 0, wire.Properties{Headers: must(wire.EncodeTable(wire.Table{"CC": "q"}))})
+		},
+		"406 PRECONDITION_FAILED - the BCC header has 1025 routing keys": func(r *raw) {
+			header(r, 0, wire.Properties{Headers: must(wire.EncodeTable(wire.Table{"BCC": make([]any, 1025)}))})
 		},
 		"501 FRAME_ERROR - the body is longer": func(r *raw) {
 			header(r, 1, wire.Properties{})

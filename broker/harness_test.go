@@ -20,7 +20,10 @@ import (
 // patience is how long a test waits for something that must happen.
 const patience = 60 * time.Second
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The clock behind regexp2's time-outs runs on for a second after a match.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
+}
 
 // must unwraps a result that no test expects to fail.
 func must[T any](value T, err error) T {

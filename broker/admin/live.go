@@ -21,6 +21,7 @@ type Queue struct {
 	Messages               int    `json:"messages"`
 	MessagesReady          int    `json:"messages_ready"`
 	MessagesUnacknowledged int    `json:"messages_unacknowledged"`
+	MessageBytesReady      int64  `json:"message_bytes_ready"`
 	Consumers              int    `json:"consumers"`
 	ExclusiveConsumerTag   string `json:"exclusive_consumer_tag"`
 }

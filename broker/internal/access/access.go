@@ -24,6 +24,8 @@ const (
 	actions
 )
 
+func (a Action) String() string { return [...]string{"configure", "write", "read"}[a] }
+
 // Rights is a user's permissions in a virtual host at one moment. It is cheap
 // to make, since it compiles each pattern at its first use. It remembers its
 // verdicts, and so is for one goroutine.

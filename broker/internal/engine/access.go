@@ -7,6 +7,7 @@ import (
 
 	"github.com/warrenmq/warren/broker/internal/access"
 	"github.com/warrenmq/warren/broker/internal/policy"
+	"github.com/warrenmq/warren/broker/internal/route"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -24,7 +25,7 @@ type vetted struct {
 // be slow, and only then takes the lock. It returns the refusal, if there is one.
 func (s *Session) vetAndLock(ch *channel, m wire.Method) *wire.Exception {
 	e := s.engine
-	if ch == nil || ch.closing || settles(m) {
+	if ch == nil || ch.closing.Load() || settles(m) {
 		e.mu.Lock()
 		return nil
 	}
@@ -61,11 +62,12 @@ func (ch *channel) finishVetting(declaration wire.Method) *wire.Exception {
 	return ch.vetted.ifNew
 }
 
+// vet passes over what nobody may do, since RabbitMQ gives that as the reason first.
 func (ch *channel) vet(method wire.Method) *wire.Exception {
 	s := ch.session
 	switch m := method.(type) {
 	case *wire.QueueDeclare:
-		if m.Passive || isReplyAddress(m.Queue) {
+		if m.Passive || strings.HasPrefix(m.Queue, reservedPrefix) {
 			return nil
 		}
 		if ch.vetted.name = m.Queue; m.Queue == "" {
@@ -73,7 +75,7 @@ func (ch *channel) vet(method wire.Method) *wire.Exception {
 		}
 		return ch.mayDeclare("queue", m.Arguments["x-dead-letter-exchange"])
 	case *wire.ExchangeDeclare:
-		if m.Passive {
+		if _, known := route.New[*destination](m.Type); m.Passive || !known || m.Exchange == "" {
 			return nil
 		}
 		ch.vetted.name = m.Exchange
@@ -81,29 +83,27 @@ func (ch *channel) vet(method wire.Method) *wire.Exception {
 	case *wire.QueueDelete:
 		return ch.mayUseQueue(access.Configure, m.Queue)
 	case *wire.ExchangeDelete:
-		return s.may(access.Configure, "exchange", []byte(m.Exchange))
+		if m.Exchange != "" && !strings.HasPrefix(m.Exchange, reservedPrefix) {
+			return s.may(access.Configure, "exchange", []byte(m.Exchange))
+		}
 	case *wire.QueueBind:
 		return ch.mayBindQueue(m.Queue, m.Exchange, m.RoutingKey)
 	case *wire.QueueUnbind:
 		return ch.mayBindQueue(m.Queue, m.Exchange, m.RoutingKey)
 	case *wire.ExchangeBind:
-		return cmp.Or(s.may(access.Write, "exchange", []byte(m.Destination)), s.mayBindTo(m.Source, m.RoutingKey))
+		return s.mayBindExchange(m.Destination, m.Source, m.RoutingKey)
 	case *wire.ExchangeUnbind:
-		return cmp.Or(s.may(access.Write, "exchange", []byte(m.Destination)), s.mayBindTo(m.Source, m.RoutingKey))
+		return s.mayBindExchange(m.Destination, m.Source, m.RoutingKey)
 	case *wire.QueuePurge:
 		return ch.mayUseQueue(access.Read, m.Queue)
 	case *wire.BasicGet:
 		return ch.mayUseQueue(access.Read, m.Queue)
 	case *wire.BasicConsume:
-		if m.Queue != directReplyQueue {
+		if m.Queue != replyPseudoQueue {
 			return ch.mayUseQueue(access.Read, m.Queue)
 		}
 	}
 	return nil
-}
-
-func isReplyAddress(queue string) bool {
-	return queue == directReplyQueue || strings.HasPrefix(queue, directReplyQueue+".")
 }
 
 func (ch *channel) vetPublish() *wire.Exception {
@@ -112,6 +112,21 @@ func (ch *channel) vetPublish() *wire.Exception {
 		return refusal
 	}
 	return s.mayUseKey(access.Write, in.exchange, in.key)
+}
+
+// vetCopies keeps CC and BCC from being a way round a topic permission.
+func (ch *channel) vetCopies() *wire.Exception {
+	in := &ch.incoming
+	for _, header := range [...][]byte{in.cc, in.bcc} {
+		for element := range wire.Elements(header) {
+			if key, ok := element.Text(); ok {
+				if refusal := ch.session.mayUseKey(access.Write, in.exchange, key); refusal != nil {
+					return refusal
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Session) mayImpersonate() bool { return s.standing.rights.Load().Impersonator }
@@ -133,13 +148,21 @@ func (ch *channel) mayUseQueue(action access.Action, name string) *wire.Exceptio
 }
 
 func (ch *channel) mayBindQueue(queue, exchange, key string) *wire.Exception {
-	if queue == "" && key == "" {
-		key = ch.lastQueue
+	return cmp.Or(ch.mayUseQueue(access.Write, queue), ch.session.mayBindTo(exchange, ch.bindingKey(queue, key)))
+}
+
+func (s *Session) mayBindExchange(destination, source, key string) *wire.Exception {
+	refusal := s.may(access.Write, "exchange", []byte(destination))
+	if destination == "" {
+		return cmp.Or(refusal, errDefaultExchange())
 	}
-	return cmp.Or(ch.mayUseQueue(access.Write, queue), ch.session.mayBindTo(exchange, key))
+	return cmp.Or(refusal, s.mayBindTo(source, key))
 }
 
 func (s *Session) mayBindTo(exchange, key string) *wire.Exception {
+	if exchange == "" {
+		return errDefaultExchange()
+	}
 	return cmp.Or(s.may(access.Read, "exchange", []byte(exchange)), s.mayUseKey(access.Read, []byte(exchange), []byte(key)))
 }
 
@@ -150,7 +173,7 @@ func (s *Session) may(action access.Action, kind string, name []byte) *wire.Exce
 	if s.allows(s.standing.rights.Load().Names(action), name) {
 		return nil
 	}
-	return s.errRefused(s.vhost.describe(kind, string(name)))
+	return s.errRefused(action, s.vhost.describe(kind, string(name)))
 }
 
 // mayUseKey checks a topic permission, which means nothing on an exchange of another type.
@@ -163,7 +186,7 @@ func (s *Session) mayUseKey(action access.Action, exchange, key []byte) *wire.Ex
 	if x := s.vhost.exchanges[string(exchange)]; x != nil && x.Type != "topic" {
 		return nil
 	}
-	return s.errRefused("topic '" + string(key) + "' in " + s.vhost.describe("exchange", string(exchange)))
+	return s.errRefused(action, "topic '"+string(key)+"' in "+s.vhost.describe("exchange", string(exchange)))
 }
 
 func (s *Session) allows(rule *access.Rule, name []byte) bool {
@@ -174,6 +197,6 @@ func (s *Session) allows(rule *access.Rule, name []byte) bool {
 	return allowed
 }
 
-func (s *Session) errRefused(what string) *wire.Exception {
-	return wire.Errorf(wire.AccessRefused, "access to %s refused for user '%s'", what, s.client.User)
+func (s *Session) errRefused(action access.Action, what string) *wire.Exception {
+	return wire.Errorf(wire.AccessRefused, "%v access to %s refused for user '%s'", action, what, s.client.User)
 }

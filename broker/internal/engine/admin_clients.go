@@ -42,8 +42,8 @@ func (o operator) describeChannels(rows []admin.Channel, s *Session) []admin.Cha
 		details := ch.details(&c)
 		rows = append(rows, admin.Channel{
 			Name: details.Name, PID: details.PID, Number: details.Number, Node: o.node, User: s.client.User, Vhost: s.client.Vhost,
-			Connection: admin.ConnectionDetails{Name: c.Name, PID: c.PID, PeerHost: c.PeerHost, PeerPort: c.PeerPort},
-			Confirm:    ch.confirming, ConsumerCount: len(ch.byTag), MessagesUnacknowledged: ch.unacked.live,
+			Connection:    admin.ConnectionDetails{Name: c.Name, PID: c.PID, PeerHost: c.PeerHost, PeerPort: c.PeerPort},
+			Transactional: ch.tx != nil, Confirm: ch.confirming, ConsumerCount: len(ch.byTag), MessagesUnacknowledged: ch.unacked.live,
 			PrefetchCount: ch.prefetch, GlobalPrefetchCount: ch.shared.limit,
 		})
 	}
@@ -69,7 +69,7 @@ func describeConsumers(rows []admin.Consumer, s *Session) []admin.Consumer {
 	for _, c := range s.consumers.members {
 		rows = append(rows, admin.Consumer{
 			ConsumerTag: c.tag, Queue: admin.QueueDetails{Name: c.queue.Name, Vhost: s.client.Vhost}, Channel: c.channel.details(&connection),
-			AckRequired: !c.noAck, Exclusive: c.exclusive, PrefetchCount: c.credit.limit, Active: true, Arguments: plainTable(c.arguments),
+			AckRequired: !c.noAck, Exclusive: c.exclusive, PrefetchCount: c.credit.limit, Active: c.active(), Arguments: plainTable(c.arguments),
 		})
 	}
 	return rows

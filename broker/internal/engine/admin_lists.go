@@ -34,7 +34,7 @@ func describeExchanges(rows []admin.Exchange, v *vhost) []admin.Exchange {
 	for _, x := range v.exchanges {
 		rows = append(rows, admin.Exchange{
 			Name: x.Name, Vhost: v.name, Type: x.Type, Durable: x.durable, AutoDelete: x.AutoDelete, Internal: x.Internal,
-			Arguments: plainTable(decoded(x.Arguments)), Policy: x.policy.Policy,
+			Arguments: plainTable(decodeArguments(x.Arguments)), Policy: x.policy.Policy,
 		})
 	}
 	return rows
@@ -55,7 +55,7 @@ func describeBindings(rows []admin.Binding, v *vhost) []admin.Binding {
 	add := func(kind, destination string, b store.Binding) {
 		rows = append(rows, admin.Binding{
 			Source: b.Exchange, Vhost: v.name, Destination: destination, DestinationType: kind,
-			RoutingKey: b.Key, Arguments: plainTable(decoded(b.Arguments)),
+			RoutingKey: b.Key, Arguments: plainTable(decodeArguments(b.Arguments)),
 		})
 	}
 	for _, q := range v.queues {
@@ -64,13 +64,12 @@ func describeBindings(rows []admin.Binding, v *vhost) []admin.Binding {
 			add("queue", q.Name, b)
 		}
 	}
+	for _, x := range v.exchanges {
+		for b := range x.bindings {
+			add("exchange", x.Name, b)
+		}
+	}
 	return rows
-}
-
-// decoded needs no error: the engine encoded these itself, and blocks are checksummed.
-func decoded(arguments store.Arguments) wire.Table {
-	table, _ := wire.DecodeTable([]byte(arguments))
-	return table
 }
 
 // plainTable returns a copy that has only values that JSON can carry.

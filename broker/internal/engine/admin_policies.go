@@ -24,7 +24,7 @@ func (o operator) policies(ctx context.Context, vhost string, operators bool) ([
 			if in(p.Vhost) && p.Operator == operators {
 				rows = append(rows, admin.Policy{
 					Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo,
-					Priority: int(p.Priority), Definition: plainTable(decoded(p.Definition)),
+					Priority: int(p.Priority), Definition: plainTable(decodeArguments(p.Definition)),
 				})
 			}
 		}

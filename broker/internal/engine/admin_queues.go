@@ -17,9 +17,10 @@ func (o operator) describeQueues(rows []admin.Queue, v *vhost) []admin.Queue {
 	for _, q := range v.queues {
 		row := admin.Queue{
 			Name: q.Name, Vhost: v.name, Type: q.declaredType(), Node: o.node, State: "running",
-			Durable: q.durable, AutoDelete: q.AutoDelete, Exclusive: q.owner != nil, Arguments: plainTable(decoded(q.Arguments)),
+			Durable: q.durable, AutoDelete: q.AutoDelete, Exclusive: q.owner != nil, Arguments: plainTable(decodeArguments(q.Arguments)),
 			Policy: q.policy.Policy, OperatorPolicy: q.policy.OperatorPolicy, EffectivePolicyDefinition: plainTable(q.policy.Definition),
 			Messages: q.Ready() + q.unacked, MessagesReady: q.Ready(), MessagesUnacknowledged: q.unacked, Consumers: len(q.consumers.members),
+			MessageBytesReady: q.ReadyBytes(),
 		}
 		if q.owner != nil {
 			row.OwnerPID = q.owner.client.Peer.Describe().PID

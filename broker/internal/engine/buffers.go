@@ -37,7 +37,9 @@ func (ch *channel) boundBuffers() *wire.Exception {
 	return nil
 }
 
-func (in *incoming) heldBytes() int { return cap(in.body) + cap(in.properties) }
+func (in *incoming) heldBytes() int {
+	return cap(in.body) + cap(in.properties) + len(in.headers) + len(in.cc) + len(in.bcc)
+}
 
 // shed frees what a channel keeps for reuse, and moves a half-sent body to the volumes.
 func (ch *channel) shed() {
@@ -61,4 +63,5 @@ func (ch *channel) shed() {
 		in.body = nil
 	}
 	in.body, in.properties = bytes.Clone(in.body), bytes.Clone(in.properties)
+	in.headers, in.cc, in.bcc = bytes.Clone(in.headers), bytes.Clone(in.cc), bytes.Clone(in.bcc)
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
@@ -11,23 +12,28 @@ type channel struct {
 	session *Session
 	engine  *Engine
 
+	closing atomic.Bool // the server has sent channel.close; set under the lock
+
 	// Only the session's reading goroutine uses these.
-	closing   bool // the server has sent channel.close
+	replies   replies
 	incoming  incoming
 	lastQueue string // what an empty queue name stands for
 	vetted    vetted
 	buffered  int // its part of the session's
 
 	confirming bool
-	publishes  uint64 // since confirm.select
+	publishes  uint64       // since confirm.select
+	tx         *transaction // nil unless the channel is transactional
 
-	consumers ring
-	byTag     map[string]*consumer
-	unacked   unacked
-	lastTag   uint64
+	consumers  ring
+	byTag      map[string]*consumer
+	unacked    unacked
+	lastTag    uint64
+	ackTimeout reminder
 	// prefetch is for each consumer started from now on; shared is for all together.
-	prefetch int
-	shared   credit
+	prefetch       int
+	shared         credit
+	sharesPrefetch bool // see isPyAMQP
 
 	// The outbox's account of this channel.
 	waiting int // outputs, other than confirms, that deliveries must stay behind
@@ -35,10 +41,6 @@ type channel struct {
 }
 
 func errNotOpen() *wire.Exception { return wire.Errorf(wire.ChannelError, "expected 'channel.open'") }
-
-func notBuilt(what string) *wire.Exception {
-	return wire.Errorf(wire.NotImplemented, "this version of Warren does not support %s", what)
-}
 
 func (s *Session) openChannel(id uint16, m wire.Method) *wire.Exception {
 	switch m.(type) {
@@ -52,6 +54,7 @@ func (s *Session) openChannel(id uint16, m wire.Method) *wire.Exception {
 		return wire.Errorf(wire.NotAllowed, "channel number %d is above the negotiated channel_max (%d)", id, s.client.ChannelMax)
 	}
 	ch := &channel{id: id, session: s, engine: s.engine, byTag: map[string]*consumer{}}
+	ch.ackTimeout.work = ch.checkAcks
 	s.channels[id] = ch
 	ch.reply(&wire.ChannelOpenOk{}, ticket{})
 	return nil
@@ -80,11 +83,11 @@ func (ch *channel) handle(ctx context.Context, method wire.Method) *wire.Excepti
 	}
 	switch m := method.(type) {
 	case *wire.BasicAck:
-		return ch.settle(m.DeliveryTag, m.Multiple, false)
+		return ch.settle(m.DeliveryTag, m.Multiple, acked)
 	case *wire.BasicNack:
-		return ch.settle(m.DeliveryTag, m.Multiple, m.Requeue)
+		return ch.settle(m.DeliveryTag, m.Multiple, refusal(m.Requeue))
 	case *wire.BasicReject:
-		return ch.settle(m.DeliveryTag, false, m.Requeue)
+		return ch.settle(m.DeliveryTag, false, refusal(m.Requeue))
 	case *wire.BasicRecover:
 		return ch.recover(m.Requeue, false)
 	case *wire.BasicRecoverAsync:
@@ -114,15 +117,18 @@ func (ch *channel) handle(ctx context.Context, method wire.Method) *wire.Excepti
 		return ch.declareExchange(m)
 	case *wire.ExchangeDelete:
 		return ch.deleteExchange(m)
-	case *wire.ExchangeBind, *wire.ExchangeUnbind:
-		return notBuilt("exchange-to-exchange bindings")
-	case *wire.TxSelect, *wire.TxCommit, *wire.TxRollback:
-		return notBuilt("transactions: use publisher confirms")
+	case *wire.ExchangeBind:
+		return ch.bindExchange(m)
+	case *wire.ExchangeUnbind:
+		return ch.unbindExchange(m)
+	case *wire.TxSelect:
+		return ch.selectTransactions()
+	case *wire.TxCommit:
+		return ch.commit(ctx)
+	case *wire.TxRollback:
+		return ch.rollback()
 	case *wire.ConfirmSelect:
-		ch.confirming = true
-		if !m.NoWait {
-			ch.reply(&wire.ConfirmSelectOk{}, ticket{})
-		}
+		return ch.selectConfirms(m)
 	case *wire.AccessRequest:
 		ch.reply(&wire.AccessRequestOk{Ticket: 1}, ticket{})
 	case *wire.ChannelFlow:
@@ -134,6 +140,7 @@ func (ch *channel) handle(ctx context.Context, method wire.Method) *wire.Excepti
 		return wire.Errorf(wire.ChannelError, "second 'channel.open' seen")
 	case *wire.ChannelClose:
 		ch.letGo()
+		ch.session.behind = true
 		ch.handleWhileClosing(m)
 	default:
 		return wire.Errorf(wire.CommandInvalid, "unexpected method '%v' on channel %d", wire.IDOf(m), ch.id)
@@ -161,19 +168,28 @@ func (ch *channel) contain(err *wire.Exception, cause wire.Method) *wire.Excepti
 	if err.Code.ClosesConnection() {
 		return err
 	}
-	ch.closing, ch.incoming = true, incoming{}
-	if ch.engine.phase == serving {
+	ch.incoming = incoming{}
+	ch.fail(err)
+	return nil
+}
+
+// fail closes the channel, unless that has been done.
+func (ch *channel) fail(err *wire.Exception) {
+	if !ch.closing.Swap(true) && ch.engine.phase == serving {
 		ch.engine.log.Info("closing a channel", "user", ch.session.client.User, "method", err.Cause, "error", err)
 		ch.letGo()
 		ch.reply(err.ChannelClose(), afterBarrier)
 	}
-	return nil
 }
 
-// letGo ends the channel's consumers and requeues what it holds.
+// letGo ends the channel's consumers and its transaction, and requeues what it holds.
 func (ch *channel) letGo() {
 	for _, c := range ch.byTag {
 		ch.engine.cancel(c)
 	}
-	ch.settleAll(true)
+	if ch.tx != nil {
+		ch.undo()
+	}
+	ch.concludeAll(ch.unacked.deliveries, requeued)
+	ch.engine.forget(&ch.ackTimeout)
 }

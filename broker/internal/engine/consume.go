@@ -5,11 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 
+	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
 type consumer struct {
+	settings.Consumer
 	tag              string
 	channel          *channel
 	queue            *liveQueue
@@ -19,38 +21,35 @@ type consumer struct {
 	reach            int // how many messages it can be expected to take at once
 }
 
-// credit counts unacknowledged deliveries against a prefetch limit. Zero is no limit.
-type credit struct{ limit, held int }
-
-func (c credit) spent() bool { return c.limit > 0 && c.held >= c.limit }
-
-func (ch *channel) qos(m *wire.BasicQos) *wire.Exception {
-	switch {
-	case m.PrefetchSize != 0:
-		return wire.Errorf(wire.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
-	case m.Global:
-		ch.shared.limit = int(m.PrefetchCount)
-		ch.engine.offer(&ch.consumers)
-	default:
-		ch.prefetch = int(m.PrefetchCount)
-	}
-	ch.reply(&wire.BasicQosOk{}, ticket{})
-	return nil
-}
-
 func (ch *channel) consume(m *wire.BasicConsume) *wire.Exception {
 	if ch.byTag[m.ConsumerTag] != nil {
 		return wire.Errorf(wire.NotAllowed, "attempt to reuse consumer tag '%s'", m.ConsumerTag)
 	}
+	if m.Queue == replyPseudoQueue {
+		return ch.consumeReplies(m)
+	}
 	q, err := ch.findQueue(m.Queue)
-	if err = cmp.Or(err, refuse(m.Arguments, refusedConsumerArguments, "consumer")); err != nil {
+	if err != nil {
 		return err
 	}
-	if others := q.consumers.members; len(others) > 0 && (m.Exclusive || others[0].exclusive) {
+	asked, err := settings.ForConsumer(m.Arguments, &q.settings, q.String())
+	switch others := q.consumers.members; {
+	case err != nil:
+		return err
+	case q.settings.Quorum && ch.shared.limit > 0 && !ch.sharesPrefetch:
+		return wire.Errorf(wire.NotImplemented, "%v does not support global qos", q)
+	case m.Exclusive && q.settings.SingleActive, len(others) > 0 && (m.Exclusive || others[0].exclusive):
 		return wire.Errorf(wire.AccessRefused, "%v in exclusive use", q)
 	}
+	ch.subscribe(q, m, asked)
+	return nil
+}
 
-	c := &consumer{tag: m.ConsumerTag, channel: ch, queue: q, noAck: m.NoAck, exclusive: m.Exclusive, arguments: m.Arguments, reach: unlimitedReach}
+func (ch *channel) subscribe(q *liveQueue, m *wire.BasicConsume, asked settings.Consumer) *consumer {
+	c := &consumer{
+		Consumer: asked, tag: m.ConsumerTag, channel: ch, queue: q,
+		noAck: m.NoAck, exclusive: m.Exclusive, arguments: m.Arguments, reach: unlimitedReach,
+	}
 	if c.tag == "" {
 		c.tag = "amq.ctag-" + rand.Text()
 	}
@@ -61,16 +60,18 @@ func (ch *channel) consume(m *wire.BasicConsume) *wire.Exception {
 	ch.byTag[c.tag] = c
 	ch.consumers.add(c)
 	ch.session.consumers.add(c)
-	q.consumers.add(c)
-	q.reach += c.reach
+	q.addConsumer(c)
 	ch.answer(m.NoWait, &wire.BasicConsumeOk{ConsumerTag: c.tag})
 	ch.engine.touch(q)
-	return nil
+	return c
 }
 
 func (ch *channel) cancel(m *wire.BasicCancel) {
 	if c := ch.byTag[m.ConsumerTag]; c != nil {
 		ch.engine.cancel(c)
+	}
+	if m.ConsumerTag == ch.replies.tag {
+		ch.replies = replies{}
 	}
 	if !m.NoWait {
 		ch.reply(&wire.BasicCancelOk{ConsumerTag: m.ConsumerTag}, ch.engine.afterWrites())
@@ -83,8 +84,9 @@ func (e *Engine) cancel(c *consumer) {
 	delete(ch.byTag, c.tag)
 	ch.consumers.remove(c)
 	ch.session.consumers.remove(c)
-	q.consumers.remove(c)
-	q.reach -= c.reach
+	q.removeConsumer(c)
+	e.use(q)
+	e.touch(q)
 	// Consumers that a handover drives away will be back, and want their queue.
 	if q.AutoDelete && len(q.consumers.members) == 0 && !q.deleted && e.phase == serving {
 		e.deleteQueue(q)
@@ -97,14 +99,17 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 	if err != nil {
 		return err
 	}
+	e.use(q)
+	e.touch(q)
+	e.flush()
 	// A message that was published before the get must not be missed.
 	published := q.volume.appended
 	interrupted := e.await(ctx, func() bool {
-		_, committed := q.Head()
-		return committed || q.Ready() == 0 || q.volume.reached.Covers(published)
+		_, committed := q.Front()
+		return q.deleted || !q.overdue && (committed || q.Ready() == 0 || q.volume.reached.Covers(published))
 	})
-	if interrupted != nil || e.phase != serving {
-		return nil //nolint:nilerr // the connection or the service is ending, and nobody is to be told
+	if interrupted != nil || e.phase != serving || ch.closing.Load() || ch.session.standing.evicted {
+		return nil //nolint:nilerr // the channel or more is ending, and nobody is to be told
 	}
 	head, ok := q.Head()
 	if !ok || q.deleted {
@@ -113,19 +118,19 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 	}
 
 	var marked ticket
-	if !q.Deliverable(head) {
-		e.raiseMark(q, 1)
+	if !q.Deliverable(&head) {
+		e.raiseMark(q, head.Seq.Priority(), 1)
 		marked = afterBarrier
 	}
-	out := ch.handOut(q, head, nil, m.NoAck)
+	out := ch.handOut(q, &head, nil, m.NoAck)
 	out.Kind, out.Remaining = Fetched, uint32(q.Ready())
 	ch.session.Outbox.push(ch, out, marked)
 	e.touch(q)
 	return nil
 }
 
-func (e *Engine) raiseMark(q *liveQueue, lookahead int) {
-	if below, raised := q.RaiseMark(lookahead); raised {
+func (e *Engine) raiseMark(q *liveQueue, priority uint8, lookahead int) {
+	if below, raised := q.RaiseMark(priority, lookahead); raised {
 		e.append(q.volume, store.AppendMark(e.entry[:0], q.ID, below), nil)
 		q.watch()
 	}

@@ -16,40 +16,6 @@ const (
 	maxLookahead = 8192
 )
 
-// ring is consumers who take turns.
-type ring struct {
-	members []*consumer
-	turn    int
-}
-
-func (r *ring) add(c *consumer) { r.members = append(r.members, c) }
-
-func (r *ring) remove(c *consumer) {
-	i := slices.Index(r.members, c)
-	r.members = slices.Delete(r.members, i, i+1)
-	if i < r.turn {
-		r.turn--
-	}
-}
-
-func (r *ring) next() *consumer {
-	if r.turn >= len(r.members) {
-		r.turn = 0
-	}
-	r.turn++
-	return r.members[r.turn-1]
-}
-
-func (r *ring) nextWithRoom() *consumer {
-	for range r.members {
-		c := r.next()
-		if !c.channel.session.Outbox.congested() && (c.noAck || !c.credit.spent() && !c.channel.shared.spent()) {
-			return c
-		}
-	}
-	return nil
-}
-
 // touch has q dispatched at the next flush.
 func (e *Engine) touch(q *liveQueue) {
 	if !q.touched {
@@ -77,45 +43,75 @@ func (q *liveQueue) lookahead(now time.Time) int {
 	return min(q.reach+q.pace.Recent(now), maxLookahead)
 }
 
+// dispatch does all that q has to do by now.
 func (e *Engine) dispatch(q *liveQueue) {
-	if e.phase != serving || len(q.consumers.members) == 0 {
+	if e.phase != serving || q.deleted {
 		return
 	}
-	for head, ok := q.Head(); ok && q.Deliverable(head); head, ok = q.Head() {
-		c := q.consumers.nextWithRoom()
-		if c == nil {
-			break
+	e.prune(q)
+	e.deliver(q)
+	if !q.hasRoomFor(1) {
+		q.BreakPromises()
+	}
+	if !q.overdue {
+		e.prune(q)
+	}
+	for priority := range q.Lanes() {
+		e.raiseMark(q, uint8(priority), q.lookahead(e.now))
+	}
+	e.retryParked(q)
+	e.expireUnused(q)
+}
+
+func (e *Engine) deliver(q *liveQueue) {
+	for !q.overdue && !e.letters.full(q) {
+		head, ok := q.Head()
+		if ok && e.lifeLeft(&head) <= 0 {
+			e.prune(q)
+			continue
 		}
-		out := c.channel.handOut(q, head, c, c.noAck)
+		if !ok || !q.Deliverable(&head) {
+			return
+		}
+		c := q.nextConsumer()
+		if c == nil {
+			return
+		}
+		out := c.channel.handOut(q, &head, c, c.noAck)
 		out.Kind, out.ConsumerTag = Delivery, c.tag
 		c.channel.session.Outbox.push(c.channel, out, ticket{})
 	}
-	e.raiseMark(q, q.lookahead(e.now))
 }
 
 // handOut gives the head of q to the channel, for a consumer or for a get.
-// The caller must see that q's removals are appended.
-func (ch *channel) handOut(q *liveQueue, head queue.Message, c *consumer, noAck bool) Output {
-	q.Pop()
+// The caller must see that q's outcomes are appended.
+func (ch *channel) handOut(q *liveQueue, head *queue.Message, c *consumer, noAck bool) Output {
+	q.Pop(head)
 	ch.lastTag++
 	if noAck {
-		q.remove(head.Seq, ch.engine.now)
+		q.consumed(head.Seq, ch.engine.now)
 	} else {
-		ch.hold(delivery{tag: ch.lastTag, queue: q, consumer: c, item: head.Item})
+		ch.hold(&delivery{tag: ch.lastTag, queue: q, consumer: c, item: head.Item, since: ch.engine.uptime})
 	}
-	return Output{Tag: ch.lastTag, Redelivered: head.Redelivered, From: q.volume.Blocks, Ref: head.Ref}
+	return Output{Tag: ch.lastTag, Redelivered: head.Redelivered, Returns: head.Returns, From: q.volume.Blocks, Ref: head.Ref}
 }
 
-func (q *liveQueue) remove(seq store.Seq, now time.Time) {
-	q.removed = store.Extend(q.removed, seq)
+func (q *liveQueue) remove(seq store.Seq) { q.removed = store.Extend(q.removed, seq) }
+
+func (q *liveQueue) consumed(seq store.Seq, now time.Time) {
+	q.remove(seq)
 	q.pace.Add(now)
 }
 
-func (e *Engine) appendRemovals(q *liveQueue) {
-	const maxSpansPerEntry = 16 << 10
-	for spans := range slices.Chunk(q.removed, maxSpansPerEntry) {
-		e.entry = store.AppendRemove(e.entry[:0], q.ID, spans)
-		q.volume.appended = q.volume.Writer.AppendLazily(e.entry)
+// appendOutcomes writes what has become of q's messages since the last call.
+func (e *Engine) appendOutcomes(q *liveQueue) {
+	const maxPerEntry = 16 << 10
+	for items := range slices.Chunk(q.returned, maxPerEntry) {
+		q.counted = e.append(q.volume, store.AppendReturns(e.entry[:0], q.ID, items), nil)
+		q.watch()
 	}
-	q.removed = q.removed[:0]
+	for spans := range slices.Chunk(q.removed, maxPerEntry) {
+		e.appendLazily(q.volume, store.AppendRemove(e.entry[:0], q.ID, spans))
+	}
+	q.returned, q.removed = nil, q.removed[:0]
 }

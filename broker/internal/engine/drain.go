@@ -25,6 +25,9 @@ func (e *Engine) Drain(ctx context.Context) error {
 	defer cancel()
 	_ = e.await(acks, func() bool { return e.unacked == 0 })
 
+	if err := e.awaitLetters(ctx); err != nil {
+		return fmt.Errorf("wait for the dead letters: %w", err)
+	}
 	e.flush()
 	all := ticket{home: e.home.Writer.Barrier(), scratch: e.scratch.Writer.Barrier()}
 	if err := e.await(ctx, func() bool { return e.honours(all) }); err != nil {

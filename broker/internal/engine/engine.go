@@ -38,25 +38,30 @@ type Engine struct {
 
 	mu            sync.Mutex
 	phase         phase
-	now           time.Time // as of the last flush
+	started       time.Time
+	now           time.Time     // as of the last flush
+	uptime        time.Duration // now, by a clock that is never set
 	home, scratch *volume
 	catalog       *store.Catalog // ahead of the commit, like the topology
 	vhosts        map[string]*vhost
 	sessions      map[*Session]struct{}
 	unacked       int
-	changed       chan struct{} // closed by notify; nil while nobody waits
+	changed       chan struct{}          // closed by notify; nil while nobody waits
+	reminders     map[*reminder]struct{} // those that are set
+	letters       letters
 
 	// Work that is put off until flush, so that it is done in batches.
-	touched  []*liveQueue
-	unsealed []*Outbox
+	touched         []*liveQueue
+	unsealed        []*Outbox
+	timeoutsChanged bool
 	// gated are the outboxes that wait for a commit.
 	gated []*Outbox
 
-	uploads, routings uint64 // counters that give unique numbers
+	uploads uint64 // gives each a unique number
 
 	// Memory that is reused from one message to the next.
 	entry   []byte
-	matched []*liveQueue
+	routing routing
 	targets []store.Target
 }
 
@@ -78,6 +83,7 @@ type Limits struct {
 // its writer has appended or inherited.
 func Start(home, scratch Volume, limits Limits, log *slog.Logger) (*Engine, error) {
 	e := &Engine{log: log, limits: limits, catalog: home.Store.Fork(), home: newVolume(home), scratch: newVolume(scratch), sessions: map[*Session]struct{}{}}
+	e.started, e.reminders, e.letters.wake = time.Now(), map[*reminder]struct{}{}, make(chan struct{}, 1)
 	if err := e.loadTopology(); err != nil {
 		return nil, err
 	}
@@ -88,6 +94,7 @@ func Start(home, scratch Volume, limits Limits, log *slog.Logger) (*Engine, erro
 	}
 	e.pumps.Go(func() { e.Fail(fmt.Errorf("home volume: %w", e.pump(e.home))) })
 	e.pumps.Go(func() { e.Fail(fmt.Errorf("scratch volume: %w", e.pump(e.scratch))) })
+	e.pumps.Go(func() { e.Fail(fmt.Errorf("forward dead letters: %w", e.forwardLetters())) })
 	return e, nil
 }
 
@@ -97,6 +104,9 @@ func (e *Engine) Fail(cause error) {
 	defer e.mu.Unlock()
 	e.phase = stopped
 	e.end(cause)
+	for r := range e.reminders {
+		e.forget(r)
+	}
 }
 
 // Stop is Fail, and then waits until the stores are no longer being changed.
@@ -121,13 +131,17 @@ func (e *Engine) flush() {
 	if e.phase == stopped {
 		return
 	}
-	e.now = time.Now()
-	for _, q := range e.touched {
+	e.tick()
+	for i := 0; i < len(e.touched); i++ { //nolint:intrange // it may grow meanwhile
+		q := e.touched[i]
 		q.touched = false
 		e.dispatch(q)
-		e.appendRemovals(q)
+		e.appendOutcomes(q)
 	}
 	e.touched = emptied(e.touched)
+	if e.timeoutsChanged {
+		e.recheckAcks()
+	}
 
 	if len(e.unsealed) > 0 {
 		barrier := e.home.Writer.Barrier()

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/warrenmq/warren/broker/internal/route"
+	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
@@ -20,7 +21,10 @@ func errReservedName(kind, name string) *wire.Exception {
 
 func (ch *channel) declareExchange(m *wire.ExchangeDeclare) *wire.Exception {
 	var err *wire.Exception
+	_, known := route.New[*destination](m.Type)
 	switch x := ch.session.vhost.exchanges[m.Exchange]; {
+	case !known && !m.Passive:
+		err = wire.Errorf(wire.PreconditionFailed, "unknown exchange type '%s'", m.Type)
 	case m.Exchange == "":
 		err = errDefaultExchange()
 	case m.Passive && x == nil:
@@ -38,27 +42,20 @@ func (ch *channel) declareExchange(m *wire.ExchangeDeclare) *wire.Exception {
 }
 
 func (x *exchange) checkEquivalent(m *wire.ExchangeDeclare) *wire.Exception {
-	same := equivalence{of: x}
-	compare(&same, "type", m.Type, x.Type)
-	compare(&same, "durable", m.Durable, x.durable)
-	compare(&same, "auto_delete", m.AutoDelete, x.AutoDelete)
-	compare(&same, "internal", m.Internal, x.Internal)
-	if same.err != nil {
-		return same.err
-	}
-	return refuse(m.Arguments, refusedExchangeArguments, "exchange")
+	same := settings.Equivalence{Of: x}
+	settings.Compare(&same, "type", m.Type, x.Type)
+	settings.Compare(&same, "durable", m.Durable, x.durable)
+	settings.Compare(&same, "auto_delete", m.AutoDelete, x.AutoDelete)
+	settings.Compare(&same, "internal", m.Internal, x.Internal)
+	same.ExchangeArguments(m.Arguments, decodeArguments(x.Arguments))
+	return same.Err
 }
 
 func (ch *channel) createExchange(m *wire.ExchangeDeclare) *wire.Exception {
-	switch _, known := route.New[*liveQueue](m.Type); {
-	case m.Type == "headers":
-		return notBuilt("headers exchanges")
-	case !known:
-		return wire.Errorf(wire.CommandInvalid, "unknown exchange type '%s'", m.Type)
-	case strings.HasPrefix(m.Exchange, reservedPrefix):
+	if strings.HasPrefix(m.Exchange, reservedPrefix) {
 		return errReservedName("exchange", m.Exchange)
 	}
-	if err := refuse(m.Arguments, refusedExchangeArguments, "exchange"); err != nil {
+	if err := settings.CheckExchange(m.Arguments, ch.session.vhost.describe("exchange", m.Exchange)); err != nil {
 		return err
 	}
 	arguments, err := encodeArguments(m.Arguments)
@@ -70,11 +67,11 @@ func (ch *channel) createExchange(m *wire.ExchangeDeclare) *wire.Exception {
 		ExchangeName: store.ExchangeName{Vhost: vhost.name, Name: m.Exchange},
 		Type:         m.Type, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: arguments,
 	}
-	vhost.addExchange(definition, m.Durable)
+	x := vhost.addExchange(definition, m.Durable)
 	if m.Durable {
 		e.append(e.home, store.AppendExchange(e.entry[:0], definition), nil)
 	}
-	e.applyExchangePolicy(vhost.exchanges[m.Exchange], ch.vetted.policies)
+	e.applyExchangePolicy(x, ch.vetted.policies)
 	return nil
 }
 
@@ -92,62 +89,5 @@ func (ch *channel) deleteExchange(m *wire.ExchangeDelete) *wire.Exception {
 		ch.engine.deleteExchange(x)
 	}
 	ch.answer(m.NoWait, &wire.ExchangeDeleteOk{})
-	return nil
-}
-
-func (ch *channel) binding(exchange, queue, key string, table wire.Table) (store.Binding, *wire.Exception) {
-	if exchange == "" {
-		return store.Binding{}, errDefaultExchange()
-	}
-	if queue == "" && key == "" {
-		key = ch.lastQueue
-	}
-	arguments, err := encodeArguments(table)
-	return store.Binding{Exchange: exchange, Key: key, Arguments: arguments}, err
-}
-
-func (ch *channel) bindQueue(m *wire.QueueBind) *wire.Exception {
-	binding, err := ch.binding(m.Exchange, m.Queue, m.RoutingKey, m.Arguments)
-	if err != nil {
-		return err
-	}
-	e, x := ch.engine, ch.session.vhost.exchanges[m.Exchange]
-	q, err := ch.findQueue(m.Queue)
-	switch {
-	case x == nil:
-		return ch.session.vhost.errNo("exchange", m.Exchange)
-	case err != nil:
-		return err
-	case x.router == nil:
-		return notBuilt(x.Type + " exchanges")
-	}
-	if _, exists := q.bindings[binding]; !exists {
-		x.bind(q, binding)
-		if e.stores(x, q) {
-			e.append(e.home, store.AppendBind(e.entry[:0], q.ID, binding), nil)
-		}
-	}
-	ch.answer(m.NoWait, &wire.QueueBindOk{})
-	return nil
-}
-
-func (ch *channel) unbindQueue(m *wire.QueueUnbind) *wire.Exception {
-	binding, err := ch.binding(m.Exchange, m.Queue, m.RoutingKey, m.Arguments)
-	if err != nil {
-		return err
-	}
-	q, err := ch.lookUpQueue(m.Queue)
-	if err != nil {
-		return err
-	}
-	if e := ch.engine; q != nil {
-		if _, exists := q.bindings[binding]; exists {
-			if e.stores(q.vhost.exchanges[m.Exchange], q) {
-				e.append(e.home, store.AppendUnbind(e.entry[:0], q.ID, binding), nil)
-			}
-			e.unbind(q, binding)
-		}
-	}
-	ch.answer(false, &wire.QueueUnbindOk{})
 	return nil
 }

@@ -20,10 +20,11 @@ const (
 type incoming struct {
 	stage                     stage
 	exchange, key, properties []byte
-	mandatory                 bool
-	bodyBytes, missingBytes   uint64
-	body                      []byte  // what has come and has not been stored
-	upload                    *upload // set if the body is over chunkBytes
+	envelope
+	mandatory               bool
+	bodyBytes, missingBytes uint64
+	body                    []byte  // what has come and has not been stored
+	upload                  *upload // set if the body is over chunkBytes
 }
 
 func (in *incoming) begin(m *wire.BasicPublish) {
@@ -62,30 +63,17 @@ func (ch *channel) contentHeader(payload []byte) *wire.Exception {
 	if err := ch.vetPublish(); err != nil {
 		return err
 	}
-	if err := ch.checkProperties(header.Properties); err != nil {
-		return err
-	}
 	in := &ch.incoming
 	in.stage, in.bodyBytes, in.missingBytes = awaitBody, header.BodySize, header.BodySize
 	in.properties = append(in.properties[:0], header.Properties...)
+	if err := ch.readProperties(); err != nil {
+		return err
+	}
 	switch {
 	case in.bodyBytes == 0:
 		return ch.contentBody(nil)
 	case in.bodyBytes > chunkBytes:
 		return ch.beginUpload()
-	}
-	return nil
-}
-
-func (ch *channel) checkProperties(raw []byte) *wire.Exception {
-	p, err := wire.DecodeProperties(raw)
-	switch user := ch.session.client.User; {
-	case err != nil:
-		return err
-	case p.UserID != nil && string(p.UserID) != user && !ch.session.mayImpersonate():
-		return wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", p.UserID, user)
-	case p.HasHeader("CC") || p.HasHeader("BCC"):
-		return notBuilt("routing by the CC and BCC headers")
 	}
 	return nil
 }
@@ -114,6 +102,6 @@ func (ch *channel) contentBody(piece []byte) *wire.Exception {
 		piece = nil
 	}
 	err := ch.publish(piece)
-	in.stage, in.body, in.upload = awaitMethod, in.body[:0], nil
+	in.stage, in.body, in.upload, in.envelope = awaitMethod, in.body[:0], nil, envelope{}
 	return err
 }

@@ -33,6 +33,7 @@ type Output struct {
 	Multiple    bool
 	Redelivered bool
 	Channel     uint16
+	Returns     uint32 // of a Delivery or a Fetched: its x-delivery-count
 	Remaining   uint32
 	Tag         uint64
 	ConsumerTag string
@@ -40,6 +41,21 @@ type Output struct {
 	From        store.Blocks
 	Ref         store.Ref
 	Message     *store.Message
+}
+
+// Load reads the message of a Delivery or a Fetched. Hold no lock.
+func (o *Output) Load(reader *store.Reader) (store.Message, error) {
+	m, err := reader.Message(o.From, o.Ref)
+	if err != nil || o.Returns == 0 {
+		return m, err
+	}
+	p, bad := wire.DecodeProperties(m.Properties)
+	if bad != nil {
+		return m, bad
+	}
+	p.Headers = wire.With(p.Headers, wire.NewField("x-delivery-count", int64(o.Returns)))
+	m.Properties = encodeProperties(&p)
+	return m, nil
 }
 
 // cost is roughly the memory that the output takes, or will take to send.

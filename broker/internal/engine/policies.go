@@ -75,7 +75,7 @@ func (e *Engine) applyExchangePolicy(x *exchange, matches policy.Matches) {
 }
 
 func (q *liveQueue) declaredType() string {
-	if decoded(q.Arguments)["x-queue-type"] == "quorum" {
+	if decodeArguments(q.Arguments)["x-queue-type"] == "quorum" {
 		return "quorum"
 	}
 	return "classic"

@@ -4,83 +4,50 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"time"
 
+	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
-// maxTargets keeps an enqueue entry within a block.
-const maxTargets = 32 << 10
-
-// upload is a body that goes to the volumes in chunks as it arrives. It is
-// routed at its start, since the queues decide which volumes those are.
-type upload struct {
-	queues []*liveQueue
-	chunks map[*volume]*store.Chunks
+// publication is a message on its way into queues.
+type publication struct {
+	store.Message
+	chunks    map[*volume]*store.Chunks // of a body that is not in the Message
+	priority  uint8
+	ttl       time.Duration
+	mandatory bool
 }
 
-// route returns the queues, each once, in memory that the next call reuses.
+// clone returns a copy that outlives the buffers that p was made from.
+func (p *publication) clone() *publication {
+	c := *p
+	for _, field := range []*[]byte{&c.Exchange, &c.RoutingKey, &c.Properties, &c.BCC, &c.Body} {
+		*field = bytes.Clone(*field)
+	}
+	return &c
+}
+
+// cost is roughly the memory that a clone takes.
+func (p *publication) cost() int {
+	const overheadBytes = 256
+	return overheadBytes + len(p.Exchange) + len(p.RoutingKey) + len(p.Properties) + len(p.BCC) + len(p.Body)
+}
+
+// route returns the incoming message's queues, in memory that the next call reuses.
 func (ch *channel) route() ([]*liveQueue, *wire.Exception) {
-	e, vhost, in := ch.engine, ch.session.vhost, &ch.incoming
-	e.matched = emptied(e.matched)
-	if len(in.exchange) == 0 {
-		if q := vhost.queues[string(in.key)]; q != nil {
-			e.matched = append(e.matched, q)
+	vhost, in := ch.session.vhost, &ch.incoming
+	var x *exchange
+	if len(in.exchange) > 0 {
+		if x = vhost.exchanges[string(in.exchange)]; x == nil {
+			return nil, vhost.errNo("exchange", string(in.exchange))
 		}
-		return e.matched, nil
-	}
-	switch x := vhost.exchanges[string(in.exchange)]; {
-	case x == nil:
-		return nil, vhost.errNo("exchange", string(in.exchange))
-	case x.Internal:
-		return nil, wire.Errorf(wire.AccessRefused, "cannot publish to internal %v", x)
-	case x.router != nil:
-		e.routings++
-		e.matched = slices.DeleteFunc(x.router.Match(in.key, e.matched), func(q *liveQueue) bool {
-			repeat := q.routing == e.routings
-			q.routing = e.routings
-			return repeat
-		})
-	}
-	if len(e.matched) > maxTargets {
-		return nil, wire.Errorf(wire.PreconditionFailed, "the message matches %d queues, and the limit is %d", len(e.matched), maxTargets)
-	}
-	return e.matched, nil
-}
-
-func (ch *channel) beginUpload() *wire.Exception {
-	e := ch.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	queues, err := ch.route()
-	if err != nil {
-		return err
-	}
-	e.uploads++
-	up := &upload{queues: slices.Clone(queues), chunks: map[*volume]*store.Chunks{}}
-	for _, q := range queues {
-		up.chunks[q.volume] = &store.Chunks{Upload: e.uploads}
-	}
-	if len(queues) == 0 && ch.incoming.mandatory { // it must be kept to be returned
-		up.chunks[e.scratch] = &store.Chunks{Upload: e.uploads}
-	}
-	ch.incoming.upload = up
-	return nil
-}
-
-func (ch *channel) storeChunk(piece []byte) {
-	e := ch.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.phase != serving {
-		return
-	}
-	for v, chunks := range ch.incoming.upload.chunks {
-		mark := e.append(v, store.AppendChunk(e.entry[:0], chunks.Upload, len(piece)), piece)
-		if n := len(chunks.Blocks); n == 0 || chunks.Blocks[n-1] != mark.Block {
-			chunks.Blocks = append(chunks.Blocks, mark.Block)
+		if x.Internal {
+			return nil, wire.Errorf(wire.AccessRefused, "cannot publish to internal %v", x)
 		}
 	}
+	return ch.engine.routing.route(vhost, x, &address{in.key, in.headers, in.cc, in.bcc})
 }
 
 // publish takes the incoming message, whose body is given or has been uploaded.
@@ -92,70 +59,117 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 		ch.session.lostPublish = ch.session.lostPublish || !ch.confirming
 		return nil
 	}
+	if ch.closing.Load() {
+		return nil
+	}
+	p := publication{
+		Message:  store.Message{Exchange: in.exchange, RoutingKey: in.key, Properties: in.properties, BCC: in.bcc, BodyBytes: in.bodyBytes, Body: body},
+		priority: in.priority, ttl: in.ttl, mandatory: in.mandatory,
+	}
 	var queues []*liveQueue
 	var err *wire.Exception
 	if in.upload != nil {
-		queues = slices.DeleteFunc(in.upload.queues, func(q *liveQueue) bool { return q.deleted })
+		queues, p.chunks = in.upload.queues, in.upload.chunks
 	} else if queues, err = ch.route(); err != nil {
 		return err
 	}
+	if ch.tx != nil {
+		return ch.postpone(&p, queues)
+	}
 
-	m := store.Message{Exchange: in.exchange, RoutingKey: in.key, Properties: in.properties, BodyBytes: in.bodyBytes, Body: body}
-	stored := afterBarrier
-	if e.enqueue(e.home, queues, &m, in.upload) {
-		stored = ticket{home: e.home.appended}
-	}
-	if e.enqueue(e.scratch, queues, &m, in.upload) {
-		stored.scratch = e.scratch.appended
-	}
-	if len(queues) == 0 && in.mandatory {
-		ch.sendBack(body)
-	}
+	stored, refused := ch.accept(&p, queues)
 	if ch.confirming {
-		ch.publishes++
-		ch.session.Outbox.push(ch, Output{Kind: Confirm, Tag: ch.publishes}, stored)
+		if ch.publishes++; refused {
+			ch.reply(&wire.BasicNack{DeliveryTag: ch.publishes}, stored)
+		} else {
+			ch.session.Outbox.push(ch, Output{Kind: Confirm, Tag: ch.publishes}, stored)
+		}
 	}
 	return nil
 }
 
-// enqueue writes m once for those of the queues that are on v, if any are.
-func (e *Engine) enqueue(v *volume, queues []*liveQueue, m *store.Message, up *upload) bool {
+// accept is deposit for a client's message, which may have to be returned.
+func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, refused bool) {
+	if p.mandatory && !slices.ContainsFunc(queues, func(q *liveQueue) bool { return !q.deleted && !q.forReplies }) {
+		ch.sendBack(p)
+	}
+	e, s := ch.engine, ch.session
+	ruled := slices.ContainsFunc(queues, func(q *liveQueue) bool {
+		return q.settings.Limited() || q.settings.MaxPriority > 0 || q.ttlOf(p) != settings.Forever
+	})
+	stored, refused = e.deposit(p, queues)
+	if ruled {
+		s.behind, s.written = true, ticket{home: e.home.appended, scratch: e.scratch.appended}
+	}
+	return stored, refused
+}
+
+// deposit puts p in those of the queues that take it, and reorders queues.
+func (e *Engine) deposit(p *publication, queues []*liveQueue) (stored ticket, refused bool) {
+	queues = slices.DeleteFunc(queues, func(q *liveQueue) bool {
+		if q.deleted || !q.refuses(p) {
+			return q.deleted
+		}
+		refused = true
+		if q.settings.Overflow == settings.RejectPublishDLX {
+			e.postRefused(q, p)
+		}
+		return true
+	})
+	stored = afterBarrier
+	if e.enqueue(e.home, queues, p) {
+		stored = ticket{home: e.home.appended}
+	}
+	if e.enqueue(e.scratch, queues, p) {
+		stored.scratch = e.scratch.appended
+	}
+	return stored, refused
+}
+
+// enqueue writes p once for those of the queues that are on v, if any are.
+func (e *Engine) enqueue(v *volume, queues []*liveQueue, p *publication) bool {
 	e.targets = e.targets[:0]
 	for _, q := range queues {
-		if q.volume != v {
-			continue
+		if q.volume == v {
+			e.targets = append(e.targets, e.place(q, p))
 		}
-		lookahead := math.MaxInt // scratch never fails over, so marks cost nothing
-		if v != e.scratch {
-			lookahead = q.lookahead(e.now)
-		}
-		seq, marked := q.Enqueue(lookahead)
-		e.targets = append(e.targets, store.Target{Queue: q.ID, Seq: seq, Marked: marked})
-		q.watch()
 	}
 	if len(e.targets) == 0 {
 		return false
 	}
-	if up != nil {
-		m.Chunks = *up.chunks[v]
+	if p.chunks != nil {
+		p.Chunks = *p.chunks[v]
 	}
-	e.append(v, store.AppendEnqueue(e.entry[:0], e.targets, m), m.Body)
+	e.append(v, store.AppendEnqueue(e.entry[:0], e.targets, &p.Message), p.Body)
 	return true
 }
 
-func (ch *channel) sendBack(body []byte) {
-	in := &ch.incoming
-	out, t := Output{Kind: Returned}, afterBarrier
-	out.Message = &store.Message{
-		Exchange: bytes.Clone(in.exchange), RoutingKey: bytes.Clone(in.key), Properties: bytes.Clone(in.properties),
-		BodyBytes: in.bodyBytes, Body: bytes.Clone(body),
+// place makes p the last of its priority in q.
+func (e *Engine) place(q *liveQueue, p *publication) store.Target {
+	lookahead := math.MaxInt // scratch never fails over, so marks cost nothing
+	if q.volume != e.scratch {
+		lookahead = q.lookahead(e.now)
 	}
-	if in.upload != nil {
-		for v, chunks := range in.upload.chunks { // any copy will do
-			out.From, out.Message.Chunks = v.Blocks, *chunks
-			if v == ch.engine.scratch {
-				t.scratch.Block = chunks.Blocks[len(chunks.Blocks)-1]
-			}
+	target, priority := store.Target{Queue: q.ID}, min(p.priority, q.settings.MaxPriority)
+	target.Seq, target.Marked = q.Enqueue(priority, uint32(p.BodyBytes), lookahead)
+	if ttl := q.ttlOf(p); ttl != settings.Forever {
+		target.Deadline = store.DeadlineAt(time.Now().Add(ttl))
+	}
+	if (target.Deadline != 0 || q.settings.Limited()) && q.keepsUp() {
+		q.Promise(priority)
+	}
+	q.watch()
+	return target
+}
+
+func (q *liveQueue) ttlOf(p *publication) time.Duration { return min(p.ttl, q.settings.MessageTTL) }
+
+func (ch *channel) sendBack(p *publication) {
+	out, t := Output{Kind: Returned, Message: &p.clone().Message}, afterBarrier
+	for v, chunks := range p.chunks { // any copy will do
+		out.From, out.Message.Chunks = v.Blocks, *chunks
+		if v == ch.engine.scratch {
+			t.scratch.Block = chunks.Blocks[len(chunks.Blocks)-1]
 		}
 	}
 	ch.session.Outbox.push(ch, out, t)

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
-
-const directReplyQueue = "amq.rabbitmq.reply-to"
 
 func (q *liveQueue) errLocked() *wire.Exception {
 	return wire.Errorf(wire.ResourceLocked, "cannot obtain exclusive access to locked %v. It could be originally declared "+
@@ -21,8 +20,6 @@ func (ch *channel) lookUpQueue(name string) (*liveQueue, *wire.Exception) {
 	switch q := ch.session.vhost.queues[name]; {
 	case name == "":
 		return nil, wire.Errorf(wire.NotFound, "no previously declared queue")
-	case name == directReplyQueue:
-		return nil, notBuilt("direct reply-to")
 	case q != nil && q.owner != nil && q.owner != ch.session:
 		return nil, q.errLocked()
 	default:
@@ -40,6 +37,9 @@ func (ch *channel) findQueue(name string) (*liveQueue, *wire.Exception) {
 }
 
 func (ch *channel) declareQueue(m *wire.QueueDeclare) *wire.Exception {
+	if strings.HasPrefix(m.Queue, replyPseudoQueue) {
+		return ch.declareReplyQueue(m)
+	}
 	declare := ch.ensureQueue
 	if m.Passive {
 		declare = func(m *wire.QueueDeclare) (*liveQueue, *wire.Exception) { return ch.findQueue(m.Queue) }
@@ -49,6 +49,7 @@ func (ch *channel) declareQueue(m *wire.QueueDeclare) *wire.Exception {
 		return err
 	}
 	ch.lastQueue = q.Name
+	ch.engine.use(q)
 	ch.answer(m.NoWait, &wire.QueueDeclareOk{Queue: q.Name, MessageCount: uint32(q.Ready()), ConsumerCount: uint32(len(q.consumers.members))})
 	return nil
 }
@@ -61,9 +62,6 @@ func (ch *channel) ensureQueue(m *wire.QueueDeclare) (*liveQueue, *wire.Exceptio
 	if name == "" {
 		name = ch.vetted.name
 	}
-	if err := checkQueueArguments(m, vhost.describe("queue", name)); err != nil {
-		return nil, err
-	}
 	var owner *Session
 	if m.Exclusive {
 		owner = ch.session
@@ -75,32 +73,28 @@ func (ch *channel) ensureQueue(m *wire.QueueDeclare) (*liveQueue, *wire.Exceptio
 	if q.owner != owner {
 		return nil, q.errLocked()
 	}
-	same := equivalence{of: q}
-	compare(&same, "durable", m.Durable, q.durable)
-	compare(&same, "auto_delete", m.AutoDelete, q.AutoDelete)
-	same.compareArguments(comparedQueueArguments, m.Arguments, q.Arguments)
-	return q, same.err
+	same := settings.Equivalence{Of: q}
+	settings.Compare(&same, "durable", m.Durable, q.durable)
+	settings.Compare(&same, "auto_delete", m.AutoDelete, q.AutoDelete)
+	same.QueueArguments(m.Arguments, decodeArguments(q.Arguments))
+	return q, same.Err
 }
 
 func (ch *channel) createQueue(name string, owner *Session, m *wire.QueueDeclare) (*liveQueue, *wire.Exception) {
+	e, vhost := ch.engine, ch.session.vhost
 	arguments, err := encodeArguments(m.Arguments)
-	if err != nil {
+	if err = cmp.Or(err, settings.CheckQueue(m, vhost.describe("queue", name))); err != nil {
 		return nil, err
 	}
-	e, vhost := ch.engine, ch.session.vhost
 	on := e.scratch
 	if m.Durable && owner == nil {
 		on = e.home
 	}
-	on.lastQueueID++
-	definition := store.QueueDefinition{ID: on.lastQueueID, Vhost: vhost.name, Name: name, AutoDelete: m.AutoDelete, Arguments: arguments}
-	q := vhost.addQueue(definition, on, &store.Index{})
-	q.durable, q.owner = m.Durable, owner
+	q := e.newQueue(vhost, on, store.QueueDefinition{Name: name, AutoDelete: m.AutoDelete, Arguments: arguments})
+	q.durable, q.owner, vhost.queues[name] = m.Durable, owner, q
 	if owner != nil {
 		owner.exclusive[q] = struct{}{}
 	}
-	e.append(on, store.AppendQueue(e.entry[:0], definition), nil)
-	q.watch()
 	e.applyQueuePolicy(q, ch.vetted.policies)
 	return q, nil
 }
@@ -135,5 +129,6 @@ func (ch *channel) purgeQueue(m *wire.QueuePurge) *wire.Exception {
 
 func (e *Engine) purge(q *liveQueue) {
 	q.removed = append(q.removed, q.Purge()...)
+	q.purgeParked()
 	e.touch(q)
 }

@@ -1,8 +1,35 @@
 package engine
 
+import "github.com/warrenmq/warren/broker/internal/settings"
+
 // reconfigureQueue makes q.policy take effect. It is called under the lock once
-// a queue is made or loaded, and whenever its policy may have changed. A flush follows.
-func (e *Engine) reconfigureQueue(q *liveQueue) {}
+// a queue is made or loaded, and whenever its policy may have changed. A flush
+// follows. As in RabbitMQ, a message keeps the deadline that it was given.
+func (e *Engine) reconfigureQueue(q *liveQueue) {
+	old := q.settings
+	q.settings = settings.ForQueue(decodeArguments(q.Arguments), q.policy.Definition)
+	if q.settings.Expires != old.Expires {
+		e.use(q)
+	}
+	if q.settings.ConsumerTimeout != old.ConsumerTimeout && q.unacked > 0 {
+		e.timeoutsChanged = true
+	}
+	e.touch(q)
+}
 
 // reconfigureExchange is reconfigureQueue for an exchange.
-func (e *Engine) reconfigureExchange(x *exchange) {}
+func (e *Engine) reconfigureExchange(x *exchange) {
+	x.alternate = settings.Alternate(decodeArguments(x.Arguments), x.policy.Definition)
+}
+
+// recheckAcks has every channel look at its deliveries' time-outs again.
+func (e *Engine) recheckAcks() {
+	e.timeoutsChanged = false
+	for s := range e.sessions {
+		for _, ch := range s.channels {
+			if ch.unacked.live > 0 {
+				e.remind(&ch.ackTimeout, 0)
+			}
+		}
+	}
+}

@@ -29,9 +29,14 @@ type Session struct {
 	// Only the reading goroutine uses these.
 	buffered  int  // bytes, in its channels' incoming
 	published bool // since the last Pause
+	// behind is set when the client has done something whose effect on a queue
+	// comes later, with the commit or with the forwarding of a dead letter.
+	behind  bool
+	written ticket // the commit that it is behind
 
-	consumers ring // of all its channels
-	exclusive map[*liveQueue]struct{}
+	consumers        ring // of all its channels
+	exclusive        map[*liveQueue]struct{}
+	transactionBytes int
 	// lostPublish is set when a drain has dropped a publish that the client will
 	// not send again. Its later acks may rest on that publish, so they go too.
 	lostPublish bool
@@ -59,15 +64,19 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	ch := s.channels[id]
 	publish, isPublish := m.(*wire.BasicPublish)
 	switch {
-	case ch != nil && ch.incoming.stage != awaitMethod:
+	case ch == nil || ch.closing.Load():
+	case ch.incoming.stage != awaitMethod:
 		return ch.incoming.unexpected()
-	case ch != nil && isPublish && !ch.closing && !publish.Immediate:
+	case isPublish && !publish.Immediate:
 		ch.incoming.begin(publish)
 		return nil
+	case s.behind && !settles(m):
+		s.catchUp(ctx)
 	}
 
 	e := s.engine
-	refusal := s.vetAndLock(ch, m)
+	tidyNames(m)
+	refused := s.vetAndLock(ch, m)
 	defer e.mu.Unlock()
 	var err *wire.Exception
 	switch {
@@ -75,14 +84,28 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	case e.phase != serving && (e.phase == stopped || ch == nil || s.lostPublish || !settles(m)):
 	case ch == nil:
 		err = s.openChannel(id, m)
-	case ch.closing:
+	case ch.closing.Load():
 		ch.handleWhileClosing(m)
-	case refusal != nil:
-		err = refusal
+	case refused != nil:
+		err = refused
 	default:
 		err = ch.handle(ctx, m)
 	}
 	return ch.contain(err, m)
+}
+
+// catchUp waits until what the client has done so far has had its effect, so
+// that the client's next method sees it: messages have been dropped over a
+// limit, put in order of priority, or dead-lettered.
+func (s *Session) catchUp(ctx context.Context) {
+	e := s.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	s.behind = false
+	e.flush()
+	if e.await(ctx, func() bool { return e.honours(s.written) }) == nil {
+		_ = e.awaitLetters(ctx)
+	}
 }
 
 // Content handles a header or body frame. An error ends the connection.
@@ -94,7 +117,7 @@ func (s *Session) Content(frame wire.Frame) *wire.Exception {
 		}
 		return errNotOpen()
 	}
-	if ch.closing {
+	if ch.closing.Load() {
 		return nil
 	}
 	s.published = true
@@ -116,6 +139,9 @@ func (s *Session) Pause(ctx context.Context) {
 	e := s.engine
 	e.mu.Lock()
 	e.flush()
+	if s.behind && e.letters.refusedBytes > maxRefusedBytes {
+		_ = e.awaitLetters(ctx)
+	}
 	for s.Outbox.replyBytes > maxReplyBytes && ctx.Err() == nil {
 		e.mu.Unlock()
 		select {
@@ -135,7 +161,12 @@ func (s *Session) Pause(ctx context.Context) {
 }
 
 // Close answers the client's connection.close, once its acks are committed.
-func (s *Session) Close() { s.finish(Output{Kind: Farewell, Method: &wire.ConnectionCloseOk{}}) }
+func (s *Session) Close() {
+	if s.behind {
+		s.catchUp(s.engine.life)
+	}
+	s.finish(Output{Kind: Farewell, Method: &wire.ConnectionCloseOk{}})
+}
 
 // Abort tells the client of an error that ends its connection.
 func (s *Session) Abort(err *wire.Exception) { s.finish(Output{Method: err.ConnectionClose()}) }

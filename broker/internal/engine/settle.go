@@ -3,10 +3,29 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	"github.com/warrenmq/warren/broker/internal/death"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
+
+// verdict is what a consumer has made of a delivery.
+type verdict uint8
+
+const (
+	undecided verdict = iota
+	acked
+	requeued
+	rejected
+)
+
+func refusal(requeue bool) verdict {
+	if requeue {
+		return requeued
+	}
+	return rejected
+}
 
 // delivery is a message that a channel holds.
 type delivery struct {
@@ -14,7 +33,11 @@ type delivery struct {
 	queue    *liveQueue // nil once settled
 	consumer *consumer  // nil for a get
 	item     store.Item
+	since    time.Duration // of uptime
+	verdict  verdict       // in an open transaction
 }
+
+func (d *delivery) open() bool { return d.queue != nil && d.verdict == undecided }
 
 // unacked is a channel's deliveries, by tag. Settled ones stay as gaps until
 // they are the greater part.
@@ -24,9 +47,13 @@ type unacked struct {
 	live       int
 }
 
-func (u *unacked) find(tag uint64) (int, bool) {
-	i, found := slices.BinarySearchFunc(u.deliveries, tag, func(d delivery, tag uint64) int { return cmp.Compare(d.tag, tag) })
-	return i, found && u.deliveries[i].queue != nil
+// place returns where a tag is, or would be.
+func (u *unacked) place(tag uint64) int {
+	if u.first < len(u.deliveries) && u.deliveries[u.first].tag == tag {
+		return u.first
+	}
+	i, _ := slices.BinarySearchFunc(u.deliveries, tag, func(d delivery, tag uint64) int { return cmp.Compare(d.tag, tag) })
+	return i
 }
 
 func (u *unacked) compact() {
@@ -34,11 +61,15 @@ func (u *unacked) compact() {
 		u.deliveries = slices.DeleteFunc(u.deliveries, func(d delivery) bool { return d.queue == nil })
 		u.first = 0
 	}
+	for u.first < len(u.deliveries) && u.deliveries[u.first].queue == nil {
+		u.first++
+	}
 }
 
-func (ch *channel) hold(d delivery) {
-	ch.unacked.deliveries = append(ch.unacked.deliveries, d)
-	ch.count(&d, +1)
+func (ch *channel) hold(d *delivery) {
+	ch.unacked.deliveries = append(ch.unacked.deliveries, *d)
+	ch.count(d, +1)
+	ch.engine.remind(&ch.ackTimeout, ch.timeoutOf(d))
 }
 
 func (ch *channel) count(d *delivery, change int) {
@@ -52,57 +83,80 @@ func (ch *channel) count(d *delivery, change int) {
 }
 
 // settle handles an ack, a nack or a reject.
-func (ch *channel) settle(tag uint64, multiple, requeue bool) *wire.Exception {
-	if multiple && tag == 0 {
-		ch.settleAll(requeue)
-		return nil
+func (ch *channel) settle(tag uint64, multiple bool, v verdict) *wire.Exception {
+	u := &ch.unacked
+	from, to := u.first, len(u.deliveries)
+	if !multiple || tag != 0 {
+		i := u.place(tag)
+		if i == to || u.deliveries[i].tag != tag || !u.deliveries[i].open() {
+			return wire.Errorf(wire.PreconditionFailed, "unknown delivery tag %d", tag)
+		}
+		if to = i + 1; !multiple {
+			from = i
+		}
 	}
-	i, held := ch.unacked.find(tag)
-	switch {
-	case !held:
-		return wire.Errorf(wire.PreconditionFailed, "unknown delivery tag %d", tag)
-	case multiple:
-		ch.settleRange(ch.unacked.first, i+1, requeue)
-	default:
-		ch.settleRange(i, i+1, requeue)
+	if v != acked {
+		ch.session.behind = true
+	}
+	if ch.tx != nil {
+		ch.tx.decide(u.deliveries[from:to], multiple, v)
+	} else {
+		ch.concludeAll(u.deliveries[from:to], v)
 	}
 	return nil
 }
 
-func (ch *channel) settleAll(requeue bool) {
-	ch.settleRange(ch.unacked.first, len(ch.unacked.deliveries), requeue)
+func (ch *channel) concludeAll(deliveries []delivery, v verdict) {
+	ch.easeShared()
+	for i := range deliveries {
+		if d := &deliveries[i]; d.open() {
+			ch.conclude(d, v)
+		}
+	}
+	ch.unacked.compact()
 }
 
-func (ch *channel) settleRange(from, to int, requeue bool) {
-	e, u := ch.engine, &ch.unacked
+// easeShared must be called before deliveries are concluded.
+func (ch *channel) easeShared() {
 	if ch.shared.spent() {
-		e.offer(&ch.consumers)
+		ch.engine.offer(&ch.consumers)
 	}
-	for i := from; i < to; i++ {
-		d := &u.deliveries[i]
-		if d.queue == nil {
-			continue
+}
+
+func (ch *channel) conclude(d *delivery, v verdict) {
+	e, q := ch.engine, d.queue
+	switch v {
+	case requeued:
+		e.requeue(q, d.item)
+	case rejected:
+		q.pace.Add(e.now)
+		e.discard(q, d.item, death.Rejected)
+	default:
+		q.consumed(d.item.Seq, e.now)
+	}
+	e.touch(q)
+	ch.count(d, -1)
+	*d = delivery{tag: d.tag}
+}
+
+func (e *Engine) requeue(q *liveQueue, item store.Item) {
+	// Consumers that a handover drives away are no fault of the message.
+	if q.settings.Quorum && e.phase == serving {
+		if item.Returns++; int64(item.Returns) > q.settings.DeliveryLimit {
+			e.discard(q, item, death.DeliveryLimit)
+			return
 		}
-		if requeue {
-			d.queue.Requeue(d.item)
-		} else {
-			d.queue.remove(d.item.Seq, e.now)
-		}
-		e.touch(d.queue)
-		ch.count(d, -1)
-		*d = delivery{tag: d.tag}
+		q.returned = append(q.returned, item)
 	}
-	if from == u.first {
-		u.first = to
-	}
-	u.compact()
+	q.Requeue(item)
 }
 
 func (ch *channel) recover(requeue, noWait bool) *wire.Exception {
 	if !requeue {
 		return wire.Errorf(wire.NotImplemented, "requeue=false")
 	}
-	ch.settleAll(true)
+	ch.concludeAll(ch.unacked.deliveries, requeued)
+	ch.session.behind = true
 	if !noWait {
 		ch.reply(&wire.BasicRecoverOk{}, ticket{})
 	}

@@ -3,12 +3,15 @@ package engine
 import (
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/queue"
 	"github.com/warrenmq/warren/broker/internal/route"
+	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
+	"github.com/warrenmq/warren/replicate"
 )
 
 // systemExchanges are in every virtual host, and so need no entries.
@@ -22,40 +25,55 @@ var systemExchanges = map[string]store.Exchange{
 }
 
 type vhost struct {
-	name      string
-	policies  atomic.Pointer[policy.Set] // changed under the lock
-	exchanges map[string]*exchange
-	queues    map[string]*liveQueue
+	name        string
+	policies    atomic.Pointer[policy.Set] // changed under the lock
+	exchanges   map[string]*exchange
+	queues      map[string]*liveQueue
+	replyQueues map[string]*liveQueue // those behind direct reply-to
 }
 
 type exchange struct {
 	store.Exchange
-	vhost   *vhost
-	durable bool
-	policy  policy.Applied
-	router  route.Router[*liveQueue] // nil for a type that cannot be bound to
-	bound   map[*liveQueue]int       // how many bindings each has here
+	destination
+	vhost     *vhost
+	durable   bool
+	policy    policy.Applied
+	alternate string
+	router    route.Router[*destination]
+	bound     map[*destination]int // how many bindings each has here
 }
 
 type liveQueue struct {
 	store.QueueDefinition
 	*queue.Queue
-	vhost    *vhost
-	volume   *volume
-	durable  bool     // as declared: an exclusive queue is on scratch all the same
-	owner    *Session // of an exclusive queue
-	bindings map[store.Binding]struct{}
-	deleted  bool
-	policy   policy.Applied
-	unacked  int
+	destination
+	vhost      *vhost
+	volume     *volume
+	durable    bool     // as declared: an exclusive queue is on scratch all the same
+	owner      *Session // of an exclusive queue
+	forReplies bool
+	deleted    bool
+	policy     policy.Applied
+	settings   settings.Queue
+	unacked    int
 
 	consumers ring
-	reach     int // the sum of the consumers'
+	ranks     []rank // the same consumers, by falling priority
+	reach     int    // the sum of the consumers'
 	pace      queue.Pace
-	removed   []store.Span // to be appended at the next flush
+
+	// Outcomes to be appended at the next flush.
+	removed  []store.Span
+	returned []store.Item
+	counted  replicate.Mark // of the last entry for returned
+
+	upkeep   reminder      // touches it for the next deadline
+	lastUsed time.Duration // of uptime
+	overdue  bool          // see prune
+	letters  int           // that wait to be forwarded
+	parked   parked
 
 	touched, watched bool
-	routing          uint64 // the last that matched it
 }
 
 func (x *exchange) String() string  { return x.vhost.describe("exchange", x.Name) }
@@ -76,25 +94,27 @@ func (e *Engine) loadTopology() error {
 		e.addVhost(name)
 	}
 	for _, definition := range stored.Exchanges {
-		e.vhosts[definition.Vhost].addExchange(definition, true)
+		if x := e.vhosts[definition.Vhost].addExchange(definition, true); x.router == nil {
+			return fmt.Errorf("%v is of type '%s', which this Warren cannot route by: upgrade this node", x, x.Type)
+		}
+	}
+	for b := range stored.ExchangeBindings {
+		v := e.vhosts[b.To.Vhost]
+		v.exchanges[b.Exchange].bind(&v.exchanges[b.To.Name].destination, b.Binding)
 	}
 	for _, s := range stored.Queues {
 		v := e.vhosts[s.Vhost]
-		q := v.addQueue(s.QueueDefinition, e.home, &s.Index)
-		q.durable = true
-		for binding := range s.Bindings {
-			x := v.exchanges[binding.Exchange]
-			if x == nil || x.router == nil {
-				return fmt.Errorf("%v is bound to exchange '%s', which this Warren cannot route by: upgrade this node", q, binding.Exchange)
-			}
-			x.bind(q, binding)
+		q := e.loadQueue(v, e.home, s.QueueDefinition, &s.Index)
+		q.durable, v.queues[q.Name] = true, q
+		for b := range s.Bindings {
+			v.exchanges[b.Exchange].bind(&q.destination, b)
 		}
 	}
 	return nil
 }
 
 func (e *Engine) addVhost(name string) {
-	v := &vhost{name: name, exchanges: map[string]*exchange{}, queues: map[string]*liveQueue{}}
+	v := &vhost{name: name, exchanges: map[string]*exchange{}, queues: map[string]*liveQueue{}, replyQueues: map[string]*liveQueue{}}
 	e.vhosts[name] = v
 	for exchangeName, definition := range systemExchanges {
 		definition.ExchangeName = store.ExchangeName{Vhost: name, Name: exchangeName}
@@ -102,44 +122,36 @@ func (e *Engine) addVhost(name string) {
 	}
 }
 
-func (v *vhost) addExchange(definition store.Exchange, durable bool) {
-	router, _ := route.New[*liveQueue](definition.Type)
-	v.exchanges[definition.Name] = &exchange{Exchange: definition, vhost: v, durable: durable, router: router, bound: map[*liveQueue]int{}}
+func (v *vhost) addExchange(definition store.Exchange, durable bool) *exchange {
+	router, _ := route.New[*destination](definition.Type)
+	x := &exchange{Exchange: definition, vhost: v, durable: durable, router: router, bound: map[*destination]int{}}
+	x.destination = destination{asExchange: x, bindings: map[store.Binding]struct{}{}}
+	v.exchanges[x.Name] = x
+	return x
 }
 
-func (v *vhost) addQueue(definition store.QueueDefinition, on *volume, index queue.Index) *liveQueue {
-	q := &liveQueue{QueueDefinition: definition, Queue: queue.New(index), vhost: v, volume: on, bindings: map[store.Binding]struct{}{}}
-	v.queues[q.Name] = q
+func (e *Engine) loadQueue(v *vhost, on *volume, definition store.QueueDefinition, index *store.Index) *liveQueue {
+	q := &liveQueue{QueueDefinition: definition, Queue: queue.New(index), vhost: v, volume: on, settings: settings.ForQueue(nil, nil)}
+	q.destination = destination{asQueue: q, bindings: map[store.Binding]struct{}{}}
+	q.upkeep.work = func() { e.touch(q) }
 	return q
 }
 
-func (x *exchange) bind(q *liveQueue, binding store.Binding) {
-	q.bindings[binding] = struct{}{}
-	x.router.Bind(binding.Key, q)
-	x.bound[q]++
-}
-
-// stores reports whether a binding between the two outlives this activation.
-func (e *Engine) stores(x *exchange, q *liveQueue) bool { return x.durable && q.volume == e.home }
-
-// unbind changes the live topology alone, but for an auto-delete exchange that it leaves unused.
-func (e *Engine) unbind(q *liveQueue, binding store.Binding) {
-	x := q.vhost.exchanges[binding.Exchange]
-	delete(q.bindings, binding)
-	x.router.Unbind(binding.Key, q)
-	if x.bound[q]--; x.bound[q] == 0 {
-		delete(x.bound, q)
-	}
-	if x.AutoDelete && len(x.bound) == 0 && e.phase == serving {
-		e.deleteExchange(x)
-	}
+// newQueue gives a definition its id and appends it. The caller must list the queue in v.
+func (e *Engine) newQueue(v *vhost, on *volume, definition store.QueueDefinition) *liveQueue {
+	on.lastQueueID++
+	definition.ID, definition.Vhost = on.lastQueueID, v.name
+	e.append(on, store.AppendQueue(e.entry[:0], definition), nil)
+	q := e.loadQueue(v, on, definition, &store.Index{})
+	q.watch()
+	return q
 }
 
 func (e *Engine) deleteExchange(x *exchange) {
-	for q := range x.bound {
-		for binding := range q.bindings {
-			if binding.Exchange == x.Name {
-				delete(q.bindings, binding)
+	for to := range x.bound {
+		for b := range to.bindings {
+			if b.Exchange == x.Name {
+				delete(to.bindings, b)
 			}
 		}
 	}
@@ -147,18 +159,19 @@ func (e *Engine) deleteExchange(x *exchange) {
 	if x.durable {
 		e.append(e.home, store.AppendDeleteExchange(e.entry[:0], x.ExchangeName), nil)
 	}
+	e.unbindAll(x.vhost, &x.destination)
 }
 
 func (e *Engine) deleteQueue(q *liveQueue) {
 	q.deleted = true
 	delete(q.vhost.queues, q.Name)
+	delete(q.vhost.replyQueues, q.Name)
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)
 	}
+	e.forget(&q.upkeep)
 	e.append(q.volume, store.AppendDeleteQueue(e.entry[:0], q.ID), nil)
-	for binding := range q.bindings {
-		e.unbind(q, binding)
-	}
+	e.unbindAll(q.vhost, &q.destination)
 	for len(q.consumers.members) > 0 {
 		c := q.consumers.members[0]
 		e.cancel(c)

@@ -14,6 +14,8 @@ type volume struct {
 	reached     replicate.Mark // the store has replayed this far
 	lastQueueID store.QueueID
 	behind      []*liveQueue // those with entries that the store has yet to replay
+	// While grouping, entries are staged, and the first of them opens the group.
+	grouping, groupOpen bool
 }
 
 func newVolume(v Volume) *volume {
@@ -44,8 +46,40 @@ func (e *Engine) honours(t ticket) bool {
 // append takes an entry that was built on e.entry[:0], and what follows it.
 func (e *Engine) append(v *volume, entry, tail []byte) replicate.Mark {
 	e.entry = entry
+	v.stage(entry)
 	v.appended = v.Writer.Append(entry, tail)
 	return v.appended
+}
+
+// appendLazily is append for an entry that nothing waits for.
+func (e *Engine) appendLazily(v *volume, entry []byte) {
+	e.entry = entry
+	v.stage(entry)
+	v.appended = v.Writer.AppendLazily(entry)
+}
+
+func (v *volume) stage(entry []byte) {
+	if !v.grouping {
+		return
+	}
+	if !v.groupOpen {
+		v.groupOpen = true
+		v.Writer.AppendLazily(store.AppendBegin(nil))
+	}
+	store.Stage(entry)
+}
+
+// atomically has all that write appends to home take effect together or not at
+// all, however many blocks it fills. It must not flush or let go of the lock.
+func (e *Engine) atomically(write func()) {
+	home := e.home
+	home.grouping = true
+	write()
+	opened := home.groupOpen
+	home.grouping, home.groupOpen = false, false
+	if opened {
+		e.append(home, store.AppendCommit(e.entry[:0]), nil)
+	}
 }
 
 // watch has q dispatched as the entries just appended for it commit.
@@ -90,7 +124,7 @@ func (e *Engine) advance(v *volume, progress replicate.Mark) {
 			q.SetIndex(&stored.Index)
 			e.touch(q)
 		}
-		q.watched = !q.deleted && (stored == nil || q.Uncommitted())
+		q.watched = !q.deleted && (stored == nil || q.Uncommitted() || !progress.Covers(q.counted))
 		return !q.watched
 	})
 	e.gated = slices.DeleteFunc(e.gated, func(out *Outbox) bool {

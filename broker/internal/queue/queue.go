@@ -1,132 +1,182 @@
 // Package queue is what the active node knows of one queue beyond the store:
 // which messages are ready, which is next, and how far the delivery mark should
 // go. It runs ahead of the commit, does no I/O and reads no clock. Its results
-// say which entries the caller must append.
+// say which entries the caller must append. It looks only at the head of each
+// priority's lane, never further into the index.
 package queue
 
 import (
-	"cmp"
 	"container/heap"
-	"slices"
 
 	"github.com/warrenmq/warren/broker/internal/store"
 )
-
-// Index is the committed part of a queue; see [store.Index].
-type Index interface {
-	First(from store.Seq) (store.Item, bool)
-	End() store.Seq
-	Marked() store.Seq
-	Len() int
-}
 
 // Message is a message that can be handed out.
 type Message struct {
 	store.Item
 	Redelivered bool
+	Promised    bool // see [Queue.Promise]
+}
+
+// Tally counts messages and the bytes of their bodies.
+type Tally struct {
+	Messages int
+	Bytes    int64
+}
+
+// Add counts one more message, or with a sign of -1 one fewer.
+func (t *Tally) Add(sign int, bodyBytes uint32) {
+	t.Messages += sign
+	t.Bytes += int64(sign) * int64(bodyBytes)
 }
 
 // Queue is not safe for concurrent use.
 type Queue struct {
-	index Index
-
-	// Every message below cursor has been handed out or removed. From cursor
-	// to end lie the fresh ones, of which the last may not be committed yet.
-	cursor, end store.Seq
-	fresh       int
-	requeued    byNumber
-
-	marked    store.Seq // the mark as appended; the index has it as committed
-	inherited store.Seq // the mark that an earlier active left
+	index *store.Index // the committed part
+	lanes []lane       // by priority
+	ready Tally
 }
 
 // New takes a queue over: whatever was unacknowledged is ready again.
-func New(index Index) *Queue {
-	return &Queue{index: index, end: index.End(), fresh: index.Len(), marked: index.Marked(), inherited: index.Marked()}
+func New(index *store.Index) *Queue {
+	q := &Queue{index: index}
+	for priority := range index.Lanes() {
+		l, stored := q.lane(uint8(priority)), index.Lane(uint8(priority))
+		l.end, l.marked, l.inherited = max(l.end, stored.End()), stored.Marked(), stored.Marked()
+		l.fresh = Tally{stored.Len(), stored.Bytes()}
+		q.ready.Messages += stored.Len()
+		q.ready.Bytes += stored.Bytes()
+	}
+	return q
+}
+
+func (q *Queue) lane(priority uint8) *lane {
+	for len(q.lanes) <= int(priority) {
+		first := store.FirstSeq(uint8(len(q.lanes)))
+		q.lanes = append(q.lanes, lane{cursor: first, end: first})
+	}
+	return &q.lanes[priority]
 }
 
 // SetIndex gives a new queue its index, once its declaration has committed.
-func (q *Queue) SetIndex(index Index) { q.index = index }
+func (q *Queue) SetIndex(index *store.Index) { q.index = index }
+
+// Lanes returns a number above every priority that has been used.
+func (q *Queue) Lanes() int { return len(q.lanes) }
 
 // Ready counts the messages that wait for a consumer, committed or not.
-func (q *Queue) Ready() int { return q.fresh + len(q.requeued) }
+func (q *Queue) Ready() int { return q.ready.Messages }
+
+// ReadyBytes returns the size of their bodies.
+func (q *Queue) ReadyBytes() int64 { return q.ready.Bytes }
+
+// Backlog counts the ready messages that are not promised.
+func (q *Queue) Backlog() Tally {
+	backlog := q.ready
+	for i := range q.lanes {
+		backlog.Messages -= q.lanes[i].promised.Messages
+		backlog.Bytes -= q.lanes[i].promised.Bytes
+	}
+	return backlog
+}
 
 // Uncommitted reports whether a message or a mark has yet to reach the index.
-func (q *Queue) Uncommitted() bool { return q.index.End() < q.end || q.index.Marked() < q.marked }
+func (q *Queue) Uncommitted() bool {
+	for i := range q.lanes {
+		l, stored := &q.lanes[i], q.index.Lane(uint8(i))
+		if max(stored.End(), store.FirstSeq(uint8(i))) < l.end || stored.Marked() < l.marked {
+			return true
+		}
+	}
+	return false
+}
 
 // Enqueue numbers a new message. If it is within lookahead messages of the
-// head, the mark is to ride with it.
-func (q *Queue) Enqueue(lookahead int) (seq store.Seq, marked bool) {
-	seq, marked = q.end, q.fresh < lookahead
-	q.end++
-	q.fresh++
+// head of its lane, the mark is to ride with it.
+func (q *Queue) Enqueue(priority uint8, bodyBytes uint32, lookahead int) (seq store.Seq, marked bool) {
+	l := q.lane(priority)
+	seq, marked = l.end, l.fresh.Messages < lookahead
+	l.end++
+	l.fresh.Add(+1, bodyBytes)
+	q.ready.Add(+1, bodyBytes)
 	if marked {
-		q.marked = q.end
+		l.marked = l.end
 	}
 	return seq, marked
 }
 
-// Head returns the next message, if it is committed.
-func (q *Queue) Head() (Message, bool) {
-	if len(q.requeued) > 0 {
-		return Message{q.requeued[0], true}, true
+// Promise notes that consumers have room for all of a lane's new messages. Were
+// it not for the commit they would have been delivered by now, so the wait
+// must not make them expire or count against a length limit.
+func (q *Queue) Promise(priority uint8) { q.lanes[priority].promised = q.lanes[priority].fresh }
+
+// BreakPromises is for when the consumers have no room after all.
+func (q *Queue) BreakPromises() {
+	for i := range q.lanes {
+		q.lanes[i].promised = Tally{}
 	}
-	item, ok := q.index.First(q.cursor)
-	if ok {
-		q.cursor = item.Seq
-	}
-	return Message{item, item.Seq < q.inherited}, ok
 }
 
-// Deliverable reports whether a committed mark covers m.
-func (q *Queue) Deliverable(m Message) bool { return m.Seq < q.index.Marked() }
+// HeadOf returns the next message of one lane, if it is committed.
+func (q *Queue) HeadOf(priority uint8) (Message, bool) {
+	return q.lanes[priority].head(q.index.Lane(priority))
+}
 
-// Pop hands out the message that Head has just returned.
-func (q *Queue) Pop() {
-	if len(q.requeued) > 0 {
-		heap.Pop(&q.requeued)
-	} else {
-		q.cursor++
-		q.fresh--
+// Head returns the committed message that is next.
+func (q *Queue) Head() (Message, bool) {
+	for i := len(q.lanes) - 1; i >= 0; i-- {
+		if head, ok := q.HeadOf(uint8(i)); ok {
+			return head, true
+		}
 	}
+	return Message{}, false
+}
+
+// Front is Head, except that it passes over no uncommitted message of a higher priority.
+func (q *Queue) Front() (Message, bool) {
+	for i := len(q.lanes) - 1; i >= 0; i-- {
+		if !q.lanes[i].empty() {
+			return q.HeadOf(uint8(i))
+		}
+	}
+	return Message{}, false
+}
+
+// Deliverable reports whether a committed mark covers m, and its count of returns is committed.
+func (q *Queue) Deliverable(m *Message) bool {
+	stored := q.index.Lane(m.Seq.Priority())
+	return m.Seq < stored.Marked() && (m.Returns == 0 || m.Returns == stored.Returns(m.Seq))
+}
+
+// Pop hands out m, which must be the head of its lane.
+func (q *Queue) Pop(m *Message) {
+	q.lanes[m.Seq.Priority()].pop(m.Ref.BodyBytes)
+	q.ready.Add(-1, m.Ref.BodyBytes)
 }
 
 // Requeue puts a message that was handed out back in its old place.
-func (q *Queue) Requeue(item store.Item) { heap.Push(&q.requeued, item) }
+func (q *Queue) Requeue(item store.Item) {
+	heap.Push(&q.lanes[item.Seq.Priority()].requeued, item)
+	q.ready.Add(+1, item.Ref.BodyBytes)
+}
 
-// RaiseMark returns a new mark to append, if the present one covers no more
-// than half of the next lookahead messages.
-func (q *Queue) RaiseMark(lookahead int) (store.Seq, bool) {
-	want := min(q.end, q.cursor+store.Seq(lookahead))
-	if want <= max(q.marked, q.cursor) || q.marked > q.cursor+store.Seq(lookahead/2) {
+// RaiseMark returns a new mark to append, if a lane's present one covers no
+// more than half of its next lookahead messages.
+func (q *Queue) RaiseMark(priority uint8, lookahead int) (store.Seq, bool) {
+	l := &q.lanes[priority]
+	want := min(l.end, l.cursor+store.Seq(lookahead))
+	if want <= max(l.marked, l.cursor) || l.marked > l.cursor+store.Seq(lookahead/2) {
 		return 0, false
 	}
-	q.marked = want
+	l.marked = want
 	return want, true
 }
 
 // Purge forgets the ready messages, and returns the spans to remove.
-func (q *Queue) Purge() []store.Span {
-	slices.SortFunc(q.requeued, func(a, b store.Item) int { return cmp.Compare(a.Seq, b.Seq) })
-	var spans []store.Span
-	for _, item := range q.requeued {
-		spans = store.Extend(spans, item.Seq)
+func (q *Queue) Purge() (spans []store.Span) {
+	for i := range q.lanes {
+		spans = q.lanes[i].purge(spans)
 	}
-	if q.fresh > 0 {
-		spans = append(spans, store.Span{From: q.cursor, To: q.end})
-	}
-	q.cursor, q.fresh, q.requeued = q.end, 0, nil
+	q.ready = Tally{}
 	return spans
-}
-
-type byNumber []store.Item
-
-func (h byNumber) Len() int           { return len(h) }
-func (h byNumber) Less(i, j int) bool { return h[i].Seq < h[j].Seq }
-func (h byNumber) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *byNumber) Push(item any)     { *h = append(*h, item.(store.Item)) }
-
-func (h *byNumber) Pop() any {
-	*h = (*h)[:len(*h)-1]
-	return nil
 }

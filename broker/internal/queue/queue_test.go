@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 	"time"
@@ -31,16 +32,18 @@ func (m *machine) commit(t *rapid.T, entries int) {
 
 func (m *machine) deliver(t *rapid.T, lookahead int) (store.Seq, bool) {
 	head, ok := m.queue.Head()
-	if ok = ok && m.queue.Deliverable(head); ok {
+	if ok = ok && m.queue.Deliverable(&head); ok {
 		if m.seen[head.Seq] && !head.Redelivered {
 			t.Fatalf("message %d came again without the flag", head.Seq)
 		}
-		m.queue.Pop()
+		m.queue.Pop(&head)
 		m.seen[head.Seq] = true
 		m.held = append(m.held, head.Item)
 	}
-	if below, raised := m.queue.RaiseMark(lookahead); raised {
-		m.pending = append(m.pending, store.AppendMark(nil, 1, below))
+	for priority := range m.queue.Lanes() {
+		if below, raised := m.queue.RaiseMark(uint8(priority), lookahead); raised {
+			m.pending = append(m.pending, store.AppendMark(nil, 1, below))
+		}
 	}
 	return head.Seq, ok
 }
@@ -65,8 +68,12 @@ func TestEveryRepeatIsFlaggedAndNothingIsStranded(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"publish": func(t *rapid.T) {
 				for range rapid.IntRange(1, 5).Draw(t, "count") {
-					seq, marked := m.queue.Enqueue(lookahead.Draw(t, "lookahead"))
-					m.pending = append(m.pending, store.AppendEnqueue(nil, []store.Target{{Queue: 1, Seq: seq, Marked: marked}}, &store.Message{}))
+					priority, size := rapid.SampledFrom([]uint8{0, 0, 2, 255}).Draw(t, "priority"), rapid.Uint32Max(9).Draw(t, "size")
+					seq, marked := m.queue.Enqueue(priority, size, lookahead.Draw(t, "lookahead"))
+					if rapid.Bool().Draw(t, "promised") {
+						m.queue.Promise(priority)
+					}
+					m.pending = append(m.pending, store.AppendEnqueue(nil, []store.Target{{Queue: 1, Seq: seq, Marked: marked}}, &store.Message{BodyBytes: uint64(size)}))
 				}
 			},
 			"commit": func(t *rapid.T) { m.commit(t, len(m.pending)) },
@@ -88,8 +95,16 @@ func TestEveryRepeatIsFlaggedAndNothingIsStranded(t *testing.T) {
 
 		m.commit(t, len(m.pending))
 		ready := m.queue.Ready()
-		if ready+len(m.held) != m.index().Len() {
-			t.Fatalf("%d ready and %d held, of %d stored", ready, len(m.held), m.index().Len())
+		known, stored := Tally{ready, m.queue.ReadyBytes()}, Tally{}
+		for _, item := range m.held {
+			known.Add(+1, item.Ref.BodyBytes)
+		}
+		for priority := range m.index().Lanes() {
+			lane := m.index().Lane(uint8(priority))
+			stored = Tally{stored.Messages + lane.Len(), stored.Bytes + lane.Bytes()}
+		}
+		if known != stored {
+			t.Fatalf("%+v are ready or held, of %+v stored", known, stored)
 		}
 		var order []store.Seq
 		for range 2*ready + 2 {
@@ -98,7 +113,10 @@ func TestEveryRepeatIsFlaggedAndNothingIsStranded(t *testing.T) {
 			}
 			m.commit(t, len(m.pending))
 		}
-		if len(order) != ready || !slices.IsSorted(order) || m.queue.Uncommitted() {
+		inOrder := slices.IsSortedFunc(order, func(a, b store.Seq) int {
+			return cmp.Or(cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(a, b))
+		})
+		if len(order) != ready || !inOrder || m.queue.Uncommitted() || m.queue.Backlog() != (Tally{}) {
 			t.Fatalf("%d were ready, and %v came", ready, order)
 		}
 	})

@@ -1,16 +1,23 @@
-// Package route matches routing keys against an exchange's bindings. The cost
-// of a match does not grow with the number of bindings that it does not match.
+// Package route matches messages against an exchange's bindings. The cost of a
+// match does not grow with the number of bindings that the message has no
+// routing key or header in common with.
 package route
+
+// Binding is what a destination is bound by.
+type Binding struct {
+	Key       string
+	Arguments string // a field table in its sorted encoding
+}
 
 // Router holds one exchange's bindings to destinations of type T. It is not
 // safe for concurrent use, not even to match.
 type Router[T comparable] interface {
 	// Bind adds a binding. Equal bindings are counted: each needs its own Unbind.
-	Bind(key string, to T)
-	Unbind(key string, to T)
-	// Match appends the destinations of key to found. One that is bound
-	// under several matching keys appears once for each.
-	Match(key []byte, found []T) []T
+	Bind(b Binding, to T)
+	Unbind(b Binding, to T)
+	// Match appends a message's destinations to found. One that has several
+	// matching bindings may appear more than once. The headers must have been checked.
+	Match(key, headers []byte, found []T) []T
 }
 
 // New returns a router for an exchange type, or false if there is none.
@@ -22,28 +29,30 @@ func New[T comparable](exchangeType string) (Router[T], bool) {
 		return &fanout[T]{}, true
 	case "topic":
 		return &topic[T]{}, true
+	case "headers":
+		return newHeaders[T](), true
 	}
 	return nil, false
 }
 
 type direct[T comparable] map[string]*bag[T]
 
-func (d direct[T]) Bind(key string, to T) {
-	if d[key] == nil {
-		d[key] = &bag[T]{}
+func (d direct[T]) Bind(b Binding, to T) {
+	if d[b.Key] == nil {
+		d[b.Key] = &bag[T]{}
 	}
-	d[key].add(to)
+	d[b.Key].add(to)
 }
 
-func (d direct[T]) Unbind(key string, to T) {
-	if bound := d[key]; bound != nil {
+func (d direct[T]) Unbind(b Binding, to T) {
+	if bound := d[b.Key]; bound != nil {
 		if bound.remove(to); len(bound.members) == 0 {
-			delete(d, key)
+			delete(d, b.Key)
 		}
 	}
 }
 
-func (d direct[T]) Match(key []byte, found []T) []T {
+func (d direct[T]) Match(key, _ []byte, found []T) []T {
 	if bound := d[string(key)]; bound != nil {
 		return append(found, bound.members...)
 	}
@@ -52,9 +61,9 @@ func (d direct[T]) Match(key []byte, found []T) []T {
 
 type fanout[T comparable] struct{ bound bag[T] }
 
-func (f *fanout[T]) Bind(_ string, to T)           { f.bound.add(to) }
-func (f *fanout[T]) Unbind(_ string, to T)         { f.bound.remove(to) }
-func (f *fanout[T]) Match(_ []byte, found []T) []T { return append(found, f.bound.members...) }
+func (f *fanout[T]) Bind(_ Binding, to T)             { f.bound.add(to) }
+func (f *fanout[T]) Unbind(_ Binding, to T)           { f.bound.remove(to) }
+func (f *fanout[T]) Match(_, _ []byte, found []T) []T { return append(found, f.bound.members...) }
 
 // bag is a counted set whose members can be copied out in one move.
 type bag[T comparable] struct {

@@ -38,13 +38,13 @@ func TestRoutersAgreeWithTheirDefinitions(t *testing.T) {
 			t.Repeat(map[string]func(*rapid.T){
 				"bind": func(t *rapid.T) {
 					b := binding{keys.Draw(t, "key"), rapid.IntRange(0, 5).Draw(t, "to")}
-					router.Bind(b.key, b.to)
+					router.Bind(Binding{Key: b.key}, b.to)
 					bindings = append(bindings, b)
 				},
 				"unbind": func(t *rapid.T) {
 					if len(bindings) > 0 {
 						i := rapid.IntRange(0, len(bindings)-1).Draw(t, "which")
-						router.Unbind(bindings[i].key, bindings[i].to)
+						router.Unbind(Binding{Key: bindings[i].key}, bindings[i].to)
 						bindings = slices.Delete(bindings, i, i+1)
 					}
 				},
@@ -56,7 +56,7 @@ func TestRoutersAgreeWithTheirDefinitions(t *testing.T) {
 							want = append(want, b.to)
 						}
 					}
-					got := router.Match([]byte(key), nil)
+					got := router.Match([]byte(key), nil, nil)
 					slices.Sort(got)
 					slices.Sort(want)
 					if !slices.Equal(slices.Compact(got), slices.Compact(want)) {
@@ -70,8 +70,8 @@ func TestRoutersAgreeWithTheirDefinitions(t *testing.T) {
 
 func TestManyWildcardsDoNotBacktrack(t *testing.T) {
 	router, _ := New[int]("topic")
-	router.Bind(strings.Repeat("#.a.", 60)+"b", 1)
-	if got := router.Match([]byte(strings.Repeat("a.", 126)+"b"), nil); !slices.Equal(got, []int{1}) {
+	router.Bind(Binding{Key: strings.Repeat("#.a.", 60) + "b"}, 1)
+	if got := router.Match([]byte(strings.Repeat("a.", 126)+"b"), nil, nil); !slices.Equal(got, []int{1}) {
 		t.Errorf("matched %v", got)
 	}
 }
@@ -81,12 +81,12 @@ func BenchmarkTopic(b *testing.B) {
 		b.Run(fmt.Sprint(bindings), func(b *testing.B) {
 			router, _ := New[int]("topic")
 			for i := range bindings {
-				router.Bind(fmt.Sprintf("orders.%d.#", i), i)
+				router.Bind(Binding{Key: fmt.Sprintf("orders.%d.#", i)}, i)
 			}
 			key, found := []byte("orders.7.eu.paid"), []int(nil)
 			b.ReportAllocs()
 			for b.Loop() {
-				found = router.Match(key, found[:0])
+				found = router.Match(key, nil, found[:0])
 			}
 		})
 	}

@@ -30,9 +30,9 @@ func words(key string) []string {
 	return strings.Split(key, ".")
 }
 
-func (t *topic[T]) Bind(key string, to T) {
+func (t *topic[T]) Bind(b Binding, to T) {
 	at := &t.root
-	for _, word := range words(key) {
+	for _, word := range words(b.Key) {
 		if at.children == nil {
 			at.children = map[string]*node[T]{}
 		}
@@ -44,7 +44,7 @@ func (t *topic[T]) Bind(key string, to T) {
 	at.bound.add(to)
 }
 
-func (t *topic[T]) Unbind(key string, to T) { t.root.unbind(words(key), to) }
+func (t *topic[T]) Unbind(b Binding, to T) { t.root.unbind(words(b.Key), to) }
 
 func (n *node[T]) unbind(path []string, to T) {
 	if len(path) == 0 {
@@ -57,7 +57,7 @@ func (n *node[T]) unbind(path []string, to T) {
 	}
 }
 
-func (t *topic[T]) Match(key []byte, found []T) []T {
+func (t *topic[T]) Match(key, _ []byte, found []T) []T {
 	t.beginStep()
 	t.reach(&t.root)
 	for more := len(key) > 0; more && len(t.next) > 0; {

@@ -95,7 +95,7 @@ func (w *writer) encode(o *engine.Output) error {
 		m := o.Message
 		return w.content(o, &wire.BasicReturn{ReplyCode: wire.NoRoute, ReplyText: wire.NoRoute.String(), Exchange: m.Exchange, RoutingKey: m.RoutingKey}, m)
 	case engine.Delivery, engine.Fetched:
-		m, err := w.messages.Message(o.From, o.Ref)
+		m, err := o.Load(&w.messages)
 		if err != nil {
 			return w.unreadable(err)
 		}

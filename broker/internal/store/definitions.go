@@ -28,10 +28,16 @@ type QueueDefinition struct {
 	Arguments   Arguments
 }
 
-// Binding ties a queue to an exchange of the queue's virtual host.
+// Binding ties a queue, or another exchange, to an exchange of its virtual host.
 type Binding struct {
 	Exchange, Key string
 	Arguments     Arguments
+}
+
+// ExchangeBinding is a binding whose destination is an exchange.
+type ExchangeBinding struct {
+	To ExchangeName
+	Binding
 }
 
 // AppendFormat adds the entry that founds a store.
@@ -59,7 +65,7 @@ func (s *scanner) exchange() Exchange {
 	return Exchange{s.exchangeName(), s.text(), s.flag(), s.flag(), Arguments(s.text())}
 }
 
-// AppendDeleteExchange adds an entry that removes an exchange and its bindings.
+// AppendDeleteExchange adds an entry that removes an exchange and the bindings from and to it.
 func AppendDeleteExchange(buf []byte, x ExchangeName) []byte {
 	b := begin(buf, kindDeleteExchange)
 	b.text(x.Vhost)
@@ -104,10 +110,30 @@ func AppendUnbind(buf []byte, id QueueID, binding Binding) []byte {
 func appendBinding(buf []byte, k kind, id QueueID, binding Binding) []byte {
 	b := begin(buf, k)
 	b.number(uint64(id))
+	b.binding(binding)
+	return b.end(0)
+}
+
+// AppendBindExchange adds an entry that makes a binding to an exchange.
+func AppendBindExchange(buf []byte, to ExchangeName, binding Binding) []byte {
+	return appendExchangeBinding(buf, kindBindExchange, to, binding)
+}
+
+// AppendUnbindExchange adds an entry that removes a binding to an exchange.
+func AppendUnbindExchange(buf []byte, to ExchangeName, binding Binding) []byte {
+	return appendExchangeBinding(buf, kindUnbindExchange, to, binding)
+}
+
+func appendExchangeBinding(buf []byte, k kind, to ExchangeName, binding Binding) []byte {
+	b := beginWith(buf, k, to.Vhost, to.Name)
+	b.binding(binding)
+	return b.end(0)
+}
+
+func (b *builder) binding(binding Binding) {
 	b.text(binding.Exchange)
 	b.text(binding.Key)
 	b.text(string(binding.Arguments))
-	return b.end(0)
 }
 
 func (s *scanner) binding() Binding { return Binding{s.text(), s.text(), Arguments(s.text())} }

@@ -22,6 +22,11 @@ const (
 	kindChunk          kind = 11
 	kindMark           kind = 12
 	kindRemove         kind = 13
+	kindReturns        kind = 14
+	kindBindExchange   kind = 15
+	kindUnbindExchange kind = 16
+	kindBegin          kind = 17
+	kindCommit         kind = 18
 
 	kindDeleteVhost      kind = 32
 	kindDeleteUser       kind = 33
@@ -30,6 +35,9 @@ const (
 	kindTopicPermissions kind = 36
 	kindPolicy           kind = 37
 	kindDeletePolicy     kind = 38
+
+	// staged is added to the kind of an entry in a group.
+	staged kind = 0x80
 )
 
 const entryHeaderBytes = 5

@@ -5,47 +5,87 @@ import (
 	"sort"
 )
 
-const maxRunRefs = 256
+const maxRunSlots = 256
 
 // Item is a message in a queue.
 type Item struct {
-	Seq Seq
-	Ref Ref
+	Seq      Seq
+	Ref      Ref
+	Deadline Deadline
+	Returns  uint32 // how often consumers have given it back, in a queue that counts
 }
 
-// Index is one queue's messages, by number.
+// Index is one queue's messages, in a lane for each priority.
 type Index struct {
-	runs   []run // in order; none is empty
-	spare  []Ref // a dropped run's memory, for the next run
-	len    int
-	end    Seq
-	marked Seq
+	lanes []Lane // up to the highest priority that has been used
 }
 
-// run holds the refs of consecutive numbers. A removed one is zero.
+var unusedLane Lane
+
+// Lanes returns a number above every priority that has been used.
+func (x *Index) Lanes() int { return len(x.lanes) }
+
+// Lane returns the messages of one priority. It is valid until the next Apply.
+func (x *Index) Lane(priority uint8) *Lane {
+	if int(priority) >= len(x.lanes) {
+		return &unusedLane
+	}
+	return &x.lanes[priority]
+}
+
+func (x *Index) laneOf(seq Seq) *Lane {
+	for len(x.lanes) <= int(seq.Priority()) {
+		x.lanes = append(x.lanes, Lane{})
+	}
+	return &x.lanes[seq.Priority()]
+}
+
+// Lane is a queue's messages of one priority, by number.
+type Lane struct {
+	runs    []run  // in order; none is empty
+	spare   []slot // a dropped run's memory, for the next run
+	returns map[Seq]uint32
+	len     int
+	bytes   int64
+	end     Seq
+	marked  Seq
+}
+
+type slot struct {
+	ref      Ref
+	deadline Deadline
+}
+
+// run holds the slots of consecutive numbers. A removed one is zero.
 type run struct {
 	first Seq
-	refs  []Ref
+	slots []slot
 	live  int
 }
 
-func (r *run) end() Seq { return r.first + Seq(len(r.refs)) }
+func (r *run) end() Seq { return r.first + Seq(len(r.slots)) }
 
 // Len returns the number of messages.
-func (x *Index) Len() int { return x.len }
+func (l *Lane) Len() int { return l.len }
+
+// Bytes returns the size of their bodies.
+func (l *Lane) Bytes() int64 { return l.bytes }
+
+// Returns returns what the Item of a message would have.
+func (l *Lane) Returns(seq Seq) uint32 { return l.returns[seq] }
 
 // End returns a number above that of every message that was ever added.
-func (x *Index) End() Seq { return x.end }
+func (l *Lane) End() Seq { return l.end }
 
 // Marked returns the mark: messages below it may have been delivered.
-func (x *Index) Marked() Seq { return x.marked }
+func (l *Lane) Marked() Seq { return l.marked }
 
 // First returns the first message whose number is at least from.
-func (x *Index) First(from Seq) (Item, bool) {
-	for _, r := range x.runs[x.search(from):] {
+func (l *Lane) First(from Seq) (Item, bool) {
+	for _, r := range l.runs[l.search(from):] {
 		for seq := max(from, r.first); seq < r.end(); seq++ {
-			if ref := r.refs[seq-r.first]; ref.Length != 0 {
-				return Item{seq, ref}, true
+			if s := &r.slots[seq-r.first]; s.ref.Length != 0 {
+				return Item{seq, s.ref, s.deadline, l.returns[seq]}, true
 			}
 		}
 	}
@@ -53,49 +93,64 @@ func (x *Index) First(from Seq) (Item, bool) {
 }
 
 // search returns the place of the first run that ends after seq.
-func (x *Index) search(seq Seq) int {
-	return sort.Search(len(x.runs), func(i int) bool { return x.runs[i].end() > seq })
+func (l *Lane) search(seq Seq) int {
+	return sort.Search(len(l.runs), func(i int) bool { return l.runs[i].end() > seq })
 }
 
 // add needs seq to be at least End.
-func (x *Index) add(seq Seq, ref Ref) {
-	if n := len(x.runs); n == 0 || x.runs[n-1].end() != seq || len(x.runs[n-1].refs) == maxRunRefs {
-		if x.spare == nil && x.len >= maxRunRefs {
-			x.spare = make([]Ref, 0, maxRunRefs)
+func (l *Lane) add(seq Seq, s slot) {
+	if n := len(l.runs); n == 0 || l.runs[n-1].end() != seq || len(l.runs[n-1].slots) == maxRunSlots {
+		if l.spare == nil && l.len >= maxRunSlots {
+			l.spare = make([]slot, 0, maxRunSlots)
 		}
-		x.runs = append(x.runs, run{first: seq, refs: x.spare})
-		x.spare = nil
+		l.runs = append(l.runs, run{first: seq, slots: l.spare})
+		l.spare = nil
 	}
-	last := &x.runs[len(x.runs)-1]
-	last.refs = append(last.refs, ref)
+	last := &l.runs[len(l.runs)-1]
+	last.slots = append(last.slots, s)
 	last.live++
-	x.len++
-	x.end = seq + 1
+	l.len++
+	l.bytes += int64(s.ref.BodyBytes)
+	l.end = seq + 1
 }
 
-func (x *Index) remove(span Span) {
-	from := x.search(span.From)
+func (l *Lane) mark(below Seq) { l.marked = max(l.marked, below) }
+
+func (l *Lane) setReturns(seq Seq, returns uint32) {
+	if item, ok := l.First(seq); !ok || item.Seq != seq {
+		return
+	}
+	if l.returns == nil {
+		l.returns = map[Seq]uint32{}
+	}
+	l.returns[seq] = returns
+}
+
+func (l *Lane) remove(span Span) {
+	from := l.search(span.From)
 	kept, to := from, from
-	for ; to < len(x.runs) && x.runs[to].first < span.To; to++ {
-		r := x.runs[to]
+	for ; to < len(l.runs) && l.runs[to].first < span.To; to++ {
+		r := l.runs[to]
 		for seq := max(span.From, r.first); seq < min(span.To, r.end()); seq++ {
-			if ref := &r.refs[seq-r.first]; ref.Length != 0 {
-				*ref = Ref{}
+			if s := &r.slots[seq-r.first]; s.ref.Length != 0 {
+				l.bytes -= int64(s.ref.BodyBytes)
+				*s = slot{}
+				delete(l.returns, seq)
 				r.live--
-				x.len--
+				l.len--
 			}
 		}
 		if r.live == 0 {
-			x.spare = r.refs[:0]
+			l.spare = r.slots[:0]
 		} else {
-			x.runs[kept] = r
+			l.runs[kept] = r
 			kept++
 		}
 	}
-	if kept == 0 && to < len(x.runs) { // draining a backlog must not shift all of it
-		clear(x.runs[:to])
-		x.runs = x.runs[to:]
+	if kept == 0 && to < len(l.runs) { // draining a backlog must not shift all of it
+		clear(l.runs[:to])
+		l.runs = l.runs[to:]
 	} else {
-		x.runs = slices.Delete(x.runs, kept, to)
+		l.runs = slices.Delete(l.runs, kept, to)
 	}
 }

@@ -9,6 +9,7 @@
 // A number is a uvarint, and a string is a number and that many bytes. The
 // Append functions give each kind's fields. Entries that are appended to a
 // volume in one call share a block, and so take effect together or not at all.
+// So do those of a group, which may span blocks: see [AppendBegin].
 package store
 
 import (
@@ -19,14 +20,16 @@ import (
 // Store is not safe for concurrent use. Only Apply may change it.
 type Store struct {
 	Catalog
-	Exchanges map[ExchangeName]Exchange
-	Queues    map[QueueID]*Queue
+	Exchanges        map[ExchangeName]Exchange
+	Queues           map[QueueID]*Queue
+	ExchangeBindings map[ExchangeBinding]struct{}
 
 	Founded     bool    // the format entry has been applied
 	LastQueueID QueueID // the highest ever used
 	Applied     uint64  // the last block applied
 
-	err error
+	group []stagedEntry
+	err   error
 }
 
 // Queue is a stored queue.
@@ -39,9 +42,10 @@ type Queue struct {
 // New returns the state before the first block.
 func New() *Store {
 	return &Store{
-		Catalog:   newCatalog(),
-		Exchanges: map[ExchangeName]Exchange{},
-		Queues:    map[QueueID]*Queue{},
+		Catalog:          newCatalog(),
+		Exchanges:        map[ExchangeName]Exchange{},
+		Queues:           map[QueueID]*Queue{},
+		ExchangeBindings: map[ExchangeBinding]struct{}{},
 	}
 }
 
@@ -53,7 +57,7 @@ func (s *Store) Apply(payload []byte) error {
 		offset := len(payload) - len(entries.rest)
 		k, fields := entries.entry()
 		if fields.err == nil {
-			s.apply(k, &fields, block, len(payload)-len(entries.rest))
+			s.replay(k, &fields, block, len(payload)-len(entries.rest))
 		}
 		if fields.err != nil {
 			s.err = fmt.Errorf("replay block %d at offset %d: %w", block, offset, fields.err)
@@ -65,8 +69,29 @@ func (s *Store) Apply(payload []byte) error {
 	return s.err
 }
 
-// apply replays the entry that ends at offset end. Entries for a deleted queue do nothing.
-func (s *Store) apply(k kind, fields *scanner, block uint64, end int) {
+// replay takes the entry that ends at offset end.
+func (s *Store) replay(k kind, fields *scanner, block uint64, end int) {
+	if k&staged != 0 {
+		s.stage(k&^staged, fields, block, end)
+		return
+	}
+	group := s.group
+	s.group = nil
+	switch k {
+	case kindBegin:
+	case kindCommit:
+		fields.err = s.commit(group)
+	case kindEnqueue:
+		if targets, ref := fields.enqueue(block, end); fields.err == nil {
+			fields.err = s.enqueue(targets, ref)
+		}
+	default:
+		s.apply(k, fields)
+	}
+}
+
+// apply replays an entry that holds no message. Entries for a deleted queue do nothing.
+func (s *Store) apply(k kind, fields *scanner) {
 	switch k {
 	case kindFormat:
 		if version := fields.number(); version != formatVersion {
@@ -94,16 +119,25 @@ func (s *Store) apply(k kind, fields *scanner, block uint64, end int) {
 		if q := s.Queues[fields.queueID()]; q != nil {
 			delete(q.Bindings, fields.binding())
 		}
-	case kindEnqueue:
-		s.enqueue(fields, block, end)
+	case kindBindExchange:
+		s.ExchangeBindings[ExchangeBinding{fields.exchangeName(), fields.binding()}] = struct{}{}
+	case kindUnbindExchange:
+		delete(s.ExchangeBindings, ExchangeBinding{fields.exchangeName(), fields.binding()})
 	case kindChunk: // found through the message that names its block
 	case kindMark:
 		if q := s.Queues[fields.queueID()]; q != nil {
-			q.Index.marked = max(q.Index.marked, Seq(fields.number()))
+			below := fields.seq()
+			q.Index.laneOf(below).mark(below)
 		}
 	case kindRemove:
 		for q := s.Queues[fields.queueID()]; q != nil && fields.more(); {
-			q.Index.remove(fields.span())
+			span := fields.span()
+			q.Index.laneOf(span.From).remove(span)
+		}
+	case kindReturns:
+		for q := s.Queues[fields.queueID()]; q != nil && fields.more(); {
+			seq := fields.seq()
+			q.Index.laneOf(seq).setReturns(seq, uint32(fields.number()))
 		}
 	default:
 		if !s.Catalog.apply(k, fields) {
@@ -116,10 +150,14 @@ func (s *Store) deleteVhost(name string) {
 	s.Catalog.deleteVhost(name)
 	maps.DeleteFunc(s.Exchanges, func(x ExchangeName, _ Exchange) bool { return x.Vhost == name })
 	maps.DeleteFunc(s.Queues, func(_ QueueID, q *Queue) bool { return q.Vhost == name })
+	maps.DeleteFunc(s.ExchangeBindings, func(b ExchangeBinding, _ struct{}) bool { return b.To.Vhost == name })
 }
 
 func (s *Store) deleteExchange(name ExchangeName) {
 	delete(s.Exchanges, name)
+	maps.DeleteFunc(s.ExchangeBindings, func(b ExchangeBinding, _ struct{}) bool {
+		return b.To == name || ExchangeName{b.To.Vhost, b.Exchange} == name
+	})
 	for _, q := range s.Queues {
 		if q.Vhost == name.Vhost {
 			maps.DeleteFunc(q.Bindings, func(b Binding, _ struct{}) bool { return b.Exchange == name.Name })
@@ -127,25 +165,21 @@ func (s *Store) deleteExchange(name ExchangeName) {
 	}
 }
 
-func (s *Store) enqueue(fields *scanner, block uint64, end int) {
-	count := fields.count()
-	targets := *fields
-	for range count {
-		fields.target()
-	}
-	length := len(fields.rest)
-	ref := Ref{Block: block, Offset: uint32(end - length), Length: uint32(length), BodyBytes: uint32(fields.number())}
-	for ; count > 0 && fields.err == nil; count-- {
+func (s *Store) enqueue(encodedTargets []byte, ref Ref) error {
+	for targets := (scanner{rest: encodedTargets}); targets.more(); {
 		target := targets.target()
-		switch q := s.Queues[target.Queue]; {
-		case q == nil:
-		case target.Seq < q.Index.end:
-			fields.err = fmt.Errorf("queue %q already has a message %d", q.Name, target.Seq)
-		default:
-			q.Index.add(target.Seq, ref)
-			if target.Marked {
-				q.Index.marked = target.Seq + 1
-			}
+		q := s.Queues[target.Queue]
+		if q == nil {
+			continue
+		}
+		lane := q.Index.laneOf(target.Seq)
+		if target.Seq < lane.end {
+			return fmt.Errorf("queue %q already has a message %d", q.Name, target.Seq)
+		}
+		lane.add(target.Seq, slot{ref, target.Deadline})
+		if target.Marked {
+			lane.mark(target.Seq + 1)
 		}
 	}
+	return nil
 }

@@ -30,7 +30,7 @@ func (v *volume) commit(t rapid.TB, s *Store) {
 	v.blocks = append(v.blocks, nil)
 }
 
-func bodies(t rapid.TB, v *volume, index *Index) map[Seq]string {
+func bodies(t rapid.TB, v *volume, index *Lane) map[Seq]string {
 	var reader Reader
 	found := map[Seq]string{}
 	for item, ok := index.First(0); ok; item, ok = index.First(item.Seq + 1) {
@@ -74,7 +74,7 @@ func TestReplayAgreesWithAModel(t *testing.T) {
 			var targets []Target
 			for _, id := range slices.Sorted(maps.Keys(model)) {
 				q := model[id]
-				targets = append(targets, Target{id, q.end, marked})
+				targets = append(targets, Target{Queue: id, Seq: q.end, Marked: marked})
 				q.bodies[q.end] = body
 				if q.end++; marked {
 					q.marked = q.end
@@ -96,7 +96,7 @@ func TestReplayAgreesWithAModel(t *testing.T) {
 			},
 			"publish": func(t *rapid.T) {
 				marked := rapid.Bool().Draw(t, "marked")
-				for i := range rapid.IntRange(1, 2*maxRunRefs).Draw(t, "count") {
+				for i := range rapid.IntRange(1, 2*maxRunSlots).Draw(t, "count") {
 					body := fmt.Sprint(len(v.blocks), i)
 					enqueue(Message{Body: []byte(body)}, body, marked)
 				}
@@ -122,7 +122,7 @@ func TestReplayAgreesWithAModel(t *testing.T) {
 			"remove": func(t *rapid.T) {
 				id, q := pick(t)
 				from := Seq(rapid.Uint64Max(uint64(q.end)).Draw(t, "from"))
-				to := from + Seq(rapid.Uint64Max(3*maxRunRefs).Draw(t, "count"))
+				to := from + Seq(rapid.Uint64Max(3*maxRunSlots).Draw(t, "count"))
 				maps.DeleteFunc(q.bodies, func(seq Seq, _ string) bool { return from <= seq && seq < to })
 				v.add(AppendRemove(nil, id, []Span{{from, to}}))
 			},
@@ -133,7 +133,7 @@ func TestReplayAgreesWithAModel(t *testing.T) {
 			t.Fatalf("%d queues up to id %d, want %d up to %d", len(s.Queues), s.LastQueueID, len(model), lastID)
 		}
 		for id, want := range model {
-			index := &s.Queues[id].Index
+			index := s.Queues[id].Index.Lane(0)
 			got := &modelQueue{bodies(t, v, index), index.End(), index.Marked()}
 			if !reflect.DeepEqual(got, want) || index.Len() != len(want.bodies) {
 				t.Fatalf("queue %d is %+v with length %d, want %+v", id, got, index.Len(), want)
@@ -155,12 +155,16 @@ func TestDefinitionsAreReplayed(t *testing.T) {
 		AppendUser(AppendVhost(AppendFormat(nil), Vhost{Name: "/"}), user),
 		AppendExchange(nil, kept), AppendExchange(nil, gone), AppendQueue(nil, queue),
 		AppendBind(nil, 4, binding), AppendBind(nil, 4, undone), AppendBind(nil, 4, Binding{Exchange: "gone"}),
+		AppendBindExchange(nil, kept.ExchangeName, binding), AppendBindExchange(nil, kept.ExchangeName, undone),
+		AppendBindExchange(nil, kept.ExchangeName, Binding{Exchange: "gone"}), AppendBindExchange(nil, gone.ExchangeName, binding),
+		AppendUnbindExchange(nil, kept.ExchangeName, undone),
 		AppendUnbind(nil, 4, undone), AppendDeleteExchange(nil, gone.ExchangeName)))
 	want := &Store{
-		Catalog:   catalog,
-		Exchanges: map[ExchangeName]Exchange{kept.ExchangeName: kept},
-		Queues:    map[QueueID]*Queue{4: {QueueDefinition: queue, Bindings: map[Binding]struct{}{binding: {}}}},
-		Founded:   true, LastQueueID: 4, Applied: 1,
+		Catalog:          catalog,
+		Exchanges:        map[ExchangeName]Exchange{kept.ExchangeName: kept},
+		Queues:           map[QueueID]*Queue{4: {QueueDefinition: queue, Bindings: map[Binding]struct{}{binding: {}}}},
+		ExchangeBindings: map[ExchangeBinding]struct{}{{kept.ExchangeName, binding}: {}},
+		Founded:          true, LastQueueID: 4, Applied: 1,
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, error %v", got, err)

@@ -39,6 +39,8 @@ type Properties struct {
 	UserID          []byte
 	AppID           []byte
 	ClusterID       []byte
+
+	zeros uint16 // the flags of the numbers that were sent as zero, so that Append keeps them
 }
 
 // propertyCodec visits the properties that its flags say are present.
@@ -63,6 +65,22 @@ func (c *propertyCodec) text(v *[]byte) {
 	}
 }
 
+func number[T uint8 | uint64](c *propertyCodec, v *T, zeros *uint16) {
+	bit := c.bit
+	if !c.present(*v != 0 || *zeros&bit != 0) {
+		return
+	}
+	switch v := any(v).(type) {
+	case *uint8:
+		c.octet(v)
+	case *uint64:
+		c.longLong(v)
+	}
+	if *v == 0 {
+		*zeros |= bit
+	}
+}
+
 func (p *Properties) fields(c *propertyCodec) {
 	c.bit = 1 << 15
 	c.text(&p.ContentType)
@@ -75,19 +93,13 @@ func (p *Properties) fields(c *propertyCodec) {
 			c.walk('F', p.Headers, 1, nil)
 		}
 	}
-	if c.present(p.DeliveryMode != 0) {
-		c.octet(&p.DeliveryMode)
-	}
-	if c.present(p.Priority != 0) {
-		c.octet(&p.Priority)
-	}
+	number(c, &p.DeliveryMode, &p.zeros)
+	number(c, &p.Priority, &p.zeros)
 	c.text(&p.CorrelationID)
 	c.text(&p.ReplyTo)
 	c.text(&p.Expiration)
 	c.text(&p.MessageID)
-	if c.present(p.Timestamp != 0) {
-		c.longLong(&p.Timestamp)
-	}
+	number(c, &p.Timestamp, &p.zeros)
 	c.text(&p.Type)
 	c.text(&p.UserID)
 	c.text(&p.AppID)
@@ -117,13 +129,4 @@ func (p *Properties) Append(buf []byte) ([]byte, error) {
 	p.fields(&c)
 	c.buf[len(buf)], c.buf[len(buf)+1] = byte(c.flags>>8), byte(c.flags)
 	return c.buf, c.err
-}
-
-// HasHeader reports whether the message has a header of that name.
-func (p *Properties) HasHeader(name string) (found bool) {
-	var c codec
-	c.walk('F', p.Headers, 1, func(field []byte, _ byte, _ []byte) {
-		found = found || string(field) == name
-	})
-	return found
 }

@@ -48,6 +48,9 @@ func drawTable(t *rapid.T, depth int) Table {
 
 func fill(t *rapid.T, fields reflect.Value) {
 	for _, field := range fields.Fields() {
+		if !field.CanSet() {
+			continue
+		}
 		switch field.Kind() {
 		case reflect.Bool:
 			field.SetBool(rapid.Bool().Draw(t, "flag"))
@@ -108,7 +111,7 @@ func TestPropertiesSurviveARoundTrip(t *testing.T) {
 		}
 		sent.Headers = fields
 		for _, field := range reflect.ValueOf(&sent).Elem().Fields() {
-			if rapid.Bool().Draw(t, "absent") {
+			if field.CanSet() && rapid.Bool().Draw(t, "absent") {
 				field.SetZero()
 			}
 		}
@@ -117,12 +120,20 @@ func TestPropertiesSurviveARoundTrip(t *testing.T) {
 		if err != nil || bad != nil || !reflect.DeepEqual(got, sent) {
 			t.Fatalf("sent %+v, got %+v, errors %v and %v", sent, got, err, bad)
 		}
-		for name := range headers {
-			if got.HasHeader(name) != (sent.Headers != nil) {
-				t.Fatalf("HasHeader(%q) is wrong", name)
+		for name, value := range headers {
+			if f, found := Lookup(got.Headers, name); found != (sent.Headers != nil) || found && !reflect.DeepEqual(f.Value(), value) {
+				t.Fatalf("header %q is %v, want %v", name, f, value)
 			}
 		}
 	})
+}
+
+func TestAPropertyThatWasSentAsZeroStays(t *testing.T) {
+	raw := []byte{0x08, 0x00, 0} // priority 0
+	p, _ := DecodeProperties(raw)
+	if again, err := p.Append(nil); err != nil || !bytes.Equal(again, raw) {
+		t.Errorf("got %v, error %v", again, err)
+	}
 }
 
 func TestIntegersDecodeByValue(t *testing.T) {
@@ -192,7 +203,8 @@ func TestAMessageCostsNoAllocation(t *testing.T) {
 				t.Fatal(bad, err)
 			}
 		}
-		if p, _ := DecodeProperties(raw); !p.HasHeader("trace") {
+		p, _ := DecodeProperties(raw)
+		if _, found := Lookup(p.Headers, "trace"); !found {
 			t.Fatal("the header is missing")
 		}
 	})

@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"github.com/warrenmq/warren/broker/internal/route"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// destination is the part of a queue or an exchange that bindings lead to.
+type destination struct {
+	asQueue    *liveQueue // one of the two is set
+	asExchange *exchange
+	bindings   map[store.Binding]struct{}
+	reachedBy  uint64 // the last routing that came here
+}
+
+func routeOf(b store.Binding) route.Binding {
+	return route.Binding{Key: b.Key, Arguments: string(b.Arguments)}
+}
+
+func (x *exchange) bind(to *destination, b store.Binding) {
+	to.bindings[b] = struct{}{}
+	x.router.Bind(routeOf(b), to)
+	x.bound[to]++
+}
+
+// unbind changes the live topology alone, but for an auto-delete exchange that it leaves unused.
+func (e *Engine) unbind(x *exchange, to *destination, b store.Binding) {
+	delete(to.bindings, b)
+	x.router.Unbind(routeOf(b), to)
+	if x.bound[to]--; x.bound[to] == 0 {
+		delete(x.bound, to)
+	}
+	if x.AutoDelete && len(x.bound) == 0 && e.phase == serving {
+		e.deleteExchange(x)
+	}
+}
+
+// unbindAll is for a destination that is being deleted.
+func (e *Engine) unbindAll(v *vhost, to *destination) {
+	for b := range to.bindings {
+		e.unbind(v.exchanges[b.Exchange], to, b)
+	}
+}
+
+// recordBinding appends the making or removal of a binding, if both of its ends outlive this activation.
+func (e *Engine) recordBinding(x *exchange, to *destination, b store.Binding, made bool) {
+	forQueue, forExchange := store.AppendUnbind, store.AppendUnbindExchange
+	if made {
+		forQueue, forExchange = store.AppendBind, store.AppendBindExchange
+	}
+	switch {
+	case !x.durable:
+	case to.asQueue != nil && to.asQueue.volume == e.home:
+		e.append(e.home, forQueue(e.entry[:0], to.asQueue.ID, b), nil)
+	case to.asExchange != nil && to.asExchange.durable:
+		e.append(e.home, forExchange(e.entry[:0], to.asExchange.ExchangeName, b), nil)
+	}
+}
+
+func (e *Engine) addBinding(x *exchange, to *destination, key string, table wire.Table) *wire.Exception {
+	arguments, err := encodeArguments(table)
+	if err == nil && x.Type == "headers" {
+		err = route.CheckHeadersBinding(table)
+	}
+	b := store.Binding{Exchange: x.Name, Key: key, Arguments: arguments}
+	if _, exists := to.bindings[b]; err == nil && !exists {
+		x.bind(to, b)
+		e.recordBinding(x, to, b, true)
+	}
+	return err
+}
+
+func (e *Engine) removeBinding(x *exchange, to *destination, key string, table wire.Table) *wire.Exception {
+	arguments, err := encodeArguments(table)
+	b := store.Binding{Exchange: x.Name, Key: key, Arguments: arguments}
+	if _, exists := to.bindings[b]; err == nil && exists {
+		e.recordBinding(x, to, b, false)
+		e.unbind(x, to, b)
+	}
+	return err
+}
+
+// bindingKey gives the name of the last declared queue for an empty key, if that queue is meant.
+func (ch *channel) bindingKey(queue, key string) string {
+	if queue == "" && key == "" {
+		return ch.lastQueue
+	}
+	return key
+}
+
+func (ch *channel) bindQueue(m *wire.QueueBind) *wire.Exception {
+	x := ch.session.vhost.exchanges[m.Exchange]
+	q, err := ch.findQueue(m.Queue)
+	switch {
+	case m.Exchange == "":
+		return errDefaultExchange()
+	case x == nil:
+		return ch.session.vhost.errNo("exchange", m.Exchange)
+	case err == nil:
+		err = ch.engine.addBinding(x, &q.destination, ch.bindingKey(m.Queue, m.RoutingKey), m.Arguments)
+	}
+	if err == nil {
+		ch.answer(m.NoWait, &wire.QueueBindOk{})
+	}
+	return err
+}
+
+func (ch *channel) unbindQueue(m *wire.QueueUnbind) *wire.Exception {
+	if m.Exchange == "" {
+		return errDefaultExchange()
+	}
+	q, err := ch.lookUpQueue(m.Queue)
+	if x := ch.session.vhost.exchanges[m.Exchange]; x != nil && q != nil {
+		err = ch.engine.removeBinding(x, &q.destination, ch.bindingKey(m.Queue, m.RoutingKey), m.Arguments)
+	}
+	if err == nil {
+		ch.answer(false, &wire.QueueUnbindOk{})
+	}
+	return err
+}
+
+func (ch *channel) bindExchange(m *wire.ExchangeBind) *wire.Exception {
+	vhost := ch.session.vhost
+	x, to := vhost.exchanges[m.Source], vhost.exchanges[m.Destination]
+	switch {
+	case m.Source == "" || m.Destination == "":
+		return errDefaultExchange()
+	case x == nil:
+		return vhost.errNo("exchange", m.Source)
+	case to == nil:
+		return vhost.errNo("exchange", m.Destination)
+	}
+	if err := ch.engine.addBinding(x, &to.destination, m.RoutingKey, m.Arguments); err != nil {
+		return err
+	}
+	ch.answer(m.NoWait, &wire.ExchangeBindOk{})
+	return nil
+}
+
+func (ch *channel) unbindExchange(m *wire.ExchangeUnbind) *wire.Exception {
+	if m.Source == "" || m.Destination == "" {
+		return errDefaultExchange()
+	}
+	vhost := ch.session.vhost
+	if x, to := vhost.exchanges[m.Source], vhost.exchanges[m.Destination]; x != nil && to != nil {
+		if err := ch.engine.removeBinding(x, &to.destination, m.RoutingKey, m.Arguments); err != nil {
+			return err
+		}
+	}
+	ch.answer(m.NoWait, &wire.ExchangeUnbindOk{})
+	return nil
+}

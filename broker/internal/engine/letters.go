@@ -1,0 +1,175 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/death"
+	"github.com/warrenmq/warren/broker/internal/queue"
+	"github.com/warrenmq/warren/broker/internal/settings"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/replicate"
+)
+
+const (
+	// A queue that has maxQueueLetters waiting, or any while there are maxLetters
+	// in all, hands out and prunes no more until some have been forwarded.
+	maxQueueLetters = 1024
+	maxLetters      = 64 << 10
+	// maxRefusedBytes is where the publishers of refused messages are made to wait
+	// for their forwarding. At four times as much, more are not dead-lettered.
+	maxRefusedBytes = 16 << 20
+
+	letterBatch   = 256
+	retryInterval = time.Second
+)
+
+// letter is a dead message on its way to the dead-letter exchange. It is no
+// longer ready, but stays in its queue's store until the move is appended.
+type letter struct {
+	from    *liveQueue
+	to      *settings.DeadLetter
+	reason  death.Reason
+	item    store.Item
+	retried bool
+
+	// A message that its queue refused was never stored, but for any chunks.
+	refused  *publication
+	readable replicate.Mark
+}
+
+// letters is the work of the goroutine that forwards them, in order.
+type letters struct {
+	waiting      []letter
+	posted, done uint64
+	refusedBytes int
+	wake         chan struct{}
+}
+
+func (l *letters) full(q *liveQueue) bool {
+	return q.letters >= maxQueueLetters || q.letters > 0 && l.posted-l.done >= maxLetters
+}
+
+func (l *letters) post(next letter) {
+	l.waiting = append(l.waiting, next)
+	l.posted++
+	next.from.letters++
+	raise(l.wake)
+}
+
+// discard takes a message that is neither ready nor held out of q for good.
+func (e *Engine) discard(q *liveQueue, item store.Item, reason death.Reason) {
+	if q.settings.DeadLetter == nil || q.deleted {
+		q.remove(item.Seq)
+	} else {
+		e.letters.post(letter{from: q, to: q.settings.DeadLetter, reason: reason, item: item})
+	}
+}
+
+func (e *Engine) postRefused(q *liveQueue, p *publication) {
+	if q.settings.DeadLetter == nil || e.letters.refusedBytes > 4*maxRefusedBytes {
+		return
+	}
+	refused := p.clone()
+	if p.chunks != nil {
+		refused.Chunks = *p.chunks[q.volume]
+	}
+	e.letters.refusedBytes += refused.cost()
+	e.letters.post(letter{from: q, to: q.settings.DeadLetter, reason: death.MaxLength, refused: refused, readable: q.volume.appended})
+}
+
+// awaitLetters lets go of the lock until those posted so far have been dealt with.
+func (e *Engine) awaitLetters(ctx context.Context) error {
+	e.flush()
+	posted := e.letters.posted
+	return e.await(ctx, func() bool { return e.letters.done >= posted })
+}
+
+// takeLetters waits for the next batch.
+func (e *Engine) takeLetters() ([]letter, error) {
+	for {
+		e.mu.Lock()
+		e.flush() // for the last batch
+		waiting := e.letters.waiting
+		n := min(len(waiting), letterBatch)
+		if e.letters.waiting = waiting[n:]; n == len(waiting) {
+			e.letters.waiting = nil
+		}
+		e.mu.Unlock()
+		if n > 0 {
+			return waiting[:n], nil
+		}
+		select {
+		case <-e.letters.wake:
+		case <-e.life.Done():
+			return nil, context.Cause(e.life)
+		}
+	}
+}
+
+// finish accounts for a letter that has been forwarded, dropped or parked.
+func (e *Engine) finish(l *letter) {
+	e.letters.done++
+	l.from.letters--
+	if l.refused != nil {
+		e.letters.refusedBytes -= l.refused.cost()
+	}
+	e.touch(l.from)
+	*l = letter{}
+}
+
+// parked is a queue's letters that could not be forwarded and may not be dropped.
+type parked struct {
+	queue.Tally
+	letters []letter
+	retryAt time.Duration // of uptime
+}
+
+func (e *Engine) park(l *letter) {
+	p := &l.from.parked
+	if len(p.letters) == 0 {
+		p.retryAt = e.uptime + retryInterval
+	}
+	if !l.retried && len(p.letters) == 0 {
+		e.log.Warn("keeping dead letters that cannot be forwarded", "vhost", l.from.Vhost, "queue", l.from.Name, "exchange", l.to.Exchange)
+	}
+	p.letters = append(p.letters, *l)
+	if !l.retried {
+		p.Add(+1, l.item.Ref.BodyBytes)
+	}
+}
+
+// retryParked posts the oldest of q's parked letters again, when it is time.
+func (e *Engine) retryParked(q *liveQueue) {
+	p := &q.parked
+	if len(p.letters) == 0 {
+		return
+	}
+	if e.uptime >= p.retryAt {
+		n := min(len(p.letters), letterBatch)
+		for _, l := range p.letters[:n] {
+			if l.to, l.retried = q.settings.DeadLetter, true; l.to != nil {
+				e.letters.post(l)
+			} else {
+				q.unpark(&l)
+				q.remove(l.item.Seq)
+			}
+		}
+		p.letters, p.retryAt = p.letters[n:], e.uptime+retryInterval
+	}
+	e.remind(&q.upkeep, p.retryAt-e.uptime)
+}
+
+// unpark is for a letter that was retried and is now gone. The others need not wait.
+func (q *liveQueue) unpark(l *letter) {
+	q.parked.Add(-1, l.item.Ref.BodyBytes)
+	q.parked.retryAt = 0
+}
+
+func (q *liveQueue) purgeParked() {
+	for _, l := range q.parked.letters {
+		q.unpark(&l)
+		q.remove(l.item.Seq)
+	}
+	q.parked.letters = nil
+}

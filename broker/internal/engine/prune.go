@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/death"
+	"github.com/warrenmq/warren/broker/internal/queue"
+	"github.com/warrenmq/warren/broker/internal/settings"
+)
+
+const (
+	// maxPruned is how many messages a queue drops before it lets others have the lock.
+	maxPruned = 8192
+	// promiseGrace is how far past its deadline a promised message may still be delivered.
+	promiseGrace = time.Second
+)
+
+// refuses reports whether q is too full to take p.
+func (q *liveQueue) refuses(p *publication) bool {
+	if q.settings.Overflow == settings.DropHead || !q.settings.Limited() {
+		return false
+	}
+	backlog := q.Backlog()
+	return q.settings.Exceeded(backlog.Messages+q.parked.Messages+1, backlog.Bytes+q.parked.Bytes+int64(p.BodyBytes))
+}
+
+// keepsUp reports whether q's consumers are only waiting for the commit.
+func (q *liveQueue) keepsUp() bool {
+	return !q.overdue && q.Backlog().Messages <= unlimitedReach && q.hasRoomFor(q.Ready())
+}
+
+// lifeLeft returns how long m has until it expires.
+func (e *Engine) lifeLeft(m *queue.Message) time.Duration {
+	switch {
+	case m.Deadline == 0:
+		return settings.Forever
+	case m.Promised:
+		return m.Deadline.Time().Sub(e.now) + promiseGrace
+	}
+	return m.Deadline.Time().Sub(e.now)
+}
+
+// prune discards the messages at q's head that have expired or are over its
+// limit, and sets its reminder for the next deadline. If it has to stop short,
+// q is overdue: it hands nothing out, and will be touched again.
+func (e *Engine) prune(q *liveQueue) {
+	for pruned := 0; ; pruned++ {
+		head, reason := e.doomed(q)
+		switch q.overdue = reason != ""; {
+		case !q.overdue, e.letters.full(q):
+			return
+		case pruned == maxPruned:
+			e.remind(&q.upkeep, 0)
+			return
+		}
+		q.Pop(&head)
+		e.discard(q, head.Item, reason)
+	}
+}
+
+// doomed returns the next message to discard, and why. If there is none, it sets the reminder.
+func (e *Engine) doomed(q *liveQueue) (queue.Message, death.Reason) {
+	next := settings.Forever
+	for priority := range q.Lanes() {
+		if head, ok := q.HeadOf(uint8(priority)); ok {
+			if next = min(next, e.lifeLeft(&head)); next <= 0 {
+				return head, death.Expired
+			}
+		}
+	}
+	if q.settings.Overflow == settings.DropHead && q.settings.Limited() {
+		backlog := q.Backlog()
+		if head, ok := q.Front(); ok && !head.Promised && q.settings.Exceeded(backlog.Messages, backlog.Bytes) {
+			return head, death.MaxLength
+		}
+	}
+	e.remind(&q.upkeep, next)
+	return queue.Message{}, ""
+}
+
+// use restarts the time after which an unused queue expires.
+func (e *Engine) use(q *liveQueue) {
+	e.tick()
+	q.lastUsed = e.uptime
+}
+
+// expireUnused deletes q if it has gone unused for too long.
+func (e *Engine) expireUnused(q *liveQueue) {
+	if q.settings.Expires == settings.Forever || len(q.consumers.members) > 0 {
+		return
+	}
+	if left := q.settings.Expires - (e.uptime - q.lastUsed); left > 0 {
+		e.remind(&q.upkeep, left)
+	} else {
+		e.deleteQueue(q)
+	}
+}

@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// maxTargets keeps an enqueue entry within a block.
+const maxTargets = 32 << 10
+
+// address is what a message is routed by, besides its exchange.
+type address struct {
+	key     []byte
+	headers []byte
+	cc, bcc []byte // the elements of those headers
+}
+
+// routing finds a message's queues, in memory that is reused for the next.
+type routing struct {
+	number    uint64 // marks the destinations that this message has reached
+	keys      [][]byte
+	exchanges []*exchange
+	matches   []*destination
+	queues    []*liveQueue
+}
+
+// route returns the queues, each once. A nil exchange is the default one.
+func (r *routing) route(v *vhost, x *exchange, a *address) ([]*liveQueue, *wire.Exception) {
+	r.number++
+	r.exchanges, r.queues = emptied(r.exchanges), emptied(r.queues)
+	r.keys = append(r.keys[:0], a.key)
+	if len(a.cc)+len(a.bcc) > 0 {
+		r.addKeys(a.cc)
+		r.addKeys(a.bcc)
+	}
+	if x == nil {
+		r.byName(v)
+	} else {
+		r.reach(&x.destination)
+	}
+	for i := 0; i < len(r.exchanges); i++ { //nolint:intrange // it grows meanwhile
+		r.through(r.exchanges[i], a.headers)
+	}
+	clear(r.keys)
+	if len(r.queues) > maxTargets {
+		return nil, wire.Errorf(wire.PreconditionFailed, "the message matches %d queues, and the limit is %d", len(r.queues), maxTargets)
+	}
+	return r.queues, nil
+}
+
+func (r *routing) addKeys(array []byte) {
+	for element := range wire.Elements(array) {
+		if key, ok := element.Text(); ok {
+			r.keys = append(r.keys, key)
+		}
+	}
+}
+
+func (r *routing) byName(v *vhost) {
+	for _, key := range r.keys {
+		if q := v.queues[string(key)]; q != nil {
+			r.reach(&q.destination)
+		} else if q := v.replyQueues[string(key)]; q != nil {
+			r.reach(&q.destination)
+		}
+	}
+}
+
+func (r *routing) through(x *exchange, headers []byte) {
+	keys, matched := r.keys, false
+	if x.Type == "fanout" || x.Type == "headers" {
+		keys = keys[:1]
+	}
+	for _, key := range keys {
+		r.matches = x.router.Match(key, headers, r.matches)
+		for _, to := range r.matches {
+			matched = true
+			r.reach(to)
+		}
+		r.matches = emptied(r.matches)
+	}
+	if !matched {
+		if alternate := x.vhost.exchanges[x.alternate]; alternate != nil {
+			r.reach(&alternate.destination)
+		}
+	}
+}
+
+// reach passes over what was reached before, which ends any cycle of exchanges.
+func (r *routing) reach(to *destination) {
+	switch {
+	case to.reachedBy == r.number:
+	case to.asQueue != nil:
+		r.queues = append(r.queues, to.asQueue)
+	default:
+		r.exchanges = append(r.exchanges, to.asExchange)
+	}
+	to.reachedBy = r.number
+}

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// upload is a body that goes to the volumes in chunks as it arrives. It is
+// routed at its start, since the queues decide which volumes those are.
+type upload struct {
+	queues []*liveQueue
+	chunks map[*volume]*store.Chunks
+}
+
+func (e *Engine) newChunks() *store.Chunks {
+	e.uploads++
+	return &store.Chunks{Upload: e.uploads}
+}
+
+func (ch *channel) beginUpload() *wire.Exception {
+	e := ch.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	queues, err := ch.route()
+	if err != nil {
+		return err
+	}
+	up := &upload{queues: slices.Clone(queues), chunks: map[*volume]*store.Chunks{}}
+	for _, q := range queues {
+		if up.chunks[q.volume] == nil {
+			up.chunks[q.volume] = e.newChunks()
+		}
+	}
+	if len(queues) == 0 && ch.incoming.mandatory { // it must be kept to be returned
+		up.chunks[e.scratch] = e.newChunks()
+	}
+	ch.incoming.upload = up
+	return nil
+}
+
+func (ch *channel) storeChunk(piece []byte) {
+	e := ch.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.phase != serving {
+		return
+	}
+	for v, chunks := range ch.incoming.upload.chunks {
+		e.appendChunk(v, chunks, piece)
+	}
+}
+
+func (e *Engine) appendChunk(v *volume, chunks *store.Chunks, piece []byte) {
+	mark := e.append(v, store.AppendChunk(e.entry[:0], chunks.Upload, len(piece)), piece)
+	if n := len(chunks.Blocks); n == 0 || chunks.Blocks[n-1] != mark.Block {
+		chunks.Blocks = append(chunks.Blocks, mark.Block)
+	}
+}

@@ -1,0 +1,52 @@
+package store
+
+import "bytes"
+
+// AppendBegin adds the entry that opens a group. The entries that follow must
+// be staged, and take effect together at the commit entry. Any other entry
+// drops them: the primary failed partway, and this is its successor writing.
+func AppendBegin(buf []byte) []byte {
+	b := begin(buf, kindBegin)
+	return b.end(0)
+}
+
+// Stage makes the one entry in buf part of the open group.
+func Stage(buf []byte) { buf[0] |= byte(staged) }
+
+// AppendCommit adds the entry that closes a group.
+func AppendCommit(buf []byte) []byte {
+	b := begin(buf, kindCommit)
+	return b.end(0)
+}
+
+// stagedEntry is an entry that waits for its commit. Of an enqueue, only the
+// targets are kept, so a group holds no bodies in memory.
+type stagedEntry struct {
+	kind   kind
+	fields []byte
+	ref    Ref
+}
+
+func (s *Store) stage(k kind, fields *scanner, block uint64, end int) {
+	entry := stagedEntry{kind: k, fields: fields.rest}
+	if k == kindEnqueue {
+		entry.fields, entry.ref = fields.enqueue(block, end)
+	}
+	entry.fields = bytes.Clone(entry.fields)
+	s.group = append(s.group, entry)
+}
+
+func (s *Store) commit(group []stagedEntry) error {
+	for _, entry := range group {
+		fields := scanner{rest: entry.fields}
+		if entry.kind == kindEnqueue {
+			fields.err = s.enqueue(entry.fields, entry.ref)
+		} else {
+			s.apply(entry.kind, &fields)
+		}
+		if fields.err != nil {
+			return fields.err
+		}
+	}
+	return nil
+}
