@@ -26,7 +26,8 @@ type Config struct {
 	DefaultUser, DefaultPass string
 	// ScratchDir holds the queues that are not durable. Whatever is in it is removed.
 	ScratchDir string
-	// Product ("Warren") and Version are what clients are told.
+	// Product ("Warren") and Version are what clients are told. With the product
+	// "RabbitMQ", they are told the version of it that Warren follows.
 	Product, Version string
 	// Node is this node's name in lists.
 	Node string

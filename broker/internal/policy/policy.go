@@ -79,7 +79,8 @@ func (s *Set) Without(name store.PolicyName) *Set {
 
 // With returns the set with p added or replaced.
 func (s *Set) With(p *Policy) *Set {
-	policies := append(s.Without(p.PolicyName).byPriority, p)
+	policies := s.Without(p.PolicyName).byPriority
+	policies = append(policies, p)
 	// Names break ties, so that every node picks the same.
 	slices.SortFunc(policies, func(a, b *Policy) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))

@@ -15,10 +15,17 @@ import (
 // maxHandshakeFrameBytes keeps a client that has not logged in from costing much.
 const maxHandshakeFrameBytes = 8 << 10
 
+// rabbitMQVersion is the one whose behaviour Warren follows.
+const rabbitMQVersion = "3.13.7"
+
 func (s *Server) properties() wire.Table {
+	version := s.settings.Version
+	if s.settings.Product == "RabbitMQ" { // clients that go by the name go by the version too
+		version = rabbitMQVersion
+	}
 	return wire.Table{
 		"product":  s.settings.Product,
-		"version":  s.settings.Version,
+		"version":  version,
 		"platform": "Go",
 		"capabilities": wire.Table{
 			"publisher_confirms":           true,

@@ -1,0 +1,106 @@
+package broker_test
+
+import (
+	"errors"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sys/unix"
+
+	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+func TestAnAlarmBlocksPublishersAndNotConsumers(t *testing.T) {
+	s := startSite(t, broker.Config{})
+	publisher, consumer := s.client(), s.client()
+	publisher.declare("q")
+	publisher.fill("q", 3)
+	notices := publisher.connection.NotifyBlocked(make(chan amqp.Blocking, 2))
+	s.service.SetAlarm(strings.Repeat("é", 200))
+	s.service.SetAlarm("low on memory")
+	held := must(publisher.PublishWithDeferredConfirm("", "q", false, false, numbered(3)))
+	equal(t, "the notice", receive(t, notices), amqp.Blocking{Active: true, Reason: "low on memory"})
+
+	deliveries := consumer.consume("q", 1)
+	for range 3 {
+		check(receive(t, deliveries).Ack(false))
+	}
+	eventually(t, "the queue is empty", func() bool { return s.queue("/", "q").Messages == 0 })
+	states := map[string]int{}
+	for _, c := range s.connections() {
+		states[c.State]++
+	}
+	equal(t, "the states", asJSON(states), `{"blocked":1,"blocking":1}`)
+	equal(t, "confirmed during the alarm", held.Acked(), false)
+
+	s.service.SetAlarm("")
+	equal(t, "the notice", receive(t, notices), amqp.Blocking{})
+	equal(t, "confirmed after it", publisher.confirmed(held), true)
+	equal(t, "the message", number(receive(t, deliveries)), 3)
+}
+
+// flood publishes until the broker has stopped reading, and fails if it never does.
+func (r *raw) flood(key string) {
+	r.t.Helper()
+	body := make([]byte, 64<<10)
+	for range 2048 {
+		r.publish(&wire.BasicPublish{RoutingKey: []byte(key)}, body)
+		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
+		if err := r.out.Flush(r.socket); errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
+	}
+	r.t.Fatal("128 MiB were accepted")
+}
+
+func TestABlockedClientIsNotDroppedForItsSilence(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, broker.Config{})
+	r := s.raw(1)
+	call[*wire.ConfirmSelectOk](r, &wire.ConfirmSelect{})
+	s.service.SetAlarm("low on disk")
+	r.publish(&wire.BasicPublish{}, nil)
+	r.flush()
+	for range 12 { // three a second, so twice the silence that is allowed
+		equal(t, "the frame", must(r.frames.Next()).Type, wire.FrameHeartbeat)
+	}
+	s.service.SetAlarm("")
+	await[*wire.BasicAck](r) // and no notices, since it did not ask for them
+}
+
+func TestABlockedClientThatHasGoneIsNoticed(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		heartbeat uint16
+		leave     func(*raw)
+	}{
+		"with its goodbye stuck behind publishes": {0, func(r *raw) { r.flood("q"); check(r.socket.Close()) }},
+		"with its host dead":                      {1, func(r *raw) { deafen(r.socket) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := startSite(t, broker.Config{})
+			r := s.raw(c.heartbeat)
+			call[*wire.QueueDeclareOk](r, &wire.QueueDeclare{Queue: "q", Exclusive: true})
+			s.service.SetAlarm("low on disk")
+			r.publish(&wire.BasicPublish{}, nil)
+			r.flush()
+			eventually(t, "it is blocked", func() bool { return s.connections()[0].State == "blocked" })
+			c.leave(r)
+			eventually(t, "its exclusive queue goes", func() bool { return len(must(s.Queues(t.Context(), ""))) == 0 })
+		})
+	}
+}
+
+// deafen has the kernel drop every packet for this one socket, unanswered.
+func deafen(socket net.Conn) {
+	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	check(must(socket.(*net.TCPConn).SyscallConn()).Control(func(fd uintptr) {
+		check(unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll))
+	}))
+}

@@ -1,0 +1,115 @@
+package broker_test
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+// site is a node as its operator sees it.
+type site struct {
+	*node
+	admin.Broker
+}
+
+func operate(n *node) site { return site{n, n.service.Admin()} }
+
+// configured returns a node that has yet to lead.
+func configured(t testing.TB, cfg broker.Config) *node {
+	n := newNode(t, "n1")
+	cfg.ScratchDir, cfg.Node = filepath.Join(n.dir, "scratch"), "n1"
+	n.broker = broker.New(n.volume, cfg)
+	return n
+}
+
+func startSite(t testing.TB, cfg broker.Config) site {
+	n := configured(t, cfg)
+	n.lead(1)
+	return operate(n)
+}
+
+// enrol makes a user whose password is "secret", and lets them into a virtual host.
+func (s site) enrol(user, vhost, configure, write, read string) {
+	ctx := s.t.Context()
+	check(s.PutVhost(ctx, admin.Vhost{Name: vhost}))
+	check(s.PutUser(ctx, admin.User{Name: user, Password: admin.HashPassword("secret")}))
+	check(s.SetPermission(ctx, admin.Permission{User: user, Vhost: vhost, Configure: configure, Write: write, Read: read}))
+}
+
+func (s site) tryLogIn(user, password, vhost string) (*amqp.Connection, error) {
+	return s.tryDial(amqp.Config{Vhost: vhost, SASL: []amqp.Authentication{&amqp.PlainAuth{Username: user, Password: password}}})
+}
+
+func (s site) tryDial(cfg amqp.Config) (*amqp.Connection, error) {
+	address := url.URL{Scheme: "amqp", Host: s.address}
+	if cfg.TLSClientConfig != nil {
+		address.Scheme = "amqps"
+	}
+	connection, err := amqp.DialConfig(address.String(), cfg)
+	if err == nil {
+		s.t.Cleanup(func() { _ = connection.CloseDeadline(time.Now().Add(time.Second)) })
+	}
+	return connection, err
+}
+
+func (s site) logIn(user, vhost string) client {
+	return client{t: s.t, connection: must(s.tryLogIn(user, "secret", vhost))}.sibling()
+}
+
+// sibling opens another channel on the same connection.
+func (c client) sibling() client {
+	c.Channel = must(c.connection.Channel())
+	check(c.Confirm(false))
+	return c
+}
+
+// verdict runs act on a new channel, and returns "ok" or the code and text with which that was closed.
+func (c client) verdict(act func(client) error) string {
+	c = c.sibling()
+	closed := c.NotifyClose(make(chan *amqp.Error, 1))
+	if act(c) == nil && c.Qos(0, 0, false) == nil && c.Close() == nil {
+		return "ok"
+	}
+	return closeText(receive(c.t, closed))
+}
+
+func closeText(err *amqp.Error) string { return fmt.Sprint(err.Code, " ", err.Reason) }
+
+func publishing(exchange, key string) func(client) error {
+	return func(c client) error { return c.Publish(exchange, key, false, false, amqp.Publishing{}) }
+}
+
+func declaring(queue string, arguments amqp.Table) func(client) error {
+	return func(c client) error { return errorOf(c.QueueDeclare(queue, true, false, false, false, arguments)) }
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func failsWith(t testing.TB, err error, kind admin.Kind, text string) {
+	t.Helper()
+	if !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want %v with %q", err, kind, text)
+	}
+}
+
+func (s site) queue(vhost, name string) admin.Queue {
+	s.t.Helper()
+	for _, q := range must(s.Queues(s.t.Context(), vhost)) {
+		if q.Name == name {
+			return q
+		}
+	}
+	s.t.Fatalf("queue %q is not listed", name)
+	return admin.Queue{}
+}
+
+func (s site) connections() []admin.Connection { return must(s.Connections(s.t.Context(), "")) }
