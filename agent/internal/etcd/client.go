@@ -18,9 +18,15 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// hedgeDelay is how long an endpoint has before the next is asked as well. A
+// A pace says how long a try has before the next endpoint is asked as well. A
 // request that was forwarded to a dead leader hangs for seconds.
-const hedgeDelay = 100 * time.Millisecond
+type pace func(try int) time.Duration
+
+// urgent is for what clients are waiting on.
+func urgent(int) time.Duration { return 100 * time.Millisecond }
+
+// routine backs off, so as not to add to the load of an etcd that is merely slow.
+func routine(try int) time.Duration { return 150 * time.Millisecond << min(try, 8) }
 
 // Client reaches etcd through whichever member answers.
 type Client struct {
@@ -70,7 +76,7 @@ var errNoAnswer = errors.New("etcd does not answer")
 
 // hedge asks one endpoint after another, without giving up on the earlier ones,
 // and returns the first answer. The request must be safe to repeat.
-func hedge[Answer any](ctx context.Context, c *Client, request func(context.Context, *clientv3.Client) (Answer, error)) (Answer, error) {
+func hedge[Answer any](ctx context.Context, c *Client, patience pace, request func(context.Context, *clientv3.Client) (Answer, error)) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	type outcome struct {
@@ -78,14 +84,16 @@ func hedge[Answer any](ctx context.Context, c *Client, request func(context.Cont
 		err    error
 	}
 	outcomes := make(chan outcome)
-	pace := time.NewTicker(hedgeDelay)
-	defer pace.Stop()
+	next := time.NewTimer(0)
+	defer next.Stop()
 
 	failure := errNoAnswer
-	for try, due := 0, true; ; {
-		if due {
+	for try := 0; ; {
+		select {
+		case <-next.C:
 			endpoint := c.endpoints[try%len(c.endpoints)]
-			try, due = try+1, false
+			next.Reset(patience(try))
+			try++
 			go func() {
 				answer, err := request(ctx, endpoint)
 				select {
@@ -93,8 +101,6 @@ func hedge[Answer any](ctx context.Context, c *Client, request func(context.Cont
 				case <-ctx.Done():
 				}
 			}()
-		}
-		select {
 		case got := <-outcomes:
 			if got.err == nil {
 				return got.answer, nil
@@ -102,8 +108,6 @@ func hedge[Answer any](ctx context.Context, c *Client, request func(context.Cont
 			if status.Code(got.err) != codes.DeadlineExceeded && ctx.Err() == nil {
 				failure = fmt.Errorf("etcd: %w", got.err)
 			}
-		case <-pace.C:
-			due = true
 		case <-ctx.Done():
 			var none Answer
 			return none, failure

@@ -23,7 +23,7 @@ func (c *Client) Tend(ctx context.Context) gossip.EtcdState {
 	}
 	id := status.Header.MemberId
 	if status.IsLearner {
-		_, _ = hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.MemberPromoteResponse, error) {
+		_, _ = hedge(ctx, c, routine, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.MemberPromoteResponse, error) {
 			return endpoint.MemberPromote(ctx, id)
 		})
 		return gossip.EtcdState{}
@@ -44,7 +44,7 @@ func (c *Client) MoveLeader(ctx context.Context, to uint64) error {
 // as itself, so it is removed first, and returns as a learner.
 func (c *Client) enlist(ctx context.Context, peerURL string) ([]*etcdserverpb.Member, error) {
 	for range 3 { // to remove, to add, and to see it done
-		list, err := hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.MemberListResponse, error) {
+		list, err := hedge(ctx, c, routine, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.MemberListResponse, error) {
 			if _, err := c.read(ctx, endpoint); err != nil { // which checks whose etcd it is
 				return nil, err
 			}
@@ -57,7 +57,7 @@ func (c *Client) enlist(ctx context.Context, peerURL string) ([]*etcdserverpb.Me
 		if at >= 0 && list.Members[at].IsLearner && list.Members[at].Name == "" {
 			return list.Members, nil // it has no name until it has run
 		}
-		_, err = hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (done struct{}, err error) {
+		_, err = hedge(ctx, c, routine, func(ctx context.Context, endpoint *clientv3.Client) (done struct{}, err error) {
 			if _, err = c.read(ctx, endpoint); err != nil {
 				return done, err
 			}

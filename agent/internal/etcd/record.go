@@ -45,7 +45,7 @@ type Snapshot struct {
 var getHome = clientv3.OpGet(homePrefix, clientv3.WithPrefix())
 
 // Read is linearizable.
-func (c *Client) Read(ctx context.Context) (Snapshot, error) { return hedge(ctx, c, c.read) }
+func (c *Client) Read(ctx context.Context) (Snapshot, error) { return hedge(ctx, c, routine, c.read) }
 
 func (c *Client) read(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
 	answer, err := endpoint.Do(ctx, getHome)
@@ -57,7 +57,7 @@ func (c *Client) read(ctx context.Context, endpoint *clientv3.Client) (Snapshot,
 
 // Swap implements replicate.Records.
 func (c *Client) Swap(ctx context.Context, old, next replicate.Record) (replicate.Record, error) {
-	snapshot, err := hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
+	snapshot, err := hedge(ctx, c, urgent, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
 		return c.ifSerial(ctx, endpoint, old.Serial, c.put(next)...)
 	})
 	return snapshot.Record, err
@@ -66,23 +66,23 @@ func (c *Client) Swap(ctx context.Context, old, next replicate.Record) (replicat
 // TakeOver swaps the record and, in the same transaction, moves the active key
 // to a new lease, which leaves the old active's lease holding nothing.
 func (c *Client) TakeOver(ctx context.Context, old, next replicate.Record, lifetime time.Duration) (Snapshot, error) {
-	return c.lease(ctx, old.Serial, next.Primary.Node, lifetime, c.put(next))
+	return c.lease(ctx, urgent, old.Serial, next.Primary.Node, lifetime, c.put(next))
 }
 
 // Renew keeps the lease of a snapshot's primary, or takes a new one if it has lapsed.
 func (c *Client) Renew(ctx context.Context, held Snapshot, lifetime time.Duration) error {
 	if held.Lease == 0 {
-		_, err := c.lease(ctx, held.Record.Serial, held.Record.Primary.Node, lifetime, nil)
+		_, err := c.lease(ctx, routine, held.Record.Serial, held.Record.Primary.Node, lifetime, nil)
 		return err
 	}
-	_, err := hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.LeaseKeepAliveResponse, error) {
+	_, err := hedge(ctx, c, routine, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.LeaseKeepAliveResponse, error) {
 		return endpoint.KeepAliveOnce(ctx, held.Lease)
 	})
 	return err
 }
 
-func (c *Client) lease(ctx context.Context, serial uint64, node string, lifetime time.Duration, also []clientv3.Op) (Snapshot, error) {
-	return hedge(ctx, c, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
+func (c *Client) lease(ctx context.Context, patience pace, serial uint64, node string, lifetime time.Duration, also []clientv3.Op) (Snapshot, error) {
+	return hedge(ctx, c, patience, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
 		lease, err := endpoint.Grant(ctx, int64(lifetime/time.Second))
 		if err != nil {
 			return Snapshot{}, err
