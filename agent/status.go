@@ -14,12 +14,13 @@ func (a *agent) status() control.Status {
 	view := a.view()
 	record := view.Self.Record
 	status := control.Status{
-		Node:      a.cfg.Node,
-		Epoch:     max(record.Epoch, view.Self.Promised),
-		Mode:      "active-passive",
-		Quorum:    view.HasQuorum(),
-		MinCopies: record.MinCopies,
-		Warnings:  append([]string{}, a.warnings(view)...),
+		Node:        a.cfg.Node,
+		Epoch:       max(record.Epoch, view.Self.Promised),
+		Mode:        "active-passive",
+		Quorum:      view.HasQuorum(),
+		MinCopies:   record.MinCopies,
+		InSyncKnown: record.Serial > 0,
+		Warnings:    append([]string{}, a.warnings(view)...),
 	}
 	active, heard := view.Active()
 	if heard {

@@ -16,6 +16,9 @@ type Status struct {
 	Quorum bool `json:"quorum"`
 	// MinCopies is the fewest disks that a confirmed message is on.
 	MinCopies int `json:"min_copies"`
+	// InSyncKnown is false while the answering node has not learnt who is in sync,
+	// as after a restart with no quorum. Every InSync is then false.
+	InSyncKnown bool `json:"in_sync_known"`
 	// EtcdLeader is empty when no node that was heard leads etcd.
 	EtcdLeader string       `json:"etcd_leader"`
 	Nodes      []NodeStatus `json:"nodes"`

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -28,7 +29,7 @@ func check(t *testing.T, err error) {
 
 func healthy() control.Status {
 	return control.Status{
-		Node: "n1", Active: "n1", Epoch: 3, Mode: "active-passive", Quorum: true, MinCopies: 2,
+		Node: "n1", Active: "n1", Epoch: 3, Mode: "active-passive", Quorum: true, MinCopies: 2, InSyncKnown: true,
 		Nodes: []control.NodeStatus{
 			{Name: "n1", Role: control.RoleActive, InSync: true, LagBlocks: new(uint64(0)), VIPs: []string{"10.77.0.100/24"}, Reason: "serving"},
 			{Name: "n2", Role: control.RolePassive, InSync: true, LagBlocks: new(uint64(2)), Reason: "following n1"},
@@ -122,6 +123,14 @@ warning: n3 is gone.\nAll is well.\x7f
 	}
 }
 
+func TestStatusBeforeTheRecordIsKnown(t *testing.T) {
+	file := writeConfig(t, "")
+	serveControl(t, file, control.Status{Nodes: []control.NodeStatus{{Name: "n1", Role: control.RolePassive}}}, nil)
+	if got := agentctl(t.Context(), file, "status"); !strings.Contains(got.stdout, "n1    passive  unknown") {
+		t.Errorf("got %s", got.stdout)
+	}
+}
+
 func TestFailover(t *testing.T) {
 	file := writeConfig(t, "")
 	serveControl(t, file, healthy(), func() {})
@@ -167,6 +176,34 @@ func TestNoDaemon(t *testing.T) {
 	err = daemon{&config.Config{DataDir: filepath.Dir(file)}}.explain(forbidden, "")
 	if message := fmt.Sprint(err); !strings.Contains(message, socketOf(file)) || !strings.Contains(message, "sudo") {
 		t.Errorf("got %s", message)
+	}
+}
+
+func TestMistakesAreFoundBeforeTheDaemonIsAsked(t *testing.T) {
+	file := writeConfig(t, "")
+	for args, want := range map[string]string{
+		"add_user --pre-hashed-password ann hunter2": "a pre-hashed password is base64",
+		"add_user ann":                            "no password was given",
+		"set_policy p . {max-length:1}":           "not a JSON object",
+		"set_vm_memory_high_watermark 40":         "a number from 0 to 1",
+		"set_disk_free_limit relative 2":          "mem_relative 1.5",
+		"close_all_connections --global -p / bye": "either --global or --vhost",
+		"list_consumers colour":                   "choose from ack_required, active,",
+		"list_users --formatter csv":              "json",
+	} {
+		got := agentctl(t.Context(), file, strings.Fields(args)...)
+		if got.code != exitUsage || !strings.Contains(got.stderr, want) || strings.Contains(got.stderr, "hunter2") {
+			t.Errorf("%s: got %+v, want %q", args, got, want)
+		}
+	}
+}
+
+func TestDrillTrustsOnlyTheNodesCertificates(t *testing.T) {
+	status := healthy()
+	status.Nodes[1].Certificate = &control.Certificate{SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("held")))}
+	check(t, checkHeld([]byte("held"), status))
+	if checkHeld([]byte("another"), status) == nil {
+		t.Error("another certificate was trusted")
 	}
 }
 

@@ -20,8 +20,12 @@ func Status(status control.Status) string {
 	table := newTable(&text)
 	fmt.Fprintln(table, "NODE\tROLE\tIN SYNC\tLAG\tVIP\tREASON")
 	for _, node := range status.Nodes {
+		inSync := "unknown"
+		if status.InSyncKnown {
+			inSync = yesOrNo(node.InSync)
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(node.Name), cell(string(node.Role)),
-			yesOrNo(node.InSync), lag(node.LagBlocks), cell(strings.Join(node.VIPs, ",")), cell(node.Reason))
+			inSync, lag(node.LagBlocks), cell(strings.Join(node.VIPs, ",")), cell(node.Reason))
 	}
 	_ = table.Flush()
 
