@@ -1,0 +1,58 @@
+package api
+
+import (
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/replicate"
+)
+
+func TestRequestsAsRabbitMQTakesThem(t *testing.T) {
+	volume, writer, err := replicate.OpenScratch(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer volume.Close()
+	service, err := broker.New(volume, broker.Config{ScratchDir: t.TempDir()}).Activate(t.Context(), writer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer service.Close("the test is over")
+	handler := Handler(func() (admin.Broker, error) { return service.Admin(), nil })
+
+	want := func(line string, code int, part string) {
+		t.Helper()
+		words := append(strings.SplitN(line, " ", 3), "")
+		answer := httptest.NewRecorder()
+		handler.ServeHTTP(answer, httptest.NewRequest(words[0], words[1], strings.NewReader(words[2])))
+		if answer.Code != code || !strings.Contains(answer.Body.String(), part) {
+			t.Errorf("%s\n got %d %s\nwant %d %s", line, answer.Code, answer.Body, code, part)
+		}
+	}
+	want(`PUT /api/users/a%2Fb {"password": "one", "tags": "management,monitoring"}`, 204, "")
+	want(`PUT /api/users/a%2Fb {"password": "two"}`, 204, "")
+	want(`GET /api/users/a%2Fb`, 200, `"tags":["management","monitoring"]`)
+	want(`PUT /api/users/a%2Fb {"tags": []}`, 204, "")
+	want(`POST /api/warren/users/a%2Fb/authenticate {"password": "two"}`, 204, "")
+	want(`POST /api/warren/users/a%2Fb/authenticate {"password": "one"}`, 400, `"error":"refused"`)
+	want(`PUT /api/users/a%2Fb?only=new {"password": "x"}`, 409, `"error":"already_exists"`)
+	want(`PUT /api/users/new {"password": "x"}`, 204, "")
+	want(`PUT /api/users/new {}`, 400, "must hold a password")
+	want(`PUT /api/users/new {"tags": 1}`, 400, "not the JSON")
+
+	want(`PUT /api/permissions/%2f/a%2Fb {"configure": "c", "write": "w", "read": "r"}`, 204, "")
+	want(`GET /api/users/a%2Fb/permissions`, 200, `[{"user":"a/b","vhost":"/","configure":"c","write":"w","read":"r"}]`)
+	want(`GET /api/users/nobody/permissions`, 404, `"error":"not_found"`)
+	want(`PUT /api/vhosts/%252F`, 204, "")
+	want(`GET /api/vhosts/%252F`, 200, `"name":"%2F"`)
+	want(`GET /api/queues/%252F`, 200, "[]")
+	want(`PUT /api/policies/%2F/p {"pattern": "(", "definition": {"max-length": 1}}`, 400, `"error":"bad_request"`)
+	want(`DELETE /api/queues/%2F//contents`, 400, "a name in the path is empty")
+	want(`GET /api/colours`, 404, "no route")
+
+	service.Close("the epoch is over")
+	want(`PUT /api/vhosts/late`, 503, "may still take effect")
+}
