@@ -119,13 +119,17 @@ func (p pipeline) run(count, bodyBytes int) {
 
 func TestAllocationsAreByTheBatch(t *testing.T) {
 	const count = 50_000
-	p := newPipeline(start(t))
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	p.run(count, 16)
-	runtime.ReadMemStats(&after)
-	if each := float64(after.Mallocs-before.Mallocs) / count; each > 0.5 {
-		t.Errorf("%.2f allocations a message", each)
+	headers := must(wire.EncodeTable(wire.Table{"trace": "id", "CC": []any{"nowhere"}}))
+	for name, properties := range map[string]wire.Properties{"plain": {}, "headers and a TTL": {Headers: headers, Expiration: []byte("3600000")}} {
+		p := newPipeline(start(t))
+		p.publisher.properties = must(properties.Append(nil))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		p.run(count, 16)
+		runtime.ReadMemStats(&after)
+		if each := float64(after.Mallocs-before.Mallocs) / count; each > 0.5 {
+			t.Errorf("%s: %.2f allocations a message", name, each)
+		}
 	}
 }
 

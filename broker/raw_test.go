@@ -18,10 +18,12 @@ type raw struct {
 	frames  *wire.Reader
 	decoder wire.Decoder
 	out     wire.Encoder
+
+	properties []byte // of what it publishes
 }
 
 func (n *node) raw(heartbeatSeconds uint16) *raw {
-	r := &raw{t: n.t, socket: must(net.Dial("tcp", n.address))}
+	r := &raw{t: n.t, socket: must(net.Dial("tcp", n.address)), properties: noProperties}
 	n.t.Cleanup(func() { _ = r.socket.Close() })
 	check(r.socket.SetDeadline(time.Now().Add(patience)))
 	r.frames = wire.NewReader(r.socket, rawFrameMax)
@@ -42,7 +44,7 @@ var noProperties = []byte{0, 0}
 
 func (r *raw) publish(m *wire.BasicPublish, body []byte) {
 	r.out.Method(1, m)
-	r.out.Header(1, wire.ContentHeader{BodySize: uint64(len(body)), Properties: noProperties})
+	r.out.Header(1, wire.ContentHeader{BodySize: uint64(len(body)), Properties: r.properties})
 	r.out.Body(1, body, rawFrameMax)
 }
 

@@ -31,6 +31,9 @@ func (e *Engine) forwardLetters() error {
 }
 
 func (e *Engine) forward(reader *store.Reader, l *letter) error {
+	if e.leaveToSuccessor(l) {
+		return nil
+	}
 	m, err := e.readLetter(reader, l)
 	if err != nil {
 		return err
@@ -59,6 +62,19 @@ func (e *Engine) forward(reader *store.Reader, l *letter) error {
 		return err
 	}
 	return e.scratch.Writer.Throttle(e.life)
+}
+
+// leaveToSuccessor keeps a drain short: the next active will find by itself
+// that a durable message has expired or is over the limit.
+func (e *Engine) leaveToSuccessor(l *letter) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	leave := e.phase != serving && l.from.volume == e.home && !l.from.deleted && l.refused == nil &&
+		(l.reason == death.Expired || l.reason == death.MaxLength)
+	if leave {
+		e.finish(l)
+	}
+	return leave
 }
 
 func (e *Engine) readLetter(reader *store.Reader, l *letter) (store.Message, error) {

@@ -2,10 +2,8 @@ package engine
 
 import (
 	"context"
-	"time"
 
 	"github.com/warrenmq/warren/broker/internal/death"
-	"github.com/warrenmq/warren/broker/internal/queue"
 	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
@@ -20,8 +18,7 @@ const (
 	// for their forwarding. At four times as much, more are not dead-lettered.
 	maxRefusedBytes = 16 << 20
 
-	letterBatch   = 256
-	retryInterval = time.Second
+	letterBatch = 256
 )
 
 // letter is a dead message on its way to the dead-letter exchange. It is no
@@ -116,60 +113,4 @@ func (e *Engine) finish(l *letter) {
 	}
 	e.touch(l.from)
 	*l = letter{}
-}
-
-// parked is a queue's letters that could not be forwarded and may not be dropped.
-type parked struct {
-	queue.Tally
-	letters []letter
-	retryAt time.Duration // of uptime
-}
-
-func (e *Engine) park(l *letter) {
-	p := &l.from.parked
-	if len(p.letters) == 0 {
-		p.retryAt = e.uptime + retryInterval
-	}
-	if !l.retried && len(p.letters) == 0 {
-		e.log.Warn("keeping dead letters that cannot be forwarded", "vhost", l.from.Vhost, "queue", l.from.Name, "exchange", l.to.Exchange)
-	}
-	p.letters = append(p.letters, *l)
-	if !l.retried {
-		p.Add(+1, l.item.Ref.BodyBytes)
-	}
-}
-
-// retryParked posts the oldest of q's parked letters again, when it is time.
-func (e *Engine) retryParked(q *liveQueue) {
-	p := &q.parked
-	if len(p.letters) == 0 {
-		return
-	}
-	if e.uptime >= p.retryAt {
-		n := min(len(p.letters), letterBatch)
-		for _, l := range p.letters[:n] {
-			if l.to, l.retried = q.settings.DeadLetter, true; l.to != nil {
-				e.letters.post(l)
-			} else {
-				q.unpark(&l)
-				q.remove(l.item.Seq)
-			}
-		}
-		p.letters, p.retryAt = p.letters[n:], e.uptime+retryInterval
-	}
-	e.remind(&q.upkeep, p.retryAt-e.uptime)
-}
-
-// unpark is for a letter that was retried and is now gone. The others need not wait.
-func (q *liveQueue) unpark(l *letter) {
-	q.parked.Add(-1, l.item.Ref.BodyBytes)
-	q.parked.retryAt = 0
-}
-
-func (q *liveQueue) purgeParked() {
-	for _, l := range q.parked.letters {
-		q.unpark(&l)
-		q.remove(l.item.Seq)
-	}
-	q.parked.letters = nil
 }

@@ -93,10 +93,12 @@ func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, r
 	if p.mandatory && !slices.ContainsFunc(queues, func(q *liveQueue) bool { return !q.deleted && !q.forReplies }) {
 		ch.sendBack(p)
 	}
-	e, s := ch.engine, ch.session
-	ruled := slices.ContainsFunc(queues, func(q *liveQueue) bool {
-		return q.settings.Limited() || q.settings.MaxPriority > 0 || q.ttlOf(p) != settings.Forever
-	})
+	e, s, ruled := ch.engine, ch.session, false
+	for _, q := range queues {
+		if q.settings.Limited() || q.settings.MaxPriority > 0 || q.ttlOf(p) != settings.Forever {
+			ruled, s.mayHaveLetters = true, s.mayHaveLetters || q.settings.DeadLetter != nil
+		}
+	}
 	stored, refused = e.deposit(p, queues)
 	if ruled {
 		s.behind, s.written = true, ticket{home: e.home.appended, scratch: e.scratch.appended}
@@ -104,7 +106,7 @@ func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, r
 	return stored, refused
 }
 
-// deposit puts p in those of the queues that take it, and reorders queues.
+// deposit puts p in those of the queues that take it. It changes the slice.
 func (e *Engine) deposit(p *publication, queues []*liveQueue) (stored ticket, refused bool) {
 	queues = slices.DeleteFunc(queues, func(q *liveQueue) bool {
 		if q.deleted || !q.refuses(p) {

@@ -37,6 +37,7 @@ type Session struct {
 	consumers        ring // of all its channels
 	exclusive        map[*liveQueue]struct{}
 	transactionBytes int
+	mayHaveLetters   bool // it is behind in a queue that dead-letters
 	// lostPublish is set when a drain has dropped a publish that the client will
 	// not send again. Its later acks may rest on that publish, so they go too.
 	lostPublish bool
@@ -103,7 +104,8 @@ func (s *Session) catchUp(ctx context.Context) {
 	defer e.mu.Unlock()
 	s.behind = false
 	e.flush()
-	if e.await(ctx, func() bool { return e.honours(s.written) }) == nil {
+	if e.await(ctx, func() bool { return e.honours(s.written) }) == nil && s.mayHaveLetters {
+		s.mayHaveLetters = false
 		_ = e.awaitLetters(ctx)
 	}
 }
@@ -139,7 +141,7 @@ func (s *Session) Pause(ctx context.Context) {
 	e := s.engine
 	e.mu.Lock()
 	e.flush()
-	if s.behind && e.letters.refusedBytes > maxRefusedBytes {
+	if s.mayHaveLetters && e.letters.refusedBytes > maxRefusedBytes {
 		_ = e.awaitLetters(ctx)
 	}
 	for s.Outbox.replyBytes > maxReplyBytes && ctx.Err() == nil {

@@ -125,6 +125,9 @@ func (ch *channel) easeShared() {
 
 func (ch *channel) conclude(d *delivery, v verdict) {
 	e, q := ch.engine, d.queue
+	if v != acked && q.settings.DeadLetter != nil {
+		ch.session.mayHaveLetters = true
+	}
 	switch v {
 	case requeued:
 		e.requeue(q, d.item)

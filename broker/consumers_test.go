@@ -1,0 +1,130 @@
+package broker_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+func (c client) consumeWith(queue, tag string, arguments amqp.Table) <-chan amqp.Delivery {
+	return must(c.Consume(queue, tag, false, false, false, false, arguments))
+}
+
+func TestPrioritiesOrderAQueue(t *testing.T) {
+	eachSuccession(t, func(t *testing.T, n *node, succeed func() *node) {
+		c := n.client()
+		c.declareWith("q", amqp.Table{"x-max-priority": 5})
+		c.declare("plain")
+		for i, priority := range []uint8{0, 3, 5, 200, 3, 0} {
+			message := amqp.Publishing{Priority: priority, Body: numbered(i).Body}
+			check(c.Publish("", "q", false, false, message))
+			check(c.Publish("", "plain", false, false, message))
+		}
+		deliveries := c.consume("q", 3)
+		for _, want := range []int{2, 3, 1} {
+			equal(t, "the message", number(receive(t, deliveries)), want)
+		}
+		check(c.Ack(2, false))
+		c.ready("q")
+
+		c = succeed().client()
+		first := c.get("q")
+		equal(t, "redelivered", first.Redelivered, true)
+		check(first.Reject(true))
+		check(c.Publish("", "q", false, false, amqp.Publishing{Priority: 4, Body: []byte("new")}))
+		c.expect("q", "2 new 1 4 0 5")
+		c.expect("plain", "0 1 2 3 4 5")
+	})
+}
+
+func TestLowerConsumersGetOnlyWhatHigherOnesCannotTake(t *testing.T) {
+	c := start(t).client()
+	c.declare("q")
+	check(c.Qos(2, 0, false))
+	low := c.consumeWith("q", "", amqp.Table{"x-priority": int8(-1)})
+	middle := c.consumeWith("q", "", nil)
+	high := c.consumeWith("q", "", amqp.Table{"x-priority": 10})
+	c.fill("q", 5)
+	for i, from := range []<-chan amqp.Delivery{high, high, middle, middle, low} {
+		equal(t, "the message", number(receive(t, from)), i)
+	}
+	check(c.Ack(1, false))
+	c.send("", "q", numbered(5))
+	equal(t, "the message", number(receive(t, high)), 5)
+}
+
+func TestASingleActiveConsumerHandsOver(t *testing.T) {
+	eachSuccession(t, func(t *testing.T, n *node, succeed func() *node) {
+		n.client().declareWith("q", amqp.Table{"x-single-active-consumer": true})
+		n = succeed()
+		first, second := n.client(), n.client()
+		active := first.consume("q", 1)
+		standby := second.consumeWith("q", "", amqp.Table{"x-priority": 9})
+		second.fill("q", 3)
+		equal(t, "the message", number(receive(t, active)), 0)
+		equal(t, "ready while the active one is full", second.ready("q"), 2)
+		listed := must(n.service.Admin().Consumers(t.Context(), "/"))
+		equal(t, "one is listed as active", listed[0].Active != listed[1].Active, true)
+		check(first.Close())
+		for i := range 3 {
+			equal(t, "the message", number(receive(t, standby)), i)
+		}
+	})
+}
+
+func TestAnAckThatNeverComesClosesTheChannel(t *testing.T) {
+	short := amqp.Table{"x-consumer-timeout": 30}
+	for name, arrange := range map[string]struct {
+		config          time.Duration
+		queue, consumer amqp.Table
+		policy          admin.Table
+	}{
+		"configuration":     {config: 30 * time.Millisecond},
+		"queue argument":    {queue: short},
+		"consumer argument": {queue: amqp.Table{"x-consumer-timeout": anHour}, consumer: short},
+		"later policy":      {policy: admin.Table{"consumer-timeout": 30}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t, "n1")
+			n.broker = broker.New(n.volume, broker.Config{ScratchDir: t.TempDir(), ConsumerTimeout: arrange.config})
+			n.lead(1)
+			c := n.client()
+			closes := c.closes()
+			c.declareWith("q", arrange.queue)
+			c.send("", "q", saying("slow"))
+			c.consumeWith("q", "", arrange.consumer)
+			if arrange.policy != nil {
+				c.awaitReady("q", 0)
+				n.setPolicy("q", arrange.policy)
+			}
+			reason := receive(t, closes)
+			if want := "406 PRECONDITION_FAILED - delivery acknowledgement on channel 1 timed out. Timeout value used: 30 ms."; !strings.HasPrefix(fmt.Sprint(reason.Code, " ", reason.Reason), want) {
+				t.Fatalf("got %v", reason)
+			}
+			c.Channel = must(c.connection.Channel())
+			c.expect("q", "slow")
+		})
+	}
+}
+
+func TestOnlyCeleryMayChangeARunningConsumersPrefetch(t *testing.T) {
+	for product, ready := range map[string]int{"py-amqp": 2, "another": 4} {
+		n := start(t)
+		c := n.client()
+		c.declare("q")
+		c.fill("q", 5)
+		connection := must(amqp.DialConfig("amqp://guest:guest@"+n.address, amqp.Config{Properties: amqp.Table{"product": product}}))
+		worker := client{must(connection.Channel()), t, connection}
+		receive(t, worker.consume("q", 1))
+		check(worker.Qos(3, 0, false))
+		c.ready("q") // by its answer, any new mark is committed
+		c.awaitReady("q", ready)
+		check(connection.Close())
+	}
+}
