@@ -81,7 +81,10 @@ func TestDecide(t *testing.T) {
 		{"a new disk under an old name", "n2", func(s *scene) { s.lose(gossip.Silent); s.reports["n2"].Member.Disk = "new" },
 			"not taking over, although n1 is silent, and 2 of 3 nodes agree: only {n1, n2, n3} hold every message, and that means this node's earlier disk"},
 		{"the switch is coming back", "n2", func(s *scene) { s.lose(gossip.Silent); s.Rejoining = true }, "listening for n1"},
-		{"a restarted primary that learns nothing", "n2", func(s *scene) { s.resign(""); s.reports["n1"].Record, s.Unleased, s.VacantFor = replicate.Record{}, true, time.Second },
+		{"a restarted primary that learns nothing", "n2", func(s *scene) {
+			s.resign("")
+			s.reports["n1"].Record, s.Unleased, s.VacantFor = replicate.Record{}, true, time.Second
+		},
 			"TAKE OVER, keeping n1: n1 no longer leads epoch 4"},
 		{"one broken link, and an etcd outage", "n2", func(s *scene) { s.contacts["n1"], s.Unleased = gossip.Silent, true },
 			"waiting: n1 is silent here, but n3 still hears it"},
