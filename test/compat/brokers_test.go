@@ -1,0 +1,82 @@
+package compat
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/warrenmq/warren/test/compat/internal/differential"
+	"github.com/warrenmq/warren/test/compat/internal/frames"
+	"github.com/warrenmq/warren/test/compat/internal/rabbitmq"
+	"github.com/warrenmq/warren/test/internal/lab"
+)
+
+// brokers is Warren and RabbitMQ, and the differences between them that are known.
+type brokers struct {
+	differential.Pair
+	avoided []*regexp.Regexp
+}
+
+func startBrokers(t *testing.T) *brokers {
+	t.Helper()
+	c := startAlone(t, func(lab.Config) {})
+	node, rabbit := c.Nodes[0], rabbitmq.Start(t, c.Network)
+	_, err := node.Ctl("add_user", differential.RestrictedUser, lab.Password)
+	must(t, err)
+	must(t, rabbit.Request(t.Context(), http.MethodPut, "users/"+differential.RestrictedUser, frames.Table{"password": lab.Password, "tags": ""}))
+
+	b := &brokers{Pair: differential.Pair{
+		Reference: differential.Broker{
+			Name: "RabbitMQ",
+			Dial: rabbit.Dial,
+			Admin: func(ctx context.Context, m frames.Method) error {
+				verb, path := managementRoute(m)
+				return rabbit.Request(ctx, verb, path, m.Fields)
+			},
+		},
+		Subject: differential.Broker{
+			Name: "Warren",
+			Dial: func(ctx context.Context) (net.Conn, error) { return node.DialContext(ctx, "tcp", "127.0.0.1:5672") },
+			Admin: func(_ context.Context, m frames.Method) error {
+				_, err := node.Ctl(append([]string{m.Name}, agentctlArguments(t, m)...)...)
+				return err
+			},
+		},
+	}}
+	b.allowKnownDifferences(t, rabbit.Series)
+	return b
+}
+
+func managementRoute(m frames.Method) (verb, path string) {
+	action, subject, _ := strings.Cut(m.Name, "_")
+	return map[string]string{"set": http.MethodPut, "clear": http.MethodDelete}[action], map[string]string{
+		"policy":            "policies/%2F/" + m.Text("name"),
+		"operator_policy":   "operator-policies/%2F/" + m.Text("name"),
+		"permissions":       "permissions/%2F/" + differential.RestrictedUser,
+		"topic_permissions": "topic-permissions/%2F/" + differential.RestrictedUser,
+	}[subject]
+}
+
+func agentctlArguments(t *testing.T, m frames.Method) []string {
+	switch m.Name {
+	case "set_policy", "set_operator_policy":
+		definition, err := json.Marshal(m.Fields["definition"])
+		if err != nil {
+			t.Errorf("%s: %v", m, err)
+		}
+		return []string{"--priority", fmt.Sprint(m.Number("priority")), "--apply-to", m.Text("apply-to"), m.Text("name"), m.Text("pattern"), string(definition)}
+	case "clear_policy", "clear_operator_policy":
+		return []string{m.Text("name")}
+	case "set_permissions":
+		return []string{differential.RestrictedUser, m.Text("configure"), m.Text("write"), m.Text("read")}
+	case "set_topic_permissions":
+		return []string{differential.RestrictedUser, m.Text("exchange"), m.Text("write"), m.Text("read")}
+	default:
+		return []string{differential.RestrictedUser}
+	}
+}
