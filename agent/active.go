@@ -46,7 +46,7 @@ func (a *agent) lead(ctx context.Context, won victory) {
 	switch successor, err := t.serve(); {
 	case err == nil:
 		t.handOver(successor)
-	case ctx.Err() != nil:
+	case t.isStopping():
 		successor, _ = t.chooseSuccessor("") // with none, the cluster waits for this node's return
 		t.handOver(successor)
 	default:
@@ -63,6 +63,9 @@ func (t *term) start() (err error) {
 	}
 	t.serving.Store(&serving{service: t.service})
 	t.passOnAlarm()
+	if t.life.Err() != nil { // the guard has given up on a disk that hung
+		return context.Cause(t.life)
+	}
 	if t.listeners, err = t.listenForClients(t.life); err != nil {
 		return t.blame(err)
 	}
@@ -89,7 +92,7 @@ func (t *term) start() (err error) {
 	return nil
 }
 
-// serve returns the successor that an operator has asked for, or why it cannot go on.
+// serve returns the node to hand over to, or why it cannot go on.
 func (t *term) serve() (successor string, err error) {
 	renewal := time.NewTicker(t.renewal())
 	defer renewal.Stop()
@@ -98,6 +101,12 @@ func (t *term) serve() (successor string, err error) {
 		case <-renewal.C:
 			if err := t.renewAddresses(); err != nil {
 				return "", t.blame(err)
+			}
+			// With no other node to go to, a disk that recovers is the best hope.
+			if t.current().diskTrouble() != nil {
+				if successor, err := t.chooseSuccessor(""); err == nil {
+					return successor, nil
+				}
 			}
 		case request := <-t.handovers:
 			successor, err := t.approve(request.to)
@@ -113,9 +122,10 @@ func (t *term) serve() (successor string, err error) {
 	}
 }
 
-// guard ends the term of a node that is cut off, and keeps its reason current.
+// guard ends the term of a node that is cut off, or whose disk keeps it from
+// starting. It also keeps the node's reason current.
 //
-// Until then that node only stops renewing its addresses. It cannot confirm
+// Until then a node that is cut off only stops renewing its addresses. It cannot confirm
 // anything, and taking them away before the successor has announced them would
 // send its clients' next SYN into a void, which costs them a second.
 func (t *term) guard(ctx context.Context) {
@@ -123,6 +133,10 @@ func (t *term) guard(ctx context.Context) {
 	every(ctx, t.cfg.Timeouts.Heartbeat, func() {
 		if lease := t.cfg.Timeouts.Lease; time.Since(t.confirmedAt()) > lease && time.Since(began) > lease && t.mesh.Awake() {
 			t.end(fmt.Errorf("neither a majority nor etcd has confirmed epoch %d for %s", t.record.Epoch, lease))
+		}
+		if s := t.current(); s.report.Role == control.RolePromoting && s.diskTrouble() != nil {
+			t.end(s.diskTrouble())
+			t.resign("", "stood down: "+s.diskTrouble().Error()) // here, since start may hang with the disk
 		}
 		waiting := t.volume.Load().Status().Waiting
 		t.update(func(s *state) {

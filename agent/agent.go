@@ -180,41 +180,17 @@ func (a *agent) runMember(ctx context.Context) (err error) {
 	a.learn(identity.Charter.FirstRecord())
 	stopEtcd := sync.OnceFunc(background(a.etcdSupervisor().Run, a.watchEtcd, a.tendEtcd))
 	defer stopEtcd()
+	defer background(a.watchDisk)()
 
-	volume, err := a.openVolume(identity)
-	if err != nil {
-		return err
-	}
-	defer volume.Close()
-	a.volume.Store(volume)
-	a.broker = broker.New(volume, a.brokerConfig())
-	defer background(
-		func(ctx context.Context) { a.mesh.LinkVolume(ctx, volume, identity.Charter.Cluster, identity.Disk) },
-		a.orFail(func(ctx context.Context) error { return waitForFailure(ctx, volume) }),
-	)()
-
-	for ctx.Err() == nil {
-		if won, ok := a.follow(ctx); ok {
-			a.lead(ctx, won)
-		}
-	}
-	a.update(func(s *state) {
-		s.report.Role, s.report.Reason, s.report.Claims = control.RoleStopping, "shutting down", 0
+	return a.keepCopy(ctx, identity, func() {
+		a.update(func(s *state) {
+			s.report.Role, s.report.Reason, s.report.Claims = control.RoleStopping, "shutting down", 0
+		})
+		a.awaitSuccessorOnStop()
+		// If this member leads etcd it passes that on now, so that the active's swap,
+		// when the volume's link closes, does not wait for an election.
+		stopEtcd()
 	})
-	a.awaitSuccessorOnStop()
-	// If this member leads etcd it passes that on now, so that the active's swap,
-	// when the volume's link closes, does not wait for an election.
-	stopEtcd()
-	return nil
-}
-
-func waitForFailure(ctx context.Context, volume *replicate.Volume) error {
-	select {
-	case <-volume.Done():
-		return volume.Err()
-	case <-ctx.Done():
-		return nil
-	}
 }
 
 // orFail makes the error of a background task stop the node.

@@ -19,8 +19,13 @@ type victory struct {
 }
 
 // follow is the passive role. It lasts until this node has won an epoch, or ctx ends.
-func (a *agent) follow(ctx context.Context) (won victory, ok bool) {
-	defer background(a.orFail(a.broker.Follow))()
+// It calls fail if the volume cannot be replayed.
+func (a *agent) follow(ctx context.Context, fail func(error)) (won victory, ok bool) {
+	defer background(func(ctx context.Context) {
+		if err := a.broker.Follow(ctx); err != nil {
+			fail(err)
+		}
+	})()
 	a.reportVolume()
 	e := elector{agent: a}
 	ok = a.await(ctx, func(view gossip.View) bool {
@@ -73,7 +78,7 @@ func (e *elector) decide(view gossip.View) election.Decision {
 		View:      view,
 		Unleased:  e.etcdAnswers(s) && s.snapshot.Lease == 0 && s.snapshot.Record.Epoch == epoch,
 		Rejoining: view.HasQuorum() && time.Since(e.lackedQuorum) < e.cfg.Timeouts.Silence,
-		Unfit:     s.unfit,
+		Unfit:     s.unfitBecause(),
 		VacantFor: time.Since(e.vacantSince),
 		Turn:      2 * e.cfg.Timeouts.Silence,
 	})

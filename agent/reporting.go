@@ -58,6 +58,11 @@ func (a *agent) warnings(view gossip.View) []string {
 	if err := a.current().etcdTrouble; err != nil {
 		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
 	}
+	for report := range view.Current {
+		if report.DiskTrouble != "" {
+			warnings = append(warnings, report.DiskTrouble)
+		}
+	}
 	if _, working := view.Find(func(r gossip.Report) bool { return r.Etcd.Leads }); working {
 		for report := range view.Current {
 			if report.Charter != nil && report.Etcd.ID == 0 {

@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"reflect"
 	"sync"
 	"time"
@@ -26,6 +28,27 @@ type state struct {
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.
 	unfitUntil time.Time
 	unfit      string
+	// probeTrouble and copyTrouble are what is wrong with the disk.
+	probeTrouble, copyTrouble error
+}
+
+// diskTrouble is nil while the disk works.
+func (s state) diskTrouble() error {
+	if err := cmp.Or(s.probeTrouble, s.copyTrouble); err != nil {
+		return fmt.Errorf("the disk of %s is not working: %w", s.report.Member.Node, err)
+	}
+	return nil
+}
+
+// unfitBecause says why the node should not take over, or is empty.
+func (s state) unfitBecause() string {
+	if err := s.diskTrouble(); err != nil {
+		return err.Error()
+	}
+	if time.Now().Before(s.unfitUntil) {
+		return s.unfit
+	}
+	return ""
 }
 
 func (a *agent) current() state {
@@ -42,7 +65,11 @@ func (a *agent) update(change func(*state)) {
 	change(&a.state)
 
 	report := &a.state.report
-	report.Eligible = report.Role != control.RoleJoining && !a.isStopping() && time.Now().After(a.state.unfitUntil)
+	report.Eligible = report.Role != control.RoleJoining && !a.isStopping() && a.state.unfitBecause() == ""
+	report.DiskTrouble = ""
+	if err := a.state.diskTrouble(); err != nil {
+		report.DiskTrouble = err.Error()
+	}
 	if report.Record.Epoch != before.Record.Epoch {
 		report.Trust, report.Successor = gossip.Unsure, ""
 	}

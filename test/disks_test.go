@@ -124,3 +124,29 @@ func TestDiskOfAnotherClusterIsIgnored(t *testing.T) {
 		t.Errorf("the stray disk has learnt from the other cluster: %+v", status)
 	}
 }
+
+func TestNodeOutlastsItsDisk(t *testing.T) {
+	// With no room kept free, a full disk fails writes before any alarm blocks them.
+	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("disk_free_limit", 0) }))
+	live, backlog := startBothKindsOfTraffic(t, c)
+	for _, spoil := range []func(*lab.Node) func(){(*lab.Node).HangDisk, (*lab.Node).FillDisk} {
+		for _, strikeActive := range []bool{true, false} {
+			active, victim := waitSettled(c)
+			if strikeActive {
+				victim = active
+			}
+			mend := spoil(victim)
+			c.WaitFor("the others to carry on, and to be told why", func() bool {
+				other := c.Others(victim, active)[0]
+				status := statusOf(t, other)
+				return status.Active != "" && status.Active != victim.Name && !rowOf(other, victim).InSync &&
+					strings.Contains(strings.Join(status.Warnings, "\n"), "the disk of "+victim.Name+" is not working")
+			})
+			live.flows()
+			mend()
+		}
+	}
+	c.WaitHealthy()
+	live.settle()
+	backlog.settle()
+}

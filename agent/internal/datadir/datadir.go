@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -135,6 +136,16 @@ func (d *Dir) Update(change func(*Identity)) error {
 	}
 	d.identity = next
 	return nil
+}
+
+// Probe rewrites one byte and syncs it, which takes as long as the disk does.
+func (d *Dir) Probe() error {
+	file, err := os.OpenFile(filepath.Join(d.path, "probe"), os.O_WRONLY|os.O_CREATE|syscall.O_DSYNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write([]byte{'\n'})
+	return errors.Join(err, file.Close())
 }
 
 // Volume, Scratch and Etcd are the directories of the node's parts.

@@ -1,6 +1,7 @@
 package election
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,6 +39,6 @@ func Successor(view gossip.View, wanted string) (string, error) {
 	case !self.Record.InSync.Has(peer.Report.Member):
 		return "", fmt.Errorf("%s is not in sync: it lacks %d blocks, so try again when it has caught up", wanted, lag)
 	default:
-		return "", fmt.Errorf("%s is not ready to take over: %s", wanted, peer.Report.Reason)
+		return "", fmt.Errorf("%s is not ready to take over: %s", wanted, cmp.Or(peer.Report.DiskTrouble, peer.Report.Reason))
 	}
 }

@@ -40,6 +40,8 @@ type Report struct {
 	Reason string       `json:"reason"`
 	// Eligible is set while the node is willing and able to take over.
 	Eligible bool `json:"eligible"`
+	// DiskTrouble says what is wrong with its disk, if anything is.
+	DiskTrouble string `json:"disk_trouble,omitempty"`
 
 	// Record is the newest that the node has seen. Trust and Successor are about its epoch.
 	Record replicate.Record `json:"record"`

@@ -14,6 +14,8 @@ const (
 	loopControl  = "/dev/loop-control"
 	loopMajor    = 7
 	ext4Shutdown = 0x8004587d // EXT4_IOC_SHUTDOWN
+	freeze       = 0xc0045877 // FIFREEZE
+	thaw         = 0xc0045878 // FITHAW
 	noLogFlush   = 2          // EXT4_GOING_FLAGS_NOLOGFLUSH
 )
 
@@ -118,14 +120,15 @@ func (d *disk) powerOff() error {
 	if d.root == nil {
 		return nil
 	}
-	err := shutDownFileSystem(d.path)
+	err := d.control(ext4Shutdown, noLogFlush)
 	err = errors.Join(err, os.Remove(d.path), d.root.Close())
 	d.root = nil
 	return err
 }
 
-func shutDownFileSystem(path string) error {
-	dir, err := os.Open(path)
+// control sends the file system an ioctl.
+func (d *disk) control(request uint, argument int) error {
+	dir, err := os.Open(d.path)
 	if err != nil {
 		return err
 	}
@@ -135,9 +138,9 @@ func shutDownFileSystem(path string) error {
 		return err
 	}
 	if unix.Major(stat.Dev) != loopMajor {
-		return fmt.Errorf("%s is not on a loop device, and shutting it down would stop this machine's own disk", path)
+		return fmt.Errorf("%s is not on a loop device, and this would stop the machine's own disk", d.path)
 	}
-	return unix.IoctlSetPointerInt(int(dir.Fd()), ext4Shutdown, noLogFlush)
+	return unix.IoctlSetPointerInt(int(dir.Fd()), request, argument)
 }
 
 func (d *disk) close() error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -129,6 +130,37 @@ func (n *Node) Thaw() {
 	n.t.Helper()
 	n.signalAll("thawing", syscall.SIGCONT)
 	n.frozen = false
+}
+
+// HangDisk makes every write to the node's disk wait until the function that it
+// returns is called. A process that waits there cannot even be killed.
+func (n *Node) HangDisk() (release func()) {
+	n.t.Helper()
+	n.network.note("hanging the disk of %s", n.Name)
+	must(n.t, "hang the disk of "+n.Name, n.disk.control(freeze, 0))
+	release = sync.OnceFunc(func() {
+		n.network.note("releasing the disk of %s", n.Name)
+		must(n.t, "release the disk of "+n.Name, n.disk.control(thaw, 0))
+	})
+	n.t.Cleanup(release)
+	return release
+}
+
+// FillDisk takes all the free space on the node's disk, until the function that it returns is called.
+func (n *Node) FillDisk() (free func()) {
+	n.t.Helper()
+	n.network.note("filling the disk of %s", n.Name)
+	filler, err := os.Create(filepath.Join(n.disk.path, "filler"))
+	must(n.t, "fill the disk of "+n.Name, err)
+	defer filler.Close()
+	for offset, step := int64(0), int64(1<<30); step >= 4096; {
+		if syscall.Fallocate(int(filler.Fd()), 0, offset, step) == nil {
+			offset += step
+		} else {
+			step /= 8
+		}
+	}
+	return func() { must(n.t, "free the disk of "+n.Name, os.Remove(filler.Name())) }
 }
 
 // Wipe empties the data directory of a node that is not started, powering it on if need be.

@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/broker"
+)
+
+// This file keeps the node's copy of the volume in service, and the node up
+// while its disk is not.
+
+// probeInterval is how often the disk is tried, so that an idle node notices too.
+const probeInterval = time.Second
+
+// keepCopy returns nil once ctx has ended, and an error only for what no retry can mend.
+func (a *agent) keepCopy(ctx context.Context, identity datadir.Identity, beforeClosing func()) error {
+	for {
+		err := a.useCopy(ctx, identity, beforeClosing)
+		if _, diskFault := errors.AsType[syscall.Errno](err); !diskFault {
+			return err
+		}
+		a.copyFailed(err)
+		select {
+		case <-time.After(a.cfg.Timeouts.Stall):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// useCopy opens the volume and takes roles on it, until it fails or ctx ends.
+// In that case it calls beforeClosing.
+func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeClosing func()) error {
+	volume, err := a.openVolume(identity)
+	if err != nil {
+		return err
+	}
+	defer volume.Close()
+	a.volume.Store(volume)
+	a.broker = broker.New(volume, a.brokerConfig())
+	a.update(func(s *state) { s.copyTrouble = nil })
+
+	life, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	defer background(
+		func(ctx context.Context) { a.mesh.LinkVolume(ctx, volume, identity.Charter.Cluster, identity.Disk) },
+		func(ctx context.Context) {
+			select {
+			case <-volume.Done():
+				fail(volume.Err())
+			case <-ctx.Done():
+			}
+		},
+	)()
+	for life.Err() == nil {
+		if won, ok := a.follow(life, fail); ok {
+			a.lead(life, won)
+		}
+	}
+	if ctx.Err() == nil {
+		return context.Cause(life)
+	}
+	beforeClosing()
+	return nil
+}
+
+func (a *agent) copyFailed(err error) {
+	a.update(func(s *state) {
+		s.copyTrouble = err
+		s.report.Role, s.report.Claims, s.report.Reason = control.RolePassive, 0, "waiting for its disk to work again"
+	})
+}
+
+// watchDisk writes to the disk and syncs it, at intervals. A probe that hangs
+// cannot be called off, so it has a goroutine that nobody waits for.
+func (a *agent) watchDisk(ctx context.Context) {
+	report := func(err error) { a.update(func(s *state) { s.probeTrouble = err }) }
+	every(ctx, probeInterval, func() {
+		outcome := make(chan error, 1)
+		go func() { outcome <- a.dir.Probe() }()
+		// Ticks that a paused process misses do not count.
+		beat := time.NewTicker(a.cfg.Timeouts.Heartbeat)
+		defer beat.Stop()
+		for waited := time.Duration(0); ; {
+			select {
+			case err := <-outcome:
+				report(err)
+				return
+			case <-beat.C:
+				if waited += a.cfg.Timeouts.Heartbeat; waited >= a.cfg.Timeouts.Stall {
+					report(fmt.Errorf("a write to %s has not finished in %s", a.cfg.DataDir, a.cfg.Timeouts.Stall))
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+}
