@@ -37,6 +37,7 @@ func (a *agent) etcdSupervisor() *etcd.Supervisor {
 		Credentials: a.credentials,
 		Others:      a.etcd,
 		MayFound:    func() bool { return charter.Founders.Has(self) && !a.dir.Identity().HadEtcd },
+		DiskWorks:   func() bool { return a.current().diskTrouble() == nil },
 		Started: func() error {
 			if a.dir.Identity().HadEtcd {
 				return nil

@@ -2,6 +2,7 @@ package test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -148,5 +149,39 @@ func TestNodeOutlastsItsDisk(t *testing.T) {
 	}
 	c.WaitHealthy()
 	live.settle()
+	backlog.settle()
+}
+
+func TestDiskThatWentBackInTime(t *testing.T) {
+	c := lab.New(t)
+	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
+	victim := c.WaitHealthy()
+	snapshot := victim.DataDir + ".snapshot"
+	victim.Freeze()
+	must(t, exec.Command("cp", "-a", victim.DataDir, snapshot).Run())
+	victim.Thaw()
+	planned.endure(t, c, backlog, nil)
+	planned.endure(t, c, backlog, nil)
+	restore := func() {
+		must(t, os.RemoveAll(victim.DataDir))
+		must(t, exec.Command("cp", "-a", snapshot, victim.DataDir).Run())
+	}
+
+	// While the others run, etcd's leader finds the member short of what it had acknowledged.
+	waitSettled(c)
+	victim.Kill()
+	restore()
+	victim.Start()
+	waitSettled(c)
+	backlog.flows()
+
+	// When all restart, it is still in the in-sync set, and may take over.
+	lab.KillAll(c.Nodes...)
+	restore()
+	for _, node := range c.Nodes {
+		node.Start()
+	}
+	c.WaitHealthy()
+	backlog.flows()
 	backlog.settle()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/url"
 	"os/signal"
 	"path/filepath"
@@ -17,6 +18,9 @@ import (
 
 // stopGrace is how long a member may take to pass on its leadership and close.
 const stopGrace = 2 * time.Second
+
+// cannotListen starts the child's complaint about a port.
+const cannotListen = "cannot open its ports"
 
 // The files of a member's directory.
 const (
@@ -71,7 +75,9 @@ func RunChild(in io.Reader, out io.Writer) error {
 
 func serve(cfg *embed.Config, out io.Writer, stop <-chan struct{}) error {
 	member, err := embed.StartEtcd(cfg)
-	if err != nil {
+	if _, network := errors.AsType[*net.OpError](err); network {
+		return fmt.Errorf("%s: %w", cannotListen, err)
+	} else if err != nil {
 		return err
 	}
 	fmt.Fprintln(out, "started")

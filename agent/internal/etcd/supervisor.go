@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,7 +22,11 @@ import (
 const (
 	firstRestartWait = 100 * time.Millisecond
 	maxRestartWait   = 2 * time.Second
-	maxStderrBytes   = 1 << 10
+	// A member that ends this soon, so many times in a row, has bad data: etcd
+	// panics on a log that has gone back in time, and exits on a damaged one.
+	shortLife      = 10 * time.Second
+	maxShortLives  = 3
+	maxStderrBytes = 1 << 10
 )
 
 // Supervisor keeps a node's member running. It is a process of its own because
@@ -35,15 +40,19 @@ type Supervisor struct {
 	Peer, Client        Endpoint
 	Heartbeat, Election time.Duration
 	Credentials         *pki.Credentials
-	// Others is used to rejoin when the member's data is missing.
+	// Others is used to rejoin when the member's data is missing or bad.
 	Others *Client
 
 	// MayFound reports whether the member is a founder that has never run.
 	MayFound func() bool
+	// DiskWorks keeps a full or failing disk from being taken for bad data.
+	DiskWorks func() bool
 	// Started is called each time that the member is up.
 	Started func() error
 	// Trouble is told why the member is down, and nil when it is up.
 	Trouble func(error)
+
+	shortLives int
 }
 
 // Run returns once ctx has ended and the member has stopped.
@@ -90,13 +99,16 @@ func (s *Supervisor) runOnce(ctx context.Context) error {
 		return err
 	}
 
+	born := time.Now()
 	if json.NewEncoder(stdin).Encode(l) == nil && bufio.NewScanner(stdout).Scan() {
 		s.Trouble(s.Started())
 	}
 	err = child.Wait()
 	said, _, _ := strings.Cut(string(stderr), "\n")
-	return fmt.Errorf("%s; see %s, and if its data is damaged while a majority of other nodes is up, remove %s so that it rejoins",
-		cmp.Or(said, fmt.Sprint("its process ended with ", err)), filepath.Join(s.Dir, logName), filepath.Join(s.Dir, dataName))
+	if s.shortLives++; time.Since(born) > shortLife || !s.DiskWorks() || strings.Contains(said, cannotListen) {
+		s.shortLives = 0
+	}
+	return fmt.Errorf("%s; see %s", cmp.Or(said, fmt.Sprint("its process ended with ", err)), filepath.Join(s.Dir, logName))
 }
 
 func (s *Supervisor) plan(ctx context.Context) (launch, error) {
@@ -104,36 +116,42 @@ func (s *Supervisor) plan(ctx context.Context) (launch, error) {
 		Name: s.Name, Dir: s.Dir, Cluster: s.Cluster, Founding: s.MayFound(),
 		Peer: s.Peer, Client: s.Client, Heartbeat: s.Heartbeat, Election: s.Election,
 	}
-	data := filepath.Join(s.Dir, dataName)
-	logged, err := hasLog(data)
+	logged, err := hasLog(filepath.Join(s.Dir, dataName))
 	if err != nil {
 		return l, err
 	}
-	var members []string
-	if l.Founding || logged {
-		for name, url := range s.PeerURLs {
-			members = append(members, name+"="+url)
+	urls := slices.Collect(maps.Values(s.PeerURLs))
+	if !l.Founding && (!logged || s.shortLives >= maxShortLives) {
+		// While it cannot rejoin, its own data is still the best that it has.
+		if enlisted, err := s.rejoin(ctx); err == nil {
+			urls = enlisted
+		} else if !logged {
+			return l, fmt.Errorf("it has no data, and cannot rejoin yet: %w", err)
 		}
-		l.Members = strings.Join(members, ",")
-		return l, nil
 	}
 
-	enlisted, err := s.Others.enlist(ctx, s.PeerURLs[s.Name])
-	if err != nil {
-		return l, fmt.Errorf("it has no data, and cannot rejoin yet: %w", err)
-	}
-	if err := os.RemoveAll(data); err != nil { // a database with no log is no use
-		return l, err
-	}
-	for _, member := range enlisted {
-		for name, url := range s.PeerURLs {
-			if url == member.PeerURLs[0] {
-				members = append(members, name+"="+url)
-			}
+	var members []string
+	for name, url := range s.PeerURLs {
+		if slices.Contains(urls, url) {
+			members = append(members, name+"="+url)
 		}
 	}
 	l.Members = strings.Join(members, ",")
 	return l, nil
+}
+
+// rejoin gives up the member's data, once a quorum of the others has taken it
+// back as a learner. It returns the peer URLs of all the members.
+func (s *Supervisor) rejoin(ctx context.Context) (urls []string, err error) {
+	members, err := s.Others.enlist(ctx, s.PeerURLs[s.Name])
+	if err != nil {
+		return nil, err
+	}
+	for _, member := range members {
+		urls = append(urls, member.PeerURLs...)
+	}
+	s.shortLives = 0
+	return urls, os.RemoveAll(filepath.Join(s.Dir, dataName))
 }
 
 // hasLog differs from etcd's wal.Exist in not taking a failed read for an empty directory.
