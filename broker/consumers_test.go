@@ -12,8 +12,9 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-func (c client) consumeWith(queue, tag string, arguments amqp.Table) <-chan amqp.Delivery {
-	return must(c.Consume(queue, tag, false, false, false, false, arguments))
+// consumeWith consumes from "q".
+func (c client) consumeWith(arguments amqp.Table) <-chan amqp.Delivery {
+	return must(c.Consume("q", "", false, false, false, false, arguments))
 }
 
 func TestPrioritiesOrderAQueue(t *testing.T) {
@@ -47,9 +48,9 @@ func TestLowerConsumersGetOnlyWhatHigherOnesCannotTake(t *testing.T) {
 	c := start(t).client()
 	c.declare("q")
 	check(c.Qos(2, 0, false))
-	low := c.consumeWith("q", "", amqp.Table{"x-priority": int8(-1)})
-	middle := c.consumeWith("q", "", nil)
-	high := c.consumeWith("q", "", amqp.Table{"x-priority": 10})
+	low := c.consumeWith(amqp.Table{"x-priority": int8(-1)})
+	middle := c.consumeWith(nil)
+	high := c.consumeWith(amqp.Table{"x-priority": 10})
 	c.fill("q", 5)
 	for i, from := range []<-chan amqp.Delivery{high, high, middle, middle, low} {
 		equal(t, "the message", number(receive(t, from)), i)
@@ -59,13 +60,29 @@ func TestLowerConsumersGetOnlyWhatHigherOnesCannotTake(t *testing.T) {
 	equal(t, "the message", number(receive(t, high)), 5)
 }
 
+func TestConsumersWaitInLine(t *testing.T) {
+	c := start(t).client()
+	c.declare("q")
+	first := c.consume("q", 0)
+	c.send("", "q", numbered(0))
+	second := c.consume("q", 1)
+	for i := 1; i <= 4; i++ {
+		c.send("", "q", numbered(i))
+	}
+	check(c.Ack(3, false)) // the second, which had stepped aside, joins the back
+	c.post("q", "5", "6")
+	for i, from := range []<-chan amqp.Delivery{first, first, second, first, first, first, second} {
+		equal(t, "the message", number(receive(t, from)), i)
+	}
+}
+
 func TestASingleActiveConsumerHandsOver(t *testing.T) {
 	eachSuccession(t, func(t *testing.T, n *node, succeed func() *node) {
 		n.client().declareWith("q", amqp.Table{"x-single-active-consumer": true})
 		n = succeed()
 		first, second := n.client(), n.client()
 		active := first.consume("q", 1)
-		standby := second.consumeWith("q", "", amqp.Table{"x-priority": 9})
+		standby := second.consumeWith(amqp.Table{"x-priority": 9})
 		second.fill("q", 3)
 		equal(t, "the message", number(receive(t, active)), 0)
 		equal(t, "ready while the active one is full", second.ready("q"), 2)
@@ -98,7 +115,7 @@ func TestAnAckThatNeverComesClosesTheChannel(t *testing.T) {
 			closes := c.closes()
 			c.declareWith("q", arrange.queue)
 			c.send("", "q", saying("slow"))
-			c.consumeWith("q", "", arrange.consumer)
+			c.consumeWith(arrange.consumer)
 			if arrange.policy != nil {
 				c.awaitReady("q", 0)
 				n.setPolicy("q", arrange.policy)

@@ -37,6 +37,8 @@ func TestRefusals(t *testing.T) {
 		{&wire.QueueDeclare{Arguments: wire.Table{"x-queue-type": "stream"}}, "540 NOT_IMPLEMENTED - Warren does not support streams"},
 		{&wire.QueueDelete{Queue: "q", IfEmpty: true}, "406 PRECONDITION_FAILED - queue 'q' in vhost '/' not empty"},
 		{&wire.QueueDelete{Queue: "busy", IfUnused: true}, "406 PRECONDITION_FAILED - queue 'busy' in vhost '/' in use"},
+		{&wire.QueueDeclare{Passive: true}, "404 NOT_FOUND - no queue '' in vhost '/'"},
+		{&wire.QueueBind{}, "404 NOT_FOUND - no previously declared queue"},
 		{&wire.QueuePurge{}, "404 NOT_FOUND - no previously declared queue"},
 		{&wire.QueueBind{Queue: "q"}, "403 ACCESS_REFUSED - operation not permitted on the default exchange"},
 		{&wire.QueueBind{Queue: "q", Exchange: "none"}, "404 NOT_FOUND - no exchange 'none' in vhost '/'"},

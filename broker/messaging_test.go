@@ -137,9 +137,9 @@ func TestPrefetchForTheChannel(t *testing.T) {
 	c.fill("a", 10)
 	c.fill("b", 10)
 	check(c.Qos(2, 0, true))
-	a := c.consume("a", 0)
+	a := must(c.Consume("a", "", false, false, false, false, nil))
 	first, second := receive(t, a), receive(t, a)
-	b := c.consume("b", 0)
+	b := must(c.Consume("b", "", false, false, false, false, nil))
 	equal(t, "ready", c.ready("a")+c.ready("b"), 18)
 
 	check(first.Ack(false))
@@ -148,6 +148,8 @@ func TestPrefetchForTheChannel(t *testing.T) {
 	receive(t, b) // the queues share the limit
 	check(c.Qos(5, 0, true))
 	eventually(t, "the higher limit is used", func() bool { return c.ready("a")+c.ready("b") == 13 })
+	check(c.Qos(1, 0, false))
+	eventually(t, "a limit for each consumer ends the shared one", func() bool { return c.ready("a")+c.ready("b") == 0 })
 }
 
 func TestRequeuedMessagesKeepTheirPlace(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestHeadersExchanges(t *testing.T) {
-	eachSuccession(t, func(t *testing.T, n *node, succeed func() *node) {
+	eachSuccession(t, func(_ *testing.T, n *node, succeed func() *node) {
 		c := n.client()
 		for _, mode := range []string{"all", "any", "all-with-x", "any-with-x"} {
 			c.declare(mode)
@@ -32,7 +32,7 @@ func TestHeadersExchanges(t *testing.T) {
 }
 
 func TestExchangesBoundInACycleDeliverOnce(t *testing.T) {
-	eachSuccession(t, func(t *testing.T, n *node, succeed func() *node) {
+	eachSuccession(t, func(_ *testing.T, n *node, succeed func() *node) {
 		c := n.client()
 		c.declare("q", "cut off")
 		for _, name := range []string{"a", "b", "unbound", "deleted"} {

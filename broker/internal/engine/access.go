@@ -148,6 +148,9 @@ func (ch *channel) mayUseQueue(action access.Action, name string) *wire.Exceptio
 }
 
 func (ch *channel) mayBindQueue(queue, exchange, key string) *wire.Exception {
+	if queue == "" && ch.lastQueue == "" {
+		return errNoLastQueue()
+	}
 	return cmp.Or(ch.mayUseQueue(access.Write, queue), ch.session.mayBindTo(exchange, ch.bindingKey(queue, key)))
 }
 

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/warrenmq/warren/broker/internal/route"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
@@ -12,6 +14,16 @@ type destination struct {
 	asExchange *exchange
 	bindings   map[store.Binding]struct{}
 	reachedBy  uint64 // the last routing that came here
+}
+
+func (d *destination) has(b store.Binding) bool {
+	_, bound := d.bindings[b]
+	return bound
+}
+
+func bindingOf(exchange, key string, table wire.Table) (store.Binding, *wire.Exception) {
+	arguments, err := encodeArguments(table)
+	return store.Binding{Exchange: exchange, Key: key, Arguments: arguments}, err
 }
 
 func routeOf(b store.Binding) route.Binding {
@@ -58,27 +70,22 @@ func (e *Engine) recordBinding(x *exchange, to *destination, b store.Binding, ma
 	}
 }
 
-func (e *Engine) addBinding(x *exchange, to *destination, key string, table wire.Table) *wire.Exception {
-	arguments, err := encodeArguments(table)
+func (e *Engine) addBinding(x *exchange, to *destination, key string, arguments wire.Table) *wire.Exception {
+	b, err := bindingOf(x.Name, key, arguments)
 	if err == nil && x.Type == "headers" {
-		err = route.CheckHeadersBinding(table)
+		err = route.CheckHeadersBinding(arguments)
 	}
-	b := store.Binding{Exchange: x.Name, Key: key, Arguments: arguments}
-	if _, exists := to.bindings[b]; err == nil && !exists {
+	if err == nil && !to.has(b) {
 		x.bind(to, b)
 		e.recordBinding(x, to, b, true)
 	}
 	return err
 }
 
-func (e *Engine) removeBinding(x *exchange, to *destination, key string, table wire.Table) *wire.Exception {
-	arguments, err := encodeArguments(table)
-	b := store.Binding{Exchange: x.Name, Key: key, Arguments: arguments}
-	if _, exists := to.bindings[b]; err == nil && exists {
-		e.recordBinding(x, to, b, false)
-		e.unbind(x, to, b)
-	}
-	return err
+func (e *Engine) removeBinding(v *vhost, to *destination, b store.Binding) {
+	x := v.exchanges[b.Exchange]
+	e.recordBinding(x, to, b, false)
+	e.unbind(x, to, b)
 }
 
 // bindingKey gives the name of the last declared queue for an empty key, if that queue is meant.
@@ -89,12 +96,22 @@ func (ch *channel) bindingKey(queue, key string) string {
 	return key
 }
 
+func (ch *channel) checkBindingNames(queue, exchange string) *wire.Exception {
+	switch {
+	case queue == "" && ch.lastQueue == "":
+		return errNoLastQueue()
+	case exchange == "":
+		return errDefaultExchange()
+	}
+	return nil
+}
+
 func (ch *channel) bindQueue(m *wire.QueueBind) *wire.Exception {
 	x := ch.session.vhost.exchanges[m.Exchange]
 	q, err := ch.findQueue(m.Queue)
-	switch {
-	case m.Exchange == "":
-		return errDefaultExchange()
+	switch bad := ch.checkBindingNames(m.Queue, m.Exchange); {
+	case bad != nil:
+		return bad
 	case x == nil:
 		return ch.session.vhost.errNo("exchange", m.Exchange)
 	case err == nil:
@@ -107,17 +124,19 @@ func (ch *channel) bindQueue(m *wire.QueueBind) *wire.Exception {
 }
 
 func (ch *channel) unbindQueue(m *wire.QueueUnbind) *wire.Exception {
-	if m.Exchange == "" {
-		return errDefaultExchange()
+	b, err := bindingOf(m.Exchange, ch.bindingKey(m.Queue, m.RoutingKey), m.Arguments)
+	if err = cmp.Or(ch.checkBindingNames(m.Queue, m.Exchange), err); err != nil {
+		return err
 	}
-	q, err := ch.lookUpQueue(m.Queue)
-	if x := ch.session.vhost.exchanges[m.Exchange]; x != nil && q != nil {
-		err = ch.engine.removeBinding(x, &q.destination, ch.bindingKey(m.Queue, m.RoutingKey), m.Arguments)
+	vhost := ch.session.vhost
+	if q := vhost.queues[cmp.Or(m.Queue, ch.lastQueue)]; q != nil && q.has(b) {
+		if _, locked := ch.lookUpQueue(q.Name); locked != nil {
+			return locked
+		}
+		ch.engine.removeBinding(vhost, &q.destination, b)
 	}
-	if err == nil {
-		ch.answer(false, &wire.QueueUnbindOk{})
-	}
-	return err
+	ch.answer(false, &wire.QueueUnbindOk{})
+	return nil
 }
 
 func (ch *channel) bindExchange(m *wire.ExchangeBind) *wire.Exception {
@@ -142,11 +161,13 @@ func (ch *channel) unbindExchange(m *wire.ExchangeUnbind) *wire.Exception {
 	if m.Source == "" || m.Destination == "" {
 		return errDefaultExchange()
 	}
+	b, err := bindingOf(m.Source, m.RoutingKey, m.Arguments)
+	if err != nil {
+		return err
+	}
 	vhost := ch.session.vhost
-	if x, to := vhost.exchanges[m.Source], vhost.exchanges[m.Destination]; x != nil && to != nil {
-		if err := ch.engine.removeBinding(x, &to.destination, m.RoutingKey, m.Arguments); err != nil {
-			return err
-		}
+	if to := vhost.exchanges[m.Destination]; to != nil && to.has(b) {
+		ch.engine.removeBinding(vhost, &to.destination, b)
 	}
 	ch.answer(m.NoWait, &wire.ExchangeUnbindOk{})
 	return nil

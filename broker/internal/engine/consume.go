@@ -18,6 +18,8 @@ type consumer struct {
 	noAck, exclusive bool
 	arguments        wire.Table
 	credit           credit
+	rank             *rank
+	aside            bool
 	reach            int // how many messages it can be expected to take at once
 }
 
@@ -105,24 +107,24 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 	// A message that was published before the get must not be missed.
 	published := q.volume.appended
 	interrupted := e.await(ctx, func() bool {
-		_, committed := q.Front()
-		return q.deleted || !q.overdue && (committed || q.Ready() == 0 || q.volume.reached.Covers(published))
+		return q.deleted || !q.overdue && (q.Front() != nil || q.Ready() == 0 || q.volume.reached.Covers(published))
 	})
 	if interrupted != nil || e.phase != serving || ch.closing.Load() || ch.session.standing.evicted {
 		return nil //nolint:nilerr // the channel or more is ending, and nobody is to be told
 	}
-	head, ok := q.Head()
-	if !ok || q.deleted {
+	head := q.Head()
+	if head == nil || q.deleted {
 		ch.reply(&wire.BasicGetEmpty{}, afterBarrier)
 		return nil
 	}
 
 	var marked ticket
-	if !q.Deliverable(&head) {
+	if !q.Deliverable(head) {
 		e.raiseMark(q, head.Seq.Priority(), 1)
 		marked = afterBarrier
 	}
-	out := ch.handOut(q, &head, nil, m.NoAck)
+	out := ch.handOut(q, head, nil, m.NoAck)
+	e.prune(q)
 	out.Kind, out.Remaining = Fetched, uint32(q.Ready())
 	ch.session.Outbox.push(ch, out, marked)
 	e.touch(q)

@@ -8,14 +8,22 @@ import (
 
 // ring is consumers who take turns.
 type ring struct {
-	members []*consumer // oldest first
+	members []*consumer
 	turn    int
 }
 
+// add keeps the members in order of age.
 func (r *ring) add(c *consumer) { r.members = append(r.members, c) }
 
-func (r *ring) remove(c *consumer) {
-	i := slices.Index(r.members, c)
+// addLast gives c its turn after all the others.
+func (r *ring) addLast(c *consumer) {
+	r.members = slices.Insert(r.members, r.turn, c)
+	r.turn++
+}
+
+func (r *ring) remove(c *consumer) { r.removeAt(slices.Index(r.members, c)) }
+
+func (r *ring) removeAt(i int) {
 	r.members = slices.Delete(r.members, i, i+1)
 	if i < r.turn {
 		r.turn--
@@ -30,33 +38,52 @@ func (r *ring) next() *consumer {
 	return r.members[r.turn-1]
 }
 
-// rank is a queue's consumers of one priority.
+// rank is the line of a queue's consumers of one priority. One that is served
+// goes to the back. One that has no room when its turn comes steps aside, and
+// must rejoin whenever it may have room again.
 type rank struct {
-	ring
-	priority int64
+	line      ring
+	priority  int64
+	consumers int // in line or aside
 }
 
 func (q *liveQueue) findRank(priority int64) (int, bool) {
-	return slices.BinarySearchFunc(q.ranks, priority, func(r rank, priority int64) int { return cmp.Compare(priority, r.priority) })
+	return slices.BinarySearchFunc(q.ranks, priority, func(r *rank, priority int64) int { return cmp.Compare(priority, r.priority) })
 }
 
 func (q *liveQueue) addConsumer(c *consumer) {
 	i, found := q.findRank(c.Priority)
 	if !found {
-		q.ranks = slices.Insert(q.ranks, i, rank{priority: c.Priority})
+		q.ranks = slices.Insert(q.ranks, i, &rank{priority: c.Priority})
 	}
-	q.ranks[i].add(c)
+	c.rank, c.aside = q.ranks[i], true
+	c.rank.consumers++
+	c.rejoin()
 	q.consumers.add(c)
 	q.reach += c.reach
 }
 
 func (q *liveQueue) removeConsumer(c *consumer) {
-	i, _ := q.findRank(c.Priority)
-	if q.ranks[i].remove(c); len(q.ranks[i].members) == 0 {
+	if !c.aside {
+		c.rank.line.remove(c)
+	}
+	c.aside = false // so that its last acks do not bring it back
+	if c.rank.consumers--; c.rank.consumers == 0 {
+		i, _ := q.findRank(c.Priority)
 		q.ranks = slices.Delete(q.ranks, i, i+1)
 	}
 	q.consumers.remove(c)
 	q.reach -= c.reach
+	if q.settings.SingleActive && len(q.consumers.members) > 0 {
+		q.consumers.members[0].rejoin()
+	}
+}
+
+func (c *consumer) rejoin() {
+	if c.aside {
+		c.aside = false
+		c.rank.line.addLast(c)
+	}
 }
 
 // active reports whether c may be given messages, rather than standing by.
@@ -77,11 +104,14 @@ func (c *consumer) room() int {
 
 // nextConsumer returns the one whose turn it is, among those of the highest priority that have room.
 func (q *liveQueue) nextConsumer() *consumer {
-	for i := range q.ranks {
-		for range q.ranks[i].members {
-			if c := q.ranks[i].next(); c.room() > 0 {
+	for _, r := range q.ranks {
+		for len(r.line.members) > 0 {
+			c := r.line.next()
+			if c.room() > 0 {
 				return c
 			}
+			c.aside = true
+			r.line.removeAt(r.line.turn - 1)
 		}
 	}
 	return nil

@@ -29,7 +29,9 @@ func (e *Engine) touch(q *liveQueue) {
 func (e *Engine) offer(r *ring) {
 	if len(r.members) > 0 {
 		for range len(r.members) + 1 {
-			e.touch(r.next().queue)
+			c := r.next()
+			c.rejoin()
+			e.touch(c.queue)
 		}
 	}
 }
@@ -65,19 +67,19 @@ func (e *Engine) dispatch(q *liveQueue) {
 
 func (e *Engine) deliver(q *liveQueue) {
 	for !q.overdue && !e.letters.full(q) {
-		head, ok := q.Head()
-		if ok && e.lifeLeft(&head) <= 0 {
+		head := q.Head()
+		if head != nil && head.Deadline != 0 && e.lifeLeft(head) <= 0 {
 			e.prune(q)
 			continue
 		}
-		if !ok || !q.Deliverable(&head) {
+		if head == nil || !q.Deliverable(head) {
 			return
 		}
 		c := q.nextConsumer()
 		if c == nil {
 			return
 		}
-		out := c.channel.handOut(q, &head, c, c.noAck)
+		out := c.channel.handOut(q, head, c, c.noAck)
 		out.Kind, out.ConsumerTag = Delivery, c.tag
 		c.channel.session.Outbox.push(c.channel, out, ticket{})
 	}

@@ -67,7 +67,7 @@ func (ch *channel) contentHeader(payload []byte) *wire.Exception {
 	in.stage, in.bodyBytes, in.missingBytes = awaitBody, header.BodySize, header.BodySize
 	in.properties = append(in.properties[:0], header.Properties...)
 	if err := ch.readProperties(); err != nil {
-		return err
+		return ch.firstFault(err)
 	}
 	switch {
 	case in.bodyBytes == 0:
@@ -76,6 +76,16 @@ func (ch *channel) contentHeader(payload []byte) *wire.Exception {
 		return ch.beginUpload()
 	}
 	return nil
+}
+
+// firstFault follows RabbitMQ, which looks for the exchange before it looks at the properties.
+func (ch *channel) firstFault(inProperties *wire.Exception) *wire.Exception {
+	ch.engine.mu.Lock()
+	defer ch.engine.mu.Unlock()
+	if _, err := ch.exchange(); err != nil && !inProperties.Code.ClosesConnection() {
+		return err
+	}
+	return inProperties
 }
 
 func (ch *channel) contentBody(piece []byte) *wire.Exception {

@@ -30,10 +30,10 @@ func (ch *channel) qos(m *wire.BasicQos) *wire.Exception {
 	}
 	if m.Global || ch.sharesPrefetch {
 		ch.shared.limit = int(m.PrefetchCount)
-		ch.engine.offer(&ch.consumers)
 	} else {
-		ch.prefetch = int(m.PrefetchCount)
+		ch.prefetch, ch.shared.limit = int(m.PrefetchCount), 0
 	}
+	ch.engine.offer(&ch.consumers)
 	ch.reply(&wire.BasicQosOk{}, ticket{})
 	return nil
 }

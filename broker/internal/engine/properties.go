@@ -32,14 +32,10 @@ func (ch *channel) readProperties() *wire.Exception {
 	if in.ttl, err = settings.Expiration(p.Expiration); err != nil {
 		return err
 	}
-	if in.cc, err = copies(p.Headers, "CC"); err != nil {
-		return err
-	}
-	if in.bcc, err = copies(p.Headers, "BCC"); err != nil {
-		return err
-	}
-	if err := ch.vetCopies(); err != nil {
-		return err
+	if len(p.Headers) > 0 {
+		if err := ch.readCopies(); err != nil {
+			return err
+		}
 	}
 
 	wantsReply := string(p.ReplyTo) == replyPseudoQueue
@@ -57,6 +53,17 @@ func (ch *channel) readProperties() *wire.Exception {
 	}
 	in.properties, in.headers = encodeProperties(&p), p.Headers
 	return nil
+}
+
+func (ch *channel) readCopies() (err *wire.Exception) {
+	in := &ch.incoming
+	if in.cc, err = copies(in.headers, "CC"); err != nil {
+		return err
+	}
+	if in.bcc, err = copies(in.headers, "BCC"); err != nil {
+		return err
+	}
+	return ch.vetCopies()
 }
 
 // copies returns the elements of CC or BCC, or nil if there is no such header.

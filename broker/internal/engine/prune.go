@@ -17,7 +17,7 @@ const (
 
 // refuses reports whether q is too full to take p.
 func (q *liveQueue) refuses(p *publication) bool {
-	if q.settings.Overflow == settings.DropHead || !q.settings.Limited() {
+	if q.settings.Overflow == settings.DropHead {
 		return false
 	}
 	backlog := q.Backlog()
@@ -46,36 +46,44 @@ func (e *Engine) lifeLeft(m *queue.Message) time.Duration {
 func (e *Engine) prune(q *liveQueue) {
 	for pruned := 0; ; pruned++ {
 		head, reason := e.doomed(q)
-		switch q.overdue = reason != ""; {
+		switch q.overdue = head != nil; {
 		case !q.overdue, e.letters.full(q):
 			return
 		case pruned == maxPruned:
 			e.remind(&q.upkeep, 0)
 			return
 		}
-		q.Pop(&head)
+		q.Pop(head)
 		e.discard(q, head.Item, reason)
 	}
 }
 
 // doomed returns the next message to discard, and why. If there is none, it sets the reminder.
-func (e *Engine) doomed(q *liveQueue) (queue.Message, death.Reason) {
+func (e *Engine) doomed(q *liveQueue) (*queue.Message, death.Reason) {
 	next := settings.Forever
 	for priority := range q.Lanes() {
-		if head, ok := q.HeadOf(uint8(priority)); ok {
-			if next = min(next, e.lifeLeft(&head)); next <= 0 {
-				return head, death.Expired
+		if head := q.HeadOf(uint8(priority)); head != nil {
+			if next = min(next, e.lifeLeft(head)); next <= 0 {
+				return head, q.reasonForExpired(head)
 			}
 		}
 	}
 	if q.settings.Overflow == settings.DropHead && q.settings.Limited() {
 		backlog := q.Backlog()
-		if head, ok := q.Front(); ok && !head.Promised && q.settings.Exceeded(backlog.Messages, backlog.Bytes) {
+		if head := q.Front(); head != nil && !head.Promised && q.settings.Exceeded(backlog.Messages, backlog.Bytes) {
 			return head, death.MaxLength
 		}
 	}
 	e.remind(&q.upkeep, next)
-	return queue.Message{}, ""
+	return nil, ""
+}
+
+// reasonForExpired follows RabbitMQ, where the length limit is applied first on arrival.
+func (q *liveQueue) reasonForExpired(m *queue.Message) death.Reason {
+	if q.settings.Overflow == settings.DropHead && q.settings.Exceeded(1, int64(m.Ref.BodyBytes)) {
+		return death.MaxLength
+	}
+	return death.Expired
 }
 
 // use restarts the time after which an unused queue expires.

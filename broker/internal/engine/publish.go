@@ -35,19 +35,30 @@ func (p *publication) cost() int {
 	return overheadBytes + len(p.Exchange) + len(p.RoutingKey) + len(p.Properties) + len(p.BCC) + len(p.Body)
 }
 
+// exchange returns the incoming message's, or nil for the default one.
+func (ch *channel) exchange() (*exchange, *wire.Exception) {
+	vhost, name := ch.session.vhost, ch.incoming.exchange
+	if len(name) == 0 {
+		return nil, nil
+	}
+	switch x := vhost.exchanges[string(name)]; {
+	case x == nil:
+		return nil, vhost.errNo("exchange", string(name))
+	case x.Internal:
+		return nil, wire.Errorf(wire.AccessRefused, "cannot publish to internal %v", x)
+	default:
+		return x, nil
+	}
+}
+
 // route returns the incoming message's queues, in memory that the next call reuses.
 func (ch *channel) route() ([]*liveQueue, *wire.Exception) {
-	vhost, in := ch.session.vhost, &ch.incoming
-	var x *exchange
-	if len(in.exchange) > 0 {
-		if x = vhost.exchanges[string(in.exchange)]; x == nil {
-			return nil, vhost.errNo("exchange", string(in.exchange))
-		}
-		if x.Internal {
-			return nil, wire.Errorf(wire.AccessRefused, "cannot publish to internal %v", x)
-		}
+	x, err := ch.exchange()
+	if err != nil {
+		return nil, err
 	}
-	return ch.engine.routing.route(vhost, x, &address{in.key, in.headers, in.cc, in.bcc})
+	in := &ch.incoming
+	return ch.engine.routing.route(ch.session.vhost, x, &address{in.key, in.headers, in.cc, in.bcc})
 }
 
 // publish takes the incoming message, whose body is given or has been uploaded.
@@ -108,21 +119,23 @@ func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, r
 
 // deposit puts p in those of the queues that take it. It changes the slice.
 func (e *Engine) deposit(p *publication, queues []*liveQueue) (stored ticket, refused bool) {
-	queues = slices.DeleteFunc(queues, func(q *liveQueue) bool {
-		if q.deleted || !q.refuses(p) {
-			return q.deleted
+	takers := queues[:0]
+	for _, q := range queues {
+		switch {
+		case q.deleted:
+		case !q.settings.Limited() || !q.refuses(p):
+			takers = append(takers, q)
+		default:
+			if refused = true; q.settings.Overflow == settings.RejectPublishDLX {
+				e.postRefused(q, p)
+			}
 		}
-		refused = true
-		if q.settings.Overflow == settings.RejectPublishDLX {
-			e.postRefused(q, p)
-		}
-		return true
-	})
+	}
 	stored = afterBarrier
-	if e.enqueue(e.home, queues, p) {
+	if e.enqueue(e.home, takers, p) {
 		stored = ticket{home: e.home.appended}
 	}
-	if e.enqueue(e.scratch, queues, p) {
+	if e.enqueue(e.scratch, takers, p) {
 		stored.scratch = e.scratch.appended
 	}
 	return stored, refused

@@ -9,6 +9,10 @@ import (
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
+func errNoLastQueue() *wire.Exception {
+	return wire.Errorf(wire.NotFound, "no previously declared queue")
+}
+
 func (q *liveQueue) errLocked() *wire.Exception {
 	return wire.Errorf(wire.ResourceLocked, "cannot obtain exclusive access to locked %v. It could be originally declared "+
 		"on another connection or the exclusive property value does not match that of the original declaration.", q)
@@ -19,7 +23,7 @@ func (ch *channel) lookUpQueue(name string) (*liveQueue, *wire.Exception) {
 	name = cmp.Or(name, ch.lastQueue)
 	switch q := ch.session.vhost.queues[name]; {
 	case name == "":
-		return nil, wire.Errorf(wire.NotFound, "no previously declared queue")
+		return nil, errNoLastQueue()
 	case q != nil && q.owner != nil && q.owner != ch.session:
 		return nil, q.errLocked()
 	default:
@@ -39,6 +43,9 @@ func (ch *channel) findQueue(name string) (*liveQueue, *wire.Exception) {
 func (ch *channel) declareQueue(m *wire.QueueDeclare) *wire.Exception {
 	if strings.HasPrefix(m.Queue, replyPseudoQueue) {
 		return ch.declareReplyQueue(m)
+	}
+	if m.Passive && m.Queue == "" { // here, the empty name does not stand for the last queue
+		return ch.session.vhost.errNo("queue", "")
 	}
 	declare := ch.ensureQueue
 	if m.Passive {

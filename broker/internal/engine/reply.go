@@ -17,10 +17,10 @@ type replies struct{ tag, queue string }
 
 func (ch *channel) consumeReplies(m *wire.BasicConsume) *wire.Exception {
 	switch {
-	case ch.replies.queue != "":
-		return wire.Errorf(wire.PreconditionFailed, "reply consumer already set")
 	case !m.NoAck:
 		return wire.Errorf(wire.PreconditionFailed, "reply consumer cannot acknowledge")
+	case ch.replies.queue != "":
+		return wire.Errorf(wire.PreconditionFailed, "reply consumer already set")
 	}
 	e, vhost := ch.engine, ch.session.vhost
 	q := e.newQueue(vhost, e.scratch, store.QueueDefinition{Name: replyPseudoQueue + "." + rand.Text(), AutoDelete: true})

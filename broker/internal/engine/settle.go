@@ -139,6 +139,9 @@ func (ch *channel) conclude(d *delivery, v verdict) {
 	}
 	e.touch(q)
 	ch.count(d, -1)
+	if d.consumer != nil {
+		d.consumer.rejoin()
+	}
 	*d = delivery{tag: d.tag}
 }
 

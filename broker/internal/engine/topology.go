@@ -58,8 +58,8 @@ type liveQueue struct {
 	unacked    int
 
 	consumers ring
-	ranks     []rank // the same consumers, by falling priority
-	reach     int    // the sum of the consumers'
+	ranks     []*rank // the same consumers, by falling priority
+	reach     int     // the sum of the consumers'
 	pace      queue.Pace
 
 	// Outcomes to be appended at the next flush.

@@ -16,6 +16,7 @@ type lane struct {
 	fresh       Tally
 	promised    Tally // the first of the fresh ones
 	requeued    byNumber
+	next        Message // what head returns
 
 	marked    store.Seq // the mark as appended; the index has it as committed
 	inherited store.Seq // the mark that an earlier active left
@@ -23,18 +24,18 @@ type lane struct {
 
 func (l *lane) empty() bool { return l.fresh.Messages == 0 && len(l.requeued) == 0 }
 
-func (l *lane) head(stored *store.Lane) (Message, bool) {
+func (l *lane) head(stored *store.Lane) *Message {
+	m := &l.next
 	if len(l.requeued) > 0 {
-		return Message{Item: l.requeued[0], Redelivered: true}, true
+		*m = Message{Item: l.requeued[0], Redelivered: true}
+		return m
 	}
-	if l.fresh.Messages == 0 {
-		return Message{}, false
+	if l.fresh.Messages == 0 || !stored.First(l.cursor, &m.Item) {
+		return nil
 	}
-	item, ok := stored.First(l.cursor)
-	if ok {
-		l.cursor = item.Seq
-	}
-	return Message{item, item.Seq < l.inherited, l.promised.Messages > 0}, ok
+	l.cursor = m.Seq
+	m.Redelivered, m.Promised = m.Seq < l.inherited, l.promised.Messages > 0
+	return m
 }
 
 func (l *lane) pop(bodyBytes uint32) {

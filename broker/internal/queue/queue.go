@@ -117,29 +117,30 @@ func (q *Queue) BreakPromises() {
 	}
 }
 
-// HeadOf returns the next message of one lane, if it is committed.
-func (q *Queue) HeadOf(priority uint8) (Message, bool) {
+// HeadOf returns the next message of one lane, or nil unless it is committed.
+// It is valid until the next call for that lane.
+func (q *Queue) HeadOf(priority uint8) *Message {
 	return q.lanes[priority].head(q.index.Lane(priority))
 }
 
-// Head returns the committed message that is next.
-func (q *Queue) Head() (Message, bool) {
+// Head is HeadOf the highest lane that has one.
+func (q *Queue) Head() *Message {
 	for i := len(q.lanes) - 1; i >= 0; i-- {
-		if head, ok := q.HeadOf(uint8(i)); ok {
-			return head, true
+		if head := q.HeadOf(uint8(i)); head != nil {
+			return head
 		}
 	}
-	return Message{}, false
+	return nil
 }
 
 // Front is Head, except that it passes over no uncommitted message of a higher priority.
-func (q *Queue) Front() (Message, bool) {
+func (q *Queue) Front() *Message {
 	for i := len(q.lanes) - 1; i >= 0; i-- {
 		if !q.lanes[i].empty() {
 			return q.HeadOf(uint8(i))
 		}
 	}
-	return Message{}, false
+	return nil
 }
 
 // Deliverable reports whether a committed mark covers m, and its count of returns is committed.

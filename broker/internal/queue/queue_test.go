@@ -31,12 +31,15 @@ func (m *machine) commit(t *rapid.T, entries int) {
 }
 
 func (m *machine) deliver(t *rapid.T, lookahead int) (store.Seq, bool) {
-	head, ok := m.queue.Head()
-	if ok = ok && m.queue.Deliverable(&head); ok {
+	var seq store.Seq
+	head := m.queue.Head()
+	ok := head != nil && m.queue.Deliverable(head)
+	if ok {
+		seq = head.Seq
 		if m.seen[head.Seq] && !head.Redelivered {
 			t.Fatalf("message %d came again without the flag", head.Seq)
 		}
-		m.queue.Pop(&head)
+		m.queue.Pop(head)
 		m.seen[head.Seq] = true
 		m.held = append(m.held, head.Item)
 	}
@@ -45,7 +48,7 @@ func (m *machine) deliver(t *rapid.T, lookahead int) (store.Seq, bool) {
 			m.pending = append(m.pending, store.AppendMark(nil, 1, below))
 		}
 	}
-	return head.Seq, ok
+	return seq, ok
 }
 
 func (m *machine) release(t *rapid.T) store.Item {

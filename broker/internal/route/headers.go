@@ -42,8 +42,8 @@ type header[T comparable] struct {
 	seenAt uint64 // a message may repeat a name, and only the first counts
 }
 
-// value is a field's value, reduced so that == compares numbers by value and
-// strings by their bytes, whatever their types on the wire.
+// value is a field's value, reduced so that == compares integers of all widths
+// by value, floats likewise, and strings with byte arrays.
 type value struct {
 	class  byte
 	number uint64
@@ -57,14 +57,9 @@ func valueOf(decoded any) value {
 	switch v := decoded.(type) {
 	case int64:
 		return value{class: 'l', number: uint64(v)}
-	case wire.Timestamp:
-		return valueOf(int64(v))
 	case float32:
 		return valueOf(float64(v))
 	case float64:
-		if v == math.Trunc(v) && math.Abs(v) < math.MaxInt64 {
-			return valueOf(int64(v))
-		}
 		return value{class: 'd', number: math.Float64bits(v)}
 	case string:
 		return value{class: 'S', text: v}

@@ -87,12 +87,13 @@ func TestHeadersAgreeWithTheirDefinition(t *testing.T) {
 func TestHeadersCompareByValue(t *testing.T) {
 	router := newHeaders[int]()
 	router.Bind(Binding{Arguments: string(encode(t, wire.Table{"n": int64(7), "s": "text"}))}, 1)
-	for _, headers := range [][]byte{
-		[]byte("\x01nb\x07\x01sx\x00\x00\x00\x04text"),
-		encode(t, wire.Table{"n": 7.0, "s": "text"}),
+	for headers, want := range map[string]int{
+		"\x01nb\x07\x01sx\x00\x00\x00\x04text":                             1,
+		string(encode(t, wire.Table{"n": 7.0, "s": "text"})):               0,
+		string(encode(t, wire.Table{"n": wire.Timestamp(7), "s": "text"})): 0,
 	} {
-		if len(router.Match(nil, headers, nil)) != 1 {
-			t.Errorf("%q did not match", headers)
+		if got := len(router.Match(nil, []byte(headers), nil)); got != want {
+			t.Errorf("%q has %d matches", headers, got)
 		}
 	}
 }

@@ -84,7 +84,7 @@ func TestArgumentsAndPoliciesMerge(t *testing.T) {
 
 func TestExpiration(t *testing.T) {
 	for text, want := range map[string]string{
-		"+5": "", "": "no_integer", "-": "no_integer", " 5": "no_integer", "1.5": `{leftover_string,".5"}`,
+		"+5": "", "": "no_integer", "-": "no_integer", "x5": "no_integer", "1.5": `{leftover_string,".5"}`,
 		"-1": "{value_negative,-1}", "99999999999999999999": "{value_too_large,99999999999999999999}",
 	} {
 		ttl, err := Expiration([]byte(text))

@@ -111,6 +111,11 @@ func (s *scanner) entry() (kind, scanner) {
 }
 
 func (s *scanner) number() uint64 {
+	if len(s.rest) > 0 && s.rest[0] < 0x80 {
+		n := s.rest[0]
+		s.rest = s.rest[1:]
+		return uint64(n)
+	}
 	n, width := binary.Uvarint(s.rest)
 	if width <= 0 {
 		s.fail()

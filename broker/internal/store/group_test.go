@@ -39,7 +39,7 @@ func TestAnItemKeepsItsPriorityDeadlineAndReturns(t *testing.T) {
 		AppendEnqueue(nil, []Target{{Queue: 1, Seq: seq, Deadline: 1 << 52}}, &Message{BodyBytes: 9}),
 		AppendReturns(nil, 1, []Item{{Seq: seq, Returns: 3}, {Seq: seq - 1, Returns: 8}})))
 	lane := s.Queues[1].Index.Lane(255)
-	if item, _ := lane.First(0); err != nil || item.Seq != seq || item.Deadline != 1<<52 || item.Returns != 3 || lane.Bytes() != 9 {
+	if item := new(Item); !lane.First(0, item) || err != nil || item.Seq != seq || item.Deadline != 1<<52 || item.Returns != 3 || lane.Bytes() != 9 {
 		t.Fatalf("got %+v, error %v", item, err)
 	}
 	if err := s.Apply(AppendRemove(nil, 1, Extend(nil, seq))); err != nil || len(lane.returns) > 0 || lane.Bytes() != 0 {

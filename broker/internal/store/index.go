@@ -3,9 +3,13 @@ package store
 import (
 	"slices"
 	"sort"
+	"sync"
 )
 
 const maxRunSlots = 256
+
+// fullRuns passes memory from the head of a busy lane to its tail.
+var fullRuns = sync.Pool{New: func() any { return new([maxRunSlots]slot) }}
 
 // Item is a message in a queue.
 type Item struct {
@@ -72,7 +76,12 @@ func (l *Lane) Len() int { return l.len }
 func (l *Lane) Bytes() int64 { return l.bytes }
 
 // Returns returns what the Item of a message would have.
-func (l *Lane) Returns(seq Seq) uint32 { return l.returns[seq] }
+func (l *Lane) Returns(seq Seq) uint32 {
+	if len(l.returns) == 0 {
+		return 0
+	}
+	return l.returns[seq]
+}
 
 // End returns a number above that of every message that was ever added.
 func (l *Lane) End() Seq { return l.end }
@@ -80,20 +89,25 @@ func (l *Lane) End() Seq { return l.end }
 // Marked returns the mark: messages below it may have been delivered.
 func (l *Lane) Marked() Seq { return l.marked }
 
-// First returns the first message whose number is at least from.
-func (l *Lane) First(from Seq) (Item, bool) {
-	for _, r := range l.runs[l.search(from):] {
+// First finds the first message whose number is at least from.
+func (l *Lane) First(from Seq, into *Item) bool {
+	for i := l.search(from); i < len(l.runs); i++ {
+		r := &l.runs[i]
 		for seq := max(from, r.first); seq < r.end(); seq++ {
 			if s := &r.slots[seq-r.first]; s.ref.Length != 0 {
-				return Item{seq, s.ref, s.deadline, l.returns[seq]}, true
+				into.Seq, into.Ref, into.Deadline, into.Returns = seq, s.ref, s.deadline, l.Returns(seq)
+				return true
 			}
 		}
 	}
-	return Item{}, false
+	return false
 }
 
 // search returns the place of the first run that ends after seq.
 func (l *Lane) search(seq Seq) int {
+	if len(l.runs) > 0 && l.runs[0].end() > seq {
+		return 0
+	}
 	return sort.Search(len(l.runs), func(i int) bool { return l.runs[i].end() > seq })
 }
 
@@ -101,7 +115,7 @@ func (l *Lane) search(seq Seq) int {
 func (l *Lane) add(seq Seq, s slot) {
 	if n := len(l.runs); n == 0 || l.runs[n-1].end() != seq || len(l.runs[n-1].slots) == maxRunSlots {
 		if l.spare == nil && l.len >= maxRunSlots {
-			l.spare = make([]slot, 0, maxRunSlots)
+			l.spare = fullRuns.Get().(*[maxRunSlots]slot)[:0]
 		}
 		l.runs = append(l.runs, run{first: seq, slots: l.spare})
 		l.spare = nil
@@ -117,7 +131,7 @@ func (l *Lane) add(seq Seq, s slot) {
 func (l *Lane) mark(below Seq) { l.marked = max(l.marked, below) }
 
 func (l *Lane) setReturns(seq Seq, returns uint32) {
-	if item, ok := l.First(seq); !ok || item.Seq != seq {
+	if item := new(Item); !l.First(seq, item) || item.Seq != seq {
 		return
 	}
 	if l.returns == nil {
@@ -135,12 +149,17 @@ func (l *Lane) remove(span Span) {
 			if s := &r.slots[seq-r.first]; s.ref.Length != 0 {
 				l.bytes -= int64(s.ref.BodyBytes)
 				*s = slot{}
-				delete(l.returns, seq)
+				if len(l.returns) > 0 {
+					delete(l.returns, seq)
+				}
 				r.live--
 				l.len--
 			}
 		}
 		if r.live == 0 {
+			if cap(l.spare) == maxRunSlots {
+				fullRuns.Put((*[maxRunSlots]slot)(l.spare[:maxRunSlots]))
+			}
 			l.spare = r.slots[:0]
 		} else {
 			l.runs[kept] = r

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"time"
 )
@@ -83,13 +84,15 @@ type Target struct {
 // m.Body, which must follow at once.
 func AppendEnqueue(buf []byte, targets []Target, m *Message) []byte {
 	b := begin(buf, kindEnqueue)
-	b.number(uint64(len(targets)))
+	b.buf = append(b.buf, 0, 0, 0, 0) // the size of the targets
+	start := len(b.buf)
 	for _, t := range targets {
 		b.number(uint64(t.Queue))
 		b.seq(t.Seq)
 		b.number(uint64(t.Deadline))
 		b.flag(t.Marked)
 	}
+	binary.LittleEndian.PutUint32(b.buf[start-4:], uint32(len(b.buf)-start))
 	b.number(m.BodyBytes)
 	b.bytes(m.Exchange)
 	b.bytes(m.RoutingKey)
@@ -111,13 +114,11 @@ func (s *scanner) target() Target {
 
 // enqueue splits an entry that ends at offset end of a block.
 func (s *scanner) enqueue(block uint64, end int) (targets []byte, ref Ref) {
-	count := s.count()
-	targets = s.rest
-	for range count {
-		s.target()
+	if size := s.take(4); size != nil {
+		targets = s.take(uint64(binary.LittleEndian.Uint32(size)))
 	}
 	length := len(s.rest)
-	return targets[:len(targets)-length], Ref{Block: block, Offset: uint32(end - length), Length: uint32(length), BodyBytes: uint32(s.number())}
+	return targets, Ref{Block: block, Offset: uint32(end - length), Length: uint32(length), BodyBytes: uint32(s.number())}
 }
 
 func (s *scanner) message() Message {

@@ -169,6 +169,9 @@ func (s *Store) enqueue(encodedTargets []byte, ref Ref) error {
 	for targets := (scanner{rest: encodedTargets}); targets.more(); {
 		target := targets.target()
 		q := s.Queues[target.Queue]
+		if targets.err != nil {
+			return targets.err
+		}
 		if q == nil {
 			continue
 		}

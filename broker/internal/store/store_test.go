@@ -33,7 +33,7 @@ func (v *volume) commit(t rapid.TB, s *Store) {
 func bodies(t rapid.TB, v *volume, index *Lane) map[Seq]string {
 	var reader Reader
 	found := map[Seq]string{}
-	for item, ok := index.First(0); ok; item, ok = index.First(item.Seq + 1) {
+	for item, from := new(Item), Seq(0); index.First(from, item); from = item.Seq + 1 {
 		m, err := reader.Message(v, item.Ref)
 		if err != nil || uint64(item.Ref.BodyBytes) != m.BodyBytes || string(m.RoutingKey) != "key" {
 			t.Fatalf("message %d: %+v, %v", item.Seq, m, err)

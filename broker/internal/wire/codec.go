@@ -37,6 +37,10 @@ func (c *codec) take(n uint64) []byte {
 }
 
 func (c *codec) takeUint(width uint64) (n uint64) {
+	if len(c.buf) >= 8 { // one load, whatever the width
+		n, c.buf = binary.BigEndian.Uint64(c.buf)>>(64-8*width), c.buf[width:]
+		return n
+	}
 	for _, b := range c.take(width) {
 		n = n<<8 | uint64(b)
 	}

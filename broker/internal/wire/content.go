@@ -95,6 +95,9 @@ func (p *Properties) fields(c *propertyCodec) {
 	}
 	number(c, &p.DeliveryMode, &p.zeros)
 	number(c, &p.Priority, &p.zeros)
+	if !c.encoding && c.flags&(2*c.bit-1) == 0 { // most messages have none of the rest
+		return
+	}
 	c.text(&p.CorrelationID)
 	c.text(&p.ReplyTo)
 	c.text(&p.Expiration)
