@@ -42,7 +42,8 @@ type Config struct {
 	FrameMax, ChannelMax int
 	// MaxMessageBytes (128 MiB) limits a body.
 	MaxMessageBytes int
-	// MaxConnections (no limit) counts the clients that have logged in.
+	// MaxConnections counts the clients that have logged in. It defaults to, and
+	// is capped at, what the process has file descriptors for.
 	MaxConnections int
 
 	// NoPasswordLogin withdraws PLAIN and AMQPLAIN.
@@ -85,6 +86,7 @@ func (c Config) Check() error {
 		return errors.New("nobody could log in: allow passwords or certificates")
 	}
 	return cmp.Or(
+		within("the length of the default user's name", len(c.DefaultUser), 1, math.MaxUint8),
 		within("the heartbeat", max(c.Heartbeat, 0), 0, math.MaxUint16*time.Second),
 		within("the handshake time-out", c.HandshakeTimeout, time.Millisecond, math.MaxInt64),
 		within("the consumer time-out", c.ConsumerTimeout, time.Millisecond, math.MaxInt64),

@@ -64,6 +64,7 @@ func TestSettingsOutOfRangeAreNamed(t *testing.T) {
 		"frame_max is 100: make it at least 4096":     {FrameMax: 100},
 		"channel_max is 70000: make it at most 65535": {ChannelMax: 70_000},
 		"use distinguished_name or common_name":       {CertificateLoginFrom: "email"},
+		"name is 256: make it at most 255":            {DefaultUser: strings.Repeat("u", 256)},
 		"nobody could log in":                         {NoPasswordLogin: true},
 		"<nil>":                                       {Heartbeat: -1, ConsumerTimeout: -1},
 	} {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
 func accessRefused(what string) string {
@@ -162,4 +163,24 @@ func TestAPermissionThatBacktracksRefuses(t *testing.T) {
 	app := s.logIn("app", "/")
 	equal(t, "a slow name", app.verdict(declaring(bait, nil)), accessRefused("configure access to queue '"+bait+"'"))
 	equal(t, "a quick one", app.verdict(declaring("aab", nil)), "ok")
+}
+
+func TestABacklogOfSlowChecksDoesNotHoldUpTheEndOfTheService(t *testing.T) {
+	s := startSite(t, broker.Config{})
+	check(s.SetPermission(t.Context(), admin.Permission{User: "guest", Vhost: "/", Configure: backtracker, Write: ".*"}))
+	r := s.raw(0)
+	r.publish(&wire.BasicPublish{}, make([]byte, 1<<20)) // after which the broker reads much at a time
+	call[*wire.BasicQosOk](r, &wire.BasicQos{})
+	const channels = 500 // over 100 s of checks
+	for id := range uint16(channels) {
+		r.out.Method(2+id, &wire.ChannelOpen{})
+	}
+	for id := range uint16(channels) {
+		r.out.Method(2+id, &wire.QueueDeclare{Queue: bait})
+	}
+	r.flush()
+	eventually(t, "it has begun on them", func() bool { return s.connections()[0].Channels > channels })
+	closed := make(chan bool, 1)
+	go func() { s.service.Close("handover"); closed <- true }()
+	receive(t, closed)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,19 +45,23 @@ func (o operator) locked(operation func() error) error {
 	return operation()
 }
 
-// confirm returns the outcome once all that it rests on is committed, and this
-// node has shown that it was still the primary.
+// confirm returns the outcome once it is sure to stand.
 func (o operator) confirm(ctx context.Context, outcome error) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	if errors.Is(outcome, errNotServing) {
 		return outcome
 	}
-	barrier := ticket{home: o.home.Writer.Barrier()}
-	if err := o.await(ctx, func() bool { return o.honours(barrier) }); err != nil {
+	return cmp.Or(o.Confirm(ctx), outcome)
+}
+
+// Confirm waits until all so far is committed, and this node has shown that it was still the primary.
+func (e *Engine) Confirm(ctx context.Context) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	barrier := ticket{home: e.home.Writer.Barrier()}
+	if err := e.await(ctx, func() bool { return e.honours(barrier) }); err != nil {
 		return fmt.Errorf("wait for the commit: %w", err)
 	}
-	return outcome
+	return nil
 }
 
 // amend changes the catalog, ahead of the commit.

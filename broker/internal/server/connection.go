@@ -31,6 +31,9 @@ type connection struct {
 	life   context.Context
 	end    context.CancelCauseFunc
 
+	leaveLobby func()
+	openBy     time.Time // the handshake's deadline
+
 	frames  *wire.Reader
 	decoder wire.Decoder
 	// silence is how long a read may take. Zero leaves the deadline as it is.
@@ -48,12 +51,19 @@ type connection struct {
 	torn           bool          // a write stopped partway, so no frame can follow
 }
 
-func (s *Server) serve(socket net.Conn) {
-	defer hangUp(socket)
+func (s *Server) newConnection(socket net.Conn) *connection {
 	c := &connection{server: s, socket: socket, probe: make(chan struct{}, 1)}
 	c.frames = wire.NewReader(c, maxHandshakeFrameBytes)
 	c.life, c.end = context.WithCancelCause(s.life)
-	_ = socket.SetDeadline(time.Now().Add(s.settings.HandshakeTimeout))
+	return c
+}
+
+func (c *connection) serve() {
+	s, socket := c.server, c.socket
+	defer c.leaveLobby()
+	defer hangUp(socket)
+	c.openBy = time.Now().Add(s.settings.HandshakeTimeout)
+	_ = socket.SetDeadline(c.openBy)
 	interrupted := make(chan struct{})
 	context.AfterFunc(c.life, func() {
 		_ = socket.SetDeadline(time.Unix(1, 0))
@@ -100,6 +110,7 @@ func (c *connection) run() error {
 	} else if err != nil {
 		return err
 	}
+	c.leaveLobby()
 	_ = c.socket.SetDeadline(time.Time{})
 	c.silence = 2 * c.heartbeat
 
@@ -153,7 +164,7 @@ func (c *connection) send(m wire.Method) error {
 }
 
 func (c *connection) readFrames() error {
-	for {
+	for c.server.life.Err() == nil { // one read may bring minutes of slow permission checks
 		frame, err := c.frames.Next()
 		if err != nil {
 			return err
@@ -189,6 +200,7 @@ func (c *connection) readFrames() error {
 			return exception
 		}
 	}
+	return context.Cause(c.server.life)
 }
 
 // lastMethod handles a method on channel 0 that ends the connection, one way or another.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -63,14 +64,9 @@ func (c *connection) negotiate() error {
 	if err != nil {
 		return err
 	}
-	capabilities, _ := startOk.ClientProperties["capabilities"].(wire.Table)
 	user, err := c.logIn(startOk)
 	if err != nil {
-		c.server.log.Warn("refused a login", "client", c.socket.RemoteAddr(), "user", user, "reason", err)
-		if capabilities["authentication_failure_close"] != true {
-			return err
-		}
-		return wire.Errorf(wire.AccessRefused, "Login was refused using authentication mechanism %s. For details see the broker logfile.", startOk.Mechanism)
+		return err
 	}
 
 	settings := &c.server.settings
@@ -86,23 +82,41 @@ func (c *connection) negotiate() error {
 	if err != nil {
 		return err
 	}
+	return c.open(user, startOk, cmp.Or(tuneOk.ChannelMax, offer.ChannelMax), open)
+}
+
+func (c *connection) open(user string, startOk *wire.ConnectionStartOk, channelMax uint16, open *wire.ConnectionOpen) error {
 	if !c.server.engine.Serving() {
 		return errors.New("this node is standing down")
 	}
-	channelMax := cmp.Or(tuneOk.ChannelMax, offer.ChannelMax)
 	c.introduce(startOk, channelMax)
-	c.blockedNotices = capabilities["connection.blocked"] == true
+	c.blockedNotices = understands(startOk, "connection.blocked")
 	session, refusal := c.server.open(engine.Client{
 		User: user, Vhost: open.VirtualHost,
 		ChannelMax: channelMax, Peer: c,
-		CancelNotices: capabilities["consumer_cancel_notify"] == true,
+		CancelNotices: understands(startOk, "consumer_cancel_notify"),
 	})
+	c.session = session
+	// The name may have passed to someone else since the login. From here on, deleting the user ends the session.
+	if _, err := c.logIn(startOk); err != nil {
+		return err
+	}
+	// A deposed active would go by users and permissions that may since have changed.
+	ctx, cancel := context.WithDeadline(c.life, c.openBy)
+	defer cancel()
+	if err := c.server.engine.Confirm(ctx); err != nil {
+		return fmt.Errorf("this node could not show that it is still active: %w", err)
+	}
 	if refusal != nil {
 		refusal.Cause = wire.IDOf(open)
 		return refusal
 	}
-	c.session = session
 	return c.send(&wire.ConnectionOpenOk{})
+}
+
+func understands(client *wire.ConnectionStartOk, capability string) bool {
+	capabilities, _ := client.ClientProperties["capabilities"].(wire.Table)
+	return capabilities[capability] == true
 }
 
 // tune takes a limit of zero to mean the server's.

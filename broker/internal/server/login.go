@@ -25,8 +25,21 @@ func (c *connection) mechanisms() (offered []string) {
 	return offered
 }
 
-// logIn returns the user that the client claims to be, even with an error.
-func (c *connection) logIn(m *wire.ConnectionStartOk) (user string, err error) {
+// logIn tells the log why it refuses, and the client only that it does.
+func (c *connection) logIn(m *wire.ConnectionStartOk) (string, error) {
+	user, err := c.identify(m)
+	if err == nil {
+		return user, nil
+	}
+	c.server.log.Warn("refused a login", "client", c.socket.RemoteAddr(), "user", user, "reason", err)
+	if !understands(m, "authentication_failure_close") {
+		return "", err
+	}
+	return "", wire.Errorf(wire.AccessRefused, "Login was refused using authentication mechanism %s. For details see the broker logfile.", m.Mechanism)
+}
+
+// identify returns the user that the client claims to be, even with an error.
+func (c *connection) identify(m *wire.ConnectionStartOk) (user string, err error) {
 	if offered := c.mechanisms(); !slices.Contains(offered, m.Mechanism) {
 		return "", fmt.Errorf("mechanism %q is not among those offered, %q (EXTERNAL needs a verified client certificate)", m.Mechanism, offered)
 	}
@@ -70,7 +83,7 @@ func (c *connection) logInByCertificate() (string, error) {
 	certificate := c.certificate()
 	user := distinguishedName(certificate.RawSubject)
 	if c.server.settings.CommonNameLogin {
-		user = certificate.Subject.CommonName
+		user = commonName(certificate.Subject)
 	}
 	if !c.server.engine.HasUser(user) {
 		return user, errors.New("no user has the name in the certificate")
@@ -86,6 +99,19 @@ func (c *connection) certificate() *x509.Certificate {
 		}
 	}
 	return nil
+}
+
+var commonNameType = asn1.ObjectIdentifier{2, 5, 4, 3}
+
+// commonName joins several with commas. pkix.Name keeps only the last, which may be another user's.
+func commonName(subject pkix.Name) string {
+	var names []string
+	for _, attribute := range subject.Names {
+		if attribute.Type.Equal(commonNameType) {
+			names = append(names, fmt.Sprint(attribute.Value))
+		}
+	}
+	return strings.Join(names, ",")
 }
 
 // attributeNames are those that RabbitMQ writes by name and Go by number.
@@ -107,7 +133,7 @@ func distinguishedName(raw []byte) string {
 		for _, attribute := range relative {
 			name, renamed := attributeNames[attribute.Type.String()]
 			if renamed { // have its value escaped as a common name's would be
-				attribute.Type = asn1.ObjectIdentifier{2, 5, 4, 3}
+				attribute.Type = commonNameType
 			}
 			text := pkix.RDNSequence{{attribute}}.String()
 			if renamed {

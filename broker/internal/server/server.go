@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -24,7 +25,7 @@ type Settings struct {
 	Product, Version, Node      string
 	Heartbeat, HandshakeTimeout time.Duration
 	FrameMax, ChannelMax        int
-	MaxConnections              int // zero for no limit
+	MaxConnections              int // zero for as many as there are descriptors for
 	NoPasswordLogin             bool
 	CertificateLogin            bool
 	CommonNameLogin             bool // rather than by the distinguished name
@@ -39,6 +40,7 @@ type Server struct {
 	started  time.Time
 	serials  atomic.Uint64 // number the connections
 	sessions atomic.Int64
+	lobby    lobby
 
 	// life's cause is the exception that clients are closed with.
 	life    context.Context
@@ -49,7 +51,9 @@ type Server struct {
 
 // New returns a server with no listeners yet.
 func New(e *engine.Engine, settings Settings, log *slog.Logger) *Server {
-	s := &Server{engine: e, settings: settings, log: log, started: time.Now()}
+	places, sessions := shareDescriptors()
+	settings.MaxConnections = min(cmp.Or(settings.MaxConnections, sessions), sessions)
+	s := &Server{engine: e, settings: settings, log: log, started: time.Now(), lobby: lobby{taken: make(chan struct{}, places)}}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	return s
 }
@@ -66,9 +70,7 @@ func (s *Server) Serve(l net.Listener) error {
 	for {
 		socket, err := l.Accept()
 		if err == nil {
-			if !s.engine.Serving() || !s.spawn(func() { s.serve(socket) }) {
-				hangUp(socket)
-			}
+			s.welcome(life, socket)
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) || life.Err() != nil {
@@ -85,9 +87,22 @@ func (s *Server) Serve(l net.Listener) error {
 	}
 }
 
+// welcome starts a connection once the lobby has room, or hangs up.
+func (s *Server) welcome(ctx context.Context, socket net.Conn) {
+	c := s.newConnection(socket)
+	if c.leaveLobby = s.lobby.enter(ctx, c.end); c.leaveLobby != nil {
+		if s.engine.Serving() && s.spawn(c.serve) {
+			return
+		}
+		c.leaveLobby()
+	}
+	c.end(nil)
+	hangUp(socket)
+}
+
 // open starts a session if there is room for one. It must be given to release in the end.
 func (s *Server) open(client engine.Client) (session *engine.Session, refusal *wire.Exception) {
-	if count, limit := s.sessions.Add(1), int64(s.settings.MaxConnections); limit > 0 && count > limit {
+	if count, limit := s.sessions.Add(1), int64(s.settings.MaxConnections); count > limit {
 		refusal = wire.Errorf(wire.NotAllowed, "connection refused: node connection limit (%d) is reached", limit)
 	} else {
 		session, refusal = s.engine.Open(client)
