@@ -10,8 +10,12 @@ import (
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
-// maxRemembered limits the verdicts that a connection keeps for each pattern.
-const maxRemembered = 1024
+const (
+	// maxRemembered limits the verdicts that a connection keeps for each pattern.
+	maxRemembered = 1024
+	// maxRememberedBytes is the longest name. A key in CC may be as long as a frame.
+	maxRememberedBytes = 255
+)
 
 // Action is one of a permission's three patterns.
 type Action uint8
@@ -98,8 +102,8 @@ func (r *Rule) Allows(name []byte) (bool, error) {
 	}
 	text := string(name)
 	verdict, err := r.compiled.Match(text)
-	if err != nil {
-		return false, err
+	if err != nil || len(text) > maxRememberedBytes {
+		return verdict, err
 	}
 	if len(r.verdicts) == maxRemembered {
 		clear(r.verdicts)

@@ -2,6 +2,7 @@ package access
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -70,5 +71,12 @@ func TestVerdictsTakeBoundedMemory(t *testing.T) {
 		if allows(t, rule, strconv.Itoa(i)) != (i%10 == 7) || len(rule.verdicts) > maxRemembered {
 			t.Fatalf("wrong at %d, with %d remembered", i, len(rule.verdicts))
 		}
+	}
+}
+
+func TestALongKeyIsCheckedButNotRemembered(t *testing.T) {
+	rule := &Rule{source: "7$"}
+	if !allows(t, rule, strings.Repeat("7", 100<<10)) || len(rule.verdicts) > 0 {
+		t.Errorf("%d remembered", len(rule.verdicts))
 	}
 }
