@@ -190,6 +190,20 @@ func TestPurgingAndDeletingAQueue(t *testing.T) {
 	equal(t, "left", c.ready("purged"), 0)
 }
 
+func TestAQueueIsNotEmptyWhileItHoldsAnyMessage(t *testing.T) {
+	s, ctx := startSite(t, broker.Config{}), t.Context()
+	c := s.client()
+	c.declareWith("q", deadLetteringTo("late", amqp.Table{"x-queue-type": "quorum", "x-overflow": "reject-publish", "x-dead-letter-strategy": "at-least-once"}))
+	c.fill("q", 1)
+	held := c.get("q")
+	failsWith(t, errorOf(s.DeleteQueue(ctx, "/", "q", admin.DeleteConditions{IfEmpty: true})), admin.ErrRefused, "not empty")
+
+	check(held.Reject(false)) // it is kept, with nowhere to go
+	equal(t, "ready", c.ready("q"), 0)
+	failsWith(t, errorOf(s.DeleteQueue(ctx, "/", "q", admin.DeleteConditions{IfEmpty: true})), admin.ErrRefused, "not empty")
+	eventually(t, "it is counted", func() bool { return s.queue("/", "q").Messages == 1 })
+}
+
 func TestAClosedConnectionHearsWhyThoughItIsStillSending(t *testing.T) {
 	s := startSite(t, broker.Config{})
 	r := s.raw(0)

@@ -59,6 +59,7 @@ type Broker interface {
 
 // DeleteConditions make a deletion fail with ErrRefused unless they hold.
 type DeleteConditions struct {
+	// IfEmpty counts unacknowledged messages and waiting dead letters too, so that none is lost.
 	IfEmpty  bool `json:"if_empty"`
 	IfUnused bool `json:"if_unused"`
 }

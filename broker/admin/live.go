@@ -18,6 +18,7 @@ type Queue struct {
 	OperatorPolicy            string `json:"operator_policy"`
 	EffectivePolicyDefinition Table  `json:"effective_policy_definition"`
 
+	// Messages is the next two, and any dead letters that cannot be forwarded yet.
 	Messages               int    `json:"messages"`
 	MessagesReady          int    `json:"messages_ready"`
 	MessagesUnacknowledged int    `json:"messages_unacknowledged"`

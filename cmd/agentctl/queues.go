@@ -71,7 +71,11 @@ func (c purgeQueueCommand) Run(ctx context.Context, s session) error {
 	if err := s.get(ctx, at("/api/queues/%s/%s", s.vhost, c.Name), &queue); err != nil {
 		return err
 	}
-	loss := fmt.Sprintf("destroys %s in queue %q of vhost %q", english.Plural(queue.MessagesReady, "ready message", ""), c.Name, s.vhost)
+	messages := english.Plural(queue.MessagesReady, "ready message", "")
+	if kept := queue.Messages - queue.MessagesReady - queue.MessagesUnacknowledged; kept > 0 {
+		messages += " and " + english.Plural(kept, "waiting dead letter", "")
+	}
+	loss := fmt.Sprintf("destroys %s in queue %q of vhost %q", messages, c.Name, s.vhost)
 	if err := s.approve(ctx, loss); err != nil {
 		return err
 	}
@@ -86,17 +90,17 @@ func (c purgeQueueCommand) Run(ctx context.Context, s session) error {
 
 type deleteQueueCommand struct {
 	queueArgument
-	IfEmpty  bool `short:"e" help:"Only if no message is ready in it."`
+	IfEmpty  bool `short:"e" help:"Only if it holds no message, not even an unacknowledged one."`
 	IfUnused bool `short:"u" help:"Only if it has no consumer."`
 }
 
 func (c deleteQueueCommand) Run(ctx context.Context, s session) error {
 	where := at("/api/queues/%s/%s", s.vhost, c.Name)
-	var queue admin.Queue
-	if err := s.get(ctx, where, &queue); err != nil {
-		return err
-	}
-	if !c.IfEmpty || queue.MessagesUnacknowledged > 0 {
+	if !c.IfEmpty {
+		var queue admin.Queue
+		if err := s.get(ctx, where, &queue); err != nil {
+			return err
+		}
 		loss := fmt.Sprintf("deletes queue %q of vhost %q with %s and %s", c.Name, s.vhost,
 			english.Plural(queue.Messages, "message", ""), english.Plural(queue.Consumers, "consumer", ""))
 		if err := s.approve(ctx, loss); err != nil {

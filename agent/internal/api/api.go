@@ -126,6 +126,14 @@ func (r request) vhost() string { return r.name("vhost") }
 
 func (r request) flag(name string) bool { return r.URL.Query().Get(name) == "true" }
 
+// checkFlag is for one that guards against a loss, and so must not be misread as absent.
+func (r request) checkFlag(name string) error {
+	if query := r.URL.Query(); query.Has(name) && !r.flag(name) && query.Get(name) != "false" {
+		return admin.ErrInvalid.Errorf("%s must be true or false", name)
+	}
+	return nil
+}
+
 // list serves what the route's virtual host holds, or what they all do.
 func list[T any](fetch func(admin.Broker, context.Context, string) ([]T, error)) route {
 	return func(r request) (any, error) {

@@ -50,6 +50,11 @@ func TestRequestsAsRabbitMQTakesThem(t *testing.T) {
 	want(`GET /api/vhosts/%252F`, 200, `"name":"%2F"`)
 	want(`GET /api/queues/%252F`, 200, "[]")
 	want(`PUT /api/policies/%2F/p {"pattern": "(", "definition": {"max-length": 1}}`, 400, `"error":"bad_request"`)
+	want(`PUT /api/policies/%2F/p {"regex": "^tmp", "definition": {"max-length": 1}}`, 400, "must hold a pattern")
+	want(`PUT /api/policies/%2F/p {"pattern": "", "definition": {"max-length": 1}}`, 204, "")
+	want(`DELETE /api/queues/%2F/q?if-empty=yes`, 400, "must be true or false")
+	want(`DELETE /api/queues/%2F/q?if-unused`, 400, "must be true or false")
+	want(`DELETE /api/queues/%2F/q?if-empty=true`, 404, "no queue")
 	want(`DELETE /api/queues/%2F//contents`, 400, "a name in the path is empty")
 	want(`GET /api/colours`, 404, "no route")
 

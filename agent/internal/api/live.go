@@ -26,6 +26,9 @@ func addLiveRoutes(handle func(string, route)) {
 
 	handle("GET /api/queues/{vhost}/{name}", one("queue", admin.Broker.Queues, func(q admin.Queue) string { return q.Name }))
 	handle("DELETE /api/queues/{vhost}/{name}", func(r request) (any, error) {
+		if err := cmp.Or(r.checkFlag("if-empty"), r.checkFlag("if-unused")); err != nil {
+			return nil, err
+		}
 		only := admin.DeleteConditions{IfEmpty: r.flag("if-empty"), IfUnused: r.flag("if-unused")}
 		return r.counted(r.broker.DeleteQueue(r.ctx, r.vhost(), r.name("name"), only))
 	})

@@ -19,15 +19,30 @@ func addPolicyRoutes(handle func(string, route)) {
 		handle("GET "+path+"/{vhost}", list(kind.list))
 		handle("GET "+path+"/{vhost}/{name}", one("policy", kind.list, func(p admin.Policy) string { return p.Name }))
 		handle("PUT "+path+"/{vhost}/{name}", func(r request) (any, error) {
-			var policy admin.Policy
-			if err := Decode(r.Request, &policy); err != nil {
+			policy, err := r.policy()
+			if err != nil {
 				return nil, err
 			}
-			policy.Vhost, policy.Name = r.vhost(), r.name("name")
 			return nil, kind.set(r.broker, r.ctx, policy)
 		})
 		handle("DELETE "+path+"/{vhost}/{name}", func(r request) (any, error) {
 			return nil, kind.clear(r.broker, r.ctx, r.vhost(), r.name("name"))
 		})
 	}
+}
+
+// policy demands a pattern, since one that was forgotten would match every queue.
+func (r request) policy() (admin.Policy, error) {
+	var body struct {
+		admin.Policy
+		Given *string `json:"pattern"`
+	}
+	if err := Decode(r.Request, &body); err != nil {
+		return admin.Policy{}, err
+	}
+	if body.Given == nil {
+		return admin.Policy{}, admin.ErrInvalid.Errorf(`the body must hold a pattern; ".*" matches every name`)
+	}
+	body.Vhost, body.Name, body.Pattern = r.vhost(), r.name("name"), *body.Given
+	return body.Policy, nil
 }

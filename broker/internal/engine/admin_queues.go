@@ -19,7 +19,7 @@ func (o operator) describeQueues(rows []admin.Queue, v *vhost) []admin.Queue {
 			Name: q.Name, Vhost: v.name, Type: q.declaredType(), Node: o.node, State: "running",
 			Durable: q.durable, AutoDelete: q.AutoDelete, Exclusive: q.owner != nil, Arguments: plainTable(decodeArguments(q.Arguments)),
 			Policy: q.policy.Policy, OperatorPolicy: q.policy.OperatorPolicy, EffectivePolicyDefinition: plainTable(q.policy.Definition),
-			Messages: q.Ready() + q.unacked, MessagesReady: q.Ready(), MessagesUnacknowledged: q.unacked, Consumers: len(q.consumers.members),
+			Messages: q.held(), MessagesReady: q.Ready(), MessagesUnacknowledged: q.unacked, Consumers: len(q.consumers.members),
 			MessageBytesReady: q.ReadyBytes(),
 		}
 		if q.owner != nil {
@@ -33,6 +33,9 @@ func (o operator) describeQueues(rows []admin.Queue, v *vhost) []admin.Queue {
 	return rows
 }
 
+// held counts the dead letters that are kept for want of a way on, too.
+func (q *liveQueue) held() int { return q.Ready() + q.unacked + q.parked.Messages }
+
 func (o operator) PurgeQueue(ctx context.Context, vhost, name string) (int, error) {
 	return o.empty(ctx, vhost, name, func(q *liveQueue) error { o.purge(q); return nil })
 }
@@ -40,7 +43,7 @@ func (o operator) PurgeQueue(ctx context.Context, vhost, name string) (int, erro
 func (o operator) DeleteQueue(ctx context.Context, vhost, name string, only admin.DeleteConditions) (int, error) {
 	return o.empty(ctx, vhost, name, func(q *liveQueue) error {
 		switch {
-		case only.IfEmpty && q.Ready() > 0:
+		case only.IfEmpty && q.held()+q.letters > 0:
 			return admin.ErrRefused.Errorf("%v not empty", q)
 		case only.IfUnused && len(q.consumers.members) > 0:
 			return admin.ErrRefused.Errorf("%v in use", q)
