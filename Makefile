@@ -4,7 +4,7 @@ GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 # The race detector needs a C compiler. Go turns cgo off where there is none.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test lint bench-failover clean
+.PHONY: build demo test test-amqplib test-differential fuzz lint bench-failover clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -16,6 +16,19 @@ demo: build
 # The summary names each skipped test, and what it lacked.
 test:
 	$(GOTESTSUM) --format pkgname -- $(RACE) -p 1 -count 1 -timeout 20m ./...
+
+# It needs root, Node 20, npm and the network.
+test-amqplib:
+	go test -count 1 -tags npm -run Amqplib ./test/compat
+
+SEEDS ?= 100
+test-differential:
+	WARREN_SEEDS=$(SEEDS) go test -count 1 -timeout 0 -run Differential ./test/compat
+
+FUZZTIME ?= 10m
+fuzz:
+	go test ./broker/internal/wire -run '^$$' -fuzz FuzzFrames -fuzztime $(FUZZTIME) -fuzzminimizetime 1x
+	go test ./broker -run '^$$' -fuzz FuzzConnection -fuzztime $(FUZZTIME) -fuzzminimizetime 1x
 
 lint:
 	$(GOLANGCI_LINT) run

@@ -161,14 +161,19 @@ func TestDiskThatWentBackInTime(t *testing.T) {
 	must(t, exec.Command("cp", "-a", victim.DataDir, snapshot).Run())
 	victim.Thaw()
 	planned.endure(t, c, backlog, nil)
-	planned.endure(t, c, backlog, nil)
 	restore := func() {
 		must(t, os.RemoveAll(victim.DataDir))
 		must(t, exec.Command("cp", "-a", snapshot, victim.DataDir).Run())
 	}
 
-	// While the others run, etcd's leader finds the member short of what it had acknowledged.
+	// An active does not lead etcd, so the leader lives on, and finds the member
+	// short of what it had acknowledged.
+	if c.WaitHealthy() != victim {
+		_, err := victim.Ctl("failover", "--to", victim.Name)
+		must(t, err)
+	}
 	waitSettled(c)
+	victim.ExpectedPanic = "tocommit(" // etcd's way of saying so
 	victim.Kill()
 	restore()
 	victim.Start()
@@ -181,7 +186,7 @@ func TestDiskThatWentBackInTime(t *testing.T) {
 	for _, node := range c.Nodes {
 		node.Start()
 	}
-	c.WaitHealthy()
+	waitSettled(c)
 	backlog.flows()
 	backlog.settle()
 }

@@ -82,7 +82,11 @@ func crashReport(log string) string {
 
 func (c *Cluster) reviewLogs() {
 	for _, node := range c.Nodes {
-		if report := crashReport(node.Log()); report != "" {
+		log := node.Log()
+		if node.ExpectedPanic != "" {
+			log = strings.ReplaceAll(log, "panic: "+node.ExpectedPanic, "")
+		}
+		if report := crashReport(log); report != "" {
 			c.t.Errorf("%s logged a panic or a data race:\n%s", node.Name, report)
 		}
 	}

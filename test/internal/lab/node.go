@@ -23,6 +23,8 @@ type Node struct {
 	ConfigFile, CookieFile string
 	// DataDir can be read by the test, except while the node is powered off.
 	DataDir string
+	// ExpectedPanic is how a panic starts that the test provokes, and so does not fail on.
+	ExpectedPanic string
 
 	t                 testing.TB
 	warrend, agentctl string
