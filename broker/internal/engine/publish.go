@@ -73,10 +73,9 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 	if ch.closing.Load() {
 		return nil
 	}
-	p := publication{
-		Message:  store.Message{Exchange: in.exchange, RoutingKey: in.key, Properties: in.properties, BCC: in.bcc, BodyBytes: in.bodyBytes, Body: body},
-		priority: in.priority, ttl: in.ttl, mandatory: in.mandatory,
-	}
+	p := publication{priority: in.priority, ttl: in.ttl, mandatory: in.mandatory}
+	p.Exchange, p.RoutingKey, p.Properties, p.BCC = in.exchange, in.key, in.properties, in.bcc
+	p.BodyBytes, p.Body = in.bodyBytes, body
 	var queues []*liveQueue
 	var err *wire.Exception
 	if in.upload != nil {

@@ -1,8 +1,6 @@
 package engine
 
-import (
-	"github.com/warrenmq/warren/broker/internal/wire"
-)
+import "github.com/warrenmq/warren/broker/internal/wire"
 
 // maxTargets keeps an enqueue entry within a block.
 const maxTargets = 32 << 10
@@ -16,8 +14,8 @@ type address struct {
 
 // routing finds a message's queues, in memory that is reused for the next.
 type routing struct {
-	number    uint64 // marks the destinations that this message has reached
-	keys      [][]byte
+	number    uint64   // marks the destinations that this message has reached
+	copies    [][]byte // the keys in CC and BCC
 	exchanges []*exchange
 	matches   []*destination
 	queues    []*liveQueue
@@ -26,63 +24,66 @@ type routing struct {
 // route returns the queues, each once. A nil exchange is the default one.
 func (r *routing) route(v *vhost, x *exchange, a *address) ([]*liveQueue, *wire.Exception) {
 	r.number++
-	r.exchanges, r.queues = emptied(r.exchanges), emptied(r.queues)
-	r.keys = append(r.keys[:0], a.key)
+	r.queues, r.copies = emptied(r.queues), emptied(r.copies)
 	if len(a.cc)+len(a.bcc) > 0 {
-		r.addKeys(a.cc)
-		r.addKeys(a.bcc)
+		r.addCopies(a.cc)
+		r.addCopies(a.bcc)
 	}
 	if x == nil {
-		r.byName(v)
-	} else {
-		r.reach(&x.destination)
+		r.byName(v, a.key)
+		for _, key := range r.copies {
+			r.byName(v, key)
+		}
+		return r.queues, nil
 	}
+	r.reach(&x.destination)
 	for i := 0; i < len(r.exchanges); i++ { //nolint:intrange // it grows meanwhile
-		r.through(r.exchanges[i], a.headers)
+		r.through(r.exchanges[i], a)
 	}
-	clear(r.keys)
+	r.exchanges = emptied(r.exchanges)
 	if len(r.queues) > maxTargets {
 		return nil, wire.Errorf(wire.PreconditionFailed, "the message matches %d queues, and the limit is %d", len(r.queues), maxTargets)
 	}
 	return r.queues, nil
 }
 
-func (r *routing) addKeys(array []byte) {
+func (r *routing) addCopies(array []byte) {
 	for element := range wire.Elements(array) {
 		if key, ok := element.Text(); ok {
-			r.keys = append(r.keys, key)
+			r.copies = append(r.copies, key)
 		}
 	}
 }
 
-func (r *routing) byName(v *vhost) {
-	for _, key := range r.keys {
-		if q := v.queues[string(key)]; q != nil {
-			r.reach(&q.destination)
-		} else if q := v.replyQueues[string(key)]; q != nil {
-			r.reach(&q.destination)
-		}
+func (r *routing) byName(v *vhost, key []byte) {
+	if q := v.queues[string(key)]; q != nil {
+		r.reach(&q.destination)
+	} else if q := v.replyQueues[string(key)]; q != nil {
+		r.reach(&q.destination)
 	}
 }
 
-func (r *routing) through(x *exchange, headers []byte) {
-	keys, matched := r.keys, false
-	if x.Type == "fanout" || x.Type == "headers" {
-		keys = keys[:1]
-	}
-	for _, key := range keys {
-		r.matches = x.router.Match(key, headers, r.matches)
-		for _, to := range r.matches {
-			matched = true
-			r.reach(to)
+func (r *routing) through(x *exchange, a *address) {
+	matched := r.match(x, a.key, a.headers)
+	if len(r.copies) > 0 && x.Type != "fanout" && x.Type != "headers" {
+		for _, key := range r.copies {
+			matched = r.match(x, key, a.headers) || matched
 		}
-		r.matches = emptied(r.matches)
 	}
 	if !matched {
 		if alternate := x.vhost.exchanges[x.alternate]; alternate != nil {
 			r.reach(&alternate.destination)
 		}
 	}
+}
+
+func (r *routing) match(x *exchange, key, headers []byte) bool {
+	matches := x.router.Match(key, headers, r.matches)
+	for _, to := range matches {
+		r.reach(to)
+	}
+	r.matches = emptied(matches)
+	return len(matches) > 0
 }
 
 // reach passes over what was reached before, which ends any cycle of exchanges.
