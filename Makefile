@@ -4,6 +4,9 @@ GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 # The race detector needs a C compiler. Go turns cgo off where there is none.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
+# Property tests explore the same cases each time, unless this is set to 0.
+export RAPID_SEED ?= 1
+
 .PHONY: build demo test test-amqplib test-differential fuzz lint bench-failover clean
 
 build:
