@@ -55,6 +55,8 @@ var bySeries = map[string][]knownDifference{
 		{avoid: `^S\d basic.cancel`},
 		// A quorum queue's first delivery has a count.
 		{rabbitMQ: rewrite{`, properties=\{headers=\{x-delivery-count=0\}\}|, headers=\{x-delivery-count=0\}|, x-delivery-count=0`, ""}},
+		// A message that reaches its delivery limit raises its consumer's prefetch.
+		{avoid: `^Q1 .*requeue=true`},
 		// A refusal does not name the permission.
 		{warren: rewrite{`ACCESS_REFUSED - (?:configure|write|read) access`, "ACCESS_REFUSED - access"}},
 		// An unknown exchange type closes the connection.

@@ -59,7 +59,10 @@ func (c *channel) settling(m frames.Method) bool {
 		if len(c.held) == 0 {
 			return false
 		}
-		m.Fields["delivery-tag"] = c.tagOf(int(m.Number("held")), m.Flag("multiple"))
+		slices.SortStableFunc(c.held, func(a, b delivery) int {
+			return cmp.Or(cmp.Compare(a.step, b.step), cmp.Compare(a.consumer, b.consumer))
+		})
+		m.Fields["delivery-tag"] = c.held[int(m.Number("held"))%len(c.held)].tag
 		delete(m.Fields, "held")
 	}
 	tag := m.Number("delivery-tag")
@@ -67,25 +70,6 @@ func (c *channel) settling(m frames.Method) bool {
 		return d.tag == tag || m.Flag("multiple") && (d.tag < tag || tag == 0)
 	})
 	return true
-}
-
-// tagOf widens a multiple to the end of its step if that step fed several
-// consumers, so that it covers the same deliveries on both brokers.
-func (c *channel) tagOf(n int, multiple bool) int64 {
-	slices.SortStableFunc(c.held, func(a, b delivery) int {
-		return cmp.Or(cmp.Compare(a.step, b.step), cmp.Compare(a.consumer, b.consumer))
-	})
-	chosen := c.held[n%len(c.held)]
-	last, mixed := chosen.tag, false
-	for _, d := range c.held {
-		if d.step == chosen.step {
-			last, mixed = max(last, d.tag), mixed || d.consumer != chosen.consumer
-		}
-	}
-	if multiple && mixed {
-		return last
-	}
-	return chosen.tag
 }
 
 // delivered takes the tag out of a delivery, unless it is not the next in line.

@@ -45,7 +45,7 @@ func policies(w *writer) []move {
 		{3, func() { w.step("P1", "basic.publish", `exchange="x"`, "mandatory=true", w.body()) }},
 		{4, func() {
 			w.get("A1", "a")
-			w.settle("A1", 0)
+			w.settle("A1")
 		}},
 	}
 }

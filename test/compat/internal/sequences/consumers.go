@@ -20,12 +20,23 @@ func sharedQueue(w *writer, argument string, channels ...string) []move {
 			w.consume(on, "a", w.flag(10, "no-ack"), w.flag(5, "exclusive"), w.flag(10, "no-wait"), w.flag(10, "no-local"),
 				table("arguments", w.maybe(30, w.number("x-priority", -1, 0, 5))))
 		}},
-		{3, w.cancel},
-		{12, func() { w.settle(channel(), 25) }},
+		{3, func() {
+			if argument != "" { // RabbitMQ's next active consumer would not start on a backlog
+				w.step("A1", "queue.purge", `queue="a"`)
+			}
+			w.cancel()
+		}},
+		{12, func() { w.settle(channel()) }},
 		{2, func() { w.get(channel(), "a") }},
 		{2, func() { w.giveBack(channel()) }},
+		{1, func() { w.step(channel(), "queue.purge", `queue="a"`) }},
 		{1, func() {
-			w.step(channel(), w.oneOf("queue.purge", "queue.delete"), `queue="a"`)
+			w.step(channel(), "queue.delete", `queue="a"`)
+			w.settle(channel())
+			for _, name := range channels { // RabbitMQ would take an old tag for one of the new queue's
+				w.step(name, "channel.close")
+			}
+			clear(w.sources)
 			w.step("A1", "queue.declare", declare)
 		}},
 	}
@@ -37,19 +48,31 @@ func prefetch(w *writer) []move {
 	for range 6 {
 		w.publishTo("a")
 	}
-	qos := func() { w.step("A1", "basic.qos", w.number("prefetch-count", 0, 1, 1, 2, 3), w.flag(50, "global")) }
+	// RabbitMQ's shared limit can hold back no-ack consumers and count gets, so a sequence has it or them.
+	globalPercent, noAckPercent, getWeight := 50, 0, 0
+	if w.IntN(3) == 0 {
+		globalPercent, noAckPercent, getWeight = 0, 20, 2
+	}
+	qos := func() {
+		w.step("A1", "basic.qos", w.number("prefetch-count", 0, 1, 1, 2, 3), w.flag(globalPercent, "global"))
+	}
 	qos()
 	w.consume("A1", "a")
 	return []move{
 		{10, func() { w.publishTo("a") }},
 		{6, qos},
-		{8, func() { w.settle("A1", 25) }},
-		{2, func() { w.get("A1", "a") }},
-		{2, func() {
+		{8, func() { w.settle("A1") }},
+		{getWeight, func() { w.get("A1", "a") }},
+		{w.IntN(3), func() {
 			w.step("A1", "basic.cancel", w.tags[len(w.tags)-1].field)
-			w.consume("A1", "a", w.flag(10, "no-ack"))
+			w.consume("A1", "a", w.flag(noAckPercent, "no-ack"))
 		}},
-		{1, func() { w.giveBack("A1") }},
+		{2, func() {
+			if w.giveBack("A1"); w.sources["A1"] == nil {
+				qos()
+				w.consume("A1", "a")
+			}
+		}},
 	}
 }
 
@@ -68,7 +91,7 @@ func transactions(w *writer) []move {
 			w.step("A1", "basic.publish", w.text("routing-key", "a", "a", "a", "b", "nowhere"), w.flag(50, "mandatory"), w.body())
 		}},
 		{8, func() { w.get("A1", "a") }},
-		{8, func() { w.settle("A1", 25) }},
+		{8, func() { w.settle("A1") }},
 		{6, func() { w.step("A1", "tx.commit") }},
 		{3, func() { w.step("A1", "tx.rollback") }},
 		{1, func() { w.step("A1", w.oneOf("queue.bind", "queue.unbind"), `queue="a"`, `exchange="amq.fanout"`) }},
@@ -101,14 +124,14 @@ func quorum(w *writer) []move {
 		}},
 		{3, func() {
 			w.get("A1", "quorum")
-			w.settle("A1", 0)
+			w.settle("A1")
 		}},
 		{2, func() {
-			w.step("A1", "basic.qos", "prefetch-count=1")
-			w.consume("A1", "quorum")
-			w.step("A1", "basic.nack", "held=0", "requeue=true")
-			w.settle("A1", 0)
-			w.step("A1", "channel.close")
+			w.step("Q1", "basic.qos", "prefetch-count=1")
+			w.consume("Q1", "quorum")
+			w.step("Q1", "basic.nack", "held=0", "requeue=true")
+			w.settle("Q1")
+			w.step("Q1", "channel.close")
 		}},
 		{1, func() {
 			w.step("B1", "basic.qos", "prefetch-count=1", "global=true")

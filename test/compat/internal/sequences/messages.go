@@ -28,7 +28,7 @@ func properties(w *writer) []move {
 		{1, func() { w.step("P1", "confirm.select", w.flag(30, "no-wait")) }},
 		{5, func() {
 			w.get("A1", "a")
-			w.settle("A1", 0)
+			w.settle("A1")
 		}},
 	}
 }
@@ -46,7 +46,7 @@ func limits(w *writer) []move {
 		{14, func() { w.publishTo("a", w.maybe(70, w.number("priority", 0, 1, 2, 3, 9))) }},
 		{1, func() { w.publishTo("a", `headers={CC=["dead"]}`) }},
 		{5, func() { w.get("A1", "a") }},
-		{5, func() { w.settle("A1", 25) }},
+		{5, func() { w.settle("A1") }},
 		{1, func() { w.consume("A1", "a") }},
 		{2, w.cancel},
 		{1, func() { w.step("A1", "queue.purge", `queue="a"`) }},

@@ -1,6 +1,9 @@
 package sequences
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 const (
 	longTTL = "3600000"
@@ -14,13 +17,26 @@ func (w *writer) publishTo(queue string, properties ...string) {
 	w.step("P1", "basic.publish", w.text("routing-key", queue), w.body(), table("properties", properties...))
 }
 
+// fedBy notes where a channel's deliveries may come from: a consumer, or basic.get.
+func (w *writer) fedBy(channel, source string) {
+	if !slices.Contains(w.sources[channel], source) {
+		w.sources[channel] = append(w.sources[channel], source)
+	}
+}
+
+// settlesAtOnce reports whether RabbitMQ would settle several of the channel's
+// deliveries as one. It takes each source in turn, and delivers in between.
+func (w *writer) settlesAtOnce(channel string) bool { return len(w.sources[channel]) <= 1 }
+
 func (w *writer) get(channel string, queues ...string) {
+	w.fedBy(channel, "get")
 	w.step(channel, "basic.get", w.text("queue", queues...), w.flag(20, "no-ack"))
 }
 
 func (w *writer) consume(channel, queue string, fields ...string) {
 	tag := consumerTag{channel, w.text("consumer-tag", fmt.Sprint("c", len(w.tags)))}
 	w.tags = append(w.tags, tag)
+	w.fedBy(channel, tag.field)
 	w.step(channel, "basic.consume", w.text("queue", queue), tag.field, join(fields))
 }
 
@@ -31,9 +47,11 @@ func (w *writer) cancel() {
 	}
 }
 
-// settle covers several deliveries at once that many times in a hundred.
-func (w *writer) settle(channel string, multiplePercent int) {
-	held, multiple := w.number("held", 0, 0, 1, 2, 3), w.flag(multiplePercent, "multiple")
+func (w *writer) settle(channel string) {
+	held, multiple := w.number("held", 0, 0, 1, 2, 3), ""
+	if w.settlesAtOnce(channel) {
+		multiple = w.flag(40, "multiple")
+	}
 	switch w.IntN(3) {
 	case 0:
 		w.step(channel, "basic.ack", held, multiple)
@@ -46,8 +64,12 @@ func (w *writer) settle(channel string, multiplePercent int) {
 
 // giveBack returns all of a channel's deliveries, in one of the ways that there are.
 func (w *writer) giveBack(channel string) {
-	w.step(channel, w.oneOf("basic.recover requeue=true", "basic.recover-async requeue=true",
-		"basic.nack multiple=true, requeue=true", "channel.close", "channel.close"))
+	if w.settlesAtOnce(channel) && w.IntN(4) > 0 {
+		w.step(channel, w.oneOf("basic.recover requeue=true", "basic.recover-async requeue=true", "basic.nack multiple=true, requeue=true"))
+		return
+	}
+	w.step(channel, "channel.close")
+	delete(w.sources, channel)
 }
 
 // watch makes a queue whose messages show as they arrive.

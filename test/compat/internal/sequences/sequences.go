@@ -2,7 +2,8 @@
 //
 // Each theme draws on a few names, so that steps collide. None sets up a race
 // whose outcome RabbitMQ leaves open, such as two queues that compete for one
-// shared prefetch, or a TTL that may run out during the sequence.
+// shared prefetch, or a TTL that may run out during the sequence. They also keep
+// clear of the differences in docs/compatibility.md that no rewrite can hide.
 package sequences
 
 import (
@@ -42,7 +43,7 @@ var Themes = []Theme{
 
 // Steps always gives the same steps for a seed.
 func (t Theme) Steps(seed uint64) []string {
-	w := &writer{Rand: rand.New(rand.NewPCG(seed, 0))}
+	w := &writer{Rand: rand.New(rand.NewPCG(seed, 0)), sources: make(map[string][]string)}
 	var choices []func()
 	for _, m := range t.moves(w) {
 		choices = append(choices, slices.Repeat([]func(){m.write}, m.weight)...)
@@ -63,6 +64,7 @@ type writer struct {
 	steps    []string
 	messages int
 	tags     []consumerTag
+	sources  map[string][]string
 }
 
 // step leaves out the fields that are empty.
