@@ -56,7 +56,9 @@ func permissions(w *writer) []move {
 		return w.text(field, ".*", "", "^(a|x)$", "^(a|b)$", "^(?!b|y)", "amq.default|x")
 	}
 	w.step("admin", "set_permissions", pattern("configure"), pattern("write"), pattern("read"))
+	deletable := []string{"x", "y"}
 	if w.IntN(2) == 0 {
+		deletable = deletable[1:] // Warren applies a topic permission even if its exchange is missing
 		w.step("admin", "set_topic_permissions", `exchange="x"`, w.text("write", "^k", "^{username}$", ""), w.text("read", "^k", "^{username}$", ".*"))
 	}
 	w.step("A1", "queue.declare", `queue="a"`)
@@ -84,6 +86,6 @@ func permissions(w *writer) []move {
 		}},
 		{4, func() { w.step("U1", w.oneOf("basic.get", "queue.purge", "basic.consume"), queue()) }},
 		{1, func() { w.step("U1", "queue.delete", queue()) }},
-		{1, func() { w.step("U1", "exchange.delete", exchange("exchange")) }},
+		{1, func() { w.step("U1", "exchange.delete", w.text("exchange", deletable...)) }},
 	}
 }
