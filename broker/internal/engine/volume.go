@@ -124,7 +124,8 @@ func (e *Engine) advance(v *volume, progress replicate.Mark) {
 			q.SetIndex(&stored.Index)
 			e.touch(q)
 		}
-		q.watched = !q.deleted && (stored == nil || q.Uncommitted() || !progress.Covers(q.counted))
+		// A count of returns that is in a group takes effect only where that ends.
+		q.watched = !q.deleted && (stored == nil || q.Uncommitted() || !progress.Covers(q.counted) || v.Store.InGroup())
 		return !q.watched
 	})
 	e.gated = slices.DeleteFunc(e.gated, func(out *Outbox) bool {

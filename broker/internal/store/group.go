@@ -19,6 +19,9 @@ func AppendCommit(buf []byte) []byte {
 	return b.end(0)
 }
 
+// InGroup reports whether the last entries that were applied still wait for their commit entry.
+func (s *Store) InGroup() bool { return len(s.group) > 0 }
+
 // stagedEntry is an entry that waits for its commit. Of an enqueue, only the
 // targets are kept, so a group holds no bodies in memory.
 type stagedEntry struct {
