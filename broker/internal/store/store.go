@@ -28,6 +28,7 @@ type Store struct {
 	LastQueueID QueueID // the highest ever used
 	Applied     uint64  // the last block applied
 
+	links links
 	group []stagedEntry
 	err   error
 }
@@ -46,6 +47,7 @@ func New() *Store {
 		Exchanges:        map[ExchangeName]Exchange{},
 		Queues:           map[QueueID]*Queue{},
 		ExchangeBindings: map[ExchangeBinding]struct{}{},
+		links:            links{},
 	}
 }
 
@@ -110,19 +112,19 @@ func (s *Store) apply(k kind, fields *scanner) {
 		s.Queues[definition.ID] = &Queue{QueueDefinition: definition, Bindings: map[Binding]struct{}{}}
 		s.LastQueueID = max(s.LastQueueID, definition.ID)
 	case kindDeleteQueue:
-		delete(s.Queues, fields.queueID())
+		s.deleteQueue(fields.queueID())
 	case kindBind:
 		if q := s.Queues[fields.queueID()]; q != nil {
-			q.Bindings[fields.binding()] = struct{}{}
+			s.bind(q.link(fields.binding()))
 		}
 	case kindUnbind:
 		if q := s.Queues[fields.queueID()]; q != nil {
-			delete(q.Bindings, fields.binding())
+			s.unbind(q.link(fields.binding()))
 		}
 	case kindBindExchange:
-		s.ExchangeBindings[ExchangeBinding{fields.exchangeName(), fields.binding()}] = struct{}{}
+		s.bind(link{ExchangeBinding: ExchangeBinding{fields.exchangeName(), fields.binding()}})
 	case kindUnbindExchange:
-		delete(s.ExchangeBindings, ExchangeBinding{fields.exchangeName(), fields.binding()})
+		s.unbind(link{ExchangeBinding: ExchangeBinding{fields.exchangeName(), fields.binding()}})
 	case kindChunk: // found through the message that names its block
 	case kindMark:
 		if q := s.Queues[fields.queueID()]; q != nil {
@@ -151,18 +153,7 @@ func (s *Store) deleteVhost(name string) {
 	maps.DeleteFunc(s.Exchanges, func(x ExchangeName, _ Exchange) bool { return x.Vhost == name })
 	maps.DeleteFunc(s.Queues, func(_ QueueID, q *Queue) bool { return q.Vhost == name })
 	maps.DeleteFunc(s.ExchangeBindings, func(b ExchangeBinding, _ struct{}) bool { return b.To.Vhost == name })
-}
-
-func (s *Store) deleteExchange(name ExchangeName) {
-	delete(s.Exchanges, name)
-	maps.DeleteFunc(s.ExchangeBindings, func(b ExchangeBinding, _ struct{}) bool {
-		return b.To == name || ExchangeName{b.To.Vhost, b.Exchange} == name
-	})
-	for _, q := range s.Queues {
-		if q.Vhost == name.Vhost {
-			maps.DeleteFunc(q.Bindings, func(b Binding, _ struct{}) bool { return b.Exchange == name.Name })
-		}
-	}
+	maps.DeleteFunc(s.links, func(x ExchangeName, _ map[link]struct{}) bool { return x.Vhost == name })
 }
 
 func (s *Store) enqueue(encodedTargets []byte, ref Ref) error {

@@ -166,8 +166,12 @@ func TestDefinitionsAreReplayed(t *testing.T) {
 		ExchangeBindings: map[ExchangeBinding]struct{}{{kept.ExchangeName, binding}: {}},
 		Founded:          true, LastQueueID: 4, Applied: 1,
 	}
-	if err != nil || !reflect.DeepEqual(got, want) {
+	if want.links = got.links; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, error %v", got, err)
+	}
+	err = got.Apply(AppendDeleteQueue(AppendUnbindExchange(nil, kept.ExchangeName, binding), 4))
+	if err != nil || len(got.links) > 0 {
+		t.Errorf("with no bindings left: got %+v, error %v", got.links, err)
 	}
 }
 
