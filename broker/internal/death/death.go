@@ -52,18 +52,21 @@ func Record(p *wire.Properties, d Death) {
 	p.Headers, p.Expiration = summarize(headers, "x-last-death-", d), nil
 }
 
-// Cycles reports whether a message with these headers would come round to a
-// queue that it died in, with no consumer having rejected it on the way.
-func Cycles(headers []byte, queue string) bool {
+// Trail returns the queues that a message with these headers has died in since
+// a consumer last rejected it. To come round to one of them would be a cycle.
+func Trail(headers []byte) map[string]bool {
+	trail := map[string]bool{}
 	for entry := range wire.Elements(history(headers)) {
-		switch fields, _ := entry.Table(); {
-		case says(fields, "reason", string(Rejected)):
-			return false
-		case says(fields, "queue", queue):
-			return true
+		fields, _ := entry.Table()
+		if says(fields, "reason", string(Rejected)) {
+			break
+		}
+		queue, _ := wire.Lookup(fields, "queue")
+		if name, ok := queue.Text(); ok {
+			trail[string(name)] = true
 		}
 	}
-	return false
+	return trail
 }
 
 // history returns the entries of x-death, newest first.

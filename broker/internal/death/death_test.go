@@ -67,7 +67,7 @@ func TestCycles(t *testing.T) {
 		Record(&p, d)
 	}
 	for queue, want := range map[string]bool{"a": false, "b": false, "c": true, "d": true, "e": false} {
-		if Cycles(p.Headers, queue) != want {
+		if Trail(p.Headers)[queue] != want {
 			t.Errorf("to %s: want %v", queue, want)
 		}
 	}

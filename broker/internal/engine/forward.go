@@ -42,9 +42,11 @@ func (e *Engine) forward(reader *store.Reader, l *letter) error {
 	if bad != nil {
 		return bad
 	}
+	trail := death.Trail(to.headers)
 
 	e.mu.Lock()
 	queues, routed := e.routeLetter(l, p, &to)
+	queues = slices.DeleteFunc(queues, func(q *liveQueue) bool { return trail[q.Name] })
 	if len(m.Chunks.Blocks) > 0 {
 		queues = slices.Clone(queues)
 		e.mu.Unlock()
@@ -118,7 +120,7 @@ func (e *Engine) routeLetter(l *letter, p *publication, to *address) ([]*liveQue
 	if err != nil || len(p.Properties)+len(p.BCC) > maxLetterPropertiesBytes {
 		return nil, false
 	}
-	return slices.DeleteFunc(queues, func(q *liveQueue) bool { return death.Cycles(to.headers, q.Name) }), true
+	return queues, true
 }
 
 // spreadChunks sees that each volume that the queues are on has p's chunks.
