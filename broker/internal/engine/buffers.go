@@ -14,6 +14,8 @@ const (
 	maxUnfinishedBytes = 16 << 20
 	// minSpillBytes keeps a body from being stored in crumbs.
 	minSpillBytes = 4 << 10
+	// maxSpills keeps the list of a body's blocks short enough for its enqueue entry.
+	maxSpills = 16 << 10
 )
 
 // boundBuffers follows each content frame. A channel holds up to a chunk and a
@@ -41,6 +43,8 @@ func (in *incoming) heldBytes() int {
 	return cap(in.body) + cap(in.properties) + len(in.headers) + len(in.cc) + len(in.bcc)
 }
 
+func minSpill(bodyBytes uint64) int { return max(minSpillBytes, int(bodyBytes/maxSpills)) }
+
 // shed frees what a channel keeps for reuse, and moves a half-sent body to the volumes.
 func (ch *channel) shed() {
 	in := &ch.incoming
@@ -48,7 +52,7 @@ func (ch *channel) shed() {
 		in.body, in.properties = nil, nil
 		return
 	}
-	if len(in.body) >= minSpillBytes {
+	if len(in.body) >= minSpill(in.bodyBytes) {
 		var refusal *wire.Exception
 		if in.upload == nil {
 			refusal = ch.beginUpload()
