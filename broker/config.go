@@ -17,6 +17,9 @@ const (
 	// maxFrameBytes keeps a message's properties, or a declaration's arguments, well within a block.
 	maxFrameBytes   = 128 << 10
 	maxMessageBytes = 512 << 20
+
+	maxQueues, maxExchanges, maxBindings = 250_000, 250_000, 1_000_000
+	maxConsumers                         = 20_000
 )
 
 // Config holds a broker's settings. A zero value means the default, which is RabbitMQ's.
@@ -55,6 +58,8 @@ type Config struct {
 	CertificateLoginFrom string
 
 	Log *slog.Logger
+
+	countLimit int // replaces the limits on numbers of things, in tests
 }
 
 func (c Config) withDefaults() Config {
@@ -108,7 +113,11 @@ func within[T int | time.Duration](setting string, value, least, most T) error {
 }
 
 func (c Config) engineLimits() engine.Limits {
-	return engine.Limits{MessageBytes: uint64(c.MaxMessageBytes), ConsumerTimeout: c.ConsumerTimeout}
+	return engine.Limits{
+		MessageBytes: uint64(c.MaxMessageBytes), ConsumerTimeout: c.ConsumerTimeout,
+		Queues: cmp.Or(c.countLimit, maxQueues), Exchanges: cmp.Or(c.countLimit, maxExchanges),
+		Bindings: cmp.Or(c.countLimit, maxBindings), Consumers: cmp.Or(c.countLimit, maxConsumers),
+	}
 }
 
 func (c Config) serverSettings() server.Settings {

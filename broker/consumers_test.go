@@ -145,3 +145,34 @@ func TestOnlyCeleryMayChangeARunningConsumersPrefetch(t *testing.T) {
 		check(connection.Close())
 	}
 }
+
+func TestTheSingleActiveConsumersSuccessorIsChosenByPriority(t *testing.T) {
+	c := start(t).client()
+	c.declareWith("q", amqp.Table{"x-single-active-consumer": true})
+	first := c.sibling()
+	active := first.consumeWith(nil)
+	c.consumeWith(nil)
+	successor := c.consumeWith(amqp.Table{"x-priority": 5})
+	c.consumeWith(amqp.Table{"x-priority": 5})
+	c.fill("q", 1)
+	receive(t, active)
+	check(first.Close())
+	receive(t, successor)
+}
+
+func TestAConsumerAtItsLimitRejoinsOnlyWhenItIsFreed(t *testing.T) {
+	c := start(t).client()
+	c.declare("q")
+	full := c.consume("q", 1)
+	c.fill("q", 1)
+	held := receive(t, full)
+	second := c.sibling().consume("q", 0)
+	c.fill("q", 1)
+	receive(t, second)
+	check(c.Qos(1, 0, false)) // which frees nobody
+	third := c.sibling().consume("q", 0)
+	check(held.Nack(false, true))
+	receive(t, second)
+	c.fill("q", 1)
+	receive(t, third)
+}

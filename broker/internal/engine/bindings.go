@@ -34,12 +34,14 @@ func (x *exchange) bind(to *destination, b store.Binding) {
 	to.bindings[b] = struct{}{}
 	x.router.Bind(routeOf(b), to)
 	x.bound[to]++
+	x.vhost.bindings++
 }
 
 // unbind changes the live topology alone, but for an auto-delete exchange that it leaves unused.
 func (e *Engine) unbind(x *exchange, to *destination, b store.Binding) {
 	delete(to.bindings, b)
 	x.router.Unbind(routeOf(b), to)
+	x.vhost.bindings--
 	if x.bound[to]--; x.bound[to] == 0 {
 		delete(x.bound, to)
 	}
@@ -75,11 +77,15 @@ func (e *Engine) addBinding(x *exchange, to *destination, key string, arguments 
 	if err == nil && x.Type == "headers" {
 		err = route.CheckHeadersBinding(arguments)
 	}
-	if err == nil && !to.has(b) {
-		x.bind(to, b)
-		e.recordBinding(x, to, b, true)
+	if err != nil || to.has(b) {
+		return err
 	}
-	return err
+	if x.vhost.bindings >= e.limits.Bindings {
+		return x.vhost.errFull("bind to exchange", x.Name, "binding", e.limits.Bindings)
+	}
+	x.bind(to, b)
+	e.recordBinding(x, to, b, true)
+	return nil
 }
 
 func (e *Engine) removeBinding(v *vhost, to *destination, b store.Binding) {

@@ -77,6 +77,21 @@ func settles(m wire.Method) bool {
 	return false
 }
 
+// defines reports whether a method may append a definition.
+func defines(method wire.Method) bool {
+	switch m := method.(type) {
+	case *wire.QueueDeclare:
+		return !m.Passive
+	case *wire.ExchangeDeclare:
+		return !m.Passive
+	case *wire.BasicConsume:
+		return m.Queue == replyPseudoQueue
+	case *wire.QueueBind, *wire.ExchangeBind:
+		return true
+	}
+	return false
+}
+
 func (ch *channel) handle(ctx context.Context, method wire.Method) *wire.Exception {
 	if !settles(method) {
 		ch.engine.flush() // so that it sees the effect of all before it

@@ -27,6 +27,9 @@ func (ch *channel) consume(m *wire.BasicConsume) *wire.Exception {
 	if ch.byTag[m.ConsumerTag] != nil {
 		return wire.Errorf(wire.NotAllowed, "attempt to reuse consumer tag '%s'", m.ConsumerTag)
 	}
+	if limit := ch.engine.limits.Consumers; len(ch.session.consumers.members) >= limit {
+		return wire.Errorf(wire.NotAllowed, "reached maximum (%d) of consumers per connection", limit)
+	}
 	if m.Queue == replyPseudoQueue {
 		return ch.consumeReplies(m)
 	}

@@ -61,6 +61,9 @@ func (q *liveQueue) addConsumer(c *consumer) {
 	c.rejoin()
 	q.consumers.add(c)
 	q.reach += c.reach
+	if q.settings.SingleActive && q.single == nil {
+		q.single = c
+	}
 }
 
 func (q *liveQueue) removeConsumer(c *consumer) {
@@ -74,8 +77,17 @@ func (q *liveQueue) removeConsumer(c *consumer) {
 	}
 	q.consumers.remove(c)
 	q.reach -= c.reach
-	if q.settings.SingleActive && len(q.consumers.members) > 0 {
-		q.consumers.members[0].rejoin()
+	if q.single == c {
+		q.chooseSuccessor()
+	}
+}
+
+// chooseSuccessor activates the oldest consumer of the highest priority.
+func (q *liveQueue) chooseSuccessor() {
+	q.single = nil
+	if len(q.consumers.members) > 0 {
+		q.single = slices.MaxFunc(q.consumers.members, func(a, b *consumer) int { return cmp.Compare(a.Priority, b.Priority) })
+		q.single.rejoin()
 	}
 }
 
@@ -88,7 +100,7 @@ func (c *consumer) rejoin() {
 
 // active reports whether c may be given messages, rather than standing by.
 func (c *consumer) active() bool {
-	return !c.queue.settings.SingleActive || c.queue.consumers.members[0] == c
+	return !c.queue.settings.SingleActive || c.queue.single == c
 }
 
 // room returns how many more messages c can be given now.

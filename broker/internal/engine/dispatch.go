@@ -30,7 +30,9 @@ func (e *Engine) offer(r *ring) {
 	if len(r.members) > 0 {
 		for range len(r.members) + 1 {
 			c := r.next()
-			c.rejoin()
+			if !c.credit.spent() { // otherwise it rejoins when it settles a delivery
+				c.rejoin()
+			}
 			e.touch(c.queue)
 		}
 	}

@@ -77,6 +77,8 @@ type Limits struct {
 	MessageBytes uint64
 	// ConsumerTimeout is how long a delivery may go unacknowledged.
 	ConsumerTimeout time.Duration
+	// Queues, Exchanges and Bindings are counted in each virtual host, and Consumers on each connection.
+	Queues, Exchanges, Bindings, Consumers int
 }
 
 // Start takes the stores over until Stop. Home's must have replayed all that

@@ -63,6 +63,9 @@ func (ch *channel) createExchange(m *wire.ExchangeDeclare) *wire.Exception {
 		return err
 	}
 	e, vhost := ch.engine, ch.session.vhost
+	if len(vhost.exchanges) >= e.limits.Exchanges {
+		return vhost.errFull("declare exchange", m.Exchange, "exchange", e.limits.Exchanges)
+	}
 	definition := store.Exchange{
 		ExchangeName: store.ExchangeName{Vhost: vhost.name, Name: m.Exchange},
 		Type:         m.Type, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: arguments,

@@ -93,6 +93,9 @@ func (ch *channel) createQueue(name string, owner *Session, m *wire.QueueDeclare
 	if err = cmp.Or(err, settings.CheckQueue(m, vhost.describe("queue", name))); err != nil {
 		return nil, err
 	}
+	if len(vhost.queues) >= e.limits.Queues {
+		return nil, vhost.errFull("declare queue", name, "queue", e.limits.Queues)
+	}
 	on := e.scratch
 	if m.Durable && owner == nil {
 		on = e.home

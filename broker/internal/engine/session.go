@@ -27,8 +27,8 @@ type Session struct {
 	channels map[uint16]*channel // changed under the lock, and only by the reading goroutine
 
 	// Only the reading goroutine uses these.
-	buffered  int  // bytes, in its channels' incoming
-	published bool // since the last Pause
+	buffered int  // bytes, in its channels' incoming
+	wrote    bool // a message or a definition, since the last Pause
 	// behind is set when the client has done something whose effect on a queue
 	// comes later, with the commit or with the forwarding of a dead letter.
 	behind  bool
@@ -77,6 +77,7 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 
 	e := s.engine
 	tidyNames(m)
+	s.wrote = s.wrote || defines(m)
 	refused := s.vetAndLock(ch, m)
 	defer e.mu.Unlock()
 	var err *wire.Exception
@@ -122,7 +123,7 @@ func (s *Session) Content(frame wire.Frame) *wire.Exception {
 	if ch.closing.Load() {
 		return nil
 	}
-	s.published = true
+	s.wrote = true
 	err := ch.content(frame)
 	if err == nil {
 		err = ch.boundBuffers()
@@ -154,8 +155,8 @@ func (s *Session) Pause(ctx context.Context) {
 	}
 	e.mu.Unlock()
 
-	if s.published {
-		s.published = false
+	if s.wrote {
+		s.wrote = false
 		if e.home.Writer.Throttle(ctx) != nil || e.scratch.Writer.Throttle(ctx) != nil {
 			<-ctx.Done() // nothing more can be stored, so there is no use in reading
 		}

@@ -30,6 +30,7 @@ type vhost struct {
 	exchanges   map[string]*exchange
 	queues      map[string]*liveQueue
 	replyQueues map[string]*liveQueue // those behind direct reply-to
+	bindings    int
 }
 
 type exchange struct {
@@ -58,8 +59,9 @@ type liveQueue struct {
 	unacked    int
 
 	consumers ring
-	ranks     []*rank // the same consumers, by falling priority
-	reach     int     // the sum of the consumers'
+	ranks     []*rank   // the same consumers, by falling priority
+	single    *consumer // the active one, if only one may be
+	reach     int       // the sum of the consumers'
 	pace      queue.Pace
 
 	// Outcomes to be appended at the next flush.
@@ -85,6 +87,11 @@ func (v *vhost) describe(kind, name string) string {
 
 func (v *vhost) errNo(kind, name string) *wire.Exception {
 	return wire.Errorf(wire.NotFound, "no %s", v.describe(kind, name))
+}
+
+// errFull refuses one more of a kind of thing.
+func (v *vhost) errFull(action, name, kind string, limit int) *wire.Exception {
+	return wire.Errorf(wire.PreconditionFailed, "cannot %s '%s': %s limit in vhost '%s' (%d) is reached", action, name, kind, v.name, limit)
 }
 
 func (e *Engine) loadTopology() error {
@@ -152,6 +159,7 @@ func (e *Engine) deleteExchange(x *exchange) {
 		for b := range to.bindings {
 			if b.Exchange == x.Name {
 				delete(to.bindings, b)
+				x.vhost.bindings--
 			}
 		}
 	}

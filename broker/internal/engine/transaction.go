@@ -106,7 +106,7 @@ func (ch *channel) commit(ctx context.Context) *wire.Exception {
 		}
 	})
 	ch.unacked.compact()
-	ch.session.published = true
+	ch.session.wrote = true
 	ch.session.written = ticket{home: e.home.appended, scratch: e.scratch.appended}
 	if partial {
 		return wire.Errorf(wire.PreconditionFailed, "partial tx completion")
