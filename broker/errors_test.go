@@ -192,3 +192,13 @@ func TestASilentClientGetsHeartbeatsAndIsDropped(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAClientMayStillWriteAfterItsCloseOk(t *testing.T) {
+	r := start(t).raw(0)
+	r.out.Method(0, &wire.ConnectionClose{})
+	await[*wire.ConnectionCloseOk](r)
+	for range 100 { // more than the kernel would take for a closed socket
+		r.publish(&wire.BasicPublish{}, make([]byte, 100<<10))
+		r.flush()
+	}
+}

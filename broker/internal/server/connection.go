@@ -73,14 +73,32 @@ func (c *connection) serve() {
 	c.end(c.run())
 	<-interrupted
 	if c.session != nil {
-		s.release(c.session)
+		c.session.Release()
+		defer s.sessions.Add(-1) // it has a descriptor for as long as it lingers
 	}
 	cause := context.Cause(c.life)
 	if forced, ok := errors.AsType[*wire.Exception](cause); ok && forced.Code == wire.ConnectionForced {
 		c.sayFarewell(forced)
-	} else if !errors.Is(cause, errClosedByClient) && (c.session != nil || !errors.Is(cause, io.EOF)) { // not a port check
+	} else if errors.Is(cause, errClosedByClient) {
+		c.linger()
+	} else if c.session != nil || !errors.Is(cause, io.EOF) { // not a port check
 		s.log.Info("a client connection ended", "client", socket.RemoteAddr(), "reason", cause)
 	}
+}
+
+// linger leaves it to a client that has had its close-ok to hang up first. A
+// reset would fail what it is still writing, and might cost it the close-ok.
+func (c *connection) linger() {
+	if c.session != nil {
+		defer c.allowTimeToClose()()
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
+}
+
+// allowTimeToClose keeps the socket usable for closeTimeout, unless the server closes first.
+func (c *connection) allowTimeToClose() (stop func() bool) {
+	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
+	return context.AfterFunc(c.server.life, func() { _ = c.socket.SetDeadline(time.Unix(1, 0)) })
 }
 
 // sayFarewell tells a client why it is being closed. Unless the whole server is
@@ -96,8 +114,7 @@ func (c *connection) sayFarewell(why *wire.Exception) {
 		return
 	}
 	c.server.log.Info("closing a client connection", "client", c.socket.RemoteAddr(), "reason", why)
-	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
-	defer context.AfterFunc(server, func() { _ = c.socket.SetDeadline(time.Unix(1, 0)) })()
+	defer c.allowTimeToClose()()
 	if c.send(why.ConnectionClose()) == nil {
 		c.session, c.silence, c.life = nil, 0, server
 		c.awaitCloseOk(why)

@@ -113,11 +113,6 @@ func (s *Server) open(client engine.Client) (session *engine.Session, refusal *w
 	return session, refusal
 }
 
-func (s *Server) release(session *engine.Session) {
-	s.sessions.Add(-1)
-	session.Release()
-}
-
 // spawn starts a worker, unless the server is closed.
 func (s *Server) spawn(work func()) bool {
 	s.mu.Lock()
