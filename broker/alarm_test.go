@@ -77,10 +77,10 @@ func TestABlockedClientThatHasGoneIsNoticed(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		heartbeat uint16
-		leave     func(*raw)
+		leave     func(*testing.T, *raw)
 	}{
-		"with its goodbye stuck behind publishes": {0, func(r *raw) { r.flood("q"); check(r.socket.Close()) }},
-		"with its host dead":                      {1, func(r *raw) { deafen(r.socket) }},
+		"with its goodbye stuck behind publishes": {0, func(_ *testing.T, r *raw) { r.flood("q"); check(r.socket.Close()) }},
+		"with its host dead":                      {1, func(t *testing.T, r *raw) { deafen(t, r.socket) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -91,16 +91,21 @@ func TestABlockedClientThatHasGoneIsNoticed(t *testing.T) {
 			r.publish(&wire.BasicPublish{}, nil)
 			r.flush()
 			eventually(t, "it is blocked", func() bool { return s.connections()[0].State == "blocked" })
-			c.leave(r)
+			c.leave(t, r)
 			eventually(t, "its exclusive queue goes", func() bool { return len(must(s.Queues(t.Context(), ""))) == 0 })
 		})
 	}
 }
 
 // deafen has the kernel drop every packet for this one socket, unanswered.
-func deafen(socket net.Conn) {
+func deafen(t *testing.T, socket net.Conn) {
 	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	var err error
 	check(must(socket.(*net.TCPConn).SyscallConn()).Control(func(fd uintptr) {
-		check(unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll))
+		err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll)
 	}))
+	if errors.Is(err, unix.EPERM) {
+		t.Skip("on this kernel, a filter on a TCP socket needs root")
+	}
+	check(err)
 }
