@@ -35,7 +35,9 @@ func (a *agent) lead(ctx context.Context, won victory) {
 	t.life, t.end = context.WithCancelCause(ctx)
 	defer t.end(nil)
 	a.Log.Info("taking over: "+won.reason, "epoch", won.record.Epoch, "in_sync", won.record.InSync.String())
-	a.update(func(s *state) { s.report.Role, s.report.Claims = control.RolePromoting, won.record.Epoch })
+	a.update(func(s *state) {
+		s.report.Role, s.report.Claims, s.ledEpoch = control.RolePromoting, won.record.Epoch, won.record.Epoch
+	})
 	defer background(t.guard)()
 	defer a.serving.Store(nil)
 
@@ -102,8 +104,8 @@ func (t *term) serve() (successor string, err error) {
 			if err := t.renewAddresses(); err != nil {
 				return "", t.blame(err)
 			}
-			// With no other node to go to, a disk that recovers is the best hope.
-			if t.current().diskTrouble() != nil {
+			// If no other node can take over, a disk that recovers is the best hope.
+			if s := t.current(); s.diskTrouble() != nil && t.etcdAnswers(s) {
 				if successor, err := t.chooseSuccessor(""); err == nil {
 					return successor, nil
 				}

@@ -37,6 +37,10 @@ func (a *agent) keepCopy(ctx context.Context, identity datadir.Identity, beforeC
 // useCopy opens the volume and takes roles on it, until it fails or ctx ends.
 // In that case it calls beforeClosing.
 func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeClosing func()) error {
+	// Opening a directory that has vanished would make an empty copy under a member's id.
+	if err := a.dir.CheckDisk(); err != nil {
+		return err
+	}
 	volume, err := a.openVolume(identity)
 	if err != nil {
 		return err

@@ -11,6 +11,9 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
+// etcdRoomBytes is well above the 128 MB that etcd sets aside for its log.
+const etcdRoomBytes = 256 << 20
+
 func (a *agent) dialEtcd(cluster string) (*etcd.Client, error) {
 	var urls []string
 	for _, name := range append([]string{a.cfg.Node}, a.peerNames()...) {
@@ -37,7 +40,7 @@ func (a *agent) etcdSupervisor() *etcd.Supervisor {
 		Credentials: a.credentials,
 		Others:      a.etcd,
 		MayFound:    func() bool { return charter.Founders.Has(self) && !a.dir.Identity().HadEtcd },
-		DiskWorks:   func() bool { return a.current().diskTrouble() == nil },
+		DiskWorks:   func() bool { return a.current().diskTrouble() == nil && a.dir.HasRoom(etcdRoomBytes) },
 		Started: func() error {
 			if a.dir.Identity().HadEtcd {
 				return nil

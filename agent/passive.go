@@ -21,11 +21,15 @@ type victory struct {
 // follow is the passive role. It lasts until this node has won an epoch, or ctx ends.
 // It calls fail if the volume cannot be replayed.
 func (a *agent) follow(ctx context.Context, fail func(error)) (won victory, ok bool) {
-	defer background(func(ctx context.Context) {
-		if err := a.broker.Follow(ctx); err != nil {
+	// Activate waits for the replay to end, and unlike this, can give up on a disk that hangs.
+	ctx, stopReplay := context.WithCancel(ctx)
+	defer stopReplay()
+	go func(replay func(context.Context) error) {
+		if err := replay(ctx); err != nil {
 			fail(err)
 		}
-	})()
+	}(a.broker.Follow)
+
 	a.reportVolume()
 	e := elector{agent: a}
 	ok = a.await(ctx, func(view gossip.View) bool {
@@ -62,8 +66,8 @@ type elector struct {
 // hasWon reports whether the record is of an epoch that this process swapped in
 // and has not led. A swap that timed out may have landed all the same.
 func (e *elector) hasWon(record replicate.Record) bool {
-	snapshot := e.current().snapshot
-	return snapshot.Ours && snapshot.Record.Serial == record.Serial && record.Epoch > e.volume.Load().Status().Promised
+	s := e.current()
+	return s.snapshot.Ours && s.snapshot.Record.Serial == record.Serial && record.Epoch > s.ledEpoch
 }
 
 func (e *elector) decide(view gossip.View) election.Decision {

@@ -21,6 +21,8 @@ type state struct {
 	// snapshot is etcd's latest answer, to a request that was sent at askedAt.
 	snapshot etcd.Snapshot
 	askedAt  time.Time
+	// ledEpoch is the last that this process has started to lead.
+	ledEpoch uint64
 	// etcdTrouble says why the local member is down.
 	etcdTrouble error
 	// reloadTrouble says why the last reload failed.

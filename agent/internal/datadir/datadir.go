@@ -114,6 +114,24 @@ func (d *Dir) identifyDisk() (string, error) {
 	return id, errors.Join(writeDurably(path, []byte(id)), syncDir(d.path))
 }
 
+// CheckDisk fails if the volume's directory is no longer the one that Open found.
+func (d *Dir) CheckDisk() error {
+	id, err := os.ReadFile(filepath.Join(d.Volume(), diskName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if strings.TrimSpace(string(id)) != d.Identity().Disk {
+		return fmt.Errorf("%s was removed or replaced while warrend ran; start warrend again", d.Volume())
+	}
+	return nil
+}
+
+// HasRoom reports whether so many bytes are known to be free.
+func (d *Dir) HasRoom(bytes uint64) bool {
+	var space syscall.Statfs_t
+	return syscall.Statfs(d.path, &space) == nil && space.Bavail*uint64(space.Frsize) >= bytes
+}
+
 // Identity returns the stored identity.
 func (d *Dir) Identity() Identity {
 	d.mu.Lock()

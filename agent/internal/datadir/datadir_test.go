@@ -57,6 +57,17 @@ func TestDiskIsKnownByItsVolume(t *testing.T) {
 	}
 }
 
+func TestVolumeThatVanishesWhileOpenIsNoticed(t *testing.T) {
+	d, err := Open(t.TempDir(), "n1")
+	must(t, err)
+	defer d.Close()
+	must(t, d.CheckDisk())
+	must(t, os.RemoveAll(d.Volume()))
+	if err := d.CheckDisk(); err == nil || !strings.Contains(err.Error(), "removed or replaced") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDataIsNeverTakenForBlank(t *testing.T) {
 	for want, spoil := range map[string]func(path string) error{
 		"is missing":       os.Remove,

@@ -105,7 +105,8 @@ func (s *Supervisor) runOnce(ctx context.Context) error {
 	}
 	err = child.Wait()
 	said, _, _ := strings.Cut(string(stderr), "\n")
-	if s.shortLives++; time.Since(born) > shortLife || !s.DiskWorks() || strings.Contains(said, cannotListen) {
+	killed := child.ProcessState.ExitCode() < 0
+	if s.shortLives++; time.Since(born) > shortLife || killed || !s.DiskWorks() || strings.Contains(said, cannotListen) {
 		s.shortLives = 0
 	}
 	return fmt.Errorf("%s; see %s", cmp.Or(said, fmt.Sprint("its process ended with ", err)), filepath.Join(s.Dir, logName))
