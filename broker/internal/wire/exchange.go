@@ -73,23 +73,10 @@ func (*ExchangeBindOk) id() MethodID  { return 40<<16 | 31 }
 func (*ExchangeBindOk) fields(*codec) {}
 
 // ExchangeUnbind undoes an ExchangeBind.
-type ExchangeUnbind struct {
-	Destination string
-	Source      string
-	RoutingKey  string
-	NoWait      bool
-	Arguments   Table
-}
+type ExchangeUnbind ExchangeBind
 
-func (*ExchangeUnbind) id() MethodID { return 40<<16 | 40 }
-func (m *ExchangeUnbind) fields(c *codec) {
-	c.short(new(uint16))
-	c.shortString(&m.Destination)
-	c.shortString(&m.Source)
-	c.shortString(&m.RoutingKey)
-	c.bits(&m.NoWait)
-	c.table(&m.Arguments)
-}
+func (*ExchangeUnbind) id() MethodID      { return 40<<16 | 40 }
+func (m *ExchangeUnbind) fields(c *codec) { (*ExchangeBind)(m).fields(c) }
 
 // ExchangeUnbindOk answers ExchangeUnbind.
 type ExchangeUnbindOk struct{}
