@@ -35,7 +35,7 @@ func (a *agent) keepCopy(ctx context.Context, identity datadir.Identity, beforeC
 }
 
 // useCopy opens the volume and takes roles on it, until it fails or ctx ends.
-// In that case it calls beforeClosing.
+// If ctx ends, it calls beforeClosing while the volume is still linked.
 func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeClosing func()) error {
 	// Opening a directory that has vanished would make an empty copy under a member's id.
 	if err := a.dir.CheckDisk(); err != nil {

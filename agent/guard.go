@@ -1,0 +1,51 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+)
+
+// guard ends the term of a node that is cut off, or whose disk keeps it from
+// starting. It also keeps the node's reason current.
+//
+// For a whole lease, a node that is cut off only stops renewing its addresses. It
+// cannot confirm anything, and taking them away before the successor has announced
+// them would send its clients' next SYN into a void, which costs them a second.
+func (t *term) guard(ctx context.Context) {
+	began := time.Now()
+	every(ctx, t.cfg.Timeouts.Heartbeat, func() {
+		if lease := t.cfg.Timeouts.Lease; time.Since(t.confirmedAt()) > lease && time.Since(began) > lease && t.mesh.Awake() {
+			t.end(fmt.Errorf("neither a majority nor etcd has confirmed epoch %d for %s", t.record.Epoch, lease))
+		}
+		if s := t.current(); s.report.Role == control.RolePromoting && s.diskTrouble() != nil {
+			t.end(s.diskTrouble())
+			t.resign("", "stood down: "+s.diskTrouble().Error()) // here, since start may hang with the disk
+		}
+		waiting := t.volume.Load().Status().Waiting
+		t.update(func(s *state) {
+			switch {
+			case s.report.Claims != t.record.Epoch:
+			case waiting != "":
+				s.report.Reason = waiting
+			case s.report.Role == control.RoleActive:
+				s.report.Reason = t.tookOver()
+			}
+		})
+	})
+}
+
+// confirmedAt is the latest time after which a majority or etcd still knew of no later epoch.
+func (t *term) confirmedAt() time.Time {
+	at := t.mesh.ConfirmedAt(t.record.Epoch)
+	if s := t.current(); s.snapshot.Record.Epoch == t.record.Epoch && s.askedAt.After(at) {
+		return s.askedAt
+	}
+	return at
+}
+
+func (t *term) confirmed() bool {
+	return t.writer.Err() == nil && time.Since(t.confirmedAt()) < t.cfg.Timeouts.Silence
+}
