@@ -24,7 +24,7 @@ import (
 
 const (
 	segmentBytes = 64 << 20
-	cacheBytes   = 32 << 20
+	cacheBytes   = 16 << 20
 )
 
 type (
@@ -62,6 +62,10 @@ type Config struct {
 	Self    Member
 	// Records may be nil for a volume that never has a second member.
 	Records Records
+	// Copies is how many nodes may hold a copy, this one included. It defaults to 1.
+	Copies int
+	// MinCopies is the first value for SetMinCopies.
+	MinCopies int
 	// Timing defaults, field by field, to 100 ms, 500 ms, 2 s and 30 s.
 	Timing Timing
 	Log    *slog.Logger
@@ -145,6 +149,7 @@ func open(dir disk.Dir, cfg Config) (*Volume, error) {
 		v.log.Info("cut a torn write from the end of the volume", "bytes", found.TornBytes, "last_block", found.History.End)
 	}
 	v.life, v.end = context.WithCancelCause(context.Background())
+	v.machine.SetMinCopies(cfg.MinCopies)
 	v.act()
 	v.workers.Go(v.storeWrites)
 	v.workers.Go(func() { v.tick(timing.Heartbeat / 2) })
@@ -178,6 +183,13 @@ func (v *Volume) Status() Status {
 // deposed primary need not wait to hear it from a peer.
 func (v *Volume) Learn(record Record) {
 	v.step(func(m *protocol.Machine) { m.Learn(record) })
+}
+
+// SetMinCopies says how many copies a commit should need. As primary, the volume
+// lowers the record's value at once, and raises it as the in-sync set grows to it.
+// Zero leaves the record's value alone.
+func (v *Volume) SetMinCopies(wish int) {
+	v.step(func(m *protocol.Machine) { m.SetMinCopies(wish) })
 }
 
 // WaitCommit returns the commit point once it is past the given block. It spans

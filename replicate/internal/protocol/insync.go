@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -54,6 +55,17 @@ func (p *primary) troubleWith(member Member) trouble {
 	return fit
 }
 
+// short reports whether too few members answer for anything to commit (rule 6).
+func (p *primary) short() bool {
+	answering := 0
+	for _, member := range p.record.InSync {
+		if why := p.troubleWith(member); why == fit || why == slow {
+			answering++
+		}
+	}
+	return answering < p.record.MinCopies
+}
+
 // heldByOthers is what would be committed if nothing waited for c.
 func (p *primary) heldByOthers(c *peer) uint64 {
 	held := p.m.log.synced
@@ -84,7 +96,9 @@ func (p *primary) reviewSet() {
 			unfit++
 		}
 	}
-	short := len(p.record.InSync)-unfit < p.record.MinCopies
+	wish := cmp.Or(p.m.minCopies, p.record.MinCopies)
+	floor := min(wish, p.record.MinCopies)
+	short := len(p.record.InSync)-unfit < floor
 
 	var entering Set
 	for _, c := range p.peers {
@@ -92,13 +106,14 @@ func (p *primary) reviewSet() {
 			entering = append(entering, c.member)
 		}
 	}
-	leaving := min(unfit, len(p.record.InSync)+len(entering)-p.record.MinCopies)
-	if leaving <= 0 && len(entering) == 0 {
+	leaving := min(unfit, len(p.record.InSync)+len(entering)-floor)
+	minCopies := max(floor, min(wish, len(p.record.InSync)-unfit+len(entering)))
+	if leaving <= 0 && len(entering) == 0 && minCopies == p.record.MinCopies {
 		return
 	}
 
 	next := p.record
-	next.Serial, next.InSync = next.Serial+1, nil
+	next.Serial, next.InSync, next.MinCopies = next.Serial+1, nil, minCopies
 	for _, member := range slices.Backward(p.record.InSync) {
 		if why := p.troubleWith(member); why != fit && leaving > 0 {
 			leaving--
@@ -131,6 +146,9 @@ func (p *primary) adoptSet(record Record) {
 	}
 	for _, c := range p.peers {
 		c.joining = c.joining && !record.InSync.Has(c.member)
+	}
+	if record.MinCopies != p.record.MinCopies {
+		p.m.note("min_copies is now %d", record.MinCopies)
 	}
 	p.record, p.swap = record, nil
 	p.m.note("the in-sync set is now %s", record.InSync)

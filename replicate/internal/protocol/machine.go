@@ -73,6 +73,9 @@ type Machine struct {
 	loads uint64
 	out   Output
 
+	// minCopies is what the record's value is to become, or 0 to leave it alone.
+	minCopies int
+
 	primary *primary
 	replica *replica
 
@@ -104,6 +107,12 @@ func (m *Machine) Tick(elapsed time.Duration) {
 	if m.primary != nil {
 		m.primary.tick()
 	}
+	m.advance()
+}
+
+// SetMinCopies says what a primary is to make of the record's value, by rule 6.
+func (m *Machine) SetMinCopies(wish int) {
+	m.minCopies = max(wish, 0)
 	m.advance()
 }
 

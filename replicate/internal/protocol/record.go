@@ -34,6 +34,8 @@ type Record struct {
 	// InSync includes Primary, and has at least MinCopies members.
 	InSync    Set `json:"in_sync"`
 	MinCopies int `json:"min_copies"`
+	// ForcedAt is the last epoch that an operator gave to a node by force, or 0.
+	ForcedAt uint64 `json:"forced_at,omitempty"`
 }
 
 // TakenOver returns the record that makes a member primary. The old primary
@@ -48,4 +50,10 @@ func (r Record) TakenOver(by Member, keepOldPrimary bool) Record {
 		next.InSync = slices.DeleteFunc(slices.Clone(r.InSync), func(m Member) bool { return m == r.Primary })
 	}
 	return next
+}
+
+// Forced returns the record that makes any disk primary and the only member, by
+// rule 10. What it lacks of the committed log may be lost.
+func (r Record) Forced(by Member) Record {
+	return Record{Serial: r.Serial + 1, Epoch: r.Epoch + 1, Primary: by, InSync: Set{by}, MinCopies: 1, ForcedAt: r.Epoch + 1}
 }

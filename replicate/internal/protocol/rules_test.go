@@ -308,6 +308,27 @@ func TestRule6SetDoesNotShrinkBelowMinCopies(t *testing.T) {
 	s.expect(s.Store.Record.Serial == serial+1 && s.Committed() == last+1, "one swap puts c in the place of b")
 }
 
+func TestRule6MinCopiesFallsAtOnceAndRisesWithTheSet(t *testing.T) {
+	s := begin(t, 3)
+	s.c.Crash()
+	s.commit(s.a, 1)
+	s.b.Crash()
+	s.Settle()
+	s.expect(s.a.Status().Short, "a is short of copies")
+
+	s.a.SetMinCopies(1)
+	s.commit(s.a, 1)
+	s.expect(s.set() == "{a}" && !s.a.Status().Short, "a goes on alone")
+
+	s.a.SetMinCopies(3)
+	for i, n := range []*sim.Node{s.b, s.c} {
+		s.commit(s.a, 1)
+		s.expect(s.Store.Record.MinCopies == i+1, "the value waits for the set")
+		n.Start()
+		s.Await("a higher value", func() bool { return s.Store.Record.MinCopies == i+2 })
+	}
+}
+
 func TestRule7BlankDiskIsAStranger(t *testing.T) {
 	s := begin(t, 3)
 	s.c.Crash()

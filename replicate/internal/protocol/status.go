@@ -32,6 +32,9 @@ func (m *Machine) Failure() error { return m.failure }
 
 // Status describes a copy to its agent and to operators.
 type Status struct {
+	// End is the copy's last block, LastEpoch wrote it, and Committed is the last
+	// that the copy knows to be committed.
+	End, LastEpoch, Committed uint64
 	// Promised is the highest epoch that the copy has met.
 	Promised uint64
 	// Vouched is false from a restart until a primary has shown that the disk did
@@ -45,13 +48,17 @@ type Status struct {
 	Record Record
 	// Waiting says why nothing can commit, or is empty.
 	Waiting string
+	// Short is set while commits wait because fewer than MinCopies members are fit.
+	Short bool
 	// LagBlocks counts, for each node in touch, the committed blocks that it lacks.
 	LagBlocks map[string]uint64
 }
 
 // Status is the machine's state now.
 func (m *Machine) Status() Status {
-	status := Status{Promised: m.log.promised, Vouched: m.vouched}
+	status := Status{
+		End: m.log.End, LastEpoch: m.log.LastEpoch(), Committed: m.log.committed, Promised: m.log.promised, Vouched: m.vouched,
+	}
 	if m.alarm != "" {
 		status.Alarms = append(status.Alarms, m.alarm)
 	}
@@ -59,7 +66,7 @@ func (m *Machine) Status() Status {
 	if p == nil {
 		return status
 	}
-	status.Record, status.Waiting = p.record, p.waiting()
+	status.Record, status.Waiting, status.Short = p.record, p.waiting(), p.takeover == nil && p.short()
 	status.LagBlocks = map[string]uint64{m.self.Node: 0}
 	for _, c := range p.peers {
 		if c.diverged {

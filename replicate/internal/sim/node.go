@@ -86,6 +86,14 @@ func (n *Node) Learn(record protocol.Record) {
 	n.act()
 }
 
+// SetMinCopies lasts until the process ends.
+func (n *Node) SetMinCopies(wish int) {
+	if n.Up() {
+		n.machine.SetMinCopies(wish)
+		n.act()
+	}
+}
+
 // Propose appends a block, which is like no other, and returns its number.
 func (n *Node) Propose(bytes int) uint64 {
 	payload := make([]byte, bytes)

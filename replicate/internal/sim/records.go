@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/warrenmq/warren/replicate/internal/protocol"
@@ -33,7 +34,7 @@ func (s *RecordStore) put(record protocol.Record) {
 
 func (s *RecordStore) request(from *Node, swap protocol.Swap) {
 	isRepeat := func(r *request) bool {
-		return r.machine == from.machine && r.Old.Serial == swap.Old.Serial && slices.Equal(r.Next.InSync, swap.Next.InSync)
+		return r.machine == from.machine && reflect.DeepEqual(r.Swap, swap)
 	}
 	if !slices.ContainsFunc(s.swaps, isRepeat) {
 		s.swaps = append(s.swaps, &request{Swap: swap, from: from, machine: from.machine})
