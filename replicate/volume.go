@@ -126,7 +126,7 @@ func OpenScratch(dir string) (*Volume, *Writer, error) {
 }
 
 func open(dir disk.Dir, cfg Config) (*Volume, error) {
-	opened, found, err := journal.Open(dir, journal.Owner{Cluster: cfg.Cluster, Disk: cfg.Self.Disk}, segmentBytes)
+	opened, found, err := journal.Open(dir, journal.Owner{Cluster: cfg.Cluster, Disk: cfg.Self.Disk}, journal.Options{SegmentBytes: segmentBytes})
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func TestJournalKeepsWhatItStoredWhereverItIsInterrupted(t *testing.T) {
 }
 
 func (c *crashTest) live() {
-	j, found, err := journal.Open(c.dir, owner, c.segmentBytes)
+	j, found, err := journal.Open(c.dir, owner, journal.Options{SegmentBytes: c.segmentBytes})
 	if err == nil {
 		c.checkRecovery(j, found)
 	}

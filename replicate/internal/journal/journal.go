@@ -32,14 +32,6 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/disk"
 )
 
-// Write is one change to a journal. Exactly one field is set.
-type Write struct {
-	// Promise is an epoch below which the copy takes nothing from now on.
-	Promise uint64
-	// Block replaces the block of its number, and cuts all after it.
-	Block block.Block
-}
-
 // Journal may be read by many goroutines while one stores.
 type Journal struct {
 	dir          disk.Dir
@@ -71,9 +63,19 @@ func (j *Journal) Store(writes []Write) error {
 func (j *Journal) store(writes []Write) error {
 	for _, w := range writes {
 		var err error
-		if w.Block != nil {
+		switch {
+		case w.Block != nil:
 			err = j.put(w.Block)
-		} else {
+		case w.Mend != nil:
+			err = j.mend(w.Mend)
+		case w.Restart != nil:
+			err = j.restart(*w.Restart)
+		case w.Trim != nil:
+			if err = j.flush(); err == nil && w.Trim.Base.First >= j.state.Base.First {
+				j.state.Base = w.Trim.Base
+				err = j.state.save(j.dir)
+			}
+		default:
 			j.state.Promised = w.Promise
 			err = j.state.save(j.dir)
 		}
@@ -142,8 +144,8 @@ func (j *Journal) cut(end uint64) error {
 	if err := j.flush(); err != nil {
 		return err
 	}
-	j.end, j.synced, j.lastCRC = end, end, 0
-	if end > 0 {
+	j.end, j.synced, j.lastCRC = end, end, j.state.Origin.LastCRC
+	if end > j.state.Origin.History.End {
 		kept, err := j.Read(end)
 		if err != nil {
 			return err
@@ -176,6 +178,9 @@ func (j *Journal) last() *segment { return j.segments[len(j.segments)-1] }
 // Read returns a block that Store has stored, with its checksum verified.
 func (j *Journal) Read(number uint64) (block.Block, error) {
 	holder, from, to := j.locate(number)
+	if holder == nil && to < 0 {
+		return nil, fmt.Errorf("block %d %w", number, ErrTrimmed)
+	}
 	if holder == nil {
 		return nil, fmt.Errorf("the log in %s has no block %d", j.dir.Path(""), number)
 	}
@@ -197,7 +202,7 @@ func (j *Journal) locate(number uint64) (holder *segment, from, to int64) {
 		return cmp.Compare(s.first, first)
 	})
 	if after == 0 {
-		return nil, 0, 0
+		return nil, 0, -1
 	}
 	holder = j.segments[after-1]
 	i := number - holder.first

@@ -33,7 +33,7 @@ func must(t *testing.T, err error) {
 func fill(t *testing.T, segmentBytes int64) (*disktest.Dir, *journal.Journal) {
 	t.Helper()
 	dir := disktest.New()
-	j, _, err := journal.Open(dir, owner, segmentBytes)
+	j, _, err := journal.Open(dir, owner, journal.Options{SegmentBytes: segmentBytes})
 	must(t, err)
 	must(t, j.Store([]journal.Write{{Promise: 7}}))
 	var previous uint32
@@ -82,7 +82,7 @@ func TestBadByteIsDamageUpToTheCommitPointAndATornTailAfter(t *testing.T) {
 			t.Fatalf("byte %d: reading block %d: %v", offset, bad, err)
 		}
 
-		_, found, err := journal.Open(dir, owner, oneSegment)
+		_, found, err := journal.Open(dir, owner, journal.Options{SegmentBytes: oneSegment})
 		if bad <= 4 {
 			if !errors.Is(err, journal.ErrDamaged) || !bytes.Equal(content(t, dir, firstSegment), before) {
 				t.Fatalf("byte %d, in committed block %d: got %v, want damage and no cut", offset, bad, err)
@@ -116,7 +116,7 @@ func TestDamageToFiles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir, _ := fill(t, twoBlocks)
 			harm(t, dir)
-			if _, found, err := journal.Open(dir, owner, twoBlocks); !errors.Is(err, journal.ErrDamaged) {
+			if _, found, err := journal.Open(dir, owner, journal.Options{SegmentBytes: twoBlocks}); !errors.Is(err, journal.ErrDamaged) {
 				t.Errorf("got %+v, %v", found, err)
 			}
 		})
@@ -127,7 +127,7 @@ func TestDamageToFiles(t *testing.T) {
 func TestRefusalsThatAreNotDamage(t *testing.T) {
 	refused := func(dir disk.Dir, as journal.Owner, want string) {
 		t.Helper()
-		_, _, err := journal.Open(dir, as, oneSegment)
+		_, _, err := journal.Open(dir, as, journal.Options{SegmentBytes: oneSegment})
 		if err == nil || errors.Is(err, journal.ErrDamaged) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

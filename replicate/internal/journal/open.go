@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,12 +31,17 @@ type Contents struct {
 	Committed uint64
 	// TornBytes were cut from the end.
 	TornBytes int64
+	Base      block.Base
+	// Damaged has the bad blocks that are known without reading the whole log.
+	Damaged []block.Range
+	// Shortened says that the log is known to have lost its end.
+	Shortened bool
 }
 
 // Open reads the journal in dir, or starts one. It starts a new segment
-// whenever the last has reached segmentBytes.
-func Open(dir disk.Dir, owner Owner, segmentBytes int64) (*Journal, Contents, error) {
-	j := &Journal{dir: dir, segmentBytes: segmentBytes, state: state{Owner: owner}}
+// whenever the last has reached its size.
+func Open(dir disk.Dir, owner Owner, options Options) (*Journal, Contents, error) {
+	j := &Journal{dir: dir, segmentBytes: cmp.Or(options.SegmentBytes, 32<<20), state: state{Owner: owner, Base: block.Untrimmed}}
 	found, err := j.recover()
 	if err != nil {
 		return nil, Contents{}, errors.Join(err, j.Close())
@@ -64,7 +70,14 @@ func (j *Journal) recover() (found Contents, err error) {
 	if err := j.state.save(j.dir); err != nil {
 		return found, err
 	}
-	found.Promised = j.state.Promised
+	found.Promised, found.Base = j.state.Promised, j.state.Base
+	found.History, found.LastCRC = j.state.Origin.History.Clone(), j.state.Origin.LastCRC
+	if first := fmt.Sprintf("%020d%s", found.History.End+1, segmentSuffix); found.History.End > 0 && !slices.Contains(names, first) {
+		j.end = found.History.End // a restart was interrupted
+		return found, j.roll()
+	} else if found.History.End > 0 {
+		names = names[slices.Index(names, first):]
+	}
 
 	if len(names) == 0 {
 		if found.Promised > 0 { // the first segment is made before any promise, and stays

@@ -24,6 +24,8 @@ type state struct {
 	Format int `json:"format"`
 	Owner
 	Promised uint64 `json:"promised"`
+	Base     block.Base
+	Origin   Origin
 	Check    uint32 `json:"check"`
 }
 

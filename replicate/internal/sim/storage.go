@@ -53,7 +53,7 @@ func (n *Node) Snapshot() (rollBack func()) {
 
 func (n *Node) reopen(dir *disktest.Dir) {
 	dir.FailAfter(-1)
-	opened, found, err := journal.Open(dir, journal.Owner{Disk: n.Disk}, segmentBytes)
+	opened, found, err := journal.Open(dir, journal.Owner{Disk: n.Disk}, journal.Options{SegmentBytes: segmentBytes, Salt: 1})
 	if err != nil {
 		n.c.Fatalf("%s cannot open its journal: %v", n.Node, err)
 	}
