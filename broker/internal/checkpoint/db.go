@@ -1,0 +1,179 @@
+// Package checkpoint keeps what the store could rebuild from its volume, but
+// only slowly. It is a write-behind cache on Badger: after a crash each Shelf
+// shows some whole prefix of its Puts and Clears, but after damage to the files
+// keys may be absent or old, so the caller must check what it reads.
+//
+// Badger writes through mmap, so a full or failing disk kills its process and a
+// hung one stops it. It therefore runs in a child process, which calls Serve.
+//
+// The directory holds:
+//
+//	lock     locked by the process that uses the directory
+//	format   "warren checkpoint 1\n"; with anything else the directory is discarded
+//	redo     a save too large for one transaction, until all of it is applied:
+//	         gzip (for its checksum) of a gob stream of Parts
+//	badger/  's' shelf name    -> 8 random bytes, the shelf's id, which Clear replaces
+//	         'k' id key        -> value; keys under an id that no shelf has are swept away
+//	         'w'               -> bytes replaced or deleted since the last flattening (varint)
+//
+// Once it has settled, it takes at most about twice the live data plus 32 MiB.
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// The limits of a change. A shelf that holds a larger one is not saved until
+// that is replaced, and Trouble says so.
+const (
+	MaxKeyBytes   = 1 << 10
+	MaxValueBytes = 256 << 10
+)
+
+const (
+	readTimeout    = 2 * time.Second
+	closeTimeout   = 2 * time.Second
+	slowSave       = 5 * time.Second
+	firstRetryWait = 20 * time.Millisecond
+	maxRetryWait   = time.Second
+)
+
+var errClosed = errors.New("the checkpoint is closed")
+
+// Config says where and how Badger runs.
+type Config struct {
+	// Dir is the package's own: whatever else is in it may be deleted.
+	Dir string
+	// Command starts a process that calls Serve. Without it, Badger runs in this process.
+	Command []string
+	Log     *slog.Logger
+}
+
+// DB is a set of shelves. It and they are safe for concurrent use.
+type DB struct {
+	log     *slog.Logger
+	link    *link
+	changed chan struct{}
+	life    context.Context
+	end     context.CancelFunc
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	shelves map[string]*Shelf
+	trouble error
+	sentAt  time.Time // of the part that is being saved, if any
+}
+
+// Open returns at once. Whatever goes wrong later is told by reads and by Trouble.
+func Open(cfg Config) *DB {
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	db := &DB{log: cfg.Log, link: newLink(cfg), changed: make(chan struct{}, 1), shelves: map[string]*Shelf{}}
+	db.life, db.end = context.WithCancel(context.Background())
+	db.workers.Go(func() { db.link.run(db.life) })
+	db.workers.Go(db.keepSaving)
+	return db
+}
+
+// Close saves what is pending if it can, and waits for a few seconds at most.
+func (db *DB) Close() {
+	ctx, cancel := context.WithTimeout(db.life, closeTimeout)
+	defer cancel()
+	if db.Trouble() == nil {
+		for _, shelf := range db.allShelves() {
+			_ = shelf.Flush(ctx) // What is not saved will be rebuilt.
+		}
+	}
+	db.end()
+	db.workers.Wait()
+}
+
+// Shelf returns the key space of that name.
+func (db *DB) Shelf(name string) *Shelf {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.shelves[name] == nil {
+		db.shelves[name] = &Shelf{db: db, name: name, expected: map[string]*fetch{}, progress: make(chan struct{})}
+	}
+	return db.shelves[name]
+}
+
+// Trouble says why saving is held up, or is nil.
+func (db *DB) Trouble() error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if !db.sentAt.IsZero() && time.Since(db.sentAt) > slowSave {
+		return fmt.Errorf("a write to the checkpoint has taken more than %v; check its disk", slowSave)
+	}
+	return db.trouble
+}
+
+func (db *DB) allShelves() []*Shelf {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return slices.Collect(maps.Values(db.shelves))
+}
+
+func (db *DB) keepSaving() {
+	var retry <-chan time.Time
+	changed, wait := db.changed, firstRetryWait
+	for {
+		select {
+		case <-changed:
+		case <-retry:
+		case <-db.life.Done():
+			return
+		}
+		var trouble error
+		for _, shelf := range db.allShelves() {
+			trouble = cmp.Or(trouble, shelf.save())
+		}
+		if db.life.Err() != nil {
+			return
+		}
+		db.report(trouble)
+		if trouble == nil {
+			changed, retry, wait = db.changed, nil, firstRetryWait
+		} else {
+			changed, retry, wait = nil, time.After(wait), min(2*wait, maxRetryWait)
+		}
+	}
+}
+
+func (db *DB) report(trouble error) {
+	db.mu.Lock()
+	before := db.trouble
+	db.trouble = trouble
+	db.mu.Unlock()
+	if trouble != nil && before == nil {
+		db.log.Warn("the checkpoint cannot be saved for now", "reason", trouble)
+	} else if trouble == nil && before != nil {
+		db.log.Info("the checkpoint is being saved again")
+	}
+}
+
+func (db *DB) send(part Part) error {
+	db.setSentAt(time.Now())
+	defer db.setSentAt(time.Time{})
+	return db.link.save(db.life, part)
+}
+
+func (db *DB) setSentAt(at time.Time) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.sentAt = at
+}
+
+func signalOn(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

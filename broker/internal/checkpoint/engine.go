@@ -1,0 +1,170 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/gofrs/flock"
+)
+
+// engine runs Badger, in the child. Its exported methods are the parent's calls.
+type engine struct {
+	dir       directory
+	discarded func(reason string)
+	saved     chan struct{}
+	stopped   chan struct{}
+
+	// writing is held for every change, and guards the fields below.
+	writing sync.Mutex
+	lock    *flock.Flock
+	draft   *draft
+	// served is as in Setup, and redoDone says that no redo file exists or can reappear.
+	served, redoDone bool
+	sweepFrom        []byte
+
+	// swapping is taken after writing, and either lets db be read. Only opening
+	// and closing Badger keep reads waiting.
+	swapping sync.RWMutex
+	db       *badger.DB
+}
+
+func newEngine(discarded func(reason string)) *engine {
+	return &engine{discarded: discarded, saved: make(chan struct{}, 1), stopped: make(chan struct{}), sweepFrom: []byte(dataTag)}
+}
+
+// Start reports whether the crashes so far may yet prove to be the data's fault.
+func (e *engine) Start(setup Setup, stillSuspect *bool) error {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	e.dir, e.served = directory(setup.Dir), setup.Served
+	go e.keepHouse()
+	if setup.Crashes == 0 || e.dir.probe() != nil {
+		return nil
+	}
+	*stillSuspect = setup.Crashes < maxCrashes || e.takeLock() != nil ||
+		e.discard(fmt.Errorf("its process crashed %d times in a row", setup.Crashes)) != nil
+	return nil
+}
+
+// Stop closes Badger for good.
+func (e *engine) Stop(bool, *bool) error {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	if e.isStopped() {
+		return nil
+	}
+	close(e.stopped)
+	e.dropDraft()
+	e.swapping.Lock()
+	defer e.swapping.Unlock()
+	e.closeBadger()
+	e.dropLock()
+	return nil
+}
+
+func (e *engine) isStopped() bool {
+	select {
+	case <-e.stopped:
+		return true
+	default:
+		return false
+	}
+}
+
+// Get answers with one entry or none.
+func (e *engine) Get(query Query, page *Page) error { return e.read(get, query, page) }
+
+// Scan answers with a page of entries.
+func (e *engine) Scan(query Query, page *Page) error { return e.read(scan, query, page) }
+
+func (e *engine) read(answer func(*badger.Txn, []byte, Query, *Page) error, query Query, page *Page) error {
+	e.swapping.RLock()
+	for e.db == nil {
+		e.swapping.RUnlock()
+		if err := e.openToRead(); err != nil {
+			return err
+		}
+		e.swapping.RLock()
+	}
+	defer e.swapping.RUnlock()
+	return e.db.View(func(txn *badger.Txn) error {
+		id, err := shelfID(txn, query.Shelf)
+		if id == nil {
+			return err
+		}
+		return answer(txn, id, query, page)
+	})
+}
+
+// Save has made the whole save durable when it returns from the last part.
+func (e *engine) Save(part Part, _ *bool) error {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	defer signalOn(e.saved)
+	err := e.save(part)
+	if err != nil || part.Last {
+		e.dropDraft()
+	}
+	if errors.Is(err, errDamaged) {
+		e.swapping.Lock()
+		defer e.swapping.Unlock()
+		e.closeBadger() // The next opening decides whether to discard.
+		e.served = false
+	}
+	return err
+}
+
+func (e *engine) save(part Part) (err error) {
+	if part.Index == 0 {
+		e.dropDraft()
+		// The redo file, the tables and their compaction may each hold a copy.
+		if err := e.openToWrite(3 * part.TotalBytes); err != nil {
+			return err
+		}
+		if part.Last {
+			return e.apply(e.db, part)
+		}
+		if e.draft, err = newDraft(e.dir); err != nil {
+			return err
+		}
+	}
+	if e.draft == nil || e.draft.parts != part.Index {
+		return errors.New("the checkpoint was reopened in the middle of a save")
+	}
+	if err := e.draft.add(part); err != nil || !part.Last {
+		return err
+	}
+	e.redoDone = false
+	if err := e.draft.commit(); err != nil {
+		return err
+	}
+	return e.openToWrite(0)
+}
+
+func (e *engine) apply(db *badger.DB, part Part) error {
+	if err := e.dir.room(0); err != nil {
+		return err
+	}
+	if part.Clear {
+		e.sweepFrom = []byte(dataTag)
+	}
+	return db.Update(func(txn *badger.Txn) error { return apply(txn, part) })
+}
+
+func (e *engine) finishRedo(db *badger.DB) error {
+	if e.redoDone {
+		return nil
+	}
+	err := e.dir.redo(func(part Part) error { return e.apply(db, part) })
+	e.redoDone = err == nil
+	return err
+}
+
+func (e *engine) dropDraft() {
+	if e.draft != nil {
+		e.draft.close()
+		e.draft = nil
+	}
+}

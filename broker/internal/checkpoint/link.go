@@ -1,0 +1,169 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/rpc"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxReads bounds the calls that pile up on a child that hangs.
+	maxReads = 256
+	// A child that crashes this soon, so many times in a row, on a disk that works, has bad data.
+	shortLife  = time.Minute
+	maxCrashes = 3
+)
+
+// link keeps a child running, and carries calls to it.
+type link struct {
+	cfg    Config
+	state  atomic.Pointer[linkState]
+	served atomic.Bool
+	reads  chan struct{}
+}
+
+// linkState has a child, or the reason why there is none, or at first neither.
+type linkState struct {
+	child    *child
+	down     error
+	outdated chan struct{}
+}
+
+func newLink(cfg Config) *link {
+	l := &link{cfg: cfg, reads: make(chan struct{}, maxReads)}
+	l.state.Store(&linkState{outdated: make(chan struct{})})
+	return l
+}
+
+func (l *link) publish(c *child, down error) {
+	close(l.state.Swap(&linkState{c, down, make(chan struct{})}).outdated)
+}
+
+func (l *link) run(ctx context.Context) {
+	crashes := 0
+	for wait := firstRetryWait; ; wait = min(2*wait, maxRetryWait) {
+		born := time.Now()
+		err := l.runOnce(ctx, &crashes)
+		if ctx.Err() != nil {
+			return
+		}
+		l.publish(nil, err)
+		if time.Since(born) > shortLife {
+			wait, crashes = firstRetryWait, 0
+		}
+		if wait < maxRetryWait {
+			l.cfg.Log.Warn("restarting the checkpoint's process", "reason", err)
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (l *link) runOnce(ctx context.Context, crashes *int) error {
+	c, err := l.start()
+	if err != nil {
+		return err
+	}
+	defer c.stop()
+	var stillSuspect bool
+	setup := Setup{Dir: l.cfg.Dir, Crashes: *crashes, Served: l.served.Load()}
+	if c.call(ctx, "Start", setup, &stillSuspect, func() {}) != nil {
+		c.kill()
+	} else {
+		if !stillSuspect {
+			*crashes = 0
+		}
+		l.publish(c, nil)
+	}
+	select {
+	case <-c.ended:
+		if c.crashed {
+			*crashes++
+		}
+		return c.reason
+	case <-ctx.Done():
+		return errClosed
+	}
+}
+
+func (l *link) start() (*child, error) {
+	discarded := func(reason string) {
+		l.cfg.Log.Warn("discarded the checkpoint; it will be rebuilt from the volume", "dir", l.cfg.Dir, "reason", reason)
+	}
+	if len(l.cfg.Command) == 0 {
+		return startInProcess(discarded), nil
+	}
+	return startProcess(l.cfg.Command, discarded)
+}
+
+// answered tells the engine's own verdict from a broken connection.
+func answered(err error) bool {
+	_, refused := errors.AsType[rpc.ServerError](err)
+	return err == nil || refused
+}
+
+// read asks one child after another, until one answers or ctx ends.
+func (l *link) read(ctx context.Context, method string, query Query) (Page, error) {
+	for {
+		state := l.state.Load()
+		if state.child != nil {
+			if page, err := l.readFrom(ctx, state.child, method, query); answered(err) {
+				return page, err
+			}
+		}
+		select {
+		case <-state.outdated:
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.Canceled) {
+				return Page{}, errClosed
+			}
+			return Page{}, errors.Join(fmt.Errorf("the checkpoint did not answer within %v", readTimeout), state.down)
+		}
+	}
+}
+
+func (l *link) readFrom(ctx context.Context, c *child, method string, query Query) (Page, error) {
+	select {
+	case l.reads <- struct{}{}:
+	case <-ctx.Done():
+		return Page{}, ctx.Err()
+	}
+	var page Page
+	if err := c.call(ctx, method, query, &page, func() { <-l.reads }); err != nil {
+		return Page{}, err
+	}
+	l.served.Store(true)
+	return page, nil
+}
+
+// save waits for as long as the disk does: a second child could do no better.
+func (l *link) save(ctx context.Context, part Part) error {
+	for {
+		state := l.state.Load()
+		if state.down != nil {
+			return state.down
+		}
+		if state.child != nil {
+			err := state.child.call(ctx, "Save", part, nil, func() {})
+			if err == nil {
+				l.served.Store(true)
+			}
+			if answered(err) {
+				return err
+			} else if ctx.Err() == nil {
+				state.child.kill()
+			}
+		}
+		select {
+		case <-state.outdated:
+		case <-ctx.Done():
+			return errClosed
+		}
+	}
+}
