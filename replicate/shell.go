@@ -2,7 +2,10 @@ package replicate
 
 import (
 	"context"
+	"errors"
+	"time"
 
+	"github.com/warrenmq/warren/replicate/internal/cache"
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
@@ -20,21 +23,32 @@ func (v *Volume) step(event func(*protocol.Machine)) {
 // caller holds mu.
 func (v *Volume) act() {
 	out := v.machine.Take()
+	for _, note := range out.Notes {
+		v.log.Info(note)
+	}
 	for _, envelope := range out.Sends {
 		v.links[envelope.To].send(envelope.Message)
 	}
+	if err := v.machine.Failure(); errors.Is(err, ErrSetAside) {
+		// It ends before a reader can meet any of these blocks, and then stores them.
+		v.writes = append(v.writes, out.Writes...)
+		v.end(err)
+		return
+	}
 	for _, write := range out.Writes {
 		if write.Block != nil {
-			v.cache.Put(write.Block)
+			v.cache.Load().Put(write.Block)
+		} else if write.Restart != nil || write.Hole != nil { // these cut blocks, and bring none in their place
+			v.cache.Store(cache.New(cacheBytes))
 		}
 		v.writes = append(v.writes, write)
 		v.diskWork.raise()
 	}
+	for _, b := range out.Rescued {
+		v.cache.Load().Put(b)
+	}
 	for _, load := range out.Loads {
 		v.workers.Go(func() { v.load(load) })
-	}
-	for _, note := range out.Notes {
-		v.log.Info(note)
 	}
 
 	if progress := v.machine.Progress(); progress != v.progress {
@@ -55,15 +69,18 @@ func (v *Volume) publish(progress protocol.Progress) {
 	if v.writer != nil {
 		v.writer.progressed(progress)
 	}
+	if progress.Scrubs != before.Scrubs {
+		v.scrubbedAt = time.Now()
+	}
 	// Nobody waits for a block that has only been written.
-	if v.changed != nil && (progress.Committed != before.Committed || progress.Round != before.Round) {
+	if v.changed != nil && (progress.Committed != before.Committed || progress.Round != before.Round || progress.Findings != before.Findings) {
 		close(v.changed)
 		v.changed = nil
 	}
 }
 
-// waitUntil checks a condition, with mu held, each time that something commits.
-// The end of scope outranks the condition.
+// waitUntil checks a condition, with mu held, each time that something commits
+// or mending has been tried. The end of scope outranks the condition.
 func (v *Volume) waitUntil(ctx, scope context.Context, condition func() bool) error {
 	for {
 		v.mu.Lock()

@@ -1,21 +1,24 @@
 package replicate
 
 import (
-	"fmt"
+	"errors"
+	"time"
 
-	"github.com/warrenmq/warren/replicate/internal/block"
-	"github.com/warrenmq/warren/replicate/internal/journal"
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
+
+// tidyRetry is how soon a chore that has failed is tried again.
+const tidyRetry = time.Second
 
 // storeWrites is the group commit. Each pass seals what was appended during the
 // pass before, which also ships it, and stores it with one sync.
 func (v *Volume) storeWrites() {
-	var batch []journal.Write
+	var batch []protocol.Write
 	for {
 		select {
 		case <-v.diskWork:
 		case <-v.life.Done():
+			v.finishSettingAside()
 			return
 		}
 		v.mu.Lock()
@@ -28,7 +31,7 @@ func (v *Volume) storeWrites() {
 			continue
 		}
 
-		err := v.journal.Store(batch)
+		err := v.store(batch)
 		v.step(func(m *protocol.Machine) {
 			if err != nil {
 				m.Fail(err)
@@ -36,41 +39,74 @@ func (v *Volume) storeWrites() {
 				m.Stored(len(batch))
 			}
 		})
-		clear(batch)
-	}
-}
-
-// Read returns the payload of a committed block. The caller may keep it, and
-// must not change it.
-func (v *Volume) Read(number uint64) ([]byte, error) {
-	if number == 0 || number > v.committed.Load() {
-		return nil, fmt.Errorf("block %d is not committed", number)
-	}
-	if b := v.cache.Get(number); b != nil {
-		return b.Payload(), nil
-	}
-	b, err := v.journal.Read(number)
-	if err != nil {
-		return nil, err
-	}
-	v.cache.Put(b)
-	return b.Payload(), nil
-}
-
-// load leaves the cache as it is, so that a long catch-up does not flush it.
-func (v *Volume) load(load protocol.Load) {
-	var (
-		blocks []block.Block
-		err    error
-	)
-	for number, bytes := load.From, 0; number <= load.Through && bytes < protocol.MaxBatchBytes && len(blocks) < protocol.MaxBatchBlocks; number++ {
-		b := v.cache.Get(number)
-		if b == nil {
-			if b, err = v.journal.Read(number); err != nil {
-				break
-			}
+		if err != nil {
+			return
 		}
-		blocks, bytes = append(blocks, b), bytes+len(b)
+		clear(batch)
+		if v.local.Journal.Untidy() {
+			v.chores.raise()
+		}
 	}
-	v.step(func(m *protocol.Machine) { m.Loaded(load.ID, blocks, err) })
+}
+
+// store logs an error that comes too late to be the reason why the volume ended.
+func (v *Volume) store(batch []protocol.Write) error {
+	err := v.local.Store(batch)
+	if err != nil && v.displaced() {
+		v.log.Error("the displaced blocks could not be set aside, and stay in the volume", "error", err)
+	}
+	return err
+}
+
+// finishSettingAside stores the last writes of a volume that has ended so that
+// nobody reads their blocks as the ones that they replace.
+func (v *Volume) finishSettingAside() {
+	if v.displaced() {
+		_ = v.store(v.writes)
+	}
+}
+
+func (v *Volume) displaced() bool { return v.life.Err() != nil && errors.Is(v.Err(), ErrSetAside) }
+
+// tidy does the journal's slow chores, out of the way of commits.
+func (v *Volume) tidy() {
+	retry := time.NewTicker(tidyRetry)
+	defer retry.Stop()
+	for failing := false; v.life.Err() == nil; {
+		err := v.local.Journal.Tidy()
+		if err != nil && !failing {
+			v.log.Warn("cannot free or set up the volume's spare space", "error", err)
+		}
+		if failing = err != nil; !failing && v.local.Journal.Untidy() {
+			continue
+		}
+		select {
+		case <-v.chores:
+		case <-retry.C:
+		case <-v.life.Done():
+		}
+	}
+}
+
+// load adds nothing to the cache, so that a long catch-up does not flush it.
+func (v *Volume) load(load protocol.Load) {
+	extent, err := v.loadCached(load), error(nil)
+	if extent.Count() == 0 {
+		extent, err = v.local.Load(load)
+	}
+	v.step(func(m *protocol.Machine) { m.Loaded(load.ID, extent, err) })
+}
+
+func (v *Volume) loadCached(load protocol.Load) (extent protocol.Extent) {
+	if load.FromDisk {
+		return extent
+	}
+	for number, bytes := load.From, 0; number <= load.Through && bytes < protocol.MaxBatchBytes && len(extent.Blocks) < protocol.MaxBatchBlocks; number++ {
+		b := v.cache.Load().Get(number)
+		if b == nil {
+			break
+		}
+		extent.Blocks, bytes = append(extent.Blocks, b), bytes+len(b)
+	}
+	return v.local.Measure(load, extent)
 }

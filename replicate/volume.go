@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,13 +20,11 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/cache"
 	"github.com/warrenmq/warren/replicate/internal/disk"
 	"github.com/warrenmq/warren/replicate/internal/journal"
+	"github.com/warrenmq/warren/replicate/internal/local"
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-const (
-	segmentBytes = 64 << 20
-	cacheBytes   = 16 << 20
-)
+const cacheBytes = 16 << 20
 
 type (
 	// Member is a disk that may hold a copy, and the node that it is in.
@@ -38,43 +37,16 @@ type (
 	Timing = protocol.Timing
 	// Status describes a copy.
 	Status = protocol.Status
+	// Resync is how far a copy has come in catching up.
+	Resync = protocol.Resync
 )
-
-// ErrDamaged marks an error about stored bytes that have changed or vanished.
-var ErrDamaged = journal.ErrDamaged
-
-var errClosed = errors.New("the volume is closed")
-
-// Records is where a volume's record is kept.
-type Records interface {
-	// Swap stores next if the record still has the serial of old, and returns the
-	// record as it then is. After an error the swap may still take effect. It must
-	// give up by itself before long, because it is not repeated until it returns.
-	Swap(ctx context.Context, old, next Record) (Record, error)
-}
-
-// Config describes one copy of a volume.
-type Config struct {
-	// Dir is made if it is missing. Its parent must exist.
-	Dir string
-	// Cluster and Self.Disk are stored in Dir, which then opens for no others.
-	Cluster string
-	Self    Member
-	// Records may be nil for a volume that never has a second member.
-	Records Records
-	// Copies is how many nodes may hold a copy, this one included. It defaults to 1.
-	Copies int
-	// MinCopies is the first value for SetMinCopies.
-	MinCopies int
-	// Timing defaults, field by field, to 100 ms, 500 ms, 2 s and 30 s.
-	Timing Timing
-	Log    *slog.Logger
-}
 
 // Volume is this node's copy. It follows whichever primary is linked to it.
 type Volume struct {
-	journal *journal.Journal
-	cache   *cache.Blocks
+	local   local.Copy
+	aside   asideDir
+	cache   atomic.Pointer[cache.Blocks]
+	timing  Timing
 	records Records
 	log     *slog.Logger
 
@@ -83,17 +55,20 @@ type Volume struct {
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 	// committed repeats progress.Committed for readers that take no lock.
-	committed atomic.Uint64
-	diskWork  signal
+	committed        atomic.Uint64
+	diskWork, chores signal
 
 	mu       sync.Mutex
 	machine  *protocol.Machine
 	progress protocol.Progress
 	// changed is closed when progress changes. It is nil while nobody waits.
 	changed chan struct{}
-	writes  []journal.Write
+	writes  []protocol.Write
 	links   map[Member]*link
 	writer  *Writer
+	// tails and scrubbedAt are for Status.
+	tails      []string
+	scrubbedAt time.Time
 }
 
 // Open opens a copy, or starts an empty one. The caller must make sure that no
@@ -114,7 +89,7 @@ func OpenScratch(dir string) (*Volume, *Writer, error) {
 		return nil, nil, err
 	}
 	var self Member
-	v, err := open(scratch, Config{})
+	v, err := open(scratch, Config{ScrubInterval: -1})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -126,33 +101,40 @@ func OpenScratch(dir string) (*Volume, *Writer, error) {
 }
 
 func open(dir disk.Dir, cfg Config) (*Volume, error) {
-	opened, found, err := journal.Open(dir, journal.Owner{Cluster: cfg.Cluster, Disk: cfg.Self.Disk}, journal.Options{SegmentBytes: segmentBytes})
+	aside := asideOf(dir.Path(""))
+	tails, err := aside.list()
 	if err != nil {
 		return nil, err
 	}
-	timing := Timing{
-		Heartbeat:   cmp.Or(cfg.Timing.Heartbeat, 100*time.Millisecond),
-		Silence:     cmp.Or(cfg.Timing.Silence, 500*time.Millisecond),
-		Stall:       cmp.Or(cfg.Timing.Stall, 2*time.Second),
-		RestartWait: cmp.Or(cfg.Timing.RestartWait, 30*time.Second),
+	opened, found, err := journal.Open(dir, journal.Owner{Cluster: cfg.Cluster, Disk: cfg.Self.Disk}, cfg.journalOptions())
+	if err != nil {
+		return nil, err
 	}
+	options := cfg.protocolOptions()
 	v := &Volume{
-		journal:  opened,
-		cache:    cache.New(cacheBytes),
+		aside:    aside,
 		records:  cfg.Records,
+		timing:   options.Timing,
 		log:      cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
 		diskWork: newSignal(),
-		machine:  protocol.New(cfg.Self, timing, found),
+		chores:   newSignal(),
+		machine:  protocol.New(cfg.Self, options, found),
 		links:    map[Member]*link{},
+		tails:    tails,
 	}
+	v.local = local.Copy{Journal: opened, KeepAside: v.keepAside}
+	v.cache.Store(cache.New(cacheBytes))
 	if found.TornBytes > 0 {
 		v.log.Info("cut a torn write from the end of the volume", "bytes", found.TornBytes, "last_block", found.History.End)
 	}
+	if found.Shortened {
+		v.log.Warn("the volume has lost blocks from its end", "last_block", found.History.End)
+	}
 	v.life, v.end = context.WithCancelCause(context.Background())
-	v.machine.SetMinCopies(cfg.MinCopies)
-	v.act()
+	v.SetMinCopies(cfg.MinCopies) // the first step, which also publishes what was found
 	v.workers.Go(v.storeWrites)
-	v.workers.Go(func() { v.tick(timing.Heartbeat / 2) })
+	v.workers.Go(v.tidy)
+	v.workers.Go(func() { v.tick(v.timing.Heartbeat / 2) })
 	return v, nil
 }
 
@@ -163,10 +145,10 @@ func (v *Volume) Close() error {
 	v.end(errClosed) // under the lock, so that no worker starts after the wait has
 	v.mu.Unlock()
 	v.workers.Wait()
-	return v.journal.Close()
+	return v.local.Journal.Close()
 }
 
-// Done is closed when the volume is closed or its disk has failed.
+// Done is closed when the volume is closed, its disk has failed, or with ErrSetAside.
 func (v *Volume) Done() <-chan struct{} { return v.life.Done() }
 
 // Err says why Done is closed.
@@ -176,7 +158,9 @@ func (v *Volume) Err() error { return context.Cause(v.life) }
 func (v *Volume) Status() Status {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.machine.Status()
+	status := v.machine.Status()
+	status.SetAside, status.ScrubbedAt = slices.Clone(v.tails), v.scrubbedAt
+	return status
 }
 
 // Learn tells the volume of a record that the caller has read, so that a

@@ -1,6 +1,7 @@
 package protocol_test
 
 import (
+	"io"
 	"testing"
 	"time"
 
@@ -49,7 +50,7 @@ func TestTakeoverGivesUpOnAFetchThatHangs(t *testing.T) {
 
 func TestReplicaSurvivesAReadOfBlocksThatWereCutMeanwhile(t *testing.T) {
 	replica, primary := protocol.Member{Node: "b"}, protocol.Member{Node: "a"}
-	m := protocol.New(replica, protocol.Timing{}, journal.Contents{History: block.History{Runs: []block.Run{{Epoch: 1, First: 1}}, End: 3}})
+	m := protocol.New(replica, protocol.Options{}, journal.Contents{History: block.History{Runs: []block.Run{{Epoch: 1, First: 1}}, End: 3}})
 	m.Linked(primary)
 	receive(t, m, primary, protocol.Message{Kind: protocol.Claim, Epoch: 2})
 	receive(t, m, primary, protocol.Message{Kind: protocol.Fetch, Epoch: 2})
@@ -57,7 +58,7 @@ func TestReplicaSurvivesAReadOfBlocksThatWereCutMeanwhile(t *testing.T) {
 
 	first := block.New(block.Header{Number: 1, Epoch: 2}, nil)
 	receive(t, m, primary, protocol.Message{Kind: protocol.Append, Epoch: 2, Blocks: []block.Block{first}})
-	m.Loaded(load.ID, nil, journal.ErrDamaged)
+	m.Loaded(load.ID, protocol.Extent{}, io.EOF)
 	if err := m.Failure(); err != nil {
 		t.Errorf("the replica has failed: %v", err)
 	}
@@ -65,7 +66,7 @@ func TestReplicaSurvivesAReadOfBlocksThatWereCutMeanwhile(t *testing.T) {
 
 func TestReplicaRefusesToCutACommittedBlock(t *testing.T) {
 	replica, primary := protocol.Member{Node: "b"}, protocol.Member{Node: "a"}
-	m := protocol.New(replica, protocol.Timing{}, journal.Contents{History: block.History{Runs: []block.Run{{Epoch: 1, First: 1}}, End: 3}, Committed: 2})
+	m := protocol.New(replica, protocol.Options{}, journal.Contents{History: block.History{Runs: []block.Run{{Epoch: 1, First: 1}}, End: 3}, Committed: 2})
 	m.Linked(primary)
 	receive(t, m, primary, protocol.Message{Kind: protocol.Claim, Epoch: 2})
 	m.Take()
@@ -79,7 +80,7 @@ func TestReplicaRefusesToCutACommittedBlock(t *testing.T) {
 
 func TestNoEpochIsLedTwice(t *testing.T) {
 	self := protocol.Member{Node: "a"}
-	m := protocol.New(self, protocol.Timing{}, journal.Contents{Promised: 3})
+	m := protocol.New(self, protocol.Options{}, journal.Contents{Promised: 3})
 	if m.Lead(protocol.Record{Epoch: 3, Primary: self, InSync: protocol.Set{self}}) == nil {
 		t.Error("a restarted primary took up its old epoch")
 	}

@@ -49,7 +49,7 @@ func (p *primary) troubleWith(member Member) trouble {
 		return forgetful
 	// Slowness is measured against another replica. Against the primary alone,
 	// a saturated network would look the same, and would cost a copy.
-	case p.m.now-c.pace.promptAt >= p.m.timing.Stall && (c.joining || len(p.record.InSync) > 2):
+	case p.m.now-c.pace.promptAt >= p.m.options.Stall && (c.joining || len(p.record.InSync) > 2):
 		return slow
 	}
 	return fit
@@ -132,7 +132,7 @@ func (p *primary) reviewSet() {
 // enter. Commits wait for it first, so that it holds all of them when it does.
 func (p *primary) reviewOutsider(c *peer, needed bool) bool {
 	if !c.joining {
-		isClose := c.matched && c.pace.prompt && p.m.now-c.pace.promptAt < p.m.timing.Silence
+		isClose := c.matched && c.resync.near && c.pace.prompt && p.m.now-c.pace.promptAt < p.m.options.Silence
 		c.joining = isClose && !p.silent(c) && !p.stalled(c) && (needed || !p.heldOff(c.member))
 	}
 	return c.joining && c.acked >= max(p.m.log.committed, p.first)
@@ -164,5 +164,5 @@ func (p *primary) depart(member Member) {
 
 func (p *primary) heldOff(member Member) bool {
 	last := p.departures[member]
-	return last.count > 1 && p.m.now-last.at < p.m.timing.Silence<<min(last.count-2, maxHoldOffDoublings)
+	return last.count > 1 && p.m.now-last.at < p.m.options.Silence<<min(last.count-2, maxHoldOffDoublings)
 }

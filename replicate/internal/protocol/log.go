@@ -1,7 +1,7 @@
 package protocol
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/journal"
@@ -10,23 +10,31 @@ import (
 // localLog is the copy as it will be once the writes that were put out are
 // stored. Always committed <= synced <= End.
 type localLog struct {
-	block.History
+	Outline
 	lastCRC   uint32
 	promised  uint64
 	synced    uint64
 	committed uint64
 	// unstored has, for each write on its way, what synced becomes when it lands.
 	unstored []uint64
+	// landed counts the writes before those, and cuts the times that blocks were replaced.
+	landed, cuts uint64
+
+	// keep is what the last trim spared. nextTrim waits for its anchor to commit.
+	keep     []block.Range
+	nextTrim *journal.Trim
 }
 
 func newLocalLog(found journal.Contents) localLog {
-	return localLog{
-		History:   found.History,
-		lastCRC:   found.LastCRC,
-		promised:  max(found.Promised, found.History.LastEpoch()),
-		synced:    found.History.End,
-		committed: found.Committed,
+	l := localLog{
+		Outline:  Outline{History: found.History, Base: found.Base, AnchorEpoch: found.AnchorEpoch},
+		lastCRC:  found.LastCRC,
+		promised: max(found.Promised, found.History.LastEpoch()),
+		synced:   found.History.End,
 	}
+	l.Base.First = max(l.Base.First, 1)
+	l.commit(found.Committed)
+	return l
 }
 
 func (l *localLog) allStored() bool { return len(l.unstored) == 0 }
@@ -34,17 +42,32 @@ func (l *localLog) allStored() bool { return len(l.unstored) == 0 }
 func (l *localLog) stored(count int) {
 	l.synced = l.unstored[count-1]
 	l.unstored = append(l.unstored[:0], l.unstored[count:]...)
+	l.landed += uint64(count)
+	l.commit(0)
 }
 
-func (l *localLog) cut(end uint64) {
-	l.Cut(end)
-	l.synced = min(l.synced, end)
-	for i := range l.unstored {
-		l.unstored[i] = min(l.unstored[i], end)
+// commit takes note of a commit point, as far as the log is stored. The anchor is
+// one too. A log that has lost all since its base vouches for nothing.
+func (l *localLog) commit(number uint64) {
+	if l.End+1 >= l.Base.First {
+		l.committed = max(l.committed, min(l.synced, max(number, l.Base.Anchor)))
 	}
 }
 
-func (m *Machine) write(w journal.Write) {
+func (m *Machine) cut(end uint64) {
+	l := &m.log
+	l.Cut(end)
+	l.cuts++
+	l.synced, l.committed = min(l.synced, end), min(l.committed, end)
+	for i := range l.unstored {
+		l.unstored[i] = min(l.unstored[i], end)
+	}
+	m.repair.dismiss(block.Range{From: end + 1, Through: lastBlock})
+}
+
+func (m *Machine) write(w journal.Write) { m.putOut(Write{Write: w}) }
+
+func (m *Machine) putOut(w Write) {
 	m.out.Writes = append(m.out.Writes, w)
 	m.log.unstored = append(m.log.unstored, m.log.End)
 }
@@ -63,41 +86,25 @@ func (m *Machine) append(b block.Block) {
 	m.write(journal.Write{Block: b})
 }
 
-// splice puts a peer's blocks after the given one, cutting what the log has there.
-func (m *Machine) splice(after uint64, blocks []block.Block) error {
-	if len(blocks) == 0 {
-		return nil
+// Trim gives up the blocks below a base, except those in keep, as soon as its
+// anchor is known to be committed. It ignores a base that is older than the log's.
+func (m *Machine) Trim(base block.Base, keep []block.Range) {
+	l, newest := &m.log, m.log.Base
+	if l.nextTrim != nil {
+		newest = l.nextTrim.Base
 	}
-	if after < m.log.committed {
-		return fmt.Errorf("it would cut block %d, which is committed", after+1) // rule 3
+	if base == newest || base.Anchor > newest.Anchor && base.First >= newest.First && base.First <= base.Anchor && base.Anchor <= l.End {
+		l.keep = slices.Clone(keep)
+		l.nextTrim = &journal.Trim{Base: base, Keep: l.keep}
+		m.advance()
 	}
-	if err := m.checkChain(after, blocks); err != nil {
-		return err
-	}
-	if after < m.log.End {
-		m.note("cutting blocks %d to %d, which were never committed", after+1, m.log.End)
-		m.log.cut(after)
-	}
-	for _, b := range blocks {
-		m.append(b)
-	}
-	return nil
 }
 
-func (m *Machine) checkChain(after uint64, blocks []block.Block) error {
-	if after > m.log.End {
-		return fmt.Errorf("block %d does not follow block %d", after+1, m.log.End)
+func (m *Machine) trimIfDue() {
+	l := &m.log
+	if trim := l.nextTrim; trim != nil && trim.Base.Anchor <= l.committed {
+		l.Base, l.AnchorEpoch, l.nextTrim = trim.Base, l.EpochOf(trim.Base.Anchor), nil
+		m.write(journal.Write{Trim: trim})
+		m.repair.dismiss(block.Range{Through: l.Base.First - 1})
 	}
-	epoch, crc := m.log.EpochOf(after), m.log.lastCRC
-	if after < m.log.End {
-		crc = blocks[0].Previous() // only the journal knows that block's CRC, and it checks
-	}
-	for _, b := range blocks {
-		after++
-		if b.Number() != after || b.Previous() != crc || b.Epoch() < max(epoch, 1) || b.Epoch() > m.log.promised {
-			return fmt.Errorf("block %d of epoch %d does not continue the log at block %d", b.Number(), b.Epoch(), after)
-		}
-		epoch, crc = b.Epoch(), b.CRC()
-	}
-	return nil
 }

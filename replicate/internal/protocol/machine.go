@@ -3,8 +3,10 @@
 //
 // A Machine reads no clock, starts no goroutine and does no I/O. Its caller
 // feeds it events, one at a time, and carries out the Output. It keeps one
-// invariant: every member of the record's set has every committed block on
-// stable storage. docs/architecture.md lists the rules that the comments cite.
+// invariant: every member of the record's set has, on stable storage, every
+// committed block from its base on, and the anchor of that base is among them.
+// A block that has gone bad since is fetched again from a peer.
+// docs/architecture.md lists the rules that the comments cite.
 package protocol
 
 import (
@@ -28,15 +30,29 @@ type Timing struct {
 	RestartWait time.Duration
 }
 
+// Options are a Machine's settings.
+type Options struct {
+	Timing
+	// Copies is how many nodes may hold a copy, this one included.
+	Copies int
+	// ResyncBytesPerSecond is how fast each copy's backlog may shrink.
+	ResyncBytesPerSecond int64
+	// A scrub starts every ScrubInterval, if that is positive.
+	ScrubInterval       time.Duration
+	ScrubBytesPerSecond int64
+}
+
 // Output is what a Machine wants done.
 type Output struct {
 	// Writes are to be stored in order, and reported to Stored.
-	Writes []journal.Write
+	Writes []Write
 	// Sends may leave at once: a message that depends on a write is not put out
 	// until that write is stored.
 	Sends []Envelope
 	// Loads are to be read from the local log, and reported to Loaded.
 	Loads []Load
+	// Rescued are good copies of bad blocks, which a reader is waiting for.
+	Rescued []block.Block
 	// Swap is to be tried on the record, and the record reported to Learn. It is
 	// put out again until the record has changed.
 	Swap *Swap
@@ -50,10 +66,17 @@ type Envelope struct {
 	Message
 }
 
-// Load asks for blocks From to Through, or as many of the first as is convenient.
-type Load struct {
-	ID            uint64
-	From, Through uint64
+// Write is a change to the journal, or else a tail to set aside.
+type Write struct {
+	journal.Write
+	Aside *Aside
+}
+
+// Aside asks for a lasting copy of the blocks After one, in a new directory whose
+// name starts with Name.
+type Aside struct {
+	After uint64
+	Name  string
 }
 
 // Swap is a compare-and-swap of the record.
@@ -63,25 +86,31 @@ type Swap struct {
 
 // Machine is one node's part in one volume. It is primary, replica or neither.
 type Machine struct {
-	self   Member
-	timing Timing
+	self    Member
+	options Options
 	// now is the sum of all ticks, so a node that was itself paused does not
 	// blame its peers for the silence.
 	now   time.Duration
 	log   localLog
 	links []Member
-	loads uint64
 	out   Output
+
+	loads    map[uint64]pendingLoad
+	lastLoad uint64
 
 	// minCopies is what the record's value is to become, or 0 to leave it alone.
 	minCopies int
 
 	primary *primary
 	replica *replica
+	repair  repair
+	scrub   scrub
 
 	// vouched is false from a restart until a primary has shown that this disk
 	// did not go back in time.
 	vouched bool
+	// shortened is set for that long if the disk is known to have done so.
+	shortened bool
 	// ended says why the last epoch that this node led is over.
 	ended string
 	alarm string
@@ -90,8 +119,14 @@ type Machine struct {
 }
 
 // New returns the machine for a copy that has just been opened.
-func New(self Member, timing Timing, found journal.Contents) *Machine {
-	return &Machine{self: self, timing: timing, log: newLocalLog(found)}
+func New(self Member, options Options, found journal.Contents) *Machine {
+	m := &Machine{self: self, options: options, log: newLocalLog(found), loads: map[uint64]pendingLoad{}, shortened: found.Shortened}
+	m.repair = repair{m: m, owing: map[Member]bool{}, questions: map[Member]*Message{}}
+	m.scrub = scrub{m: m, dueAt: min(firstScrubDelay, options.ScrubInterval)}
+	for _, bad := range found.Damaged {
+		m.repair.suspect(bad)
+	}
+	return m
 }
 
 // Take returns the output so far. It is valid until the next event.
@@ -105,8 +140,10 @@ func (m *Machine) Take() Output {
 func (m *Machine) Tick(elapsed time.Duration) {
 	m.now += elapsed
 	if m.primary != nil {
-		m.primary.tick()
+		m.primary.tick(elapsed)
 	}
+	m.repair.tick()
+	m.scrub.tick(elapsed)
 	m.advance()
 }
 
@@ -120,6 +157,7 @@ func (m *Machine) SetMinCopies(wish int) {
 func (m *Machine) Linked(peer Member) {
 	m.forget(peer)
 	m.links = append(m.links, peer)
+	m.repair.linked()
 	if m.primary != nil {
 		m.primary.claim(peer)
 	}
@@ -134,6 +172,7 @@ func (m *Machine) Unlinked(peer Member) {
 
 func (m *Machine) forget(peer Member) {
 	m.links = slices.DeleteFunc(m.links, func(linked Member) bool { return linked == peer })
+	m.repair.forget(peer)
 	if m.primary != nil {
 		m.primary.forget(peer)
 	}
@@ -150,6 +189,10 @@ func (m *Machine) Receive(from Member, message Message) error {
 		return m.failure
 	case message.Kind == Claim || message.Kind == Append || message.Kind == Fetch:
 		return m.obey(from, message)
+	case message.Kind == Ask:
+		return m.repair.answer(from, message)
+	case message.Kind == Answer:
+		return m.repair.answered(from, message)
 	case m.primary != nil:
 		return m.primary.receive(from, message)
 	}
@@ -162,51 +205,36 @@ func (m *Machine) Stored(count int) {
 	m.advance()
 }
 
-// Loaded takes the outcome of a Load. A Load that is no longer wanted may have
-// raced with a cut, so its outcome is ignored, an error too.
-func (m *Machine) Loaded(id uint64, blocks []block.Block, err error) {
-	var deliver func([]block.Block)
-	if m.replica != nil && m.replica.loading == id {
-		deliver = m.replica.loaded
-	} else if m.primary != nil {
-		deliver = m.primary.awaitsLoad(id)
-	}
-	switch {
-	case deliver == nil:
-	case err != nil:
-		m.Fail(err)
-	default:
-		deliver(blocks)
-		m.advance()
-	}
-}
-
 // Fail says that the disk has failed. The copy takes nothing from then on.
-func (m *Machine) Fail(err error) {
+func (m *Machine) Fail(err error) { m.stop("its disk failed: "+err.Error(), err) }
+
+func (m *Machine) stop(reason string, err error) {
 	if m.failure == nil {
-		m.StandDown("its disk failed: " + err.Error())
+		m.StandDown(reason)
 		m.replica, m.failure = nil, err
 	}
 }
 
 // advance takes every step that the last event made possible.
 func (m *Machine) advance() {
+	if m.failure != nil {
+		return
+	}
 	if m.primary != nil {
 		m.primary.advance()
 	}
 	if m.replica != nil {
 		m.replica.advance()
 	}
+	m.trimIfDue()
+	m.repair.advance()
+	m.scrub.advance()
 }
+
+func (m *Machine) vouch() { m.vouched, m.shortened = true, false }
 
 func (m *Machine) send(to Member, message Message) {
 	m.out.Sends = append(m.out.Sends, Envelope{To: to, Message: message})
-}
-
-func (m *Machine) load(from, through uint64) (id uint64) {
-	m.loads++
-	m.out.Loads = append(m.out.Loads, Load{ID: m.loads, From: from, Through: through})
-	return m.loads
 }
 
 func (m *Machine) note(format string, args ...any) {

@@ -6,32 +6,53 @@ import "github.com/warrenmq/warren/replicate/internal/block"
 type Kind uint8
 
 const (
-	// Claim asks a copy to follow the sender in Epoch. It is sent once a link.
+	// Claim asks a copy to follow the sender in Epoch, under a record that was last
+	// forced in the epoch that Position gives. It is sent once a link.
 	Claim Kind = iota + 1
 	// Promise answers a Claim once the epoch is on stable storage, with the
-	// copy's History and Commit.
+	// copy's Log and Commit.
 	Promise
-	// Append carries the Blocks that follow block Position, which both logs
-	// share, and the primary's Commit and Round. With no blocks it is a heartbeat.
+	// Append carries a piece of the primary's log, and its Commit and Round. With
+	// an empty piece it is a heartbeat.
 	Append
 	// Ack says that the copy has synced the primary's log through Position, and
 	// had promised no later epoch when Round arrived.
 	Ack
-	// Fetch asks for the blocks after Position.
+	// Fetch asks for the blocks after Position, or with Afresh for all there are.
 	Fetch
-	// Fetched answers a Fetch with some Blocks after Position.
+	// Fetched answers a Fetch with a piece of the log. An empty one means: ask again.
 	Fetched
 	// Refuse tells a deposed primary of the later Epoch.
 	Refuse
+	// Ask comes from any copy, whose Bad blocks after Position are damaged. They
+	// were all written in Epoch. Round numbers the question.
+	Ask
+	// Answer repeats an Ask's Round. It has some of the first Blocks, or says how
+	// many of the first are Bad or absent here too, or has the Log that they were
+	// trimmed from. With none of these it means: ask later.
+	Answer
 )
 
 // Message travels on a link, which keeps order and loses nothing until it breaks.
+//
+// A piece of a log follows block Position, which both logs share. It is a hole of
+// so many Bad blocks, the last of which had the given CRC, and then Blocks. With
+// Afresh, the receiver first drops its log and takes the sender's base. Log is
+// set if there is a hole or a fresh start.
 type Message struct {
 	Kind     Kind
+	Afresh   bool
+	CRC      uint32
 	Epoch    uint64
 	Position uint64
 	Commit   uint64
 	Round    uint64
-	History  block.History
+	Bad      uint64
+	Log      Outline
 	Blocks   []block.Block
 }
+
+// end is the last block of the piece.
+func (m Message) end() uint64 { return m.Position + m.Bad + uint64(len(m.Blocks)) }
+
+func (m Message) empty() bool { return m.end() == m.Position }

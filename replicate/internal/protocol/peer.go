@@ -15,12 +15,15 @@ type peer struct {
 	matched bool
 	// diverged is set instead if the copy has committed a block that this log lacks.
 	diverged bool
+	// afresh is set until the copy has been told to drop its log.
+	afresh bool
 	// The copy has synced the log through acked, and was sent it through sent.
 	acked, sent uint64
 	round       uint64
 	inFlight    []batch
 	flightBytes int
-	loading     uint64
+	loading     bool
+	resync      resync
 
 	pace pace
 	// joining is set while commits wait for a copy that is not a member yet.
@@ -30,16 +33,17 @@ type peer struct {
 // batch is an Append that is not acknowledged yet.
 type batch struct {
 	through uint64
-	bytes   int
+	// cost is what the batch counts for in the window.
+	bytes, cost int
 }
 
 func newPeer(member Member, now time.Duration) *peer {
 	return &peer{member: member, claimedAt: now, heardAt: now, pace: pace{progressAt: now, promptAt: now}}
 }
 
-func (p *primary) silent(c *peer) bool { return p.m.now-c.heardAt >= p.m.timing.Silence }
+func (p *primary) silent(c *peer) bool { return p.m.now-c.heardAt >= p.m.options.Silence }
 
-func (p *primary) stalled(c *peer) bool { return p.m.now-c.pace.progressAt >= p.m.timing.Stall }
+func (p *primary) stalled(c *peer) bool { return p.m.now-c.pace.progressAt >= p.m.options.Stall }
 
 // pace times how long a copy takes to get a block that the others already have.
 type pace struct {

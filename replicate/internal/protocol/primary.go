@@ -46,7 +46,8 @@ func (m *Machine) Lead(record Record) error {
 	m.StandDown(fmt.Sprintf("it starts epoch %d", record.Epoch))
 	m.replica = nil
 	m.promise(record.Epoch)
-	m.primary = &primary{m: m, record: record, takeover: &takeover{began: m.now}, departures: map[Member]departure{}}
+	m.primary = &primary{m: m, record: record, departures: map[Member]departure{}}
+	m.primary.beginTakeover()
 	for _, linked := range m.links {
 		m.primary.claim(linked)
 	}
@@ -97,11 +98,16 @@ func (p *primary) propose(payload []byte) {
 	p.m.append(b)
 	p.tail = append(p.tail, b)
 	p.tailBytes += len(b)
+	for _, c := range p.peers {
+		if c.matched && p.limited(c) {
+			c.resync.allowance += allowance(len(b))
+		}
+	}
 }
 
 func (p *primary) claim(member Member) {
 	p.peers = append(p.peers, newPeer(member, p.m.now))
-	p.m.send(member, Message{Kind: Claim, Epoch: p.record.Epoch})
+	p.m.send(member, Message{Kind: Claim, Epoch: p.record.Epoch, Position: p.record.ForcedAt})
 }
 
 func (p *primary) forget(member Member) {
@@ -139,14 +145,18 @@ func (p *primary) receive(from Member, message Message) error {
 	return nil
 }
 
-func (p *primary) tick() {
+func (p *primary) tick(elapsed time.Duration) {
 	if p.takeover == nil {
 		for _, c := range p.peers {
 			c.pace.tick(p.m.now, c.acked, p.m.log.synced, p.heldByOthers(c))
+			c.resync.tick(p.m.now, elapsed, p.m.options.ResyncBytesPerSecond)
+			if c.resync.allowance < 0 && len(c.inFlight) == 0 {
+				c.pace.progressAt = p.m.now // it is the limit that holds the copy up
+			}
 		}
 	}
 	if p.m.now >= p.nextHeartbeat {
-		p.nextHeartbeat = p.m.now + p.m.timing.Heartbeat
+		p.nextHeartbeat = p.m.now + p.m.options.Heartbeat
 		p.startRound()
 		p.m.out.Swap = p.swap
 	}
@@ -190,11 +200,10 @@ func (p *primary) commit() {
 	if held < p.first || held <= log.committed {
 		return
 	}
-	log.committed, p.m.vouched = held, true
+	log.committed = held
+	p.m.vouch()
 	done := len(p.tail) - int(log.End-held)
-	for _, b := range p.tail[:done] {
-		p.tailBytes -= len(b)
-	}
+	p.tailBytes -= size(p.tail[:done])
 	p.tail = slices.Delete(p.tail, 0, done)
 }
 

@@ -10,7 +10,8 @@ import (
 type replica struct {
 	m       *Machine
 	primary Member
-	epoch   uint64
+	// forcedAt is from the primary's record.
+	epoch, forcedAt uint64
 
 	owesPromise bool
 	// matched is the last block known to be the same in both logs.
@@ -18,7 +19,6 @@ type replica struct {
 	// commit and round are the primary's latest.
 	commit, round uint64
 	lastAck       struct{ position, round uint64 }
-	loading       uint64
 }
 
 // obey takes a message from a node that believes it is primary.
@@ -33,7 +33,7 @@ func (m *Machine) obey(from Member, message Message) error {
 		}
 		m.StandDown(fmt.Sprintf("%s has taken over at epoch %d", from.Node, message.Epoch))
 		m.promise(message.Epoch)
-		m.replica = &replica{m: m, primary: from, epoch: message.Epoch, owesPromise: true}
+		m.replica = &replica{m: m, primary: from, epoch: message.Epoch, forcedAt: message.Position, owesPromise: true}
 		return nil
 	}
 
@@ -42,52 +42,52 @@ func (m *Machine) obey(from Member, message Message) error {
 		return fmt.Errorf("%s writes in epoch %d without having claimed it", from.Node, message.Epoch)
 	}
 	if message.Kind == Fetch {
-		return r.fetch(message.Position)
+		return r.fetch(message)
 	}
 	return r.append(message)
 }
 
 func (r *replica) append(message Message) error {
 	m := r.m
-	if message.Position > m.log.End {
+	if !message.Afresh && message.Position > m.log.End {
 		return fmt.Errorf("%s counts on block %d, and this log ends at %d", r.primary.Node, message.Position, m.log.End)
 	}
-	if err := m.splice(message.Position, message.Blocks); err != nil {
+	if err := m.splice(message, r.forcedAt); err != nil {
 		m.alarm = fmt.Sprintf("%s refuses the log of %s: %v", m.self.Node, r.primary.Node, err)
 		return fmt.Errorf("refusing the log of %s: %w", r.primary.Node, err)
 	}
-	if len(message.Blocks) > 0 {
-		r.loading = 0 // the takeover is over, and what it asked for may just have been cut
-	}
-	r.matched = message.Position + uint64(len(message.Blocks))
-	r.commit, r.round = message.Commit, message.Round
+	r.matched, r.commit, r.round = message.end(), message.Commit, message.Round
 	return nil
 }
 
-func (r *replica) fetch(after uint64) error {
-	if after >= r.m.log.synced {
-		return fmt.Errorf("%s asks for block %d, and this log ends at %d", r.primary.Node, after+1, r.m.log.synced)
+func (r *replica) fetch(message Message) error {
+	m, log := r.m, &r.m.log
+	piece, lastCRC := log.pieceAfter(message.Position, message.Afresh), log.lastCRC
+	if piece.Position >= log.synced || log.synced < log.End {
+		return fmt.Errorf("%s asks for block %d, and this log ends at %d", r.primary.Node, piece.Position+1, log.synced)
 	}
-	r.loading = r.m.load(after+1, r.m.log.synced)
+	m.load(Load{Range: block.Range{From: piece.Position + 1, Through: log.End}}, func(extent Extent) {
+		if m.replica == r {
+			piece = log.fill(piece, extent, lastCRC)
+			piece.Kind, piece.Epoch = Fetched, r.epoch
+			m.send(r.primary, piece)
+		}
+	})
 	return nil
-}
-
-func (r *replica) loaded(blocks []block.Block) {
-	r.loading = 0
-	r.m.send(r.primary, Message{Kind: Fetched, Epoch: r.epoch, Position: blocks[0].Number() - 1, Blocks: blocks})
 }
 
 func (r *replica) advance() {
 	m, log := r.m, &r.m.log
 	if r.owesPromise && log.allStored() {
 		r.owesPromise = false
-		m.send(r.primary, Message{Kind: Promise, Epoch: r.epoch, Commit: log.committed, History: log.Clone()})
+		m.send(r.primary, Message{Kind: Promise, Epoch: r.epoch, Commit: log.committed, Log: log.clone()})
 	}
 
 	held := min(r.matched, log.synced)
-	log.committed = max(log.committed, min(r.commit, held))
+	log.commit(min(r.commit, held))
 	if held >= r.commit && log.EpochOf(r.commit) == r.epoch {
-		m.vouched, m.alarm = true, ""
+		m.vouch()
+		m.alarm = ""
 	}
 	if held > r.lastAck.position || r.round > r.lastAck.round {
 		r.lastAck.position, r.lastAck.round = held, r.round

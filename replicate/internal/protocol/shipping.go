@@ -23,74 +23,89 @@ func (p *primary) compareLogs(c *peer) {
 	if c.promise == nil || c.matched || c.diverged {
 		return
 	}
-	common := p.m.log.Common(c.promise.History)
-	if common < c.promise.Commit { // rule 3
+	log, theirs := &p.m.log, c.promise.Log
+	if !theirs.knownCommit(c.promise.Commit).in(log.Outline) && !p.displaced(theirs) { // rules 3 and 10
 		c.diverged = true
 		p.m.note("%s", p.divergence(c))
 		return
 	}
-	c.matched, c.acked, c.sent = true, common, common
+	common := log.Common(theirs.History)
+	c.matched, c.afresh, c.acked, c.sent = true, !theirs.canFollow(log.Outline), common, common
 	c.pace = pace{progressAt: p.m.now, promptAt: p.m.now}
+	c.resync = resync{near: common >= p.beforeTail() && !c.afresh, measuredAt: p.m.now}
 }
 
 func (p *primary) divergence(c *peer) string {
 	return fmt.Sprintf("%s has committed block %d, which the log of %s lacks, so a disk has gone back in time: %[1]s is left untouched, and may hold messages that are nowhere else",
-		c.member.Node, c.promise.Commit, p.m.self.Node)
+		c.member.Node, c.promise.Log.knownCommit(c.promise.Commit).number, p.m.self.Node)
 }
+
+// beforeTail is the last block that has to be loaded to be sent. It is stored.
+func (p *primary) beforeTail() uint64 { return p.m.log.End - uint64(len(p.tail)) }
 
 // ship sends a copy what it lacks, without waiting for the local sync.
 func (p *primary) ship(c *peer) {
-	log := &p.m.log
-	beforeTail := log.End - uint64(len(p.tail))
-	for c.matched && c.loading == 0 && c.sent < log.End && c.flightBytes < windowBytes {
-		if c.sent < beforeTail {
-			if through := min(beforeTail, log.synced); c.sent < through {
-				c.loading = p.m.load(c.sent+1, through)
-			}
+	log, beforeTail := &p.m.log, p.beforeTail()
+	for c.matched && !c.loading && c.sent < log.End && p.room(c) > 0 {
+		piece := log.pieceAfter(c.sent, c.afresh)
+		if piece.Position < beforeTail {
+			p.shipStored(c, piece)
 			return
 		}
-		unsent := p.tail[c.sent-beforeTail:]
-		count, room := 0, min(MaxBatchBytes, windowBytes-c.flightBytes)
+		unsent := p.tail[piece.Position-beforeTail:]
+		count, room := 0, min(MaxBatchBytes, p.room(c))
 		for ; count < min(len(unsent), MaxBatchBlocks) && room > 0; count++ {
 			room -= len(unsent[count]) + blockCostBytes
 		}
-		p.sendAppend(c, slices.Clone(unsent[:count]))
+		c.resync.near = true
+		p.sendPiece(c, log.fill(piece, Extent{Blocks: slices.Clone(unsent[:count])}, 0))
 	}
 }
 
-func (p *primary) awaitsLoad(id uint64) func([]block.Block) {
-	for _, c := range p.peers {
-		if c.loading == id {
-			return func(blocks []block.Block) {
-				c.loading = 0
-				p.sendAppend(c, blocks)
-			}
+// shipStored sends a bad block as a hole, so that no resync waits for a repair.
+func (p *primary) shipStored(c *peer, piece Message) {
+	m, through, lastCRC := p.m, p.beforeTail(), p.m.log.lastCRC
+	if len(p.tail) > 0 {
+		lastCRC = p.tail[0].Previous()
+	}
+	c.loading = true
+	m.load(Load{Range: block.Range{From: piece.Position + 1, Through: through}}, func(extent Extent) {
+		c.loading = false
+		if m.primary != p || p.peer(c.member) != c || extent.Count() == 0 || piece.Afresh && piece.Position+1 != m.log.Base.First {
+			return
 		}
-	}
-	return nil
+		piece = m.log.fill(piece, extent, lastCRC)
+		c.resync.near, c.resync.logBytes, c.resync.unsentBytes = piece.end() == through, extent.LogBytes, extent.RestBytes
+		p.sendPiece(c, piece)
+	})
 }
 
-func (p *primary) sendAppend(c *peer, blocks []block.Block) {
-	p.m.send(c.member, Message{
-		Kind: Append, Epoch: p.record.Epoch, Position: c.sent, Commit: p.m.log.committed, Round: p.round, Blocks: blocks,
-	})
-	if len(blocks) == 0 {
-		return
+func (p *primary) sendPiece(c *peer, piece Message) {
+	if piece.Afresh {
+		c.afresh, c.joining = false, false
+		p.m.note("%s starts afresh at block %d", c.member.Node, piece.Position+1)
 	}
-	c.sent += uint64(len(blocks))
-	sent := batch{through: c.sent}
-	for _, b := range blocks {
-		sent.bytes += len(b) + blockCostBytes
-	}
+	p.sendAppend(c, piece)
+	c.sent = piece.end()
+	bytes := size(piece.Blocks)
+	sent := batch{through: c.sent, bytes: bytes, cost: bytes + blockCostBytes*max(1, len(piece.Blocks))}
 	c.inFlight = append(c.inFlight, sent)
-	c.flightBytes += sent.bytes
+	c.flightBytes += sent.cost
+	if p.limited(c) {
+		c.resync.allowance -= allowance(bytes)
+	}
+}
+
+func (p *primary) sendAppend(c *peer, piece Message) {
+	piece.Kind, piece.Epoch, piece.Commit, piece.Round = Append, p.record.Epoch, p.m.log.committed, p.round
+	p.m.send(c.member, piece)
 }
 
 // startRound is also the heartbeat, and tells idle copies of the commit point.
 func (p *primary) startRound() {
 	p.round++
 	for _, c := range p.peers {
-		p.sendAppend(c, nil)
+		p.sendAppend(c, Message{Position: c.sent})
 	}
 }
 
@@ -103,10 +118,11 @@ func (p *primary) acknowledged(c *peer, ack Message) error {
 		return nil
 	}
 	c.acked = ack.Position
-	c.pace.progressed(p.m.now, c.acked, p.m.timing.Silence/2)
+	c.pace.progressed(p.m.now, c.acked, p.m.options.Silence/2)
 	landed := 0
 	for ; landed < len(c.inFlight) && c.inFlight[landed].through <= c.acked; landed++ {
-		c.flightBytes -= c.inFlight[landed].bytes
+		c.flightBytes -= c.inFlight[landed].cost
+		c.resync.landedBytes += int64(c.inFlight[landed].bytes)
 	}
 	c.inFlight = slices.Delete(c.inFlight, 0, landed)
 	return nil

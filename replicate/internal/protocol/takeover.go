@@ -3,25 +3,44 @@ package protocol
 import (
 	"fmt"
 	"time"
-
-	"github.com/warrenmq/warren/replicate/internal/block"
 )
 
 // takeover is a new primary's search for the log that it inherits, by rule 2.
 type takeover struct {
 	began time.Duration
-	// mustHold is the highest commit point that any peer has reported.
+	// forced is set if the record has made this disk primary whatever it lacks (rule 10).
+	forced bool
+	// mustHold is the highest commit point that any copy has reported.
 	mustHold commitPoint
 	// waiting says what the search is held up by.
 	waiting string
 }
 
 type commitPoint struct {
-	number, epoch uint64
-	knownTo       string
+	point
+	// displaced is set if the report is from a log that predates the last forcing.
+	displaced bool
+	knownTo   string
 }
 
-func (c commitPoint) in(log block.History) bool { return log.EpochOf(c.number) == c.epoch }
+func (c commitPoint) higherThan(other commitPoint) bool {
+	if c.displaced != other.displaced {
+		return other.displaced
+	}
+	return c.number > other.number
+}
+
+func (p *primary) beginTakeover() {
+	forced := p.displaced(p.m.log.Outline) && len(p.record.InSync) == 1
+	p.takeover = &takeover{began: p.m.now, forced: forced, mustHold: p.ownCommitPoint()}
+}
+
+func (p *primary) displaced(log Outline) bool { return log.predates(p.record.ForcedAt) }
+
+func (p *primary) ownCommitPoint() commitPoint {
+	log := &p.m.log
+	return commitPoint{point: log.knownCommit(log.committed), displaced: p.displaced(log.Outline), knownTo: p.m.self.Node}
+}
 
 // settleLog opens the epoch as soon as no better log can be had.
 func (p *primary) settleLog() {
@@ -35,93 +54,129 @@ func (p *primary) settleLog() {
 		t.waiting = "waiting for its own disk"
 		return
 	}
-	if best := p.bestLog(); best != nil {
-		t.waiting = "fetching the newest blocks from " + best.member.Node
-		if !best.fetching {
-			best.fetching, best.askedAt = true, p.m.now
-			p.m.send(best.member, Message{Kind: Fetch, Epoch: p.record.Epoch, Position: log.Common(best.promise.History)})
+	if t.forced { // only the logs that are within reach count
+		t.mustHold = p.ownCommitPoint()
+		for _, c := range p.peers {
+			if p.helpful(c) && !c.promise.Log.partial() {
+				p.mustHoldCommitOf(c)
+			}
 		}
-		return
 	}
-	if need := t.mustHold; !need.in(log.History) {
-		t.waiting = fmt.Sprintf("waiting for %s, which has committed block %d that this disk lacks", need.knownTo, need.number)
-		return
+
+	switch best := p.bestLog(); {
+	case best != nil:
+		t.waiting = "fetching the newest blocks from " + best.member.Node
+		if theirs := best.promise.Log; !best.fetching {
+			best.fetching, best.askedAt = true, p.m.now
+			p.m.send(best.member, Message{Kind: Fetch, Epoch: p.record.Epoch, Position: log.Common(theirs.History), Afresh: !log.canFollow(theirs)})
+		}
+	case log.partial():
+		t.waiting = fmt.Sprintf("waiting for a node that has block %d: this disk was starting afresh, and is of no use without it", log.Base.Anchor)
+	case !t.mustHold.in(log.Outline):
+		t.waiting = fmt.Sprintf("waiting for %s, which has committed block %d that this disk lacks", t.mustHold.knownTo, t.mustHold.number)
+	default:
+		p.takeover, p.first = nil, log.End+1
+		p.propose(nil)
 	}
-	p.takeover, p.first = nil, log.End+1
-	p.propose(nil)
 }
+
+// doubtful reports whether this disk may lack what even an outsider has.
+func (p *primary) doubtful() bool { return p.m.shortened || p.displaced(p.m.log.Outline) }
 
 // awaitedPromise names the promise that is still worth waiting for, if any.
 func (p *primary) awaitedPromise() string {
 	m, waited := p.m, p.m.now-p.takeover.began
-	others, promises := 0, 0
-	for _, member := range p.record.InSync {
-		if member == m.self {
-			continue
-		}
-		others++
-		switch c := p.peer(member); {
-		case c == nil:
-			// Right after a restart, a link that is down may just not be up yet.
-			if !m.vouched && waited < m.timing.Silence {
-				return "waiting for a link to " + member.Node
-			}
-		case p.unhelpful(c):
-		case c.promise != nil:
+	promises := 0
+	for _, c := range p.peers {
+		switch member := p.record.InSync.Has(c.member); {
+		case p.helpful(c) && member:
 			promises++
-		case m.now-c.claimedAt < m.timing.Stall:
-			return "waiting for the promise of " + member.Node
+		case c.promise == nil && (member || p.doubtful()) && !p.silent(c) && m.now-c.claimedAt < m.options.Stall:
+			return "waiting for the promise of " + c.member.Node
 		}
 	}
-	if !m.vouched && others > 0 && promises == 0 && waited < m.timing.RestartWait {
-		return fmt.Sprintf("waiting up to %s for another of %s, in case this disk went back in time", m.timing.RestartWait, p.record.InSync)
+	if m.vouched {
+		return ""
+	}
+	for _, member := range p.record.InSync {
+		// Right after a restart, a link that is down may just not be up yet.
+		if member != m.self && p.peer(member) == nil && waited < m.options.Silence {
+			return "waiting for a link to " + member.Node
+		}
+	}
+	switch {
+	case promises > 0 || len(p.record.InSync) == 1:
+	case m.shortened:
+		return fmt.Sprintf("waiting for another of %s, because this disk has lost the end of its log", p.record.InSync)
+	case waited < m.options.RestartWait:
+		return fmt.Sprintf("waiting up to %s for another of %s, in case this disk went back in time", m.options.RestartWait, p.record.InSync)
 	}
 	return ""
 }
 
-// unhelpful reports whether a copy's log is out of reach, though its link is up.
-func (p *primary) unhelpful(c *peer) bool {
-	return p.silent(c) || c.fetching && p.m.now-c.askedAt >= p.m.timing.Stall
+// helpful reports whether a copy's log is known and within reach.
+func (p *primary) helpful(c *peer) bool {
+	return c.promise != nil && !p.silent(c) && (!c.fetching || p.m.now-c.askedAt < p.m.options.Stall)
 }
 
 func (p *primary) promised(c *peer, promise Message) {
-	c.promise = &promise
-	if t := p.takeover; t != nil && promise.Commit > t.mustHold.number && !p.contradicts(promise.History) {
-		t.mustHold = commitPoint{number: promise.Commit, epoch: promise.History.EpochOf(promise.Commit), knownTo: c.member.Node}
+	if c.promise = &promise; p.takeover != nil {
+		p.mustHoldCommitOf(c)
 	}
 }
 
-// contradicts reports whether a log has another block in a committed one's place.
-func (p *primary) contradicts(theirs block.History) bool {
-	return p.m.log.Common(theirs) < min(p.m.log.committed, theirs.End)
+func (p *primary) mustHoldCommitOf(c *peer) {
+	theirs := c.promise.Log
+	known := commitPoint{point: theirs.knownCommit(c.promise.Commit), displaced: p.displaced(theirs), knownTo: c.member.Node}
+	if p.admissible(theirs) && known.higherThan(p.takeover.mustHold) {
+		p.takeover.mustHold = known
+	}
+}
+
+// admissible reports whether a log may take this one's place. One that has another
+// block where this one has a committed one may not, but a log that was written
+// since the last forcing beats any from before it (rule 10).
+func (p *primary) admissible(theirs Outline) bool {
+	log := &p.m.log
+	if mine := p.displaced(log.Outline); mine != p.displaced(theirs) {
+		return mine
+	}
+	return log.Common(theirs.History) >= min(log.committed, theirs.End) && (theirs.End < log.Base.Anchor || log.anchor().in(theirs))
 }
 
 // bestLog returns the peer whose log is to be adopted, or nil for the local one.
 // A log that lacks a committed block is out of the running, whatever its epoch.
 func (p *primary) bestLog() (best *peer) {
-	need, top := p.takeover.mustHold, p.m.log.History
-	short := !need.in(top)
+	need, top := p.takeover.mustHold, p.m.log.Outline
+	short := !need.in(top) || top.partial()
 	if short {
-		top = block.History{}
+		top = Outline{}
 	}
 	for _, c := range p.peers {
-		// An outsider's log matters only if this one has proved short.
-		if c.promise == nil || p.unhelpful(c) || !short && !p.record.InSync.Has(c.member) {
+		// An outsider's log matters only if this one has proved short, or may be.
+		if !p.helpful(c) || !short && !p.doubtful() && !p.record.InSync.Has(c.member) {
 			continue
 		}
-		if theirs := c.promise.History; need.in(theirs) && !p.contradicts(theirs) && theirs.Outranks(top) {
+		if theirs := c.promise.Log; need.in(theirs) && !theirs.partial() && p.admissible(theirs) && theirs.Outranks(top.History) {
 			best, top = c, theirs
 		}
 	}
 	return best
 }
 
-func (p *primary) fetched(c *peer, message Message) error {
+func (p *primary) fetched(c *peer, piece Message) error {
 	c.fetching = false
-	if p.takeover == nil || p.bestLog() != c || message.Position != p.m.log.Common(c.promise.History) {
+	if piece.Afresh {
+		c.promise.Log = piece.Log // it may have been trimmed since
+	}
+	if p.takeover == nil || p.bestLog() != c {
 		return nil // the search has moved on
 	}
-	if err := p.m.splice(message.Position, message.Blocks); err != nil {
+	log, theirs := &p.m.log, c.promise.Log
+	if piece.Afresh == log.canFollow(theirs) || !piece.Afresh && piece.Position != log.Common(theirs.History) {
+		return nil // and so has this log
+	}
+	if err := p.m.splice(piece, p.record.ForcedAt); err != nil {
 		return fmt.Errorf("refusing the log of %s: %w", c.member.Node, err)
 	}
 	return nil

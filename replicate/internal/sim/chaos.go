@@ -2,15 +2,16 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-// Churn runs so many ticks of work and faults. Each call draws its own mix, since
-// some bugs need one kind of fault to be frequent and another to be absent.
-func (c *Cluster) Churn(ticks int) {
+// Churn runs so many ticks of work and faults, extra ones too. Each call draws its own
+// mix, since some bugs need one kind of fault to be frequent and another to be absent.
+func (c *Cluster) Churn(ticks int, extra ...func(*Node)) {
 	var mix []func(*Node)
-	for _, fault := range c.faults() {
+	for _, fault := range append(c.faults(), extra...) {
 		for range c.random.IntN(4) {
 			mix = append(mix, fault)
 		}
@@ -52,6 +53,9 @@ func (c *Cluster) work(n *Node, idleness int) {
 	if n.Progress().Serving && c.oneIn(3) {
 		n.Barrier()
 	}
+	if c.oneIn(4) {
+		n.Replay()
+	}
 }
 
 // faults that last are lifted more often than they are set, or little would commit.
@@ -61,6 +65,9 @@ func (c *Cluster) faults() []func(*Node) {
 		c.takeOverUnseen,
 		c.tellOfSomeRecord,
 		c.breakSomeLink,
+		c.trimSomewhere,
+		c.readSomewhere,
+		func(n *Node) { n.SetMinCopies(c.FewestCopies + c.random.IntN(len(c.Nodes)+1-c.FewestCopies)) },
 		(*Node).Crash,
 		(*Node).LosePower,
 		func(n *Node) { n.dir.FailAfter(c.random.IntN(8)) },
@@ -161,8 +168,13 @@ func (c *Cluster) Heal() {
 	c.Await("a commit that all know of", func() bool {
 		return barrier.Reached && !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Progress().Committed < last })
 	})
+	c.Await("the wish for min_copies", func() bool { return primary.minCopies == 0 || primary.minCopies == c.Store.Record.MinCopies })
+	if c.truth.damaged {
+		c.Await("all that can be mended to be", func() bool { c.Run(time.Second); return c.mended() })
+	}
 	for _, n := range c.Nodes {
-		if status := n.Status(); len(status.Alarms) > 0 || status.Waiting != "" {
+		n.checkDisk()
+		if status := n.Status(); len(status.Alarms) > 0 || status.Waiting != "" || status.Partial || status.Short {
 			c.Fatalf("%s is not at peace: %+v", n.Node, status)
 		}
 	}

@@ -7,13 +7,6 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-// truth is what the cluster's users have been told.
-type truth struct {
-	committed []block.Block
-	// served is the newest epoch that has served.
-	served uint64
-}
-
 // Committed is the last block that any node has reported committed.
 func (c *Cluster) Committed() uint64 { return uint64(len(c.truth.committed)) }
 
@@ -22,14 +15,15 @@ func (n *Node) holds(number uint64) bool {
 	return number == 0 || number <= n.Stored() && n.stored[number-1].CRC() == n.c.truth.committed[number-1].CRC()
 }
 
-// checkMembers is the invariant: every member has every committed block on stable storage.
+// checkMembers is the invariant: every member has every committed block on stable
+// storage, but for those below a committed base.
 func (c *Cluster) checkMembers() {
 	record := c.Store.Record
 	if len(record.InSync) < record.MinCopies || record.Epoch > 0 && !record.InSync.Has(record.Primary) {
 		c.Fatalf("the record is malformed")
 	}
 	for _, n := range c.Nodes {
-		if record.InSync.Has(n.Member) && !n.rolledBack && !n.holds(c.Committed()) {
+		if record.InSync.Has(n.Member) && !n.rolledBack && !c.truth.forcing && !n.holds(c.Committed()) {
 			c.Fatalf("%s is a member, and lacks committed block %d", n.Node, c.Committed())
 		}
 	}
@@ -44,14 +38,21 @@ func (n *Node) checkProgress() {
 	if progress.Committed < n.reported || progress.Committed > n.Stored() {
 		c.Fatalf("%s reports commit point %d after %d, and has stored %d", n.Node, progress.Committed, n.reported, n.Stored())
 	}
-	if !n.holds(min(progress.Committed, c.Committed())) {
+	if c.truth.forcing && progress.Serving {
+		c.truth.forcing, c.truth.committed = false, nil
+	}
+	if progress.Serving && (progress.Base.Anchor > progress.Committed || progress.Base != c.truth.baseOf(n.stored[:progress.Base.Anchor])) {
+		c.Fatalf("%s serves from the base %v, which its log does not record", n.Node, progress.Base)
+	}
+	displaced := !progress.Serving && progress.Committed > 0 && n.stored[progress.Committed-1].Epoch() < c.Store.Record.ForcedAt
+	if displaced && !c.truth.everCommitted[stampOf(n.stored[progress.Committed-1])] || !displaced && !n.holds(min(progress.Committed, c.Committed())) {
 		c.Fatalf("%s reports a log through block %d that differs from the committed one", n.Node, progress.Committed)
 	}
-	if progress.Committed > c.Committed() {
+	if progress.Committed > c.Committed() && !displaced {
 		if !progress.Serving {
 			c.Fatalf("%s commits block %d without serving", n.Node, progress.Committed)
 		}
-		c.truth.committed = append(c.truth.committed, n.stored[c.Committed():progress.Committed]...)
+		c.truth.commit(n.stored[c.Committed():progress.Committed])
 		c.checkMembers()
 	}
 	n.reported = progress.Committed
@@ -66,6 +67,15 @@ func (n *Node) checkProgress() {
 		}
 		return b.Reached || progress.Leading != b.epoch
 	})
+}
+
+// checkCut lets a committed block go only if it was given up, or is set aside.
+func (n *Node) checkCut(blocks []block.Block) {
+	for _, b := range blocks {
+		if n.c.truth.everCommitted[stampOf(b)] && b.Number() >= n.base.First && !n.aside[stampOf(b)] && !n.rolledBack {
+			n.c.Fatalf("%s cuts the committed block %d", n.Node, b.Number())
+		}
+	}
 }
 
 // checkPromise wants an epoch on a node's disk before another can build on it.

@@ -19,16 +19,18 @@ import (
 const (
 	tick = 50 * time.Millisecond
 	// patience is how much simulated time a condition gets to come true.
-	patience   = time.Minute
+	patience   = 2 * time.Minute
 	shownNotes = 60
 )
 
 // Cluster is one volume on nodes named a, b, c and so on.
 type Cluster struct {
 	Nodes []*Node
-	// Timing applies to the nodes that are started from now on.
-	Timing protocol.Timing
-	Store  RecordStore
+	// Options apply to the nodes that are started from now on.
+	protocol.Options
+	// FewestCopies is the lowest min_copies that Churn wishes for.
+	FewestCopies int
+	Store        RecordStore
 
 	t       testing.TB
 	random  *rand.Rand
@@ -41,9 +43,14 @@ type Cluster struct {
 // New returns a founded cluster that has no primary yet, and whose nodes are down.
 func New(t testing.TB, seed uint64, nodes int) *Cluster {
 	c := &Cluster{
-		Timing: protocol.Timing{Heartbeat: 2 * tick, Silence: 10 * tick, Stall: 40 * tick, RestartWait: 30 * time.Second},
-		t:      t,
-		random: rand.New(rand.NewPCG(seed, 0)),
+		Options: protocol.Options{
+			Timing: protocol.Timing{Heartbeat: 2 * tick, Silence: 10 * tick, Stall: 40 * tick, RestartWait: 30 * time.Second},
+			Copies: nodes, ResyncBytesPerSecond: 64 << 20, ScrubBytesPerSecond: 16 << 20,
+		},
+		FewestCopies: 1,
+		truth:        newTruth(),
+		t:            t,
+		random:       rand.New(rand.NewPCG(seed, 0)),
 	}
 	c.network.blocked = map[[2]*Node]bool{}
 	c.Store.Record.MinCopies = (nodes + 1) / 2

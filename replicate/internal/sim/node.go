@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/warrenmq/warren/replicate/internal/protocol"
@@ -27,6 +28,9 @@ type process struct {
 	barriers []*Barrier
 	// reported is the commit point that has been checked.
 	reported uint64
+	// lost has been checked too.
+	lost      protocol.Ranges
+	minCopies int
 }
 
 // Up reports whether the node's process runs.
@@ -47,7 +51,7 @@ func (n *Node) Status() protocol.Status { return n.machine.Status() }
 func (n *Node) Start() {
 	if !n.Up() {
 		n.note("starts")
-		n.machine = protocol.New(n.Member, n.c.Timing, n.found)
+		n.machine = protocol.New(n.Member, n.c.Options, n.found)
 		n.act()
 	}
 }
@@ -89,6 +93,7 @@ func (n *Node) Learn(record protocol.Record) {
 // SetMinCopies lasts until the process ends.
 func (n *Node) SetMinCopies(wish int) {
 	if n.Up() {
+		n.minCopies = wish
 		n.machine.SetMinCopies(wish)
 		n.act()
 	}
@@ -105,6 +110,9 @@ func (n *Node) Propose(bytes int) uint64 {
 
 func (n *Node) tick() {
 	if n.Up() {
+		if !n.WritesHang && n.local.Journal.Untidy() {
+			n.tidy()
+		}
 		n.machine.Tick(tick)
 		n.act()
 	}
@@ -140,12 +148,22 @@ func (n *Node) act() {
 		n.checkPromise(envelope.Message)
 		n.c.network.send(n, envelope)
 	}
+	for _, write := range out.Writes {
+		if b := write.Block; b != nil {
+			n.c.truth.written[stampOf(b)] = b
+		}
+	}
 	n.writes = append(n.writes, out.Writes...)
+	if errors.Is(n.machine.Failure(), protocol.ErrSetAside) {
+		n.reopenAfterSettingAside()
+		return
+	}
 	n.loads = append(n.loads, out.Loads...)
 	if out.Swap != nil {
 		n.c.Store.request(n, *out.Swap)
 	}
 	n.checkProgress()
+	n.checkVerdicts()
 }
 
 func (n *Node) note(format string, args ...any) { n.c.note(n.Node+": "+format, args...) }

@@ -19,6 +19,7 @@ func simulate(t *testing.T, story func(*sim.Cluster)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			c := sim.New(t, seed, []int{2, 3, 3, 5}[seed%4])
 			c.Timing.RestartWait = time.Second
+			c.ResyncBytesPerSecond = []int64{1 << 10, 1 << 13, 1 << 20}[seed%3]
 			story(c)
 			committed, runs = committed+c.Committed(), runs+1
 			c.Heal()
@@ -50,11 +51,21 @@ func TestFaultsAndARolledBackDisk(t *testing.T) {
 	simulate(t, func(c *sim.Cluster) {
 		// The loss is made good only if there is another member, and it is waited for.
 		c.Store.Record.MinCopies = max(2, c.Store.Record.MinCopies)
-		c.Timing.RestartWait = time.Hour
+		c.FewestCopies, c.Timing.RestartWait = 2, time.Hour
 		c.Churn(phaseTicks / 2)
 		rollBack := c.PlanRollback()
 		c.Churn(phaseTicks)
 		rollBack()
 		c.Churn(phaseTicks)
+	})
+}
+
+func TestFaultsAndForcing(t *testing.T) {
+	simulate(t, func(c *sim.Cluster) {
+		for range 4 {
+			c.Churn(phaseTicks / 2)
+			c.ForceSomeNode()
+		}
+		c.Churn(phaseTicks / 2)
 	})
 }

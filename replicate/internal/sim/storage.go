@@ -8,23 +8,29 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/disk/disktest"
 	"github.com/warrenmq/warren/replicate/internal/journal"
+	"github.com/warrenmq/warren/replicate/internal/local"
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-// segmentBytes is small so that cuts cross segments.
-const segmentBytes = 1024
+// journalOptions has small segments, so that cuts and trims cross them.
+var journalOptions = journal.Options{SegmentBytes: 1024, Salt: 1}
 
 // storage is a node's disk. Its journal is reopened as soon as the process
 // stops, so that the checks see what a restart would find.
 type storage struct {
-	dir     *disktest.Dir
-	journal *journal.Journal
-	found   journal.Contents
-	// stored and promised are what is on stable storage.
+	dir   *disktest.Dir
+	local local.Copy
+	found journal.Contents
+	// stored, base and promised are what is on stable storage. stored starts at
+	// block 1, as if nothing were ever trimmed or damaged.
 	stored   []block.Block
+	base     block.Base
 	promised uint64
-	writes   []journal.Write
+	writes   []protocol.Write
 	loads    []protocol.Load
+
+	// aside has the blocks that can be read from tails that were set aside.
+	aside map[stamp]bool
 	// rolledBack excuses the disk from holding what it has acknowledged.
 	rolledBack bool
 }
@@ -37,6 +43,7 @@ func (n *Node) ReplaceDisk() {
 	n.stop()
 	n.Disk = fmt.Sprintf("%08x", n.c.random.Uint32())
 	n.note("gets the blank disk %s", n.Disk)
+	n.storage = storage{aside: map[stamp]bool{}}
 	n.reopen(disktest.New())
 }
 
@@ -53,52 +60,81 @@ func (n *Node) Snapshot() (rollBack func()) {
 
 func (n *Node) reopen(dir *disktest.Dir) {
 	dir.FailAfter(-1)
-	opened, found, err := journal.Open(dir, journal.Owner{Disk: n.Disk}, journal.Options{SegmentBytes: segmentBytes, Salt: 1})
+	opened, found, err := journal.Open(dir, journal.Owner{Disk: n.Disk}, journalOptions)
 	if err != nil {
 		n.c.Fatalf("%s cannot open its journal: %v", n.Node, err)
 	}
-	n.storage = storage{dir: dir, journal: opened, found: found, promised: found.Promised, rolledBack: n.rolledBack}
-	if n.stored, err = n.read(1, found.History.End); err != nil {
-		n.c.Fatalf("%s cannot read its journal: %v", n.Node, err)
+	n.dir, n.local, n.found = dir, local.Copy{Journal: opened, KeepAside: n.keepAside}, found
+	n.writes, n.loads, n.promised = nil, nil, found.Promised
+	if stored := n.c.truth.logOf(found.History); n.rolledBack {
+		n.stored = stored
+	} else {
+		n.replaceLog(stored)
 	}
+	n.base = found.Base
+	n.checkDisk()
 }
 
 func (n *Node) store() {
-	batch := n.writes[:1+n.c.random.IntN(len(n.writes))]
-	n.writes = n.writes[len(batch):]
-	switch err := n.journal.Store(batch); {
+	if count := 1 + n.c.random.IntN(len(n.writes)); n.storeFirst(count) {
+		n.machine.Stored(count)
+		n.act()
+	}
+}
+
+// storeFirst stops the node if its disk fails.
+func (n *Node) storeFirst(count int) (ok bool) {
+	batch := n.writes[:count]
+	n.writes = n.writes[count:]
+	switch err := n.local.Store(batch); {
 	case errors.Is(err, disktest.ErrInjected):
 		pick(n.c.random, []func(){n.Crash, n.LosePower})()
-		return
+		return false
 	case err != nil:
 		n.c.Fatalf("%s cannot store: %v", n.Node, err)
 	}
 	for _, write := range batch {
 		n.promised = max(n.promised, write.Promise)
-		if b := write.Block; b != nil {
+		switch b := write.Block; {
+		case b != nil:
+			n.checkCut(n.stored[b.Number()-1:])
 			n.stored = append(n.stored[:b.Number()-1], b)
+		case write.Hole != nil:
+			n.replaceLog(n.c.truth.logOf(write.Hole.History))
+		case write.Restart != nil:
+			n.replaceLog(n.c.truth.logOf(write.Restart.History))
+			n.base = write.Restart.Base
+		case write.Trim != nil:
+			n.base = write.Trim.Base
 		}
 	}
-	n.machine.Stored(len(batch))
-	n.act()
+	return true
+}
+
+func (n *Node) replaceLog(log []block.Block) {
+	shared := 0
+	for shared < min(len(log), len(n.stored)) && stampOf(log[shared]) == stampOf(n.stored[shared]) {
+		shared++
+	}
+	n.checkCut(n.stored[shared:])
+	n.stored = log
 }
 
 func (n *Node) load() {
 	i := n.c.random.IntN(len(n.loads))
 	load := n.loads[i]
 	n.loads = slices.Delete(n.loads, i, i+1)
-	blocks, err := n.read(load.From, load.From+n.c.random.Uint64N(load.Through-load.From+1))
-	n.machine.Loaded(load.ID, blocks, err)
+	extent, err := n.local.Load(load)
+	if len(extent.Blocks) > 0 {
+		extent.Blocks = extent.Blocks[:1+n.c.random.IntN(len(extent.Blocks))]
+	}
+	n.machine.Loaded(load.ID, n.local.Measure(load, extent), err)
 	n.act()
 }
 
-func (n *Node) read(from, through uint64) (blocks []block.Block, err error) {
-	for number := from; number <= through; number++ {
-		b, err := n.journal.Read(number)
-		if err != nil {
-			return nil, err
-		}
-		blocks = append(blocks, b)
+// tidy may meet an injected failure, which the next write will meet too.
+func (n *Node) tidy() {
+	if err := n.local.Journal.Tidy(); err != nil && !errors.Is(err, disktest.ErrInjected) {
+		n.c.Fatalf("%s cannot tidy: %v", n.Node, err)
 	}
-	return blocks, nil
 }

@@ -1,7 +1,10 @@
 // Package wire puts protocol messages on a stream.
 //
-//	0      1       9          17       25      33    41     45       49
-//	| kind | epoch | position | commit | round | end | runs | blocks |
+//	0      1        2     6       14         22       30      38
+//	| kind | afresh | CRC | epoch | position | commit | round |
+//
+//	38    46      54       62             70    78     82       86
+//	| bad | first | anchor | anchor epoch | end | runs | blocks |
 //
 // The header is followed by so many runs of the history, each an epoch and its
 // first block, and then by so many blocks. Integers are little-endian.
@@ -19,7 +22,7 @@ import (
 )
 
 const (
-	headerBytes     = 49
+	headerBytes     = 86
 	runBytes        = 16
 	maxRuns         = 1 << 20
 	maxMessageBytes = 16 << 20
@@ -27,15 +30,24 @@ const (
 
 var le = binary.LittleEndian
 
+// numbers lists the header's 64-bit fields in order.
+func numbers(m *protocol.Message) [9]*uint64 {
+	return [...]*uint64{&m.Epoch, &m.Position, &m.Commit, &m.Round, &m.Bad, &m.Log.Base.First, &m.Log.Base.Anchor, &m.Log.AnchorEpoch, &m.Log.End}
+}
+
 // Write leaves flushing to its caller.
 func Write(w *bufio.Writer, m protocol.Message) error {
-	head := append(w.AvailableBuffer(), byte(m.Kind))
-	for _, field := range [...]uint64{m.Epoch, m.Position, m.Commit, m.Round, m.History.End} {
-		head = le.AppendUint64(head, field)
+	head := append(w.AvailableBuffer(), byte(m.Kind), 0)
+	if m.Afresh {
+		head[1] = 1
 	}
-	head = le.AppendUint32(head, uint32(len(m.History.Runs)))
+	head = le.AppendUint32(head, m.CRC)
+	for _, field := range numbers(&m) {
+		head = le.AppendUint64(head, *field)
+	}
+	head = le.AppendUint32(head, uint32(len(m.Log.Runs)))
 	head = le.AppendUint32(head, uint32(len(m.Blocks)))
-	for _, run := range m.History.Runs {
+	for _, run := range m.Log.Runs {
 		head = le.AppendUint64(le.AppendUint64(head, run.Epoch), run.First)
 	}
 	_, err := w.Write(head)
@@ -51,16 +63,12 @@ func Read(r *bufio.Reader) (protocol.Message, error) {
 	if err != nil {
 		return protocol.Message{}, err
 	}
-	m := protocol.Message{
-		Kind:     protocol.Kind(head[0]),
-		Epoch:    le.Uint64(head[1:]),
-		Position: le.Uint64(head[9:]),
-		Commit:   le.Uint64(head[17:]),
-		Round:    le.Uint64(head[25:]),
-		History:  block.History{End: le.Uint64(head[33:])},
+	m := protocol.Message{Kind: protocol.Kind(head[0]), Afresh: head[1] != 0, CRC: le.Uint32(head[2:])}
+	for i, field := range numbers(&m) {
+		*field = le.Uint64(head[6+8*i:])
 	}
-	runs, blocks := le.Uint32(head[41:]), le.Uint32(head[45:])
-	if m.Kind < protocol.Claim || m.Kind > protocol.Refuse || runs > maxRuns || blocks > protocol.MaxBatchBlocks {
+	runs, blocks := le.Uint32(head[78:]), le.Uint32(head[82:])
+	if m.Kind < protocol.Claim || m.Kind > protocol.Answer || runs > maxRuns || blocks > protocol.MaxBatchBlocks {
 		return m, fmt.Errorf("malformed message of kind %d with %d runs and %d blocks", m.Kind, runs, blocks)
 	}
 
@@ -69,9 +77,9 @@ func Read(r *bufio.Reader) (protocol.Message, error) {
 		if err != nil {
 			return m, err
 		}
-		m.History.Runs = append(m.History.Runs, block.Run{Epoch: le.Uint64(run), First: le.Uint64(run[8:])})
+		m.Log.Runs = append(m.Log.Runs, block.Run{Epoch: le.Uint64(run), First: le.Uint64(run[8:])})
 	}
-	if !m.History.Valid() {
+	if !m.Log.Valid() {
 		return m, errors.New("malformed history")
 	}
 

@@ -16,11 +16,13 @@ import (
 
 func randomMessage(random *rand.Rand) protocol.Message {
 	m := protocol.Message{
-		Kind:  protocol.Claim + protocol.Kind(random.IntN(int(protocol.Refuse))),
+		Kind:  protocol.Claim + protocol.Kind(random.IntN(int(protocol.Answer))),
 		Epoch: random.Uint64(), Position: random.Uint64(), Commit: random.Uint64(), Round: random.Uint64(),
+		Afresh: random.IntN(2) == 0, CRC: random.Uint32(), Bad: random.Uint64(),
+		Log: protocol.Outline{Base: block.Base{First: random.Uint64(), Anchor: random.Uint64()}, AnchorEpoch: random.Uint64()},
 	}
 	for range random.IntN(6) {
-		m.History.Add(max(1, m.History.LastEpoch()+random.Uint64N(2)))
+		m.Log.Add(max(1, m.Log.LastEpoch()+random.Uint64N(2)))
 	}
 	for range random.IntN(3) {
 		m.Blocks = append(m.Blocks, block.New(block.Header{Number: random.Uint64()}, make([]byte, random.IntN(200))))
@@ -80,8 +82,8 @@ func TestMalformedMessagesAreRefused(t *testing.T) {
 	changed[20]++
 	for want, m := range map[string]protocol.Message{
 		"kind 0":      {},
-		"kind 8":      {Kind: protocol.Refuse + 1},
-		"history":     {Kind: protocol.Promise, History: block.History{End: 1}},
+		"kind 10":     {Kind: protocol.Answer + 1},
+		"history":     {Kind: protocol.Promise, Log: protocol.Outline{History: block.History{End: 1}}},
 		"checksum":    {Kind: protocol.Append, Blocks: []block.Block{changed}},
 		"4097 blocks": {Kind: protocol.Append, Blocks: slices.Repeat([]block.Block{empty}, protocol.MaxBatchBlocks+1)},
 		"more than":   {Kind: protocol.Append, Blocks: slices.Repeat([]block.Block{full}, maxMessageBytes/len(full)+1)},

@@ -1,0 +1,57 @@
+package sim
+
+import (
+	"github.com/warrenmq/warren/replicate/internal/block"
+)
+
+// stamp names a block among those of all logs.
+type stamp struct{ number, epoch uint64 }
+
+func stampOf(b block.Block) stamp { return stamp{b.Number(), b.Epoch()} }
+
+// truth is what the cluster's users have written, and have been told.
+type truth struct {
+	written map[stamp]block.Block
+	// trims has the base that each anchor records.
+	trims map[stamp]block.Base
+
+	committed []block.Block
+	// everCommitted also has the blocks that a forced takeover has displaced.
+	everCommitted map[stamp]bool
+	// forcing is set from a forced takeover until its first commit, which decides
+	// how much of committed stays.
+	forcing bool
+	// served is the newest epoch that has served.
+	served uint64
+	// damaged is set once any disk has been harmed.
+	damaged bool
+}
+
+func newTruth() truth {
+	return truth{written: map[stamp]block.Block{}, trims: map[stamp]block.Base{}, everCommitted: map[stamp]bool{}}
+}
+
+func (t *truth) commit(blocks []block.Block) {
+	t.committed = append(t.committed, blocks...)
+	for _, b := range blocks {
+		t.everCommitted[stampOf(b)] = true
+	}
+}
+
+func (t *truth) logOf(history block.History) []block.Block {
+	log := make([]block.Block, history.End)
+	for i := range history.End {
+		log[i] = t.written[stamp{i + 1, history.EpochOf(i + 1)}]
+	}
+	return log
+}
+
+// baseOf returns what the last trim in a log records.
+func (t *truth) baseOf(log []block.Block) block.Base {
+	for i := len(log) - 1; i >= 0; i-- {
+		if base, ok := t.trims[stampOf(log[i])]; ok {
+			return base
+		}
+	}
+	return block.Untrimmed
+}
