@@ -27,7 +27,7 @@ type localLog struct {
 
 func newLocalLog(found journal.Contents) localLog {
 	l := localLog{
-		Outline:  Outline{History: found.History, Base: found.Base, AnchorEpoch: found.AnchorEpoch},
+		Outline:  Outline{History: found.History, Base: found.Base, AnchorEpoch: found.History.EpochOf(found.Base.Anchor)},
 		lastCRC:  found.LastCRC,
 		promised: max(found.Promised, found.History.LastEpoch()),
 		synced:   found.History.End,

@@ -15,7 +15,9 @@ type Outline struct {
 // point names one block, and with it the whole log up to there.
 type point struct{ number, epoch uint64 }
 
-func (p point) in(log Outline) bool { return log.EpochOf(p.number) == p.epoch }
+func (p point) in(log Outline) bool {
+	return log.EpochOf(p.number) == p.epoch && p.epoch != 0 || p.epoch == 0 && p.number <= log.End
+}
 
 func (o Outline) clone() Outline {
 	o.History = o.Clone()

@@ -99,8 +99,6 @@ func (n *Node) storeFirst(count int) (ok bool) {
 		case b != nil:
 			n.checkCut(n.stored[b.Number()-1:])
 			n.stored = append(n.stored[:b.Number()-1], b)
-		case write.Hole != nil:
-			n.replaceLog(n.c.truth.logOf(write.Hole.History))
 		case write.Restart != nil:
 			n.replaceLog(n.c.truth.logOf(write.Restart.History))
 			n.base = write.Restart.Base
