@@ -30,7 +30,10 @@ func (p *primary) compareLogs(c *peer) {
 		return
 	}
 	common := log.Common(theirs.History)
-	c.matched, c.afresh, c.acked, c.sent = true, !theirs.canFollow(log.Outline), common, common
+	if c.afresh = !theirs.canFollow(log.Outline); c.afresh {
+		common = 0
+	}
+	c.matched, c.acked, c.sent = true, common, common
 	c.pace = pace{progressAt: p.m.now, promptAt: p.m.now}
 	c.resync = resync{near: common >= p.beforeTail() && !c.afresh, measuredAt: p.m.now}
 }

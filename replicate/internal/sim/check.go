@@ -69,10 +69,12 @@ func (n *Node) checkProgress() {
 	})
 }
 
-// checkCut lets a committed block go only if it was given up, or is set aside.
+// checkCut lets a committed block go only if it was given up, is set aside, or
+// is in a log that the node starts afresh from.
 func (n *Node) checkCut(blocks []block.Block) {
 	for _, b := range blocks {
-		if n.c.truth.everCommitted[stampOf(b)] && b.Number() >= n.base.First && !n.aside[stampOf(b)] && !n.rolledBack {
+		shared := slices.ContainsFunc(n.sources, func(source block.History) bool { return source.EpochOf(b.Number()) == b.Epoch() })
+		if n.c.truth.everCommitted[stampOf(b)] && b.Number() >= n.base.First && !n.aside[stampOf(b)] && !shared && !n.rolledBack {
 			n.c.Fatalf("%s cuts the committed block %d", n.Node, b.Number())
 		}
 	}

@@ -124,6 +124,9 @@ func (w *network) send(from *Node, envelope protocol.Envelope) {
 func (e *end) deliver() {
 	message := e.inbox[0]
 	e.inbox = e.inbox[1:]
+	if message.Afresh {
+		e.node.sources = append(e.node.sources, message.Log.History)
+	}
 	if err := e.node.machine.Receive(e.peer, message); err != nil {
 		e.node.c.Fatalf("%s closes its link to an honest peer: %v", e.node.Node, err)
 	}

@@ -31,6 +31,8 @@ type storage struct {
 
 	// aside has the blocks that can be read from tails that were set aside.
 	aside map[stamp]bool
+	// sources are the logs that the node was told to start afresh from, since its disk was last idle.
+	sources []block.History
 	// rolledBack excuses the disk from holding what it has acknowledged.
 	rolledBack bool
 }
@@ -71,7 +73,7 @@ func (n *Node) reopen(dir *disktest.Dir) {
 	} else {
 		n.replaceLog(stored)
 	}
-	n.base = found.Base
+	n.base, n.sources = found.Base, nil
 	n.checkDisk()
 }
 
@@ -105,6 +107,9 @@ func (n *Node) storeFirst(count int) (ok bool) {
 		case write.Trim != nil:
 			n.base = write.Trim.Base
 		}
+	}
+	if len(n.writes) == 0 {
+		n.sources = nil
 	}
 	return true
 }

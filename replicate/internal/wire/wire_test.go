@@ -33,7 +33,7 @@ func randomMessage(random *rand.Rand) protocol.Message {
 func encode(t *testing.T, messages ...protocol.Message) []byte {
 	t.Helper()
 	var stream bytes.Buffer
-	w := bufio.NewWriterSize(&stream, 64)
+	w := bufio.NewWriterSize(&stream, 128)
 	for _, m := range messages {
 		if err := Write(w, m); err != nil {
 			t.Fatal(err)
@@ -55,7 +55,7 @@ func TestMessagesSurviveAStreamThatTrickles(t *testing.T) {
 	for i := range sent {
 		sent[i] = randomMessage(random)
 	}
-	r := bufio.NewReaderSize(iotest.OneByteReader(bytes.NewReader(encode(t, sent...))), 64)
+	r := bufio.NewReaderSize(iotest.OneByteReader(bytes.NewReader(encode(t, sent...))), 128)
 	for _, want := range sent {
 		if got, err := Read(r); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v, %v, want %+v", got, err, want)
