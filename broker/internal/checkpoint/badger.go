@@ -22,7 +22,7 @@ func badgerOptions(dir string) badger.Options {
 	o := badger.DefaultOptions(dir)
 	o.SyncWrites, o.ChecksumVerificationMode = true, options.OnBlockRead
 	o.MemTableSize, o.NumMemtables = memTableBytes, 1
-	o.BaseTableSize, o.TableSizeMultiplier, o.BaseLevelSize = 1<<20, 1, 8<<20
+	o.BaseTableSize, o.TableSizeMultiplier, o.BaseLevelSize = 512<<10, 1, 8<<20
 	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 3, 8
 	// The kernel's page cache is the only cache.
 	o.Compression, o.BlockCacheSize = options.None, 0

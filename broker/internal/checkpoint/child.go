@@ -26,6 +26,8 @@ const (
 	stopGrace = time.Second
 	// childGCPercent is low because the heap is mostly a few large buffers, which are cheap to mark.
 	childGCPercent = 20
+	// childMemoryBytes is a soft limit, which makes Go return freed memory promptly.
+	childMemoryBytes = 32 << 20
 )
 
 // Serve is the child process. It returns as soon as in is closed, so the
@@ -34,7 +36,9 @@ func Serve(in io.Reader, out io.Writer) error {
 	// A terminal or systemd signals the whole group, but the parent has yet to save.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	debug.SetGCPercent(childGCPercent)
+	debug.SetMemoryLimit(childMemoryBytes)
 	e := newEngine(func(reason string) { fmt.Fprintln(os.Stderr, discardNotice+reason) })
+	go e.staySmall()
 	// The server itself would wait for calls in progress after the end of its input.
 	requests, feed := io.Pipe()
 	go serve(e, duplex{requests, out, requests})

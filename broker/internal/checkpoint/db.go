@@ -86,10 +86,8 @@ func Open(cfg Config) *DB {
 func (db *DB) Close() {
 	ctx, cancel := context.WithTimeout(db.life, closeTimeout)
 	defer cancel()
-	if db.Trouble() == nil {
-		for _, shelf := range db.allShelves() {
-			_ = shelf.Flush(ctx) // What is not saved will be rebuilt.
-		}
+	for _, shelf := range db.allShelves() {
+		_ = shelf.Flush(ctx) // What is not saved will be rebuilt.
 	}
 	db.end()
 	db.workers.Wait()

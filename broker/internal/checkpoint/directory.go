@@ -82,14 +82,12 @@ func (d directory) probe() error {
 // check reports whether the directory has yet to be set up.
 func (d directory) check() (blank bool, err error) {
 	found, err := os.ReadFile(d.path(formatName))
-	if errors.Is(err, fs.ErrNotExist) {
-		if !d.has(badgerName) && !d.has(redoName) {
-			return true, nil
-		}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !d.has(badgerName) && !d.has(redoName):
+		return true, nil
+	case err != nil:
 		return false, damaged(err)
-	} else if err != nil {
-		return false, damaged(err)
-	} else if string(found) != format {
+	case string(found) != format:
 		return false, damaged(fmt.Errorf("its format is %.40q, not %q", found, format))
 	}
 	// Without this file Badger would drop its tables but keep its memtables.

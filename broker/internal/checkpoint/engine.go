@@ -11,10 +11,10 @@ import (
 
 // engine runs Badger, in the child. Its exported methods are the parent's calls.
 type engine struct {
-	dir       directory
-	discarded func(reason string)
-	saved     chan struct{}
-	stopped   chan struct{}
+	dir         directory
+	discarded   func(reason string)
+	saved, used chan struct{}
+	stopped     chan struct{}
 
 	// writing is held for every change, and guards the fields below.
 	writing sync.Mutex
@@ -31,7 +31,10 @@ type engine struct {
 }
 
 func newEngine(discarded func(reason string)) *engine {
-	return &engine{discarded: discarded, saved: make(chan struct{}, 1), stopped: make(chan struct{}), sweepFrom: []byte(dataTag)}
+	return &engine{
+		discarded: discarded, sweepFrom: []byte(dataTag),
+		saved: make(chan struct{}, 1), used: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
 }
 
 // Start reports whether the crashes so far may yet prove to be the data's fault.
@@ -80,10 +83,13 @@ func (e *engine) Get(query Query, page *Page) error { return e.read(get, query, 
 func (e *engine) Scan(query Query, page *Page) error { return e.read(scan, query, page) }
 
 func (e *engine) read(answer func(*badger.Txn, []byte, Query, *Page) error, query Query, page *Page) error {
+	signalOn(e.used)
 	e.swapping.RLock()
 	for e.db == nil {
 		e.swapping.RUnlock()
-		if err := e.openToRead(); err != nil {
+		if err := e.openToRead(); errors.Is(err, errBlank) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		e.swapping.RLock()
@@ -147,6 +153,7 @@ func (e *engine) apply(db *badger.DB, part Part) error {
 	if err := e.dir.room(0); err != nil {
 		return err
 	}
+	signalOn(e.used)
 	if part.Clear {
 		e.sweepFrom = []byte(dataTag)
 	}

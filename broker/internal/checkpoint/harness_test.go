@@ -29,8 +29,9 @@ func childCommand() []string { return []string{os.Args[0], "serve"} }
 // rig is an open DB whose discards are counted.
 type rig struct {
 	*DB
-	t        testing.TB
-	discards atomic.Int32
+	t             testing.TB
+	discards      atomic.Int32
+	blamedCrashes atomic.Bool
 }
 
 func open(t testing.TB, dir string, command []string) *rig {
@@ -43,6 +44,7 @@ func open(t testing.TB, dir string, command []string) *rig {
 func (r *rig) Write(line []byte) (int, error) {
 	if bytes.Contains(line, []byte("discarded the checkpoint")) {
 		r.discards.Add(1)
+		r.blamedCrashes.Store(bytes.Contains(line, []byte("times in a row")))
 	}
 	return r.t.Output().Write(line)
 }

@@ -41,6 +41,7 @@ func (e *engine) chore(do func() (more bool, err error)) bool {
 	if e.db == nil || e.db.Opts().ReadOnly || e.draft != nil || e.dir.room(0) != nil {
 		return false
 	}
+	signalOn(e.used)
 	more, err := do()
 	return more && err == nil
 }

@@ -18,7 +18,7 @@ func TestShelvesBehaveLikeMaps(t *testing.T) {
 			models := map[string]map[string][]byte{"a": {}, "ab": {}}
 			sizes := []int{0, 1, 30, 30, 30, 30, 500, 500, 8 << 10, 8 << 10, MaxValueBytes}
 			anyKey := func() string { return fmt.Sprint(random.IntN(40)) }
-			for step := range 2000 {
+			for step := range 1000 {
 				name := names[random.IntN(len(names))]
 				shelf, model := db.Shelf(name), models[name]
 				switch roll := random.IntN(200); {

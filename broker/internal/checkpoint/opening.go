@@ -11,6 +11,9 @@ import (
 // This file opens, closes and discards the engine's Badger. Except for
 // openToRead, it all runs with engine.writing held.
 
+// errBlank says that there is nothing to read, and no room to set Badger up.
+var errBlank = errors.New("the checkpoint is blank")
+
 func (e *engine) openToRead() error {
 	e.writing.Lock()
 	defer e.writing.Unlock()
@@ -99,7 +102,10 @@ func (e *engine) open(writable bool) error {
 	if err != nil {
 		return err
 	}
-	if !writable && (blank || !e.served && e.dir.has(redoName)) {
+	if !writable && blank {
+		return errBlank
+	}
+	if !writable && !e.served && e.dir.has(redoName) {
 		return cmp.Or(e.dir.probe(), fmt.Errorf("the checkpoint in %s cannot be read until it can be written", e.dir))
 	}
 	db, err := openBadger(e.dir.path(badgerName), writable)
