@@ -22,8 +22,8 @@ func badgerOptions(dir string) badger.Options {
 	o := badger.DefaultOptions(dir)
 	o.SyncWrites, o.ChecksumVerificationMode = true, options.OnBlockRead
 	o.MemTableSize, o.NumMemtables = memTableBytes, 1
-	o.BaseTableSize, o.TableSizeMultiplier, o.BaseLevelSize = 512<<10, 1, 8<<20
-	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 3, 8
+	o.BaseTableSize, o.TableSizeMultiplier, o.BaseLevelSize = 512<<10, 1, 2<<20
+	o.NumCompactors, o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 2, 2, 6
 	// The kernel's page cache is the only cache.
 	o.Compression, o.BlockCacheSize = options.None, 0
 	// No value reaches the value log, so there is no garbage to collect there.
