@@ -9,10 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 
+	"github.com/warrenmq/warren/broker/internal/checkpoint"
 	"github.com/warrenmq/warren/broker/internal/engine"
 	"github.com/warrenmq/warren/broker/internal/password"
+	"github.com/warrenmq/warren/broker/internal/replay"
 	"github.com/warrenmq/warren/broker/internal/server"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
@@ -22,63 +24,73 @@ import (
 type Broker struct {
 	home *replicate.Volume
 	cfg  Config
-	// idle holds the store while no Follow or Service has it.
-	idle chan *store.Store
-	// lastWriter belongs to whoever has the store.
+	// checkpoints and scratchShelf are nil if there is no directory for them.
+	checkpoints  *checkpoint.DB
+	scratchShelf store.Shelf
+
+	// idle holds a token while no Follow or Service has what is below.
+	idle       chan struct{}
+	replay     replay.Replay
 	lastWriter *replicate.Writer
 }
 
 // New returns a broker that has replayed nothing yet.
 func New(home *replicate.Volume, cfg Config) *Broker {
-	b := &Broker{home: home, cfg: cfg.withDefaults(), idle: make(chan *store.Store, 1)}
-	b.idle <- store.New()
+	cfg = cfg.withDefaults()
+	b := &Broker{home: home, cfg: cfg, idle: make(chan struct{}, 1), replay: replay.Replay{Volume: home, Slots: cfg.indexSlots, Log: cfg.Log}}
+	if cfg.CheckpointDir != "" {
+		b.checkpoints = checkpoint.Open(checkpoint.Config{Dir: cfg.CheckpointDir, Command: cfg.CheckpointCommand, Log: cfg.Log})
+		b.replay.Shelf, b.scratchShelf = b.checkpoints.Shelf("home"), b.checkpoints.Shelf("scratch")
+	}
+	b.release()
 	return b
 }
 
-// Follow replays blocks as they commit until ctx ends, and then returns nil.
-// It starts once any earlier Follow has returned and any Service is closed.
-func (b *Broker) Follow(ctx context.Context) error {
-	var state *store.Store
-	select {
-	case state = <-b.idle:
-	case <-ctx.Done():
-		return nil
-	}
-	defer func() { b.idle <- state }()
+// RunCheckpoints is the process that Config.CheckpointCommand starts, given its standard input and output.
+func RunCheckpoints(in io.Reader, out io.Writer) error { return checkpoint.Serve(in, out) }
 
-	// Activate would do this too, but then clients would be waiting.
-	err := os.RemoveAll(b.cfg.ScratchDir)
-	for err == nil {
-		var committed uint64
-		if committed, err = b.home.WaitCommit(ctx, state.Applied); err == nil {
-			err = b.replay(ctx, state, committed)
-		}
-	}
-	select {
-	case <-ctx.Done():
-		return nil
-	default:
-		return err
+// Close lets go of the checkpoint's directory. Close any Service first.
+func (b *Broker) Close() {
+	if b.checkpoints != nil {
+		b.checkpoints.Close()
 	}
 }
+
+// CheckpointTrouble says why checkpoints are not being saved, or is nil. Meanwhile
+// the index of queues grows in memory, and a restart has more to replay.
+func (b *Broker) CheckpointTrouble() error {
+	if b.checkpoints == nil {
+		return nil
+	}
+	return b.checkpoints.Trouble()
+}
+
+func (b *Broker) acquire(ctx context.Context) error {
+	select {
+	case <-b.idle:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (b *Broker) release() { b.idle <- struct{}{} }
 
 // Activate replays what is left and starts a service for the epoch of w. On a
 // blank volume it first commits the virtual host "/" and the default user. It
 // starts once any Follow has returned and any earlier Service is closed.
 func (b *Broker) Activate(ctx context.Context, w *replicate.Writer) (*Service, error) {
-	select {
-	case state := <-b.idle:
-		service, err := b.activate(ctx, w, state)
-		if err != nil {
-			b.idle <- state
-		}
-		return service, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := b.acquire(ctx); err != nil {
+		return nil, err
 	}
+	service, err := b.activate(ctx, w)
+	if err != nil {
+		b.release()
+	}
+	return service, err
 }
 
-func (b *Broker) activate(ctx context.Context, w *replicate.Writer, state *store.Store) (*Service, error) {
+func (b *Broker) activate(ctx context.Context, w *replicate.Writer) (*Service, error) {
 	if err := b.cfg.Check(); err != nil {
 		return nil, err
 	}
@@ -90,14 +102,14 @@ func (b *Broker) activate(ctx context.Context, w *replicate.Writer, state *store
 		tail = w.Barrier()
 	}
 	b.lastWriter = w
-	if err := b.replayThrough(ctx, w, state, tail); err != nil {
+	if err := b.replayThrough(ctx, w, tail); err != nil {
 		return nil, err
 	}
-	if !state.Founded {
+	if !b.replay.Store().Founded {
 		if b.cfg.DefaultPass == "" {
 			return nil, fmt.Errorf("the default user %q could never log in without a password: set default_pass", b.cfg.DefaultUser)
 		}
-		if err := b.replayThrough(ctx, w, state, w.Append(b.foundingEntries())); err != nil {
+		if err := b.replayThrough(ctx, w, w.Append(b.foundingEntries())); err != nil {
 			return nil, err
 		}
 	}
@@ -109,13 +121,13 @@ func (b *Broker) activate(ctx context.Context, w *replicate.Writer, state *store
 		return nil, fmt.Errorf("open the scratch volume: %w", err)
 	}
 	running, err := engine.Start(
-		engine.Volume{Blocks: b.home, Writer: w, Store: state},
-		engine.Volume{Blocks: scratch, Writer: scratchWriter, Store: store.New()},
+		engine.Volume{Blocks: b.home, Writer: w, Store: b.replay.Store()},
+		engine.Volume{Blocks: scratch, Writer: scratchWriter, Store: store.New(b.scratchShelf, b.cfg.indexSlots)},
 		b.cfg.engineLimits(), b.cfg.Log)
 	if err != nil {
 		return nil, errors.Join(err, scratch.Close())
 	}
-	return &Service{broker: b, state: state, scratch: scratch, engine: running, server: server.New(running, b.cfg.serverSettings(), b.cfg.Log)}, nil
+	return &Service{broker: b, scratch: scratch, engine: running, server: server.New(running, b.cfg.serverSettings(), b.cfg.Log)}, nil
 }
 
 func (b *Broker) foundingEntries() []byte {
@@ -126,30 +138,21 @@ func (b *Broker) foundingEntries() []byte {
 }
 
 // replayThrough replays what is committed while it waits for the rest, up to mark.
-func (b *Broker) replayThrough(ctx context.Context, w *replicate.Writer, state *store.Store, mark replicate.Mark) error {
+func (b *Broker) replayThrough(ctx context.Context, w *replicate.Writer, mark replicate.Mark) error {
 	for progress := w.Reached(); ; {
-		if err := b.replay(ctx, state, progress.Block); err != nil || progress.Covers(mark) {
+		if err := b.replay.Through(ctx, progress.Block); err != nil {
 			return err
+		}
+		if progress.Covers(mark) {
+			break
 		}
 		var err error
 		if progress, err = w.Wait(ctx, progress); err != nil {
 			return fmt.Errorf("wait for the home volume: %w", err)
 		}
 	}
-}
-
-func (b *Broker) replay(ctx context.Context, state *store.Store, committed uint64) error {
-	for state.Applied < committed {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		payload, err := b.home.Read(state.Applied + 1)
-		if err != nil {
-			return fmt.Errorf("read block %d: %w", state.Applied+1, err)
-		}
-		if err := state.Apply(payload); err != nil {
-			return err
-		}
+	if s, anchor := b.replay.Store(), b.home.Base().Anchor; s == nil || s.Applied < anchor {
+		return fmt.Errorf("this copy of the home volume ends before block %d, which has its definitions", anchor)
 	}
 	return nil
 }

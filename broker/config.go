@@ -10,6 +10,7 @@ import (
 
 	"github.com/warrenmq/warren/broker/internal/engine"
 	"github.com/warrenmq/warren/broker/internal/server"
+	"github.com/warrenmq/warren/broker/internal/sweep"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -29,6 +30,13 @@ type Config struct {
 	DefaultUser, DefaultPass string
 	// ScratchDir holds the queues that are not durable. Whatever is in it is removed.
 	ScratchDir string
+	// CheckpointDir keeps the outcome of the replay, and the index of deep queues. It
+	// may be deleted while no broker has it. Without one, each start replays the whole
+	// volume, and the index stays in memory.
+	CheckpointDir string
+	// CheckpointCommand starts a process that calls RunCheckpoints. Without one, this
+	// process maps the checkpoint's files itself, and dies or stalls if their disk does.
+	CheckpointCommand []string
 	// Product ("Warren") and Version are what clients are told. With the product
 	// "RabbitMQ", they are told the version of it that Warren follows.
 	Product, Version string
@@ -59,7 +67,9 @@ type Config struct {
 
 	Log *slog.Logger
 
-	countLimit int // replaces the limits on numbers of things, in tests
+	// Tests lower these, and the limits on numbers of things.
+	countLimit, indexSlots int
+	sweepStepBytes         int64
 }
 
 func (c Config) withDefaults() Config {
@@ -117,6 +127,7 @@ func (c Config) engineLimits() engine.Limits {
 		MessageBytes: uint64(c.MaxMessageBytes), ConsumerTimeout: c.ConsumerTimeout,
 		Queues: cmp.Or(c.countLimit, maxQueues), Exchanges: cmp.Or(c.countLimit, maxExchanges),
 		Bindings: cmp.Or(c.countLimit, maxBindings), Consumers: cmp.Or(c.countLimit, maxConsumers),
+		SweepStepBytes: cmp.Or(c.sweepStepBytes, sweep.DefaultStepBytes),
 	}
 }
 

@@ -149,7 +149,7 @@ func (l *ledger) work(n *node, seeds *rand.Rand, messages int) *sync.WaitGroup {
 func TestNoConfirmedMessageIsLost(t *testing.T) {
 	for seed := range *workloads {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			seeds, l, p := rand.New(rand.NewPCG(seed, 0)), &ledger{t: t, latest: map[[2]string]int{}}, startPair(t)
+			seeds, l, p := rand.New(rand.NewPCG(seed, 0)), &ledger{t: t, latest: map[[2]string]int{}}, startPairWith(t, traits{cramped: seed%3 > 0})
 			n, c := p.active, p.active.client()
 			c.declare("dead")
 			c.declareExchange("in", "topic", nil)

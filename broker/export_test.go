@@ -5,3 +5,9 @@ func (c Config) WithCountLimit(limit int) Config {
 	c.countLimit = limit
 	return c
 }
+
+// WithBudgets sets how many slots of the index stay in memory, and how much a trim must free.
+func (c Config) WithBudgets(indexSlots int, sweepStepBytes int64) Config {
+	c.indexSlots, c.sweepStepBytes = indexSlots, sweepStepBytes
+	return c
+}

@@ -74,6 +74,7 @@ type node struct {
 	self   replicate.Member
 	volume *replicate.Volume
 	broker *broker.Broker
+	traits
 
 	writer  *replicate.Writer
 	service *broker.Service
@@ -83,8 +84,20 @@ type node struct {
 	serving sync.WaitGroup
 }
 
-func newNode(t testing.TB, name string) *node {
-	n := &node{t: t, dir: t.TempDir(), self: replicate.Member{Node: name, Disk: name}}
+// traits are how a node differs from the usual one.
+type traits struct {
+	// cramped has it checkpoint, page and trim after kilobytes.
+	cramped bool
+	// copies is how many nodes it knows of.
+	copies int
+}
+
+const crampedStepBytes = 64 << 10
+
+func newNode(t testing.TB, name string) *node { return newNodeWith(t, name, traits{}) }
+
+func newNodeWith(t testing.TB, name string, traits traits) *node {
+	n := &node{t: t, dir: t.TempDir(), self: replicate.Member{Node: name, Disk: name}, traits: traits}
 	n.open()
 	t.Cleanup(n.crash)
 	return n
@@ -98,12 +111,21 @@ func start(t testing.TB) *node {
 }
 
 func (n *node) open() {
-	n.volume = must(replicate.Open(replicate.Config{
-		Dir: filepath.Join(n.dir, "home"), Cluster: "test", Self: n.self,
+	volume := replicate.Config{
+		Dir: n.path("home"), Cluster: "test", Self: n.self, Copies: n.copies,
 		Timing: replicate.Timing{Silence: patience, Stall: patience},
-	}))
-	n.broker = broker.New(n.volume, broker.Config{ScratchDir: filepath.Join(n.dir, "scratch"), Version: "test"})
+	}
+	cfg := broker.Config{ScratchDir: n.path("scratch"), Version: "test"}
+	if n.cramped {
+		volume.SegmentBytes = crampedStepBytes / 2
+		cfg = cfg.WithBudgets(128, crampedStepBytes)
+		cfg.CheckpointDir = n.path("checkpoint")
+	}
+	n.volume = must(replicate.Open(volume))
+	n.broker = broker.New(n.volume, cfg)
 }
+
+func (n *node) path(name string) string { return filepath.Join(n.dir, name) }
 
 // lead takes an epoch that can commit only with all of the others.
 func (n *node) lead(epoch uint64, others ...replicate.Member) {
@@ -132,6 +154,7 @@ func (n *node) crash() {
 		n.service.Close("crash")
 	}
 	n.serving.Wait()
+	n.broker.Close()
 	n.volume, n.service = nil, nil
 }
 
@@ -172,8 +195,10 @@ type pair struct {
 	cut, stopFollowing func()
 }
 
-func startPair(t testing.TB) *pair {
-	p := &pair{active: newNode(t, "n1"), passive: newNode(t, "n2")}
+func startPair(t testing.TB) *pair { return startPairWith(t, traits{}) }
+
+func startPairWith(t testing.TB, traits traits) *pair {
+	p := &pair{active: newNodeWith(t, "n1", traits), passive: newNodeWith(t, "n2", traits)}
 	p.cut, p.stopFollowing = link(p.active, p.passive), p.passive.follow()
 	p.active.lead(1, p.passive.self)
 	return p

@@ -9,7 +9,6 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/engine"
 	"github.com/warrenmq/warren/broker/internal/server"
-	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
 )
 
@@ -18,7 +17,6 @@ var errClosed = errors.New("the service is closed")
 // Service is the broker while it is active. It must be closed, even after it has failed.
 type Service struct {
 	broker  *Broker
-	state   *store.Store
 	scratch *replicate.Volume
 	engine  *engine.Engine
 	server  *server.Server
@@ -36,6 +34,17 @@ func (s *Service) Admin() admin.Broker { return s.engine.Admin(s.broker.cfg.Node
 // reason. Connections that only consume carry on. The empty reason lifts the alarm.
 func (s *Service) SetAlarm(reason string) { s.engine.SetAlarm(reason) }
 
+// SetRoomIsShort says whether a disk is nearly full. While one is, space is
+// given back even where that takes much copying for little gain.
+func (s *Service) SetRoomIsShort(short bool) { s.engine.SetRoomIsShort(short) }
+
+// Damage says what bad blocks have done to the queues so far.
+func (s *Service) Damage() admin.Damage { return s.engine.Damage() }
+
+// Inspect returns once Damage names every message in the blocks that the home
+// volume has found to be lost. The service does that unasked too, within seconds.
+func (s *Service) Inspect(ctx context.Context) error { return s.engine.Inspect(ctx) }
+
 // Drain prepares a planned handover. It stops taking publishes and making
 // deliveries, gives acks in flight 10 ms, waits for the commit, and gives
 // clients 50 ms to accept the confirms that they are owed. Sockets stay open
@@ -52,7 +61,7 @@ func (s *Service) Close(reason string) {
 		if err := s.scratch.Close(); err != nil {
 			s.broker.cfg.Log.Warn("cannot close the scratch volume", "error", err)
 		}
-		s.broker.idle <- s.state
+		s.broker.release()
 	})
 }
 

@@ -65,7 +65,7 @@ func TestAnAckFreesItsCreditAtTheCommit(t *testing.T) {
 
 // replayEachPrefix shows the state that a crash after each block would leave.
 func (n *node) replayEachPrefix(visit func(count map[string]int)) {
-	state := store.New()
+	state := store.New(nil, 0)
 	for block := uint64(1); block <= n.writer.Reached().Block; block++ {
 		check(state.Apply(must(n.volume.Read(block))))
 		count := map[string]int{}

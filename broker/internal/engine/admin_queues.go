@@ -34,7 +34,7 @@ func (o operator) describeQueues(rows []admin.Queue, v *vhost) []admin.Queue {
 }
 
 // held counts the dead letters that are kept for want of a way on, too.
-func (q *liveQueue) held() int { return q.Ready() + q.unacked + q.parked.Messages }
+func (q *liveQueue) held() int { return q.Ready() + q.unacked + q.parked.Messages + len(q.unreadable) }
 
 func (o operator) PurgeQueue(ctx context.Context, vhost, name string) (int, error) {
 	return o.empty(ctx, vhost, name, func(q *liveQueue) error { o.purge(q); return nil })

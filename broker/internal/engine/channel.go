@@ -24,6 +24,7 @@ type channel struct {
 	confirming bool
 	publishes  uint64       // since confirm.select
 	tx         *transaction // nil unless the channel is transactional
+	upload     *upload      // the incoming one, for those who hold the lock
 
 	consumers  ring
 	byTag      map[string]*consumer
@@ -202,7 +203,7 @@ func (ch *channel) letGo() {
 	for _, c := range ch.byTag {
 		ch.engine.cancel(c)
 	}
-	if ch.tx != nil {
+	if ch.upload = nil; ch.tx != nil {
 		ch.undo()
 	}
 	ch.concludeAll(ch.unacked.deliveries, requeued)

@@ -115,10 +115,16 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 	if interrupted != nil || e.phase != serving || ch.closing.Load() || ch.session.standing.evicted {
 		return nil //nolint:nilerr // the channel or more is ending, and nobody is to be told
 	}
-	head := q.Head()
+	ch.fetch(q, m.NoAck)
+	return nil
+}
+
+// fetch answers a get.
+func (ch *channel) fetch(q *liveQueue, noAck bool) {
+	e, head := ch.engine, q.Head()
 	if head == nil || q.deleted {
 		ch.reply(&wire.BasicGetEmpty{}, afterBarrier)
-		return nil
+		return
 	}
 
 	var marked ticket
@@ -126,12 +132,11 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 		e.raiseMark(q, head.Seq.Priority(), 1)
 		marked = afterBarrier
 	}
-	out := ch.handOut(q, head, nil, m.NoAck)
+	out := ch.handOut(q, head, nil, noAck)
 	e.prune(q)
 	out.Kind, out.Remaining = Fetched, uint32(q.Ready())
 	ch.session.Outbox.push(ch, out, marked)
 	e.touch(q)
-	return nil
 }
 
 func (e *Engine) raiseMark(q *liveQueue, priority uint8, lookahead int) {

@@ -68,7 +68,7 @@ func (e *Engine) dispatch(q *liveQueue) {
 }
 
 func (e *Engine) deliver(q *liveQueue) {
-	for !q.overdue && !e.letters.full(q) {
+	for !q.overdue && !e.letters.full(q) && len(q.consumers.members) > 0 {
 		head := q.Head()
 		if head != nil && head.Deadline != 0 && e.lifeLeft(head) <= 0 {
 			e.prune(q)
@@ -91,13 +91,24 @@ func (e *Engine) deliver(q *liveQueue) {
 // The caller must see that q's outcomes are appended.
 func (ch *channel) handOut(q *liveQueue, head *queue.Message, c *consumer, noAck bool) Output {
 	q.Pop(head)
+	q.locate(&head.Item)
 	ch.lastTag++
 	if noAck {
 		q.consumed(head.Seq, ch.engine.now)
 	} else {
 		ch.hold(&delivery{tag: ch.lastTag, queue: q, consumer: c, item: head.Item, since: ch.engine.uptime})
 	}
-	return Output{Tag: ch.lastTag, Redelivered: head.Redelivered, Returns: head.Returns, From: q.volume.Blocks, Ref: head.Ref}
+	return Output{Tag: ch.lastTag, Redelivered: head.Redelivered, Returns: head.Returns, From: q.volume.Blocks, Ref: head.Ref, queue: q, seq: head.Seq, noAck: noAck}
+}
+
+// locate brings up to date an item that was held while its message may have been moved.
+func (q *liveQueue) locate(item *store.Item) {
+	if item.Ref.Oldest() >= q.volume.forsaken {
+		return
+	}
+	if ref, found := q.volume.Store.Find(q.ID, item.Seq); found {
+		item.Ref = ref
+	}
 }
 
 func (q *liveQueue) remove(seq store.Seq) { q.removed = store.Extend(q.removed, seq) }

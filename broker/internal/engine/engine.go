@@ -1,16 +1,18 @@
 // Package engine is the broker while its node is active: the live topology,
 // channels and consumers, above a store that only commits may change.
 //
-// One mutex guards it all, and nothing under it does I/O. Frames come in
-// through a Session. What is to be sent goes to the session's Outbox, where it
+// One mutex guards it all. The only I/O under it is for a page of a deep queue's
+// index, which has usually been fetched ahead. Frames come in through a Session. What is to be sent goes to the session's Outbox, where it
 // waits for the commit, and from which the connection's writer takes it.
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -57,7 +59,7 @@ type Engine struct {
 	// gated are the outboxes that wait for a commit.
 	gated []*Outbox
 
-	uploads uint64 // gives each a unique number
+	roomIsShort atomic.Bool
 
 	// Memory that is reused from one message to the next.
 	entry   []byte
@@ -67,7 +69,7 @@ type Engine struct {
 
 // Volume is a volume that this node leads, and the store that replays it.
 type Volume struct {
-	Blocks store.Blocks
+	Blocks *replicate.Volume
 	Writer *replicate.Writer
 	Store  *store.Store
 }
@@ -79,12 +81,19 @@ type Limits struct {
 	ConsumerTimeout time.Duration
 	// Queues, Exchanges and Bindings are counted in each virtual host, and Consumers on each connection.
 	Queues, Exchanges, Bindings, Consumers int
+	// SweepStepBytes is the least that a trim must free.
+	SweepStepBytes int64
 }
 
 // Start takes the stores over until Stop. Home's must have replayed all that
 // its writer has appended or inherited.
 func Start(home, scratch Volume, limits Limits, log *slog.Logger) (*Engine, error) {
-	e := &Engine{log: log, limits: limits, catalog: home.Store.Fork(), home: newVolume(home), scratch: newVolume(scratch), sessions: map[*Session]struct{}{}}
+	home.Store.Mend()
+	e := &Engine{log: log, limits: limits, catalog: home.Store.Fork(), sessions: map[*Session]struct{}{}}
+	e.home, e.scratch = e.newVolume(home), e.newVolume(scratch)
+	for _, blocks := range home.Store.Skipped { // before any entry that may give their numbers again
+		e.recordLoss(e.home, store.Loss{Blocks: blocks})
+	}
 	e.started, e.reminders, e.letters.wake = time.Now(), map[*reminder]struct{}{}, make(chan struct{}, 1)
 	if err := e.loadTopology(); err != nil {
 		return nil, err
@@ -94,8 +103,10 @@ func Start(home, scratch Volume, limits Limits, log *slog.Logger) (*Engine, erro
 		e.Fail(err)
 		return nil, err
 	}
-	e.pumps.Go(func() { e.Fail(fmt.Errorf("home volume: %w", e.pump(e.home))) })
-	e.pumps.Go(func() { e.Fail(fmt.Errorf("scratch volume: %w", e.pump(e.scratch))) })
+	for name, v := range map[string]*volume{"home": e.home, "scratch": e.scratch} {
+		e.pumps.Go(func() { e.Fail(fmt.Errorf("%s volume: %w", name, e.pump(v))) })
+		e.pumps.Go(func() { e.Fail(fmt.Errorf("sweep the %s volume: %w", name, e.tend(v))) })
+	}
 	e.pumps.Go(func() { e.Fail(fmt.Errorf("forward dead letters: %w", e.forwardLetters())) })
 	return e, nil
 }
@@ -104,6 +115,10 @@ func Start(home, scratch Volume, limits Limits, log *slog.Logger) (*Engine, erro
 func (e *Engine) Fail(cause error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.fail(cause)
+}
+
+func (e *Engine) fail(cause error) {
 	e.phase = stopped
 	e.end(cause)
 	for r := range e.reminders {
@@ -143,6 +158,12 @@ func (e *Engine) flush() {
 	e.touched = emptied(e.touched)
 	if e.timeoutsChanged {
 		e.recheckAcks()
+	}
+
+	// A page that could not be read looks like an empty queue, which no reply may say.
+	if err := cmp.Or(e.home.Store.Err(), e.scratch.Store.Err()); err != nil {
+		e.fail(err)
+		return
 	}
 
 	if len(e.unsealed) > 0 {

@@ -23,7 +23,9 @@ func (e *Engine) forwardLetters() error {
 		}
 		var reader store.Reader
 		for i := range batch {
-			if err := e.forward(&reader, &batch[i]); err != nil {
+			if err := e.forward(&reader, &batch[i]); isUnreadable(err) {
+				e.withdrawLetter(&batch[i], err)
+			} else if err != nil {
 				return err
 			}
 		}
@@ -48,7 +50,7 @@ func (e *Engine) forward(reader *store.Reader, l *letter) error {
 	queues, routed := e.routeLetter(l, p, &to)
 	queues = slices.DeleteFunc(queues, func(q *liveQueue) bool { return trail[q.Name] })
 	if len(m.Chunks.Blocks) > 0 {
-		queues = slices.Clone(queues)
+		queues, p.chunks, e.letters.spreading = slices.Clone(queues), map[*volume]*store.Chunks{l.from.volume: &m.Chunks}, p
 		e.mu.Unlock()
 		if err := e.spreadChunks(reader, l.from.volume, p, queues); err != nil {
 			return err
@@ -82,11 +84,15 @@ func (e *Engine) leaveToSuccessor(l *letter) bool {
 func (e *Engine) readLetter(reader *store.Reader, l *letter) (store.Message, error) {
 	v := l.from.volume
 	if l.refused == nil {
-		return reader.Message(v.Blocks, l.item.Ref)
+		m, err := reader.Message(v.Blocks, l.item.Ref)
+		if m.Lost {
+			err = errBuried
+		}
+		return m, err
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return l.refused.Message, e.await(e.life, func() bool { return l.refused.chunks == nil || v.reached.Covers(l.readable) })
+	return l.refused.Message, e.await(e.life, func() bool { return v.reached.Covers(l.readable) })
 }
 
 // redirect returns the message that m becomes, and its address.
@@ -126,17 +132,15 @@ func (e *Engine) routeLetter(l *letter, p *publication, to *address) ([]*liveQue
 // spreadChunks sees that each volume that the queues are on has p's chunks.
 // Those on the volume that it comes from serve as they are.
 func (e *Engine) spreadChunks(reader *store.Reader, from *volume, p *publication, queues []*liveQueue) error {
-	original := p.Chunks
-	p.chunks = map[*volume]*store.Chunks{from: &original}
 	for _, q := range queues {
 		v := q.volume
 		if p.chunks[v] != nil {
 			continue
 		}
 		e.mu.Lock()
-		p.chunks[v] = e.newChunks()
+		p.chunks[v] = store.NewChunks()
 		e.mu.Unlock()
-		for piece, err := range reader.Pieces(from.Blocks, original, p.BodyBytes) {
+		for piece, err := range reader.Pieces(from.Blocks, p.Chunks, p.BodyBytes) {
 			if err != nil {
 				return err
 			}

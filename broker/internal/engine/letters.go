@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/warrenmq/warren/broker/internal/death"
 	"github.com/warrenmq/warren/broker/internal/settings"
@@ -37,7 +38,10 @@ type letter struct {
 
 // letters is the work of the goroutine that forwards them, in order.
 type letters struct {
-	waiting      []letter
+	waiting []letter
+	taken   []letter
+	// spreading is the letter whose chunks are being copied to the other volume.
+	spreading    *publication
 	posted, done uint64
 	refusedBytes int
 	wake         chan struct{}
@@ -48,6 +52,9 @@ func (l *letters) full(q *liveQueue) bool {
 }
 
 func (l *letters) post(next letter) {
+	if next.refused == nil {
+		next.from.locate(&next.item)
+	}
 	l.waiting = append(l.waiting, next)
 	l.posted++
 	next.from.letters++
@@ -68,11 +75,13 @@ func (e *Engine) postRefused(q *liveQueue, p *publication) {
 		return
 	}
 	refused := p.clone()
+	var readable replicate.Mark
 	if p.chunks != nil {
 		refused.Chunks = *p.chunks[q.volume]
+		readable.Block = slices.Max(refused.Chunks.Blocks)
 	}
 	e.letters.refusedBytes += refused.cost()
-	e.letters.post(letter{from: q, to: q.settings.DeadLetter, reason: death.MaxLength, refused: refused, readable: q.volume.appended})
+	e.letters.post(letter{from: q, to: q.settings.DeadLetter, reason: death.MaxLength, refused: refused, readable: readable})
 }
 
 // awaitLetters lets go of the lock until those posted so far have been dealt with.
@@ -89,7 +98,7 @@ func (e *Engine) takeLetters() ([]letter, error) {
 		e.flush() // for the last batch
 		waiting := e.letters.waiting
 		n := min(len(waiting), letterBatch)
-		if e.letters.waiting = waiting[n:]; n == len(waiting) {
+		if e.letters.taken, e.letters.waiting = waiting[:n], waiting[n:]; n == len(waiting) {
 			e.letters.waiting = nil
 		}
 		e.mu.Unlock()
@@ -106,7 +115,7 @@ func (e *Engine) takeLetters() ([]letter, error) {
 
 // finish accounts for a letter that has been forwarded, dropped or parked.
 func (e *Engine) finish(l *letter) {
-	e.letters.done++
+	e.letters.done, e.letters.spreading = e.letters.done+1, nil
 	l.from.letters--
 	if l.refused != nil {
 		e.letters.refusedBytes -= l.refused.cost()

@@ -29,7 +29,8 @@ type Outbox struct {
 
 	deliveryBytes, replyBytes int
 	// What the writer took last and has not come back from.
-	writing, writingReplies bool
+	taken          []Output
+	writingReplies bool
 }
 
 type waiter struct {
@@ -45,19 +46,19 @@ func (o *Outbox) Ready() <-chan struct{} { return o.wake }
 // has been written, and keep taking until nothing comes.
 func (o *Outbox) Take(written []Output) []Output {
 	e := o.session.engine
-	written = emptied(written)
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	written, o.taken = emptied(written), nil
 	if e.phase == stopped {
 		return written
 	}
 	taken, congested, replyBytes := o.ready, o.congested(), o.replyBytes
-	o.ready = written
+	o.ready, o.taken = written, taken
 	o.batch++
 	for i := range taken {
 		o.charge(&taken[i], -1)
 	}
-	o.writing, o.writingReplies = len(taken) > 0, o.replyBytes < replyBytes
+	o.writingReplies = o.replyBytes < replyBytes
 	if congested {
 		o.session.offerAll()
 		e.flush()
@@ -67,7 +68,7 @@ func (o *Outbox) Take(written []Output) []Output {
 	return taken
 }
 
-func (o *Outbox) idle() bool { return len(o.waiting) == 0 && len(o.ready) == 0 && !o.writing }
+func (o *Outbox) idle() bool { return len(o.waiting) == 0 && len(o.ready) == 0 && len(o.taken) == 0 }
 
 // owes reports whether the client would lose by the end of the connection:
 // a reply or a confirm, or a delivery that will not be made again.

@@ -32,6 +32,7 @@ type Output struct {
 	Kind        Kind
 	Multiple    bool
 	Redelivered bool
+	noAck       bool
 	Channel     uint16
 	Returns     uint32 // of a Delivery or a Fetched: its x-delivery-count
 	Remaining   uint32
@@ -41,11 +42,16 @@ type Output struct {
 	From        store.Blocks
 	Ref         store.Ref
 	Message     *store.Message
+	queue       *liveQueue
+	seq         store.Seq
 }
 
 // Load reads the message of a Delivery or a Fetched. Hold no lock.
 func (o *Output) Load(reader *store.Reader) (store.Message, error) {
 	m, err := reader.Message(o.From, o.Ref)
+	if m.Lost {
+		err = errBuried
+	}
 	if err != nil || o.Returns == 0 {
 		return m, err
 	}

@@ -62,16 +62,23 @@ func (e *Engine) prune(q *liveQueue) {
 func (e *Engine) doomed(q *liveQueue) (*queue.Message, death.Reason) {
 	next := settings.Forever
 	for priority := range q.Lanes() {
-		if head := q.HeadOf(uint8(priority)); head != nil {
+		notBefore := q.NotBefore(uint8(priority))
+		if notBefore == 0 {
+			continue
+		}
+		if left := notBefore.Time().Sub(e.now); left > 0 {
+			next = min(next, left)
+		} else if head := q.HeadOf(uint8(priority)); head != nil {
 			if next = min(next, e.lifeLeft(head)); next <= 0 {
 				return head, q.reasonForExpired(head)
 			}
 		}
 	}
 	if q.settings.Overflow == settings.DropHead && q.settings.Limited() {
-		backlog := q.Backlog()
-		if head := q.Front(); head != nil && !head.Promised && q.settings.Exceeded(backlog.Messages, backlog.Bytes) {
-			return head, death.MaxLength
+		if backlog := q.Backlog(); q.settings.Exceeded(backlog.Messages, backlog.Bytes) {
+			if head := q.Front(); head != nil && !head.Promised {
+				return head, death.MaxLength
+			}
 		}
 	}
 	e.remind(&q.upkeep, next)

@@ -9,6 +9,7 @@ import (
 	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
+	"github.com/warrenmq/warren/replicate"
 )
 
 // publication is a message on its way into queues.
@@ -66,6 +67,7 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 	e, in := ch.engine, &ch.incoming
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	ch.upload = nil
 	if e.phase != serving {
 		ch.session.lostPublish = ch.session.lostPublish || !ch.confirming
 		return nil
@@ -154,7 +156,10 @@ func (e *Engine) enqueue(v *volume, queues []*liveQueue, p *publication) bool {
 	if p.chunks != nil {
 		p.Chunks = *p.chunks[v]
 	}
-	e.append(v, store.AppendEnqueue(e.entry[:0], e.targets, &p.Message), p.Body)
+	mark := e.append(v, store.AppendEnqueue(e.entry[:0], e.targets, &p.Message), p.Body)
+	if v.published += int64(len(e.entry) + len(p.Body)); p.chunks != nil {
+		v.unapplied = append(v.unapplied, replicate.Range{From: p.Chunks.Oldest(), Through: mark.Block})
+	}
 	return true
 }
 
@@ -183,7 +188,7 @@ func (ch *channel) sendBack(p *publication) {
 	for v, chunks := range p.chunks { // any copy will do
 		out.From, out.Message.Chunks = v.Blocks, *chunks
 		if v == ch.engine.scratch {
-			t.scratch.Block = chunks.Blocks[len(chunks.Blocks)-1]
+			t.scratch.Block = slices.Max(chunks.Blocks)
 		}
 	}
 	ch.session.Outbox.push(ch, out, t)

@@ -14,6 +14,9 @@ func TestTheLargestEnqueueFitsInABlock(t *testing.T) {
 	const largestBody = 512 << 20
 	old := store.Target{Queue: 1 << 34, Seq: store.FirstSeq(255) + 1<<40, Deadline: store.DeadlineAt(time.Now().AddDate(100, 0, 0))}
 	blocks := slices.Repeat([]uint64{1 << 41}, largestBody/minSpill(largestBody)+1)
+	for i := 0; i < len(blocks); i += 2 { // each is stored as its distance from the last
+		blocks[i] = 1
+	}
 	for _, m := range []store.Message{{Body: make([]byte, chunkBytes)}, {Chunks: store.Chunks{Blocks: blocks}}} {
 		m.Exchange, m.RoutingKey, m.Properties = make([]byte, 255), make([]byte, 255), make([]byte, maxLetterPropertiesBytes)
 		entry := store.AppendEnqueue(nil, slices.Repeat([]store.Target{old}, maxTargets), &m)

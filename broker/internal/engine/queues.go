@@ -140,5 +140,9 @@ func (ch *channel) purgeQueue(m *wire.QueuePurge) *wire.Exception {
 func (e *Engine) purge(q *liveQueue) {
 	q.removed = append(q.removed, q.Purge()...)
 	q.purgeParked()
+	for _, item := range q.unreadable {
+		q.remove(item.Seq)
+	}
+	q.unreadable = nil
 	e.touch(q)
 }

@@ -145,6 +145,9 @@ func (s *Session) Pause(ctx context.Context) {
 	if s.mayHaveLetters && e.letters.refusedBytes > maxRefusedBytes {
 		_ = e.awaitLetters(ctx)
 	}
+	if s.wrote {
+		_ = e.await(ctx, func() bool { return e.home.keepsPace() && e.scratch.keepsPace() })
+	}
 	for s.Outbox.replyBytes > maxReplyBytes && ctx.Err() == nil {
 		e.mu.Unlock()
 		select {

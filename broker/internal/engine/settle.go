@@ -18,6 +18,8 @@ const (
 	acked
 	requeued
 	rejected
+	// withdrawn is the broker's own, on a message that it could not read.
+	withdrawn
 )
 
 func refusal(requeue bool) verdict {
@@ -131,6 +133,7 @@ func (ch *channel) conclude(d *delivery, v verdict) {
 	switch v {
 	case requeued:
 		e.requeue(q, d.item)
+	case withdrawn:
 	case rejected:
 		q.pace.Add(e.now)
 		e.discard(q, d.item, death.Rejected)

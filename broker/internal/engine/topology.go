@@ -74,6 +74,8 @@ type liveQueue struct {
 	overdue  bool          // see prune
 	letters  int           // that wait to be forwarded
 	parked   parked
+	// unreadable are the messages that wait for a good copy.
+	unreadable []store.Item
 
 	touched, watched bool
 }

@@ -14,11 +14,6 @@ type upload struct {
 	chunks map[*volume]*store.Chunks
 }
 
-func (e *Engine) newChunks() *store.Chunks {
-	e.uploads++
-	return &store.Chunks{Upload: e.uploads}
-}
-
 func (ch *channel) beginUpload() *wire.Exception {
 	e := ch.engine
 	e.mu.Lock()
@@ -30,13 +25,13 @@ func (ch *channel) beginUpload() *wire.Exception {
 	up := &upload{queues: slices.Clone(queues), chunks: map[*volume]*store.Chunks{}}
 	for _, q := range queues {
 		if up.chunks[q.volume] == nil {
-			up.chunks[q.volume] = e.newChunks()
+			up.chunks[q.volume] = store.NewChunks()
 		}
 	}
 	if len(queues) == 0 && ch.incoming.mandatory { // it must be kept to be returned
-		up.chunks[e.scratch] = e.newChunks()
+		up.chunks[e.scratch] = store.NewChunks()
 	}
-	ch.incoming.upload = up
+	ch.incoming.upload, ch.upload = up, up
 	return nil
 }
 
@@ -53,8 +48,6 @@ func (ch *channel) storeChunk(piece []byte) {
 }
 
 func (e *Engine) appendChunk(v *volume, chunks *store.Chunks, piece []byte) {
-	mark := e.append(v, store.AppendChunk(e.entry[:0], chunks.Upload, len(piece)), piece)
-	if n := len(chunks.Blocks); n == 0 || chunks.Blocks[n-1] != mark.Block {
-		chunks.Blocks = append(chunks.Blocks, mark.Block)
-	}
+	mark := e.append(v, store.AppendChunk(e.entry[:0], chunks.Upload, len(chunks.Blocks), len(piece)), piece)
+	chunks.Blocks, v.published = append(chunks.Blocks, mark.Block), v.published+int64(len(piece))
 }

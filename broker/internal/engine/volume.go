@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/sweep"
 	"github.com/warrenmq/warren/replicate"
 )
 
@@ -16,10 +17,13 @@ type volume struct {
 	behind      []*liveQueue // those with entries that the store has yet to replay
 	// While grouping, entries are staged, and the first of them opens the group.
 	grouping, groupOpen bool
+	upkeep
 }
 
-func newVolume(v Volume) *volume {
-	return &volume{Volume: v, lastQueueID: v.Store.LastQueueID}
+func (e *Engine) newVolume(of Volume) *volume {
+	v := &volume{Volume: of, lastQueueID: of.Store.LastQueueID, upkeep: newUpkeep()}
+	v.sweeper = sweep.Sweeper{Volume: of.Blocks, Store: of.Store, Host: sweepHost{e, v}, StepBytes: e.limits.SweepStepBytes}
+	return v
 }
 
 // ticket is the progress that an output waits for. The zero ticket waits for nothing.
@@ -100,9 +104,17 @@ func (e *Engine) pump(v *volume) error {
 			}
 			e.mu.Lock()
 			err = v.Store.Apply(payload)
+			due := v.Store.Due()
 			e.mu.Unlock()
 			if err != nil {
 				return err
+			}
+			if due {
+				e.checkpoint(v)
+			}
+			if v.sinceSweep += int64(len(payload)); v.sinceSweep >= e.limits.SweepStepBytes/2 {
+				v.sinceSweep = 0
+				raise(v.wake)
 			}
 		}
 		e.advance(v, progress)
@@ -118,6 +130,9 @@ func (e *Engine) advance(v *volume, progress replicate.Mark) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	v.reached = progress
+	if len(v.unapplied) > 0 && !v.Store.InGroup() {
+		v.unapplied = slices.DeleteFunc(v.unapplied, func(r replicate.Range) bool { return r.Through <= progress.Block })
+	}
 	v.behind = slices.DeleteFunc(v.behind, func(q *liveQueue) bool {
 		stored := v.Store.Queues[q.ID]
 		if stored != nil {

@@ -20,8 +20,9 @@ func TestARequeueIsDeliveredWhenItsGroupEndsInALaterBlock(t *testing.T) {
 	blocks, writer, err := replicate.OpenScratch(t.TempDir())
 	check(err)
 	defer blocks.Close()
-	home := newVolume(Volume{blocks, writer, store.New()})
-	e := &Engine{home: home, scratch: &volume{}, limits: Limits{ConsumerTimeout: settings.Forever}}
+	e := &Engine{scratch: &volume{Volume: Volume{Store: store.New(nil, 0)}}, limits: Limits{ConsumerTimeout: settings.Forever}}
+	home := e.newVolume(Volume{blocks, writer, store.New(nil, 0)})
+	e.home = home
 	commit := func() replicate.Mark {
 		for all, reached := writer.Barrier(), writer.Reached(); ; check(err) {
 			if reached.Covers(all) {

@@ -38,6 +38,18 @@ func (l *lane) head(stored *store.Lane) *Message {
 	return m
 }
 
+func (l *lane) notBefore(stored *store.Lane) store.Deadline {
+	if len(l.requeued) > 0 {
+		return l.requeued[0].Deadline
+	}
+	seq, deadline, found := stored.Peek(l.cursor)
+	if l.fresh.Messages == 0 || !found {
+		return 0
+	}
+	l.cursor = seq
+	return deadline
+}
+
 func (l *lane) pop(bodyBytes uint32) {
 	if len(l.requeued) > 0 {
 		heap.Pop(&l.requeued)

@@ -1,6 +1,6 @@
 // Package queue is what the active node knows of one queue beyond the store:
 // which messages are ready, which is next, and how far the delivery mark should
-// go. It runs ahead of the commit, does no I/O and reads no clock. Its results
+// go. It runs ahead of the commit, and reads no clock. Its results
 // say which entries the caller must append. It looks only at the head of each
 // priority's lane, never further into the index.
 package queue
@@ -121,6 +121,12 @@ func (q *Queue) BreakPromises() {
 // It is valid until the next call for that lane.
 func (q *Queue) HeadOf(priority uint8) *Message {
 	return q.lanes[priority].head(q.index.Lane(priority))
+}
+
+// NotBefore returns a time before which the head of a lane does not expire, or
+// zero if it never does. Unlike HeadOf, it reads no page of the index.
+func (q *Queue) NotBefore(priority uint8) store.Deadline {
+	return q.lanes[priority].notBefore(q.index.Lane(priority))
 }
 
 // Head is HeadOf the highest lane that has one.

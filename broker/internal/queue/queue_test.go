@@ -63,7 +63,7 @@ func (m *machine) release(t *rapid.T) store.Item {
 
 func TestEveryRepeatIsFlaggedAndNothingIsStranded(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := &machine{store: store.New(), seen: map[store.Seq]bool{}}
+		m := &machine{store: store.New(nil, 0), seen: map[store.Seq]bool{}}
 		m.pending = [][]byte{store.AppendQueue(nil, store.QueueDefinition{ID: 1})}
 		m.commit(t, 1)
 		m.queue = New(m.index())

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -97,7 +99,7 @@ func (w *writer) encode(o *engine.Output) error {
 	case engine.Delivery, engine.Fetched:
 		m, err := o.Load(&w.messages)
 		if err != nil {
-			return w.unreadable(err)
+			return w.unreadable(o, err)
 		}
 		if o.Kind == engine.Fetched {
 			return w.content(o, &wire.BasicGetOk{DeliveryTag: o.Tag, Redelivered: o.Redelivered, Exchange: m.Exchange, RoutingKey: m.RoutingKey, MessageCount: o.Remaining}, &m)
@@ -116,15 +118,11 @@ func (w *writer) content(o *engine.Output, method wire.Method, m *store.Message)
 	if len(m.Chunks.Blocks) == 0 {
 		return w.body(o.Channel, m.Body)
 	}
-	return w.chunkedBody(o.Channel, o.From, m.Chunks, m.BodyBytes)
-}
-
-func (w *writer) chunkedBody(channel uint16, from store.Blocks, chunks store.Chunks, bodyBytes uint64) error {
-	for piece, err := range w.messages.Pieces(from, chunks, bodyBytes) {
-		if err != nil {
-			return w.unreadable(err)
+	for piece, err := range w.messages.Pieces(o.From, m.Chunks, m.BodyBytes) {
+		if err != nil { // a message that has been begun cannot be taken back
+			return cmp.Or(w.unreadable(o, err), fmt.Errorf("send a message's body: %w", err))
 		}
-		if err := w.body(channel, piece); err != nil {
+		if err := w.body(o.Channel, piece); err != nil {
 			return err
 		}
 	}
@@ -138,9 +136,12 @@ func (w *writer) body(channel uint16, piece []byte) error {
 	return w.out.Flush(w.connection)
 }
 
-// unreadable ends the service, since this copy of the volume cannot be served
-// from. The socket stays open until the service is closed, like all the others.
-func (w *writer) unreadable(err error) error {
+// unreadable passes over a damaged message. Any other failure ends the service,
+// and the socket stays open until that is closed, like all the others.
+func (w *writer) unreadable(o *engine.Output, err error) error {
+	if w.session.Withdraw(o, err) {
+		return nil
+	}
 	w.server.engine.Fail(err)
 	<-w.life.Done()
 	return err

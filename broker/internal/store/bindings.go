@@ -1,5 +1,7 @@
 package store
 
+import "strings"
+
 // link is a binding of either kind.
 type link struct {
 	queue *Queue // if it is set, To has only the virtual host
@@ -56,11 +58,5 @@ func (s *Store) deleteExchange(name ExchangeName) {
 	}
 }
 
-func (s *Store) deleteQueue(id QueueID) {
-	if q := s.Queues[id]; q != nil {
-		for b := range q.Bindings {
-			s.unbind(q.link(b))
-		}
-	}
-	delete(s.Queues, id)
-}
+// isSystemExchange reports whether every virtual host has the exchange, with no entry.
+func isSystemExchange(name string) bool { return strings.HasPrefix(name, "amq.") }

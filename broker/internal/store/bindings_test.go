@@ -13,7 +13,7 @@ func BenchmarkDeleteExchange(b *testing.B) {
 			for id := range queues {
 				definitions = AppendBind(AppendQueue(definitions, QueueDefinition{ID: id}), id, Binding{Exchange: "kept"})
 			}
-			s, churn := New(), AppendDeleteExchange(AppendBind(nil, 0, Binding{Exchange: "gone"}), ExchangeName{Name: "gone"})
+			s, churn := New(nil, 0), AppendDeleteExchange(AppendBind(nil, 0, Binding{Exchange: "gone"}), ExchangeName{Name: "gone"})
 			err := s.Apply(definitions)
 			for b.Loop() {
 				err = s.Apply(churn)

@@ -105,6 +105,25 @@ func (c *Catalog) apply(k kind, fields *scanner) bool {
 	return true
 }
 
+func (c *Catalog) appendCatalog(buf []byte) []byte {
+	for _, vhost := range c.Vhosts {
+		buf = AppendVhost(buf, vhost)
+	}
+	for _, user := range c.Users {
+		buf = AppendUser(buf, user)
+	}
+	for grantee, permission := range c.Permissions {
+		buf = AppendPermission(buf, grantee, permission)
+	}
+	for grantee, byExchange := range c.TopicPermissions {
+		buf = AppendTopicPermissions(buf, grantee, byExchange)
+	}
+	for _, policy := range c.Policies {
+		buf = AppendPolicy(buf, policy)
+	}
+	return buf
+}
+
 func (c *Catalog) deleteVhost(name string) {
 	delete(c.Vhosts, name)
 	c.revoke(func(g Grantee) bool { return g.Vhost == name })

@@ -27,6 +27,14 @@ const (
 	kindUnbindExchange kind = 16
 	kindBegin          kind = 17
 	kindCommit         kind = 18
+	kindMove           kind = 19
+	kindTrim           kind = 20
+	kindLoss           kind = 21
+
+	// These three stand only in snapshots and checkpoints.
+	kindLane     kind = 22
+	kindCounters kind = 23
+	kindPastLoss kind = 24
 
 	kindDeleteVhost      kind = 32
 	kindDeleteUser       kind = 33
@@ -55,6 +63,9 @@ func begin(buf []byte, k kind) builder {
 }
 
 func (b *builder) number(n uint64) { b.buf = binary.AppendUvarint(b.buf, n) }
+
+// difference is short for a number that is close to the last, on either side.
+func (b *builder) difference(n, last uint64) { b.buf = binary.AppendVarint(b.buf, int64(n-last)) }
 
 func (b *builder) flag(set bool) {
 	if set {
@@ -123,6 +134,11 @@ func (s *scanner) number() uint64 {
 	}
 	s.rest = s.rest[width:]
 	return n
+}
+
+func (s *scanner) difference(last uint64) uint64 {
+	zigzag := s.number()
+	return last + (zigzag>>1 ^ -(zigzag & 1))
 }
 
 // count reads the length of a list whose elements take a byte or more each.

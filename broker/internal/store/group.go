@@ -25,17 +25,19 @@ func (s *Store) InGroup() bool { return len(s.group) > 0 }
 // stagedEntry is an entry that waits for its commit. Of an enqueue, only the
 // targets are kept, so a group holds no bodies in memory.
 type stagedEntry struct {
-	kind   kind
-	fields []byte
-	ref    Ref
+	kind      kind
+	fields    []byte
+	placement placement
 }
 
 func (s *Store) stage(k kind, fields *scanner, block uint64, end int) {
-	entry := stagedEntry{kind: k, fields: fields.rest}
+	entry := stagedEntry{kind: k}
 	if k == kindEnqueue {
-		entry.fields, entry.ref = fields.enqueue(block, end)
+		entry.placement = fields.placement(block, end)
+		entry.placement.targets = bytes.Clone(entry.placement.targets)
+	} else {
+		entry.fields = bytes.Clone(fields.rest)
 	}
-	entry.fields = bytes.Clone(entry.fields)
 	s.group = append(s.group, entry)
 }
 
@@ -43,7 +45,7 @@ func (s *Store) commit(group []stagedEntry) error {
 	for _, entry := range group {
 		fields := scanner{rest: entry.fields}
 		if entry.kind == kindEnqueue {
-			fields.err = s.enqueue(entry.fields, entry.ref)
+			s.enqueue(entry.placement, &fields)
 		} else {
 			s.apply(entry.kind, &fields)
 		}

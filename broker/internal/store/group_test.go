@@ -14,7 +14,7 @@ func TestAGroupTakesEffectWholeOrNotAtAll(t *testing.T) {
 	for survivors := range len(group) + 1 {
 		// What the successor writes first must not bring the rest of a torn group to life.
 		for _, next := range [][]byte{enqueue(3, "next"), slices.Concat(AppendBegin(nil), stage(enqueue(3, "next")), AppendCommit(nil))} {
-			v, s := &volume{blocks: [][]byte{nil}}, New()
+			v, s := &volume{blocks: [][]byte{nil}}, New(nil, 0)
 			v.add(AppendQueue(nil, QueueDefinition{ID: 1}), enqueue(0, "old"))
 			for _, entry := range append(group[:survivors:survivors], next) {
 				v.add(entry)
@@ -33,7 +33,7 @@ func TestAGroupTakesEffectWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestAnItemKeepsItsPriorityDeadlineAndReturns(t *testing.T) {
-	seq, s := FirstSeq(255)+5, New()
+	seq, s := FirstSeq(255)+5, New(nil, 0)
 	err := s.Apply(slices.Concat(
 		AppendQueue(nil, QueueDefinition{ID: 1}),
 		AppendEnqueue(nil, []Target{{Queue: 1, Seq: seq, Deadline: 1 << 52}}, &Message{BodyBytes: 9}),

@@ -3,13 +3,7 @@ package store
 import (
 	"slices"
 	"sort"
-	"sync"
 )
-
-const maxRunSlots = 256
-
-// fullRuns passes memory from the head of a busy lane to its tail.
-var fullRuns = sync.Pool{New: func() any { return new([maxRunSlots]slot) }}
 
 // Item is a message in a queue.
 type Item struct {
@@ -21,7 +15,13 @@ type Item struct {
 
 // Index is one queue's messages, in a lane for each priority.
 type Index struct {
+	queue QueueID
+	pager *pager
 	lanes []Lane // up to the highest priority that has been used
+
+	// changed is set if a lane's counters differ from the checkpoint's, whose checksums are savedSums.
+	changed   bool
+	savedSums []uint32
 }
 
 var unusedLane Lane
@@ -37,37 +37,29 @@ func (x *Index) Lane(priority uint8) *Lane {
 	return &x.lanes[priority]
 }
 
-func (x *Index) laneOf(seq Seq) *Lane {
+// change returns the lane of seq, for the caller to change.
+func (x *Index) change(seq Seq) *Lane {
 	for len(x.lanes) <= int(seq.Priority()) {
-		x.lanes = append(x.lanes, Lane{})
+		x.lanes = append(x.lanes, Lane{index: x, end: FirstSeq(uint8(len(x.lanes)))})
+	}
+	if !x.changed {
+		x.changed = true
+		x.pager.changedIndexes[x] = struct{}{}
 	}
 	return &x.lanes[seq.Priority()]
 }
 
-// Lane is a queue's messages of one priority, by number.
+// Lane is a queue's messages of one priority, by number. Its methods may read a
+// page from the shelf. If that fails they find nothing, and the store has failed.
 type Lane struct {
-	runs    []run  // in order; none is empty
-	spare   []slot // a dropped run's memory, for the next run
+	index   *Index
+	pages   []*page // in order; none is empty
 	returns map[Seq]uint32
 	len     int
 	bytes   int64
 	end     Seq
 	marked  Seq
 }
-
-type slot struct {
-	ref      Ref
-	deadline Deadline
-}
-
-// run holds the slots of consecutive numbers. A removed one is zero.
-type run struct {
-	first Seq
-	slots []slot
-	live  int
-}
-
-func (r *run) end() Seq { return r.first + Seq(len(r.slots)) }
 
 // Len returns the number of messages.
 func (l *Lane) Len() int { return l.len }
@@ -91,47 +83,102 @@ func (l *Lane) Marked() Seq { return l.marked }
 
 // First finds the first message whose number is at least from.
 func (l *Lane) First(from Seq, into *Item) bool {
-	for i := l.search(from); i < len(l.runs); i++ {
-		r := &l.runs[i]
-		for seq := max(from, r.first); seq < r.end(); seq++ {
-			if s := &r.slots[seq-r.first]; s.ref.Length != 0 {
-				into.Seq, into.Ref, into.Deadline, into.Returns = seq, s.ref, s.deadline, l.Returns(seq)
-				return true
-			}
-		}
+	i, seq := l.seek(from)
+	if i == len(l.pages) || !l.open(i) {
+		return false
 	}
-	return false
+	s := l.pages[i].slot(seq)
+	into.Seq, into.Ref, into.Deadline, into.Returns = seq, s.ref, s.deadline, l.Returns(seq)
+	return true
 }
 
-// search returns the place of the first run that ends after seq.
+// Peek is First without reading a page. The message does not expire before
+// the deadline that it returns, and never if that is zero.
+func (l *Lane) Peek(from Seq) (seq Seq, notBefore Deadline, found bool) {
+	i, seq := l.seek(from)
+	if i == len(l.pages) {
+		return 0, 0, false
+	}
+	return seq, l.pages[i].soonest, true
+}
+
+// seek returns the first message from a number on, and the place of its page.
+func (l *Lane) seek(from Seq) (int, Seq) {
+	for i := l.search(from); i < len(l.pages); i++ {
+		if seq := l.pages[i].next(from); seq < l.pages[i].end() {
+			return i, seq
+		}
+	}
+	return len(l.pages), 0
+}
+
+// search returns the place of the first page that ends after seq.
 func (l *Lane) search(seq Seq) int {
-	if len(l.runs) > 0 && l.runs[0].end() > seq {
+	if len(l.pages) > 0 && l.pages[0].end() > seq {
 		return 0
 	}
-	return sort.Search(len(l.runs), func(i int) bool { return l.runs[i].end() > seq })
+	return sort.Search(len(l.pages), func(i int) bool { return l.pages[i].end() > seq })
 }
 
-// add needs seq to be at least End.
-func (l *Lane) add(seq Seq, s slot) {
-	if n := len(l.runs); n == 0 || l.runs[n-1].end() != seq || len(l.runs[n-1].slots) == maxRunSlots {
-		if l.spare == nil && l.len >= maxRunSlots {
-			l.spare = fullRuns.Get().(*[maxRunSlots]slot)[:0]
-		}
-		l.runs = append(l.runs, run{first: seq, slots: l.spare})
-		l.spare = nil
+// open brings a page's slots into memory. Whoever needs one page from the shelf will soon want the next.
+func (l *Lane) open(i int) bool {
+	p := l.pages[i]
+	if p.used = true; p.resident {
+		return true
 	}
-	last := &l.runs[len(l.runs)-1]
-	last.slots = append(last.slots, s)
-	last.live++
-	l.len++
-	l.bytes += int64(s.ref.BodyBytes)
-	l.end = seq + 1
+	if i+1 < len(l.pages) {
+		l.index.pager.expect(l.pages[i+1])
+	}
+	return l.index.pager.load(p)
+}
+
+func (l *Lane) has(seq Seq) bool {
+	first, _, found := l.Peek(seq)
+	return found && first == seq
+}
+
+// add makes seq a message, unless it is one already, and returns the place of its page.
+func (l *Lane) add(seq Seq) (i int, added bool) {
+	i = len(l.pages) - 1
+	if first := seq &^ (pageSlots - 1); i < 0 || l.pages[i].first != first {
+		if i = l.search(seq); i == len(l.pages) || l.pages[i].first != first {
+			l.pages = slices.Insert(l.pages, i, l.index.pager.newPage(l.index.queue, first))
+		}
+	}
+	if added = l.pages[i].add(seq); added {
+		l.len++
+		l.index.pager.changed(l.pages[i])
+	}
+	l.end = max(l.end, seq+1)
+	return i, added
+}
+
+// put adds a message, or says anew where it lies.
+func (l *Lane) put(seq Seq, s slot) {
+	i, added := l.add(seq)
+	if !l.open(i) {
+		return
+	}
+	p := l.pages[i]
+	if !added {
+		l.account(p, p.slot(seq), -1)
+		p.exact = false
+	}
+	l.index.pager.fill(p, seq, s)
+	l.account(p, s, +1)
+}
+
+func (l *Lane) account(p *page, s slot, sign int64) {
+	bodyBytes, share := sign*int64(s.ref.BodyBytes), sign*int64(s.share)
+	p.bodyBytes, p.share = p.bodyBytes+bodyBytes, p.share+share
+	l.bytes += bodyBytes
+	l.index.pager.liveBytes += share
 }
 
 func (l *Lane) mark(below Seq) { l.marked = max(l.marked, below) }
 
 func (l *Lane) setReturns(seq Seq, returns uint32) {
-	if item := new(Item); !l.First(seq, item) || item.Seq != seq {
+	if !l.has(seq) {
 		return
 	}
 	if l.returns == nil {
@@ -142,34 +189,59 @@ func (l *Lane) setReturns(seq Seq, returns uint32) {
 
 func (l *Lane) remove(span Span) {
 	from := l.search(span.From)
-	kept, to := from, from
-	for ; to < len(l.runs) && l.runs[to].first < span.To; to++ {
-		r := l.runs[to]
-		for seq := max(span.From, r.first); seq < min(span.To, r.end()); seq++ {
-			if s := &r.slots[seq-r.first]; s.ref.Length != 0 {
-				l.bytes -= int64(s.ref.BodyBytes)
-				*s = slot{}
-				if len(l.returns) > 0 {
-					delete(l.returns, seq)
-				}
-				r.live--
-				l.len--
-			}
-		}
-		if r.live == 0 {
-			if cap(l.spare) == maxRunSlots {
-				fullRuns.Put((*[maxRunSlots]slot)(l.spare[:maxRunSlots]))
-			}
-			l.spare = r.slots[:0]
-		} else {
-			l.runs[kept] = r
+	to := from
+	for ; to < len(l.pages) && l.pages[to].first < span.To; to++ {
+		l.removeFrom(to, span)
+	}
+	kept := from
+	for _, p := range l.pages[from:to] {
+		if p.count > 0 {
+			l.pages[kept] = p
 			kept++
+		} else {
+			l.bytes -= p.bodyBytes
+			l.index.pager.drop(p)
 		}
 	}
-	if kept == 0 && to < len(l.runs) { // draining a backlog must not shift all of it
-		clear(l.runs[:to])
-		l.runs = l.runs[to:]
+	if kept == 0 && to < len(l.pages) { // draining a backlog must not shift all of it
+		clear(l.pages[:to])
+		l.pages = l.pages[to:]
 	} else {
-		l.runs = slices.Delete(l.runs, kept, to)
+		l.pages = slices.Delete(l.pages, kept, to)
 	}
+}
+
+// removeFrom reads no page that it empties, so a purge reads two at most.
+func (l *Lane) removeFrom(i int, span Span) {
+	p := l.pages[i]
+	end := min(span.To, p.end())
+	whole := p.next(0) >= span.From && p.next(end) == p.end()
+	if !whole && !l.open(i) {
+		return
+	}
+	for seq := p.next(span.From); seq < end; seq = p.next(seq + 1) {
+		if !whole {
+			l.account(p, p.slot(seq), -1)
+		}
+		if len(l.returns) > 0 {
+			delete(l.returns, seq)
+		}
+		p.remove(seq)
+		l.len--
+	}
+	l.index.pager.changed(p)
+}
+
+// spans lists the numbers of the messages.
+func (l *Lane) spans() (spans []Span) {
+	for _, p := range l.pages {
+		if n := len(spans); n > 0 && spans[n-1].To == p.first && p.count == pageSlots {
+			spans[n-1].To = p.end()
+			continue
+		}
+		for seq := p.next(0); seq < p.end(); seq = p.next(seq + 1) {
+			spans = Extend(spans, seq)
+		}
+	}
+	return spans
 }

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"encoding/binary"
+	"math"
 	"math/bits"
 	"time"
 )
@@ -17,6 +17,9 @@ func FirstSeq(priority uint8) Seq { return Seq(priority) << priorityShift }
 
 // Priority returns the priority that s is a number of.
 func (s Seq) Priority() uint8 { return uint8(s >> priorityShift) }
+
+// Number returns a message's place among those of its queue and priority, counted from 1.
+func (s Seq) Number() uint64 { return uint64(s-FirstSeq(s.Priority())) + 1 }
 
 // seq puts the priority lowest, which keeps the number short.
 func (b *builder) seq(s Seq) { b.number(bits.RotateLeft64(uint64(s), -priorityShift)) }
@@ -45,11 +48,21 @@ func Extend(spans []Span, seq Seq) []Span {
 	return append(spans, Span{seq, seq + 1})
 }
 
-// Ref says where a message lies in the volume.
+// Ref says where a message lies in the volume. It is zero if that is not known.
 type Ref struct {
 	Block          uint64
-	Offset, Length uint32 // Length is never zero
+	Offset, Length uint32
 	BodyBytes      uint32
+	// Reach is how many blocks further back its oldest chunk lies, or the largest value if that is more.
+	Reach uint32
+}
+
+// Oldest returns a block before which no part of the message lies.
+func (r Ref) Oldest() uint64 {
+	if r.Reach == math.MaxUint32 {
+		return 0
+	}
+	return r.Block - uint64(r.Reach)
 }
 
 // Message is a published message. Its body is either in Body, or in chunks.
@@ -60,85 +73,49 @@ type Message struct {
 	BodyBytes            uint64
 	Body                 []byte
 	Chunks               Chunks
+	// Lost marks what stands in for a message of which no copy was left. It keeps only BodyBytes.
+	Lost bool
 }
 
-// Chunks finds a large body: it is the chunk entries of one upload in the
-// given blocks, in order. The store keeps no account of chunks, so those whose
-// message never came are garbage like any consumed message. A message that is
-// dead-lettered within its volume shares its chunks with the new one.
-type Chunks struct {
-	Upload uint64 // unique among the uploads of an epoch, and so within a block
-	Blocks []uint64
-}
+type bodyForm uint64
 
-// Target is a message's place in one queue.
-type Target struct {
-	Queue    QueueID
-	Seq      Seq
-	Deadline Deadline
-	// Marked also raises the queue's mark past this message.
-	Marked bool
-}
+const (
+	inline   bodyForm = 0
+	inChunks bodyForm = 1
+	lost     bodyForm = 2
+)
 
-// AppendEnqueue adds an entry that puts a message in queues, all but for
-// m.Body, which must follow at once.
-func AppendEnqueue(buf []byte, targets []Target, m *Message) []byte {
-	b := begin(buf, kindEnqueue)
-	b.buf = append(b.buf, 0, 0, 0, 0) // the size of the targets
-	start := len(b.buf)
-	for _, t := range targets {
-		b.number(uint64(t.Queue))
-		b.seq(t.Seq)
-		b.number(uint64(t.Deadline))
-		b.flag(t.Marked)
-	}
-	binary.LittleEndian.PutUint32(b.buf[start-4:], uint32(len(b.buf)-start))
+func (b *builder) message(m *Message) {
 	b.number(m.BodyBytes)
+	switch {
+	case m.Lost:
+		b.number(uint64(lost))
+	case len(m.Chunks.Blocks) > 0:
+		b.number(uint64(inChunks))
+		b.chunks(m.Chunks)
+	default:
+		b.number(uint64(inline))
+	}
 	b.bytes(m.Exchange)
 	b.bytes(m.RoutingKey)
 	b.bytes(m.Properties)
 	b.bytes(m.BCC)
-	b.number(uint64(len(m.Chunks.Blocks)))
-	if len(m.Chunks.Blocks) > 0 {
-		b.number(m.Chunks.Upload)
-		for _, block := range m.Chunks.Blocks {
-			b.number(block)
-		}
-	}
-	return b.end(len(m.Body))
-}
-
-func (s *scanner) target() Target {
-	return Target{s.queueID(), s.seq(), Deadline(s.number()), s.flag()}
-}
-
-// enqueue splits an entry that ends at offset end of a block.
-func (s *scanner) enqueue(block uint64, end int) (targets []byte, ref Ref) {
-	if size := s.take(4); size != nil {
-		targets = s.take(uint64(binary.LittleEndian.Uint32(size)))
-	}
-	length := len(s.rest)
-	return targets, Ref{Block: block, Offset: uint32(end - length), Length: uint32(length), BodyBytes: uint32(s.number())}
 }
 
 func (s *scanner) message() Message {
-	m := Message{BodyBytes: s.number(), Exchange: s.bytes(), RoutingKey: s.bytes(), Properties: s.bytes(), BCC: s.bytes()}
-	if blocks := s.count(); blocks > 0 {
-		m.Chunks.Upload = s.number()
-		for range blocks {
-			m.Chunks.Blocks = append(m.Chunks.Blocks, s.number())
-		}
+	m := Message{BodyBytes: s.number()}
+	switch bodyForm(s.number()) {
+	case inline:
+	case inChunks:
+		m.Chunks = s.chunks()
+	case lost:
+		m.Lost = true
+	default:
+		s.fail()
 	}
+	m.Exchange, m.RoutingKey, m.Properties, m.BCC = s.bytes(), s.bytes(), s.bytes(), s.bytes()
 	m.Body = s.rest
 	return m
-}
-
-// AppendChunk adds an entry for a piece of a large body, all but for the
-// piece itself, which must follow at once.
-func AppendChunk(buf []byte, upload uint64, pieceBytes int) []byte {
-	b := begin(buf, kindChunk)
-	b.number(upload)
-	return b.end(pieceBytes)
 }
 
 // AppendMark adds an entry saying that a queue's messages below a number, and
@@ -154,11 +131,15 @@ func AppendMark(buf []byte, id QueueID, below Seq) []byte {
 func AppendRemove(buf []byte, id QueueID, spans []Span) []byte {
 	b := begin(buf, kindRemove)
 	b.number(uint64(id))
+	b.spans(spans)
+	return b.end(0)
+}
+
+func (b *builder) spans(spans []Span) {
 	for _, span := range spans {
 		b.seq(span.From)
 		b.number(uint64(span.To - span.From))
 	}
-	return b.end(0)
 }
 
 func (s *scanner) span() Span {

@@ -10,14 +10,20 @@
 // Append functions give each kind's fields. Entries that are appended to a
 // volume in one call share a block, and so take effect together or not at all.
 // So do those of a group, which may span blocks: see [AppendBegin].
+//
+// Replay starts at the first block, at a [Trim], or at a checkpoint, which also
+// holds the pages of the index that are not in use: see [Store.Save].
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+
+	"github.com/warrenmq/warren/replicate"
 )
 
-// Store is not safe for concurrent use. Only Apply may change it.
+// Store is not safe for concurrent use, not even by readers, who may page the index in.
 type Store struct {
 	Catalog
 	Exchanges        map[ExchangeName]Exchange
@@ -27,10 +33,26 @@ type Store struct {
 	Founded     bool    // the format entry has been applied
 	LastQueueID QueueID // the highest ever used
 	Applied     uint64  // the last block applied
+	// Base is that of the last trim. If Superseded is set, a store that starts from there is to be preferred.
+	Base       replicate.Base
+	Superseded bool
 
-	links links
-	group []stagedEntry
-	err   error
+	// Losses are the latest, and LostMessages counts those of all time.
+	Losses       []Loss
+	LostMessages uint64
+	// Skipped are the lost blocks that no entry has recorded yet.
+	Skipped []replicate.Range
+	// doubtful is set if this store or the active's may have missed entries, and
+	// pastUnknown if this one has missed all before Base.
+	doubtful, pastUnknown bool
+
+	links         links
+	group         []stagedEntry
+	gatherThrough uint64
+	pager         *pager
+	saved         savedDefinitions
+	unsavedBytes  int
+	err           error
 }
 
 // Queue is a stored queue.
@@ -40,35 +62,59 @@ type Queue struct {
 	Index    Index
 }
 
-// New returns the state before the first block.
-func New() *Store {
+// New returns the state before the first block. It empties the shelf, and keeps
+// about so many slots of the index in memory. With no shelf, it keeps them all.
+func New(shelf Shelf, slots int) *Store {
+	if shelf != nil {
+		shelf.Clear()
+	}
+	return newStore(shelf, slots)
+}
+
+func newStore(shelf Shelf, slots int) *Store {
 	return &Store{
 		Catalog:          newCatalog(),
 		Exchanges:        map[ExchangeName]Exchange{},
 		Queues:           map[QueueID]*Queue{},
 		ExchangeBindings: map[ExchangeBinding]struct{}{},
+		Base:             replicate.Base{First: 1},
 		links:            links{},
+		pager:            newPager(shelf, cmp.Or(slots, DefaultSlots)),
+		saved:            savedDefinitions{room: -1},
 	}
 }
 
-// Apply replays block Applied+1. It keeps no part of payload. After one error
-// the state is not to be trusted, and every later call fails too.
+// Err is the failure after which the state is not to be trusted.
+func (s *Store) Err() error { return cmp.Or(s.pager.err, s.err) }
+
+// Apply replays block Applied+1. It keeps no part of payload. After one error,
+// every later call fails too.
 func (s *Store) Apply(payload []byte) error {
-	block := s.Applied + 1
+	block, gathering := s.Applied+1, s.gathering()
 	for entries := (scanner{rest: payload}); s.err == nil && entries.more(); {
 		offset := len(payload) - len(entries.rest)
 		k, fields := entries.entry()
-		if fields.err == nil {
-			s.replay(k, &fields, block, len(payload)-len(entries.rest))
+		switch end := len(payload) - len(entries.rest); {
+		case fields.err != nil:
+		case gathering:
+			s.gather(k, &fields, block, end)
+		default:
+			s.replay(k, &fields, block, end)
 		}
 		if fields.err != nil {
 			s.err = fmt.Errorf("replay block %d at offset %d: %w", block, offset, fields.err)
 		}
 	}
-	if s.err == nil {
-		s.Applied = block
+	return s.finish(block, len(payload))
+}
+
+func (s *Store) finish(block uint64, bytes int) error {
+	if err := s.Err(); err != nil {
+		return err
 	}
-	return s.err
+	s.Applied, s.unsavedBytes = block, s.unsavedBytes+bytes+blockCostBytes
+	s.pager.evict()
+	return nil
 }
 
 // replay takes the entry that ends at offset end.
@@ -80,20 +126,66 @@ func (s *Store) replay(k kind, fields *scanner, block uint64, end int) {
 	group := s.group
 	s.group = nil
 	switch k {
-	case kindBegin:
+	case kindBegin, kindChunk: // a chunk is found through what names its block
 	case kindCommit:
 		fields.err = s.commit(group)
 	case kindEnqueue:
-		if targets, ref := fields.enqueue(block, end); fields.err == nil {
-			fields.err = s.enqueue(targets, ref)
-		}
+		s.enqueue(fields.placement(block, end), fields)
+	case kindMove:
+		s.move(fields.placement(block, end), fields)
+	case kindTrim:
+		s.applyTrim(fields.trim(), block)
 	default:
 		s.apply(k, fields)
 	}
 }
 
+// applyAll takes a run of entries that are in no block, and hold no message.
+func (s *Store) applyAll(run []byte) error {
+	for entries := (scanner{rest: run}); entries.more(); {
+		k, fields := entries.entry()
+		if fields.err == nil {
+			s.apply(k, &fields)
+		}
+		if fields.err != nil {
+			return fields.err
+		}
+	}
+	return nil
+}
+
 // apply replays an entry that holds no message. Entries for a deleted queue do nothing.
 func (s *Store) apply(k kind, fields *scanner) {
+	switch k {
+	case kindMark, kindRemove, kindReturns, kindLane:
+		if q := s.Queues[fields.queueID()]; q != nil {
+			q.Index.apply(k, fields)
+		}
+	default:
+		s.saved.note(k, fields.rest)
+		s.define(k, fields)
+	}
+}
+
+func (x *Index) apply(k kind, fields *scanner) {
+	for fields.more() {
+		switch k {
+		case kindMark:
+			below := fields.seq()
+			x.change(below).mark(below)
+		case kindRemove:
+			span := fields.span()
+			x.change(span.From).remove(span)
+		case kindReturns:
+			seq := fields.seq()
+			x.change(seq).setReturns(seq, uint32(fields.number()))
+		default:
+			x.applyLane(fields)
+		}
+	}
+}
+
+func (s *Store) define(k kind, fields *scanner) {
 	switch k {
 	case kindFormat:
 		if version := fields.number(); version != formatVersion {
@@ -108,9 +200,7 @@ func (s *Store) apply(k kind, fields *scanner) {
 	case kindDeleteExchange:
 		s.deleteExchange(fields.exchangeName())
 	case kindQueue:
-		definition := fields.queue()
-		s.Queues[definition.ID] = &Queue{QueueDefinition: definition, Bindings: map[Binding]struct{}{}}
-		s.LastQueueID = max(s.LastQueueID, definition.ID)
+		s.declare(fields.queue())
 	case kindDeleteQueue:
 		s.deleteQueue(fields.queueID())
 	case kindBind:
@@ -125,22 +215,10 @@ func (s *Store) apply(k kind, fields *scanner) {
 		s.bind(link{ExchangeBinding: ExchangeBinding{fields.exchangeName(), fields.binding()}})
 	case kindUnbindExchange:
 		s.unbind(link{ExchangeBinding: ExchangeBinding{fields.exchangeName(), fields.binding()}})
-	case kindChunk: // found through the message that names its block
-	case kindMark:
-		if q := s.Queues[fields.queueID()]; q != nil {
-			below := fields.seq()
-			q.Index.laneOf(below).mark(below)
-		}
-	case kindRemove:
-		for q := s.Queues[fields.queueID()]; q != nil && fields.more(); {
-			span := fields.span()
-			q.Index.laneOf(span.From).remove(span)
-		}
-	case kindReturns:
-		for q := s.Queues[fields.queueID()]; q != nil && fields.more(); {
-			seq := fields.seq()
-			q.Index.laneOf(seq).setReturns(seq, uint32(fields.number()))
-		}
+	case kindLoss, kindPastLoss:
+		s.applyLoss(k, fields.loss())
+	case kindCounters:
+		s.LastQueueID, s.LostMessages = fields.queueID(), fields.number()
 	default:
 		if !s.Catalog.apply(k, fields) {
 			fields.err = fmt.Errorf("unknown entry kind %d, from a newer Warren: upgrade this node", k)
@@ -148,32 +226,36 @@ func (s *Store) apply(k kind, fields *scanner) {
 	}
 }
 
-func (s *Store) deleteVhost(name string) {
-	s.Catalog.deleteVhost(name)
-	maps.DeleteFunc(s.Exchanges, func(x ExchangeName, _ Exchange) bool { return x.Vhost == name })
-	maps.DeleteFunc(s.Queues, func(_ QueueID, q *Queue) bool { return q.Vhost == name })
-	maps.DeleteFunc(s.ExchangeBindings, func(b ExchangeBinding, _ struct{}) bool { return b.To.Vhost == name })
-	maps.DeleteFunc(s.links, func(x ExchangeName, _ map[link]struct{}) bool { return x.Vhost == name })
+// declare meets an id twice only if the active has lost the first declaration.
+func (s *Store) declare(definition QueueDefinition) *Queue {
+	if s.Queues[definition.ID] != nil {
+		s.deleteQueue(definition.ID)
+	}
+	q := &Queue{QueueDefinition: definition, Bindings: map[Binding]struct{}{}, Index: Index{queue: definition.ID, pager: s.pager}}
+	s.Queues[q.ID], s.LastQueueID = q, max(s.LastQueueID, q.ID)
+	return q
 }
 
-func (s *Store) enqueue(encodedTargets []byte, ref Ref) error {
-	for targets := (scanner{rest: encodedTargets}); targets.more(); {
-		target := targets.target()
-		q := s.Queues[target.Queue]
-		if targets.err != nil {
-			return targets.err
-		}
-		if q == nil {
-			continue
-		}
-		lane := q.Index.laneOf(target.Seq)
-		if target.Seq < lane.end {
-			return fmt.Errorf("queue %q already has a message %d", q.Name, target.Seq)
-		}
-		lane.add(target.Seq, slot{ref, target.Deadline})
-		if target.Marked {
-			lane.mark(target.Seq + 1)
+func (s *Store) deleteQueue(id QueueID) {
+	q := s.Queues[id]
+	if q == nil {
+		return
+	}
+	for b := range q.Bindings {
+		s.unbind(q.link(b))
+	}
+	s.pager.dropIndex(&q.Index)
+	delete(s.Queues, id)
+}
+
+func (s *Store) deleteVhost(name string) {
+	s.Catalog.deleteVhost(name)
+	for id, q := range s.Queues {
+		if q.Vhost == name {
+			s.deleteQueue(id)
 		}
 	}
-	return nil
+	maps.DeleteFunc(s.Exchanges, func(x ExchangeName, _ Exchange) bool { return x.Vhost == name })
+	maps.DeleteFunc(s.ExchangeBindings, func(b ExchangeBinding, _ struct{}) bool { return b.To.Vhost == name })
+	maps.DeleteFunc(s.links, func(x ExchangeName, _ map[link]struct{}) bool { return x.Vhost == name })
 }

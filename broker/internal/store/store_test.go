@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -59,7 +60,7 @@ type modelQueue struct {
 
 func TestReplayAgreesWithAModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		v, s := &volume{blocks: [][]byte{nil}}, New()
+		v, s := &volume{blocks: [][]byte{nil}}, New(nil, 0)
 		model := map[QueueID]*modelQueue{}
 		var lastID QueueID
 		var uploads uint64
@@ -96,7 +97,7 @@ func TestReplayAgreesWithAModel(t *testing.T) {
 			},
 			"publish": func(t *rapid.T) {
 				marked := rapid.Bool().Draw(t, "marked")
-				for i := range rapid.IntRange(1, 2*maxRunSlots).Draw(t, "count") {
+				for i := range rapid.IntRange(1, 2*pageSlots).Draw(t, "count") {
 					body := fmt.Sprint(len(v.blocks), i)
 					enqueue(Message{Body: []byte(body)}, body, marked)
 				}
@@ -104,9 +105,9 @@ func TestReplayAgreesWithAModel(t *testing.T) {
 			"publish in chunks, beside an orphan": func(t *rapid.T) {
 				uploads += 2
 				chunks := Chunks{Upload: uploads}
-				for _, piece := range []string{"one", "two", "three"} {
-					v.add(AppendChunk(nil, uploads-1, 6), []byte("orphan"))
-					chunks.Blocks = slices.Compact(append(chunks.Blocks, v.add(AppendChunk(nil, uploads, len(piece)), []byte(piece))))
+				for i, piece := range []string{"one", "two", "three"} {
+					v.add(AppendChunk(nil, uploads-1, i, 6), []byte("orphan"))
+					chunks.Blocks = append(chunks.Blocks, v.add(AppendChunk(nil, uploads, i, len(piece)), []byte(piece)))
 					if rapid.Bool().Draw(t, "new block") {
 						v.commit(t, s)
 					}
@@ -122,7 +123,7 @@ func TestReplayAgreesWithAModel(t *testing.T) {
 			"remove": func(t *rapid.T) {
 				id, q := pick(t)
 				from := Seq(rapid.Uint64Max(uint64(q.end)).Draw(t, "from"))
-				to := from + Seq(rapid.Uint64Max(3*maxRunSlots).Draw(t, "count"))
+				to := from + Seq(rapid.Uint64Max(3*pageSlots).Draw(t, "count"))
 				maps.DeleteFunc(q.bodies, func(seq Seq, _ string) bool { return from <= seq && seq < to })
 				v.add(AppendRemove(nil, id, []Span{{from, to}}))
 			},
@@ -150,7 +151,7 @@ func TestDefinitionsAreReplayed(t *testing.T) {
 	gone := Exchange{ExchangeName: ExchangeName{"/", "gone"}, Type: "fanout"}
 	queue := QueueDefinition{ID: 4, Vhost: "/", Name: "q\xff", AutoDelete: true, Arguments: "y"}
 	binding, undone := Binding{"kept", "a.*", "z"}, Binding{"kept", "a.*", ""}
-	got := New()
+	got := New(nil, 0)
 	err := got.Apply(slices.Concat(
 		AppendUser(AppendVhost(AppendFormat(nil), Vhost{Name: "/"}), user),
 		AppendExchange(nil, kept), AppendExchange(nil, gone), AppendQueue(nil, queue),
@@ -159,15 +160,20 @@ func TestDefinitionsAreReplayed(t *testing.T) {
 		AppendBindExchange(nil, kept.ExchangeName, Binding{Exchange: "gone"}), AppendBindExchange(nil, gone.ExchangeName, binding),
 		AppendUnbindExchange(nil, kept.ExchangeName, undone),
 		AppendUnbind(nil, 4, undone), AppendDeleteExchange(nil, gone.ExchangeName)))
-	want := &Store{
-		Catalog:          catalog,
-		Exchanges:        map[ExchangeName]Exchange{kept.ExchangeName: kept},
-		Queues:           map[QueueID]*Queue{4: {QueueDefinition: queue, Bindings: map[Binding]struct{}{binding: {}}}},
-		ExchangeBindings: map[ExchangeBinding]struct{}{{kept.ExchangeName, binding}: {}},
-		Founded:          true, LastQueueID: 4, Applied: 1,
+	again := New(nil, 0)
+	if err = cmp.Or(err, again.Restore(Trim{First: 1}, 1, got.Snapshot())); err != nil {
+		t.Fatal(err)
 	}
-	if want.links = got.links; err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, error %v", got, err)
+	for _, s := range []*Store{got, again} {
+		q := s.Queues[4]
+		have := []any{s.Catalog, s.Exchanges, len(s.Queues), q.QueueDefinition, q.Bindings, s.ExchangeBindings, s.Founded, s.LastQueueID}
+		want := []any{
+			catalog, map[ExchangeName]Exchange{kept.ExchangeName: kept}, 1, queue, map[Binding]struct{}{binding: {}},
+			map[ExchangeBinding]struct{}{{kept.ExchangeName, binding}: {}}, true, QueueID(4),
+		}
+		if !reflect.DeepEqual(have, want) {
+			t.Errorf("got %+v, want %+v", have, want)
+		}
 	}
 	err = got.Apply(AppendDeleteQueue(AppendUnbindExchange(nil, kept.ExchangeName, binding), 4))
 	if err != nil || len(got.links) > 0 {
@@ -185,7 +191,7 @@ func TestABlockThatCannotBeUnderstoodStopsReplay(t *testing.T) {
 		"\x02\x01":                 "malformed",
 		string(slices.Concat(AppendQueue(nil, QueueDefinition{ID: 1}), enqueue, enqueue)): "already has",
 	} {
-		s := New()
+		s := New(nil, 0)
 		if err := s.Apply([]byte(payload)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", payload, err, want)
 		}

@@ -1,0 +1,207 @@
+package engine
+
+import (
+	"errors"
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/sweep"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// This file checkpoints a volume's store, and has the volume swept.
+
+// upkeepInterval matters only on a quiet volume. A busy one is tended by the byte.
+const upkeepInterval = time.Second
+
+type upkeep struct {
+	wake        chan struct{}
+	inspections chan chan struct{}
+	sinceSweep  int64 // the pump's
+
+	// Only tend uses these.
+	sweeper   sweep.Sweeper
+	inspected []replicate.Range
+
+	// A Ref from before forsaken is out of date.
+	forsaken uint64
+	// unapplied has, for each enqueue of a chunked body that is on its way, the blocks from its first chunk to itself.
+	unapplied []replicate.Range
+	// Publishers wait while more bytes have been published than are allowed.
+	published, allowed int64
+	// ailing are the queues that have unreadable messages.
+	ailing map[*liveQueue]struct{}
+}
+
+func newUpkeep() upkeep {
+	return upkeep{wake: make(chan struct{}, 1), inspections: make(chan chan struct{}), allowed: math.MaxInt64, ailing: map[*liveQueue]struct{}{}}
+}
+
+func (u *upkeep) keepsPace() bool { return u.published <= u.allowed }
+
+// SetRoomIsShort has space given back even where that takes much copying for little gain.
+func (e *Engine) SetRoomIsShort(short bool) { e.roomIsShort.Store(short) }
+
+// tend runs until the engine ends.
+func (e *Engine) tend(v *volume) error {
+	ticker := time.NewTicker(upkeepInterval)
+	defer ticker.Stop()
+	for trouble := ""; ; {
+		var asked chan struct{}
+		select {
+		case <-ticker.C:
+			if v == e.home { // scratch is never read back, so its checkpoint only saves memory
+				e.checkpoint(v)
+			}
+		case <-v.wake:
+		case asked = <-v.inspections:
+		case <-e.life.Done():
+			return e.life.Err()
+		}
+		if err := e.inspect(v, asked != nil); err != nil {
+			return err
+		}
+		if asked != nil {
+			close(asked)
+		}
+		switch err := v.sweeper.Sweep(e.roomIsShort.Load()); {
+		case err == nil:
+			trouble = ""
+		case !errors.Is(err, replicate.ErrDamaged):
+			return err
+		case err.Error() != trouble:
+			trouble = err.Error()
+			e.log.Warn("no space can be given back until a damaged block is repaired", "error", err)
+		}
+	}
+}
+
+// checkpoint leaves it to the next call if the store moves on meanwhile.
+func (e *Engine) checkpoint(v *volume) {
+	e.mu.Lock()
+	block, unsaved := v.Store.Applied, v.Store.Unsaved()
+	e.mu.Unlock()
+	if !unsaved {
+		return
+	}
+	stamp, err := v.Blocks.Stamp(block)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err == nil && v.Store.Applied == block {
+		v.Store.Save(stamp)
+	}
+}
+
+// sweepHost is the engine as a [sweep.Host] of one volume.
+type sweepHost struct {
+	e *Engine
+	v *volume
+}
+
+func (h sweepHost) Lock()                  { h.e.mu.Lock() }
+func (h sweepHost) Unlock()                { h.e.mu.Unlock() }
+func (h sweepHost) Forsake(before uint64)  { h.v.forsaken = before }
+func (h sweepHost) Record(loss store.Loss) { h.e.recordLoss(h.v, loss) }
+
+// Append leaves the volume's own mark alone, so that no client waits for a sweep.
+func (h sweepHost) Append(entry, tail []byte) uint64 {
+	if h.e.phase != serving {
+		return math.MaxUint64
+	}
+	return h.v.Writer.AppendLazily(entry, tail).Block
+}
+
+func (h sweepHost) Await(block uint64) error {
+	return h.e.await(h.e.life, func() bool {
+		return h.e.phase == serving && h.v.Store.Applied >= block && !h.v.Store.InGroup()
+	})
+}
+
+func (h sweepHost) Allow(bytes int64) {
+	if bytes < 0 {
+		h.v.allowed = math.MaxInt64
+	} else {
+		h.v.allowed = min(h.v.allowed, h.v.published) + bytes
+	}
+	h.e.notify()
+}
+
+func (h sweepHost) Uploads() iter.Seq[*store.Chunks] {
+	var uploads []*store.Chunks
+	add := func(chunks *store.Chunks) {
+		if chunks != nil && len(chunks.Blocks) > 0 {
+			uploads = append(uploads, chunks)
+		}
+	}
+	for s := range h.e.sessions {
+		for _, ch := range s.channels {
+			if ch.upload != nil {
+				add(ch.upload.chunks[h.v])
+			}
+			if ch.tx != nil {
+				for _, p := range ch.tx.publishes {
+					add(p.chunks[h.v])
+				}
+			}
+		}
+	}
+	return slices.Values(uploads)
+}
+
+func (h sweepHost) Hold() uint64 {
+	oldest := uint64(math.MaxUint64)
+	hold := func(chunks *store.Chunks) {
+		if chunks != nil && len(chunks.Blocks) > 0 {
+			oldest = min(oldest, chunks.Oldest())
+		}
+	}
+	for _, blocks := range h.v.unapplied {
+		oldest = min(oldest, blocks.From)
+	}
+	letters := &h.e.letters
+	if letters.spreading != nil {
+		hold(letters.spreading.chunks[h.v])
+	}
+	for _, batch := range [...][]letter{letters.taken, letters.waiting} {
+		for i := range batch {
+			switch l := &batch[i]; {
+			case l.from == nil || l.from.volume != h.v:
+			case l.refused != nil:
+				hold(&l.refused.Chunks)
+			default:
+				oldest = min(oldest, l.item.Ref.Oldest())
+			}
+		}
+	}
+	return oldest
+}
+
+func (h sweepHost) Reading(before uint64) (keep []replicate.Range) {
+	note := func(o *Output) {
+		if o.From != store.Blocks(h.v.Blocks) {
+			return
+		}
+		blocks := replicate.Range{From: o.Ref.Oldest(), Through: o.Ref.Block}
+		if o.Kind == Returned {
+			blocks = replicate.Range{From: o.Message.Chunks.Oldest(), Through: slices.Max(o.Message.Chunks.Blocks)}
+		}
+		if blocks.From < before && (len(keep) == 0 || keep[len(keep)-1] != blocks) {
+			keep = append(keep, blocks)
+		}
+	}
+	for s := range h.e.sessions {
+		for i := range s.Outbox.taken {
+			note(&s.Outbox.taken[i])
+		}
+		for i := range s.Outbox.ready {
+			note(&s.Outbox.ready[i])
+		}
+		for i := range s.Outbox.waiting {
+			note(&s.Outbox.waiting[i].Output)
+		}
+	}
+	return keep
+}

@@ -1,0 +1,167 @@
+package store
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/warrenmq/warren/replicate"
+)
+
+// Trim lets the head of a volume go. Its snapshot stands in for the entries
+// there: it is a run of entries that makes the definitions, and says which
+// numbers each queue holds. Where those messages lie is gathered from the
+// blocks First to AsOf, and replay goes on from there.
+type Trim struct {
+	First uint64
+	// AsOf is the block after which the snapshot was taken.
+	AsOf          uint64
+	Snapshot      Chunks
+	SnapshotBytes uint64
+	// Replaces is set if the snapshot is not of this store, but is to take its place.
+	Replaces bool
+}
+
+// AppendTrim adds the entry for a trim. A block takes one at most.
+func AppendTrim(buf []byte, t Trim) []byte {
+	b := begin(buf, kindTrim)
+	b.number(t.First)
+	b.number(t.AsOf)
+	b.chunks(t.Snapshot)
+	b.number(t.SnapshotBytes)
+	b.flag(t.Replaces)
+	return b.end(0)
+}
+
+func (s *scanner) trim() Trim { return Trim{s.number(), s.number(), s.chunks(), s.number(), s.flag()} }
+
+func (s *Store) applyTrim(t Trim, block uint64) {
+	if block > s.Base.Anchor { // or this store started from it
+		s.Base = replicate.Base{First: t.First, Anchor: block}
+		s.Superseded = s.Superseded || t.Replaces || s.doubtful
+	}
+}
+
+// Snapshot returns the store as of block Applied, which must not be in the middle of a group.
+func (s *Store) Snapshot() []byte {
+	snapshot := s.appendDefinitions(nil)
+	for _, q := range s.Queues {
+		snapshot = q.Index.appendLanes(snapshot, true)
+	}
+	return snapshot
+}
+
+func (s *Store) appendDefinitions(buf []byte) []byte {
+	if s.Founded {
+		buf = AppendFormat(buf)
+	}
+	buf = s.appendCatalog(buf)
+	for _, x := range s.Exchanges {
+		buf = AppendExchange(buf, x)
+	}
+	for b := range s.ExchangeBindings {
+		buf = AppendBindExchange(buf, b.To, b.Binding)
+	}
+	for _, q := range s.Queues {
+		buf = AppendQueue(buf, q.QueueDefinition)
+		for b := range q.Bindings {
+			buf = AppendBind(buf, q.ID, b)
+		}
+	}
+	for _, loss := range s.Losses {
+		buf = appendLoss(buf, kindPastLoss, loss)
+	}
+	b := begin(buf, kindCounters)
+	b.number(uint64(s.LastQueueID))
+	b.number(s.LostMessages)
+	return b.end(0)
+}
+
+// appendLanes adds an entry for each lane: its counters, its counts of returns, and perhaps its messages.
+func (x *Index) appendLanes(buf []byte, withMessages bool) []byte {
+	for i := range x.lanes {
+		l, b := &x.lanes[i], begin(buf, kindLane)
+		b.number(uint64(x.queue))
+		b.seq(l.end)
+		b.number(uint64(l.marked))
+		b.number(uint64(len(l.returns)))
+		for _, seq := range slices.Sorted(maps.Keys(l.returns)) {
+			b.seq(seq)
+			b.number(uint64(l.returns[seq]))
+		}
+		if withMessages {
+			b.spans(l.spans())
+		}
+		buf = b.end(0)
+	}
+	return buf
+}
+
+func (x *Index) applyLane(fields *scanner) {
+	end := fields.seq()
+	l := x.change(end)
+	l.end, l.marked = end, Seq(fields.number())
+	if counted := fields.count(); counted > 0 {
+		l.returns = make(map[Seq]uint32, counted)
+		for range counted {
+			seq := fields.seq()
+			l.returns[seq] = uint32(fields.number())
+		}
+	}
+	for fields.more() {
+		l.await(fields.span())
+	}
+}
+
+// await adds messages without knowing where they lie.
+func (l *Lane) await(span Span) {
+	for seq := span.From; seq < span.To; seq++ {
+		i, _ := l.add(seq)
+		l.pages[i].oldest, l.pages[i].exact = 0, false
+	}
+}
+
+// ReadTrim returns the trim in block anchor, and its snapshot.
+func ReadTrim(from Blocks, anchor uint64) (t Trim, snapshot []byte, err error) {
+	var reader Reader
+	payload, err := reader.read(from, anchor)
+	if err != nil {
+		return t, nil, err
+	}
+	for entries := (scanner{rest: payload}); entries.more(); {
+		if k, fields := entries.entry(); k == kindTrim {
+			t, err = fields.trim(), fields.err
+		}
+	}
+	if err != nil || t.First == 0 {
+		return t, nil, fmt.Errorf("block %d should have a trim entry: %w", anchor, errMalformed)
+	}
+	for piece, err := range reader.Pieces(from, t.Snapshot, t.SnapshotBytes) {
+		if err != nil {
+			return t, nil, err
+		}
+		snapshot = append(snapshot, piece...)
+	}
+	return t, snapshot, nil
+}
+
+// Restore starts a new store from the trim in block anchor. The store is whole once it has applied that block.
+func (s *Store) Restore(t Trim, anchor uint64, snapshot []byte) error {
+	s.Base = replicate.Base{First: t.First, Anchor: anchor}
+	s.Applied, s.gatherThrough = t.First-1, t.AsOf
+	if err := s.applyAll(snapshot); err != nil {
+		s.err = fmt.Errorf("replay the snapshot of block %d: %w", anchor, err)
+	}
+	return s.err
+}
+
+// gathering reports whether the next block is one that the snapshot has taken account of.
+func (s *Store) gathering() bool { return s.Applied < s.gatherThrough }
+
+// gather needs no regard for groups. If one was torn, its numbers were given
+// again to later messages, and the last entry for a number wins.
+func (s *Store) gather(k kind, fields *scanner, block uint64, end int) {
+	if k &^= staged; k == kindEnqueue || k == kindMove {
+		s.move(fields.placement(block, end), fields)
+	}
+}

@@ -1,0 +1,216 @@
+package broker_test
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+func startCramped(t testing.TB) *node {
+	n := newNodeWith(t, "n1", traits{cramped: true, copies: 1})
+	n.lead(1)
+	return n
+}
+
+// labelled is a message whose whole body shows its number.
+func labelled(i, bodyBytes int) amqp.Publishing {
+	word := fmt.Appendf(nil, "<%07d>", i)
+	return amqp.Publishing{Body: bytes.Repeat(word, bodyBytes/len(word))}
+}
+
+func (c client) fillLabelled(exchange, key string, count, bodyBytes int) {
+	for i := range count - 1 {
+		check(c.Publish(exchange, key, false, false, labelled(i, bodyBytes)))
+	}
+	c.send(exchange, key, labelled(count-1, bodyBytes))
+}
+
+func isLabelled(t testing.TB, d amqp.Delivery, i, bodyBytes int) {
+	t.Helper()
+	if !bytes.Equal(d.Body, labelled(i, bodyBytes).Body) {
+		t.Fatalf("got %d bytes that start with %.9q, want message %d", len(d.Body), d.Body, i)
+	}
+}
+
+// churn passes messages through a queue of its own until done holds.
+func (n *node) churn(done func() bool) {
+	c := n.client()
+	c.declare("churn")
+	eventually(n.t, "the churn has had its effect", func() bool {
+		c.fillLabelled("", "churn", 16, 4<<10)
+		must(c.QueuePurge("churn", false))
+		return done()
+	})
+}
+
+// trimAll churns until no block that has been written so far is left.
+func (n *node) trimAll() {
+	end := n.volume.Status().End
+	n.churn(func() bool { return n.volume.Base().First > end })
+}
+
+func (n *node) logBytes() int64 { return n.volume.Bytes(n.volume.Base().First) }
+
+func diskBytes(dir string) (total int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error {
+		if info, err := entry.Info(); err == nil { // it may have been trimmed meanwhile
+			total += info.Size()
+		}
+		return nil
+	})
+	return total
+}
+
+func TestABacklogOutlivesTheBlocksThatItCameIn(t *testing.T) {
+	const count, size, large, acked, held = 1500, 200, 300 << 10, 5, 10
+	successions := map[string]func(*pair) *node{
+		"takeover": (*pair).failOver,
+		"restart":  func(p *pair) *node { p.active.restart(2); return p.active },
+		"restart without the checkpoint": func(p *pair) *node {
+			p.active.crash()
+			check(os.RemoveAll(p.active.path("checkpoint")))
+			p.active.restart(2)
+			return p.active
+		},
+		"takeover by a node that came late": func(p *pair) *node {
+			late := newNodeWith(t, "n3", traits{cramped: true})
+			link(p.active, late)
+			end := p.active.volume.Status().End
+			eventually(t, "it has a copy", func() bool { return late.volume.Status().Committed >= end })
+			p.active.crash()
+			late.lead(2)
+			return late
+		},
+	}
+	for name, succeed := range successions {
+		t.Run(name, func(t *testing.T) {
+			p := startPairWith(t, traits{cramped: true})
+			c := p.active.client()
+			c.declare("worked", "untouched")
+			c.declareExchange("both", "fanout", nil)
+			check(c.QueueBind("worked", "", "both", false, nil))
+			check(c.QueueBind("untouched", "", "both", false, nil))
+			c.fillLabelled("both", "", count, size)
+			c.send("both", "", labelled(count, large))
+			for i := range acked + held {
+				if d := c.get("worked"); i%3 == 1 {
+					check(d.Ack(false))
+				}
+			}
+			c.ready("worked")
+			p.active.trimAll()
+			p.active.trimAll()
+
+			c = succeed(p).client()
+			c.send("both", "", labelled(count+1, size))
+			for _, queue := range []string{"worked", "untouched"} {
+				deliveries := c.consume(queue, 0)
+				for i := range count + 2 {
+					seen := queue == "worked" && i < acked+held
+					if seen && i%3 == 1 {
+						continue
+					}
+					d, bodyBytes := receive(t, deliveries), size
+					if i == count {
+						bodyBytes = large
+					}
+					isLabelled(t, d, i, bodyBytes)
+					equal(t, "redelivered", d.Redelivered, seen)
+				}
+			}
+		})
+	}
+}
+
+func TestSpaceFollowsWhatIsLive(t *testing.T) {
+	const count, size = 4000, 1 << 10
+	p := startPairWith(t, traits{cramped: true})
+	c := p.active.client()
+	c.declare("old")
+	c.fillLabelled("", "old", count, size)
+	live, rounds := p.active.logBytes(), 0
+	p.active.churn(func() bool {
+		if used := p.active.logBytes(); used > 2*live+8*crampedStepBytes {
+			t.Fatalf("the volume takes %d bytes for %d that are live", used, live)
+		}
+		rounds++
+		return rounds == 200
+	})
+
+	must(c.QueuePurge("old", false))
+	for _, n := range []*node{p.active, p.passive} {
+		eventually(t, n.self.Node+" has given the space back", func() bool { return diskBytes(n.path("home")) < live/4 })
+	}
+}
+
+func TestWhatClientsHoldSurvivesATrim(t *testing.T) {
+	for _, size := range []int{100, 300 << 10} {
+		t.Run(fmt.Sprint(size, " bytes"), func(t *testing.T) {
+			n := startCramped(t)
+			c, transactor := n.client(), n.transactor()
+			c.declare("dead", "later")
+			c.declareWith("q", deadLetteringTo("dead", amqp.Table{}))
+			c.fillLabelled("", "q", 3, size)
+			toRequeue, toReject, requeuedEarly := c.get("q"), c.get("q"), c.get("q")
+			check(requeuedEarly.Nack(false, true))
+			check(transactor.Publish("", "later", false, false, labelled(9, size)))
+			transactor.ready("later")
+			n.trimAll()
+
+			check(toRequeue.Nack(false, true))
+			check(toReject.Reject(false))
+			check(transactor.TxCommit())
+			isLabelled(t, c.get("q"), 0, size)
+			isLabelled(t, c.get("q"), 2, size)
+			n.trimAll()
+			n.restart(2)
+			isLabelled(t, n.client().get("dead"), 1, size)
+			isLabelled(t, n.client().get("later"), 9, size)
+		})
+	}
+}
+
+func TestAConsumerThatStopsReadingHoldsUpNoTrim(t *testing.T) {
+	const count, size = 300, 64 << 10
+	n := startCramped(t)
+	c := n.client()
+	c.declare("q")
+	c.fillLabelled("", "q", count, size)
+	stalled, resume := n.stallingClient()
+	deliveries := must(stalled.Consume("q", "", true, false, false, false, nil))
+	eventually(t, "deliveries have begun", func() bool { return c.ready("q") < count })
+	n.trimAll()
+	if c.ready("q") == 0 {
+		t.Fatal("the sockets' buffers took the whole queue")
+	}
+	resume()
+	for i := range count {
+		isLabelled(t, receive(t, deliveries), i, size)
+	}
+}
+
+func TestAPublisherThatStallsInMidMessageHoldsUpNoTrim(t *testing.T) {
+	n := startCramped(t)
+	n.client().declare("q")
+	r, message := n.raw(0), labelled(7, 600<<10)
+	call[*wire.ConfirmSelectOk](r, &wire.ConfirmSelect{})
+	before := n.logBytes()
+	r.out.Method(1, &wire.BasicPublish{RoutingKey: []byte("q")})
+	r.out.Header(1, wire.ContentHeader{BodySize: uint64(len(message.Body)), Properties: noProperties})
+	r.out.Body(1, message.Body[:300<<10], rawFrameMax)
+	r.flush()
+	eventually(t, "a chunk is stored", func() bool { return n.logBytes() > before+100<<10 })
+	n.trimAll()
+
+	r.out.Body(1, message.Body[300<<10:], rawFrameMax)
+	await[*wire.BasicAck](r)
+	n.restart(2)
+	isLabelled(t, n.client().get("q"), 7, 600<<10)
+}
