@@ -43,11 +43,12 @@ type agent struct {
 	cfg *config.Config
 	Options
 	dir         *datadir.Dir
+	cookie      []byte
 	credentials *pki.Credentials
 	floating    *vip.Set // nil if no address floats
 	mesh        *mesh.Mesh
 	etcd        *etcd.Client
-	// volume is nil while the node is blank.
+	// volume is nil unless the node is a member, with its copy open.
 	volume atomic.Pointer[replicate.Volume]
 	broker *broker.Broker
 	// serving is nil unless this node is active.
@@ -62,6 +63,8 @@ type agent struct {
 	// stopping is closed once the node has been told to stop.
 	stopping  <-chan struct{}
 	handovers chan handover
+	forcings  chan forcing
+	turns     chan *turn
 	changes   changes
 
 	mu    sync.Mutex
@@ -80,6 +83,8 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		fail:      func(err error) { stop(fatalError{err}) },
 		stopping:  ctx.Done(),
 		handovers: make(chan handover),
+		forcings:  make(chan forcing),
+		turns:     make(chan *turn),
 		alarms:    alarm.NewWatcher(cfg),
 	}
 	if err := a.run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
@@ -93,11 +98,10 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 
 // run starts the node's parts in order. They stop in reverse.
 func (a *agent) run(ctx context.Context) (err error) {
-	cookie, err := a.cfg.ReadCookie()
-	if err != nil {
+	if a.cookie, err = a.cfg.ReadCookie(); err != nil {
 		return err
 	}
-	if a.credentials, err = pki.Derive(cookie, a.cfg.Node, a.cfg.Nodes[a.cfg.Node]); err != nil {
+	if a.credentials, err = pki.Derive(a.cookie, a.cfg.Node, a.cfg.Nodes[a.cfg.Node]); err != nil {
 		return err
 	}
 	if a.cfg.TLS.CertFile != "" {
@@ -129,22 +133,12 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stopTalking()
-	if err := a.joinCluster(ctx); err != nil {
-		return err
-	}
-	return a.runMember(ctx)
+	return a.live(ctx)
 }
 
 // startTalking starts the heartbeats and the control socket.
 func (a *agent) startTalking(ctx context.Context) (stop func(), err error) {
-	identity := a.dir.Identity()
-	a.state.report = gossip.Report{
-		Member:   replicate.Member{Node: identity.Node, Disk: identity.Disk},
-		Charter:  identity.Charter,
-		Settings: a.sharedSettings(),
-		Role:     control.RoleJoining,
-		Reason:   "starting",
-	}
+	a.state.report = gossip.Report{Settings: a.sharedSettings(), MinCopies: a.cfg.Storage.MinCopies}
 	a.mesh = mesh.New(mesh.Config{
 		Self:        a.cfg.Node,
 		Peers:       a.addresses(a.cfg.Ports.Peer, a.peerNames()),
@@ -153,6 +147,7 @@ func (a *agent) startTalking(ctx context.Context) (stop func(), err error) {
 		Silence:     a.cfg.Timeouts.Silence,
 		Changed:     a.changes.announce,
 	}, a.state.report)
+	a.assume(a.dir.Identity())
 
 	peerListener, err := a.mesh.Listen(ctx, a.listenAddress(a.cfg.Ports.Peer))
 	if err != nil {
@@ -166,23 +161,29 @@ func (a *agent) startTalking(ctx context.Context) (stop func(), err error) {
 	return background(
 		a.orFail(func(ctx context.Context) error { return a.mesh.Run(ctx, peerListener, a.routes(false)) }),
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
-		a.keepReporting, a.watchHealth, a.reloadOnSignal,
+		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal,
 	), nil
 }
 
 // runMember is the life of a node that belongs to a cluster.
 func (a *agent) runMember(ctx context.Context) (err error) {
 	identity := a.dir.Identity()
-	if a.etcd, err = a.dialEtcd(identity.Charter.Cluster); err != nil {
+	// Each etcd has certificates of its own, so that no client can take another for it.
+	credentials, err := pki.Derive(a.cookie, a.cfg.Node, a.cfg.Nodes[a.cfg.Node], identity.Charter.Etcd())
+	if err != nil {
+		return err
+	}
+	if a.etcd, err = a.dialEtcd(identity.Charter); err != nil {
 		return err
 	}
 	defer a.etcd.Close()
-	a.learn(identity.Charter.FirstRecord())
-	stopEtcd := sync.OnceFunc(background(a.etcdSupervisor().Run, a.watchEtcd, a.tendEtcd))
+	stopEtcd := sync.OnceFunc(background(a.etcdSupervisor(credentials).Run, a.watchEtcd, a.tendEtcd))
 	defer stopEtcd()
-	defer background(a.watchDisk)()
 
 	return a.keepCopy(ctx, identity, func() {
+		if !a.isStopping() {
+			return
+		}
 		a.update(func(s *state) {
 			s.report.Role, s.report.Reason, s.report.Claims = control.RoleStopping, "shutting down", 0
 		})

@@ -74,6 +74,7 @@ func (a *agent) routes(mayForward bool) http.Handler {
 			api.Answer(w, a.setLimits(r.Context(), limits, mayForward), nil)
 		}
 	})
+	a.routeLastResorts(mux, mayForward)
 	operations := api.Handler(a.activeBroker)
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), commandTimeout)

@@ -10,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/replicate"
 )
 
 // This file keeps the node's copy of the volume in service, and the node up
@@ -22,6 +23,10 @@ const probeInterval = time.Second
 func (a *agent) keepCopy(ctx context.Context, identity datadir.Identity, beforeClosing func()) error {
 	for {
 		err := a.useCopy(ctx, identity, beforeClosing)
+		if errors.Is(err, replicate.ErrSetAside) {
+			a.Log.Warn("opening the volume again", "because", err)
+			continue
+		}
 		if _, diskFault := errors.AsType[syscall.Errno](err); !diskFault {
 			return err
 		}
@@ -37,15 +42,11 @@ func (a *agent) keepCopy(ctx context.Context, identity datadir.Identity, beforeC
 // useCopy opens the volume and takes roles on it, until it fails or ctx ends.
 // If ctx ends, it calls beforeClosing while the volume is still linked.
 func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeClosing func()) error {
-	// Opening a directory that has vanished would make an empty copy under a member's id.
-	if err := a.dir.CheckDisk(); err != nil {
-		return err
-	}
-	volume, err := a.openVolume(identity)
+	volume, err := a.openVolume(identity, a.etcd)
 	if err != nil {
 		return err
 	}
-	defer volume.Close()
+	defer a.closeVolume(volume)
 	a.volume.Store(volume)
 	a.broker = broker.New(volume, a.brokerConfig())
 	a.update(func(s *state) { s.copyTrouble = nil })
@@ -53,7 +54,7 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 	life, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	defer background(
-		func(ctx context.Context) { a.mesh.LinkVolume(ctx, volume, identity.Charter.Cluster, identity.Disk) },
+		func(ctx context.Context) { a.mesh.LinkVolume(ctx, volume, identity.Charter.Etcd(), identity.Disk) },
 		func(ctx context.Context) {
 			select {
 			case <-volume.Done():
@@ -74,6 +75,42 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 	return nil
 }
 
+// openVolume takes nil records for a copy that is only to be looked at.
+func (a *agent) openVolume(identity datadir.Identity, records replicate.Records) (*replicate.Volume, error) {
+	// Opening a directory that has vanished would make an empty copy under a member's id.
+	if err := a.dir.CheckDisk(); err != nil {
+		return nil, err
+	}
+	timeouts, storage := a.cfg.Timeouts, a.cfg.Storage
+	volume, err := replicate.Open(replicate.Config{
+		Dir:     a.dir.Volume(),
+		Cluster: identity.Charter.Cluster,
+		Self:    replicate.Member{Node: identity.Node, Disk: identity.Disk},
+		Records: records,
+		Timing:  replicate.Timing{Heartbeat: timeouts.Heartbeat, Silence: timeouts.Silence, Stall: timeouts.Stall, RestartWait: timeouts.RestartWait},
+		Log:     a.Log,
+
+		Copies: len(a.cfg.Nodes), MinCopies: storage.MinCopies,
+		ResyncBytesPerSecond: storage.ResyncRate, ScrubBytesPerSecond: storage.ScrubRate, ScrubInterval: storage.ScrubInterval,
+	})
+	if errors.Is(err, replicate.ErrDamaged) && len(a.cfg.Nodes) > 1 {
+		return nil, fmt.Errorf("%w; nothing was cut: if another node is in sync, move %s aside and start again, and this node will copy it from the active", err, a.dir.Volume())
+	} else if err != nil {
+		return nil, err
+	}
+	if err := a.dir.UseDisk(); err != nil {
+		return nil, errors.Join(err, volume.Close())
+	}
+	return volume, nil
+}
+
+// closeVolume leaves the copy's last state in the node's report.
+func (a *agent) closeVolume(volume *replicate.Volume) {
+	_ = volume.Close() // all that counts was synced before
+	a.reportVolume()
+	a.volume.Store(nil)
+}
+
 func (a *agent) copyFailed(err error) {
 	a.update(func(s *state) {
 		s.copyTrouble = err
@@ -87,7 +124,11 @@ func (a *agent) watchDisk(ctx context.Context) {
 	report := func(err error) { a.update(func(s *state) { s.probeTrouble = err }) }
 	every(ctx, probeInterval, func() {
 		outcome := make(chan error, 1)
-		go func() { outcome <- a.dir.Probe() }()
+		go func() {
+			aside := a.dir.SetAside()
+			a.update(func(s *state) { s.setAside = aside })
+			outcome <- a.dir.Probe()
+		}()
 		// Ticks that a paused process misses do not count.
 		beat := time.NewTicker(a.cfg.Timeouts.Heartbeat)
 		defer beat.Stop()

@@ -1,43 +1,50 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/etcd"
 	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/pki"
 )
 
 // etcdRoomBytes is well above the 128 MB that etcd sets aside for its log.
 const etcdRoomBytes = 256 << 20
 
-func (a *agent) dialEtcd(cluster string) (*etcd.Client, error) {
+func (a *agent) dialEtcd(charter *gossip.Charter) (*etcd.Client, error) {
 	var urls []string
 	for _, name := range append([]string{a.cfg.Node}, a.peerNames()...) {
 		urls = append(urls, etcd.URL(a.address(name, a.cfg.Ports.EtcdClient)))
 	}
-	return etcd.Dial(cluster, urls, a.credentials.TLS(), a.cfg.Timeouts.Lease)
+	return etcd.Dial(charter, urls, a.credentials.Demanding(charter.Etcd()), a.cfg.Timeouts.Lease)
 }
 
-func (a *agent) etcdSupervisor() *etcd.Supervisor {
+func (a *agent) etcdSupervisor(credentials *pki.Credentials) *etcd.Supervisor {
 	charter, self := a.dir.Identity().Charter, a.current().report.Member
 	peerURLs := map[string]string{}
 	for name := range a.cfg.Nodes {
 		peerURLs[name] = etcd.URL(a.address(name, a.cfg.Ports.EtcdPeer))
+	}
+	var founders []string
+	for _, founder := range charter.Founders {
+		founders = append(founders, founder.Node)
 	}
 	endpoint := func(port uint16) etcd.Endpoint {
 		return etcd.Endpoint{Listen: a.listenAddress(port), Advertise: a.address(a.cfg.Node, port)}
 	}
 	return &etcd.Supervisor{
 		Command: a.EtcdCommand,
-		Name:    a.cfg.Node, Dir: a.dir.Etcd(), Cluster: charter.Cluster,
-		PeerURLs: peerURLs,
-		Peer:     endpoint(a.cfg.Ports.EtcdPeer), Client: endpoint(a.cfg.Ports.EtcdClient),
+		Name:    a.cfg.Node, Dir: a.dir.Etcd(), Cluster: charter.Etcd(),
+		PeerURLs: peerURLs, Founders: founders,
+		Peer: endpoint(a.cfg.Ports.EtcdPeer), Client: endpoint(a.cfg.Ports.EtcdClient),
 		Heartbeat: a.cfg.Timeouts.EtcdHeartbeat, Election: a.cfg.Timeouts.EtcdElection,
-		Credentials: a.credentials,
+		Credentials: credentials,
 		Others:      a.etcd,
 		MayFound:    func() bool { return charter.Founders.Has(self) && !a.dir.Identity().HadEtcd },
 		DiskWorks:   func() bool { return a.current().diskTrouble() == nil && a.dir.HasRoom(etcdRoomBytes) },
@@ -47,8 +54,23 @@ func (a *agent) etcdSupervisor() *etcd.Supervisor {
 			}
 			return a.dir.Update(func(id *datadir.Identity) { id.HadEtcd = true })
 		},
+		Bare:    a.reportEtcdData,
 		Trouble: func(err error) { a.update(func(s *state) { s.etcdTrouble = err }) },
 	}
+}
+
+func (a *agent) reportEtcdData(bare bool) {
+	identity := a.dir.Identity()
+	a.update(func(s *state) {
+		switch {
+		case !bare:
+			s.report.EtcdData = gossip.EtcdDataKept
+		case identity.HadEtcd || gossip.Names(identity.Charter.Founders, identity.Node) || gossip.Names(s.report.Record.InSync, identity.Node):
+			s.report.EtcdData = gossip.EtcdDataLost
+		default:
+			s.report.EtcdData = gossip.EtcdDataNotYet
+		}
+	})
 }
 
 // renewal is how often the lease and the floating addresses are renewed.
@@ -57,9 +79,13 @@ func (a *agent) renewal() time.Duration { return a.cfg.Timeouts.Silence / 2 }
 // watchEtcd keeps reading the record. On the active it also renews the lease.
 func (a *agent) watchEtcd(ctx context.Context) {
 	every(ctx, a.renewal(), func() {
-		askedAt := time.Now()
+		knew, askedAt := a.current().report, time.Now()
 		snapshot, err := a.etcd.Read(ctx)
 		if err != nil {
+			return
+		}
+		if doubt := election.Behind(snapshot.Record, knew); doubt != "" {
+			a.update(func(s *state) { s.report.Doubt = cmp.Or(s.report.Doubt, doubt) })
 			return
 		}
 		a.sawEtcd(snapshot, askedAt)
@@ -76,7 +102,7 @@ func (a *agent) sawEtcd(snapshot etcd.Snapshot, askedAt time.Time) {
 			s.snapshot, s.askedAt = snapshot, askedAt
 		}
 	})
-	a.learn(snapshot.Record)
+	a.learn(a.current().report.Charter, snapshot.Record)
 }
 
 // etcdAnswers reports whether the last snapshot is fresh.
@@ -87,7 +113,11 @@ func (a *agent) etcdAnswers(s state) bool { return time.Since(s.askedAt) < a.cfg
 func (a *agent) tendEtcd(ctx context.Context) {
 	every(ctx, a.renewal(), func() {
 		member := a.etcd.Tend(ctx)
-		a.update(func(s *state) { s.report.Etcd = member })
+		a.update(func(s *state) {
+			if s.report.Etcd = member; member.ID != 0 {
+				s.report.EtcdData = gossip.EtcdDataKept
+			}
+		})
 		view := a.view()
 		if !member.Leads || view.Self.Role != control.RoleActive {
 			return

@@ -9,13 +9,14 @@ import (
 )
 
 // guard ends the term of a node that is cut off, or whose disk keeps it from
-// starting. It also keeps the node's reason current.
+// starting. It also keeps the node's reason current, and blocks publishers while
+// copies are lacking.
 //
 // For a whole lease, a node that is cut off only stops renewing its addresses. It
 // cannot confirm anything, and taking them away before the successor has announced
 // them would send its clients' next SYN into a void, which costs them a second.
 func (t *term) guard(ctx context.Context) {
-	began := time.Now()
+	began, hadCopies := time.Now(), time.Now()
 	every(ctx, t.cfg.Timeouts.Heartbeat, func() {
 		if lease := t.cfg.Timeouts.Lease; time.Since(t.confirmedAt()) > lease && time.Since(began) > lease && t.mesh.Awake() {
 			t.end(fmt.Errorf("neither a majority nor etcd has confirmed epoch %d for %s", t.record.Epoch, lease))
@@ -24,12 +25,18 @@ func (t *term) guard(ctx context.Context) {
 			t.end(s.diskTrouble())
 			t.resign("", "stood down: "+s.diskTrouble().Error()) // here, since start may hang with the disk
 		}
-		waiting := t.volume.Load().Status().Waiting
+		status := t.volume.Load().Status()
+		if !status.Short {
+			hadCopies = time.Now()
+			t.setShort("")
+		} else if time.Since(hadCopies) > 2*t.cfg.Timeouts.Silence { // longer than it takes to swap a member for another
+			t.setShort(fmt.Sprintf("low on copies: min_copies is %d, and fewer nodes are in sync", status.Record.MinCopies))
+		}
 		t.update(func(s *state) {
 			switch {
 			case s.report.Claims != t.record.Epoch:
-			case waiting != "":
-				s.report.Reason = waiting
+			case status.Waiting != "":
+				s.report.Reason = status.Waiting
 			case s.report.Role == control.RoleActive:
 				s.report.Reason = t.tookOver()
 			}

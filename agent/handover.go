@@ -114,6 +114,6 @@ func (a *agent) awaitSuccessorOnStop() {
 	defer cancel()
 	a.await(ctx, func(view gossip.View) bool {
 		_, served := view.Active()
-		return served || !view.HasQuorum() || len(election.Candidates(view)) == 0
+		return served || !view.HasQuorum() || len(election.Candidates(view)) == 0 || election.Doubt(view) != ""
 	})
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -42,6 +43,9 @@ func (a *agent) reportHealth() {
 				r.Warnings = append(r.Warnings, warning)
 			}
 		}
+		for _, dir := range s.setAside {
+			r.Warnings = append(r.Warnings, a.setAsideWarning(dir))
+		}
 		if s.reloadTrouble != nil {
 			r.Warnings = append(r.Warnings, s.reloadTrouble.Error())
 		}
@@ -57,9 +61,18 @@ func (a *agent) passOnAlarm() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if reason := alarm.Reason(a.view()); reason != s.alarm {
+	if reason := cmp.Or(s.short, alarm.Reason(a.view())); reason != s.alarm {
 		s.alarm = reason
 		s.service.SetAlarm(reason)
+	}
+}
+
+// setShort gives the reason for which publishers must wait for copies, or an empty one.
+func (a *agent) setShort(reason string) {
+	if s := a.serving.Load(); s != nil {
+		s.mu.Lock()
+		s.short = reason
+		s.mu.Unlock()
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/replicate"
 )
 
 // membershipKeys are the settings that etcd's membership is built from.
@@ -60,7 +61,10 @@ func (a *agent) joinCluster(ctx context.Context) error {
 		return ctx.Err()
 	}
 
-	charter := &gossip.Charter{Cluster: rand.Text(), Founders: founding.Founders}
+	charter := &gossip.Charter{
+		Cluster: rand.Text(), Generation: gossip.Generation{Number: 1}, Founders: founding.Founders,
+		First: replicate.Record{InSync: founding.Founders, MinCopies: a.cfg.Storage.MinCopies},
+	}
 	if member := founding.Join; member != nil {
 		if err := a.checkMembership(member.Settings); err != nil {
 			return err
@@ -71,6 +75,6 @@ func (a *agent) joinCluster(ctx context.Context) error {
 		return a.cfg.Problem("data_dir", "%w; make room there, or name another directory", err)
 	}
 	a.Log.Info(founding.Reason, "cluster", charter.Cluster)
-	a.update(func(s *state) { s.report.Charter = charter })
+	a.assume(a.dir.Identity())
 	return nil
 }

@@ -34,9 +34,17 @@ func (a *agent) follow(ctx context.Context, fail func(error)) (won victory, ok b
 	e := elector{agent: a}
 	ok = a.await(ctx, func(view gossip.View) bool {
 		record := view.Self.Record
-		if e.hasWon(record) {
-			won.record = record
+		if e.hasWon(record) && election.Doubt(view) == "" {
+			if won.record = record; record.ForcedAt == record.Epoch {
+				won.reason = "an operator forced it"
+			}
 			return true
+		}
+		select {
+		case forced := <-a.forcings:
+			forced.done <- e.swapByForce(ctx, view, forced.serial)
+			return false
+		default:
 		}
 		decision := e.decide(view)
 		if decision.TakeOver {

@@ -38,23 +38,9 @@ func (a *agent) keepReporting(ctx context.Context) {
 	})
 }
 
-func (a *agent) reportVolume() {
-	volume := a.volume.Load()
-	if volume == nil {
-		return
-	}
-	status := volume.Status()
-	if status.Record.Serial > 0 {
-		a.learn(status.Record)
-	}
-	a.update(func(s *state) {
-		s.report.Promised, s.report.LagBlocks, s.report.Alarms = max(s.report.Promised, status.Promised), status.LagBlocks, status.Alarms
-	})
-}
-
 // warnings are what this node finds that needs an operator.
 func (a *agent) warnings(view gossip.View) []string {
-	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings)
+	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), standingWarnings(view))
 	if err := a.current().etcdTrouble; err != nil {
 		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
 	}

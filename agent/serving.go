@@ -35,8 +35,9 @@ func (a *agent) brokerConfig() broker.Config {
 type serving struct {
 	service *broker.Service
 
-	mu    sync.Mutex
-	alarm string
+	mu sync.Mutex
+	// alarm is what publishers were last told. short is set while copies are lacking.
+	alarm, short string
 }
 
 func (a *agent) activeBroker() (admin.Broker, error) {

@@ -2,11 +2,9 @@ package agent
 
 import (
 	"errors"
-	"fmt"
 	"syscall"
 
 	"github.com/warrenmq/warren/agent/internal/datadir"
-	"github.com/warrenmq/warren/replicate"
 	"github.com/warrenmq/warren/vip"
 )
 
@@ -17,6 +15,8 @@ func (a *agent) openDataDir() (*datadir.Dir, error) {
 	dir, err := datadir.Open(a.cfg.DataDir, a.cfg.Node)
 	if errors.Is(err, datadir.ErrInUse) {
 		return nil, a.cfg.Problem("data_dir", "cannot open %s: %w; stop that one, or give this node a directory of its own", a.cfg.DataDir, err)
+	} else if errors.Is(err, datadir.ErrDamaged) {
+		return nil, a.cfg.Problem("data_dir", "%w; restore that file or, if another node is in sync, move %s aside and start again, and this node will copy the active", err, a.cfg.DataDir)
 	} else if err != nil {
 		return nil, a.cfg.Problem("data_dir", "cannot open %s: %w; name a directory that this user may write to, and that is empty or this node's", a.cfg.DataDir, err)
 	}
@@ -43,22 +43,6 @@ func (a *agent) openFloating() (*vip.Set, error) {
 		return nil, a.cfg.Problem("vip.addresses", "%w", err)
 	}
 	return floating, nil
-}
-
-func (a *agent) openVolume(identity datadir.Identity) (*replicate.Volume, error) {
-	timeouts := a.cfg.Timeouts
-	volume, err := replicate.Open(replicate.Config{
-		Dir:     a.dir.Volume(),
-		Cluster: identity.Charter.Cluster,
-		Self:    replicate.Member{Node: identity.Node, Disk: identity.Disk},
-		Records: a.etcd,
-		Timing:  replicate.Timing{Heartbeat: timeouts.Heartbeat, Silence: timeouts.Silence, Stall: timeouts.Stall, RestartWait: timeouts.RestartWait},
-		Log:     a.Log,
-	})
-	if errors.Is(err, replicate.ErrDamaged) && len(a.cfg.Nodes) > 1 {
-		return nil, fmt.Errorf("%w; nothing was cut: if another node is in sync, move %s aside and start again, and this node will copy it from the active", err, a.dir.Volume())
-	}
-	return volume, err
 }
 
 func (a *agent) portProblem(key string, err error) error {

@@ -30,6 +30,8 @@ type state struct {
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.
 	unfitUntil time.Time
 	unfit      string
+	// setAside lists the volumes that a reset has left in the data directory.
+	setAside []string
 	// probeTrouble and copyTrouble are what is wrong with the disk.
 	probeTrouble, copyTrouble error
 }
@@ -67,7 +69,7 @@ func (a *agent) update(change func(*state)) {
 	change(&a.state)
 
 	report := &a.state.report
-	report.Eligible = report.Role != control.RoleJoining && !a.isStopping() && a.state.unfitBecause() == ""
+	report.Eligible = report.Role != control.RoleJoining && report.Role != control.RoleHalted && !a.isStopping() && a.state.unfitBecause() == ""
 	report.DiskTrouble = ""
 	if err := a.state.diskTrouble(); err != nil {
 		report.DiskTrouble = err.Error()
@@ -90,15 +92,16 @@ func (a *agent) isStopping() bool {
 	}
 }
 
-// learn takes a record from any source. All of them were once in etcd, and only
-// a swap there changes anything, so a stale one does no harm.
-func (a *agent) learn(record replicate.Record) {
+// learn takes a record from any source that goes by the same charter. All of them
+// were once in etcd, and only a swap there changes anything, so a stale one does no harm.
+func (a *agent) learn(charter *gossip.Charter, record replicate.Record) {
+	volume, ours := a.volume.Load(), false
 	a.update(func(s *state) {
-		if known := s.report.Record; record.Serial > known.Serial || known.InSync == nil {
+		if ours = s.report.Charter.Etcd() == charter.Etcd(); ours && record.Serial > s.report.Record.Serial {
 			s.report.Record = record
 		}
 	})
-	if volume := a.volume.Load(); volume != nil {
+	if ours && volume != nil {
 		volume.Learn(record)
 	}
 }
@@ -107,9 +110,8 @@ func (a *agent) learn(record replicate.Record) {
 func (a *agent) view() gossip.View {
 	view := gossip.View{Self: a.current().report, Peers: a.mesh.Peers()}
 	for _, peer := range view.Peers {
-		ours, theirs := view.Self.Charter, peer.Report.Charter
-		if ours != nil && theirs != nil && ours.Cluster == theirs.Cluster && peer.Report.Record.Serial > view.Self.Record.Serial {
-			a.learn(peer.Report.Record)
+		if peer.Report.Record.Serial > view.Self.Record.Serial {
+			a.learn(peer.Report.Charter, peer.Report.Record)
 			view.Self = a.current().report
 		}
 	}

@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -14,13 +16,19 @@ func (a *agent) status() control.Status {
 	view := a.view()
 	record := view.Self.Record
 	status := control.Status{
-		Node:        a.cfg.Node,
-		Epoch:       max(record.Epoch, view.Self.Promised),
-		Mode:        "active-passive",
-		Quorum:      view.HasQuorum(),
-		MinCopies:   record.MinCopies,
-		InSyncKnown: record.Serial > 0,
-		Warnings:    append([]string{}, a.warnings(view)...),
+		Node:      a.cfg.Node,
+		Epoch:     max(record.Epoch, view.Self.Promised),
+		Mode:      "active-passive",
+		Quorum:    view.HasQuorum(),
+		MinCopies: record.MinCopies,
+		Awaited:   []string{},
+		Warnings:  append([]string{}, a.warnings(view)...),
+	}
+	if wanted := a.cfg.Storage.MinCopies; wanted != record.MinCopies {
+		status.MinCopiesSetting = wanted
+	}
+	if charter := view.Self.Charter; charter != nil {
+		status.Generation, status.Awaited = charter.Generation.Number, append(status.Awaited, election.Compare(view).Awaited...)
 	}
 	active, heard := view.Active()
 	if heard {
@@ -35,8 +43,18 @@ func (a *agent) status() control.Status {
 		status.EtcdLeader = leader.Member.Node
 	}
 
+	// A record that was only read from a disk may be long out of date.
+	status.InSyncKnown = record.Serial > 0 && (status.Active != "" || !a.current().askedAt.IsZero())
+	var inSync replicate.Set
+	if status.InSyncKnown {
+		inSync = record.InSync
+	}
+
 	for _, name := range a.nodeNames() {
-		row := nodeStatus(view, name)
+		row := nodeStatus(view, inSync, name)
+		if resync, running := active.Resyncs[name]; running {
+			row.Resync = &resync
+		}
 		row.Address = a.cfg.Nodes[name]
 		if lag, known := active.LagBlocks[name]; known {
 			row.LagBlocks = &lag
@@ -49,12 +67,7 @@ func (a *agent) status() control.Status {
 	return status
 }
 
-func nodeStatus(view gossip.View, name string) control.NodeStatus {
-	// The founders' set says nothing about a cluster whose record is not known yet.
-	var inSync replicate.Set
-	if record := view.Self.Record; record.Serial > 0 {
-		inSync = record.InSync
-	}
+func nodeStatus(view gossip.View, inSync replicate.Set, name string) control.NodeStatus {
 	row := control.NodeStatus{Name: name, VIPs: []string{}, Alarms: []string{}}
 	if report, heard := view.Find(func(r gossip.Report) bool { return r.Member.Node == name }); heard {
 		row.Role, row.Reason, row.InSync = report.Role, report.Reason, inSync.Has(report.Member)
@@ -65,7 +78,9 @@ func nodeStatus(view gossip.View, name string) control.NodeStatus {
 	row.Role, row.Reason = control.RoleUnreachable, "not heard by "+view.Self.Member.Node
 	if view.Peer(name).Contact == gossip.Refusing {
 		row.Reason = "its peer port is closed: is warrend running there?"
+	} else if foreign := view.Peer(name).Foreign; foreign != nil {
+		row.Reason = fmt.Sprintf("it belongs to generation %d", foreign.Number)
 	}
-	row.InSync = slices.ContainsFunc(inSync, func(m replicate.Member) bool { return m.Node == name })
+	row.InSync = gossip.Names(inSync, name)
 	return row
 }

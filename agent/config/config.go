@@ -24,6 +24,7 @@ type Config struct {
 	DefaultUser string
 	DefaultPass string
 
+	Storage Storage
 	Clients Clients
 	TLS     TLS
 	// Publishers are blocked while a node uses more memory, or has less disk free.

@@ -67,6 +67,7 @@ func load(path string, m machine) (*Config, error) {
 		MemoryWatermark: Limit{Relative: 0.4},
 		// More than RabbitMQ's 50 MB: etcd takes 64 MB at a time, and exits if it cannot.
 		DiskFreeLimit: Limit{Absolute: 256 << 20},
+		Storage:       Storage{ResyncRate: 64 << 20, ScrubRate: 16 << 20, ScrubInterval: 24 * time.Hour},
 		Nodes:         map[string]string{},
 		Listeners:     Listeners{TCP: []string{":5672"}},
 		Ports:         Ports{Peer: 25672, EtcdClient: 25679, EtcdPeer: 25680},
@@ -101,6 +102,7 @@ func load(path string, m machine) (*Config, error) {
 	if len(c.Nodes) == 0 {
 		c.Nodes[c.Node] = "127.0.0.1"
 	}
+	c.Storage.MinCopies = cmp.Or(c.Storage.MinCopies, (len(c.Nodes)+1)/2)
 	c.TLS.KeyFile = cmp.Or(c.TLS.KeyFile, c.TLS.CertFile)
 	if c.TLS.CertFile != "" && c.lines["listeners.ssl"] == 0 {
 		c.Listeners.SSL = []string{":5671"}

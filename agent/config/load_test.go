@@ -22,6 +22,10 @@ data_dir = "data"
 cookie_file = "../cookie"
 default_user = "app"
 default_pass = "pässword"
+min_copies = 3
+resync_rate = "1MB"
+scrub_rate = 65536
+scrub_interval = "168h"
 
 [nodes]
 n1 = "10.77.0.1"
@@ -92,6 +96,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 			Listeners:  Listeners{TCP: []string{":5672", ":5673", "[::1]:5674", "127.0.0.1:5674"}},
 			VIP:        VIP{[]netip.Prefix{netip.MustParsePrefix("10.77.0.100/24"), netip.MustParsePrefix("fd00::100/64")}, "eth1"},
 			Ports:      Ports{1, 2, 3},
+			Storage:    Storage{3, 1_000_000, 64 << 10, 168 * time.Hour},
 			Timeouts:   Timeouts{200 * ms, 600 * ms, 3000 * ms, 4000 * ms, time.Minute, 6000 * ms, 70 * ms, 350 * ms},
 			lines:      got.lines, values: got.values,
 
@@ -110,6 +115,7 @@ func TestNoFileIsALoneNode(t *testing.T) {
 		Nodes:     map[string]string{"n1": "127.0.0.1"},
 		Listeners: Listeners{TCP: []string{":5672"}},
 		Ports:     Ports{25672, 25679, 25680},
+		Storage:   Storage{1, 64 << 20, 16 << 20, 24 * time.Hour},
 		Timeouts:  Timeouts{100 * ms, 500 * ms, 2000 * ms, 2000 * ms, 30000 * ms, 5000 * ms, 50 * ms, 500 * ms},
 
 		MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20},
@@ -153,6 +159,10 @@ func TestMistakes(t *testing.T) {
 	}
 	for _, test := range []struct{ file, want string }{
 		{"\ndatadir = 'x'\nzzz = 1", ":2: datadir: unknown key; did you mean data_dir?"},
+		{"min_copies = 0", ":1: min_copies: must be a whole number from 1 to the number of nodes"},
+		{"min_copies = 2\n" + cluster, ":1: min_copies: is 2, and each node holds one copy; lower it to 1 or less"},
+		{"resync_rate = 64", ":1: resync_rate: the bytes in a second: must be from 64 KiB to 1 TiB"},
+		{"scrub_interval = 7", ":1: scrub_interval: must be a number and a unit"},
 		{"colour = 1", ":1: colour: unknown key; remove it (the keys here are auth_mechanisms, channel_max,"},
 		{"lease = '2s'", ":1: lease: misplaced key; it belongs under [timeouts]"},
 		{"[vip]\naddress = 'x'", ":2: vip.address: unknown key; did you mean addresses?"},
@@ -241,7 +251,7 @@ func TestMissingFile(t *testing.T) {
 func TestProblem(t *testing.T) {
 	c := mustLoad(t, save(t, "w.toml", fullFile), testMachine)
 	err := c.Problem("ports.peer", "cannot listen: %w", fs.ErrPermission)
-	if want := c.File + ":20: ports.peer: cannot listen: permission denied"; err.Error() != want || !errors.Is(err, fs.ErrPermission) {
+	if want := c.File + ":24: ports.peer: cannot listen: permission denied"; err.Error() != want || !errors.Is(err, fs.ErrPermission) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

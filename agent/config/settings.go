@@ -30,6 +30,11 @@ var settings = map[string]setting{
 	"default_user": field(`"app"`, readCredential, func(c *Config) *string { return &c.DefaultUser }),
 	"default_pass": field(`"..."`, readCredential, func(c *Config) *string { return &c.DefaultPass }),
 
+	"min_copies":     field("2", readMinCopies, func(c *Config) *int { return &c.Storage.MinCopies }),
+	"resync_rate":    field(`"64MiB"`, readRate, func(c *Config) *int64 { return &c.Storage.ResyncRate }),
+	"scrub_rate":     field(`"16MiB"`, readRate, func(c *Config) *int64 { return &c.Storage.ScrubRate }),
+	"scrub_interval": field(`"24h"`, readScrubInterval, func(c *Config) *time.Duration { return &c.Storage.ScrubInterval }),
+
 	"server_product":    field(`"RabbitMQ"`, readCredential, func(c *Config) *string { return &c.Clients.Product }),
 	"heartbeat":         field("60", readHeartbeat, func(c *Config) *time.Duration { return &c.Clients.Heartbeat }),
 	"handshake_timeout": field(`"10s"`, readHandshakeTimeout, func(c *Config) *time.Duration { return &c.Clients.HandshakeTimeout }),

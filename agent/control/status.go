@@ -16,6 +16,12 @@ type Status struct {
 	Quorum bool `json:"quorum"`
 	// MinCopies is the fewest disks that a confirmed message is on.
 	MinCopies int `json:"min_copies"`
+	// MinCopiesSetting is the answering node's setting, or 0 if that is MinCopies.
+	MinCopiesSetting int `json:"min_copies_setting,omitempty"`
+	// Generation starts at 1, and rises each time that an operator revives the cluster.
+	Generation uint64 `json:"generation"`
+	// Awaited are the nodes that must compare their records before any may take over.
+	Awaited []string `json:"awaited"`
 	// InSyncKnown is false while the answering node has not learnt who is in sync,
 	// as after a restart with no quorum. Every InSync is then false.
 	InSyncKnown bool `json:"in_sync_known"`
@@ -36,6 +42,8 @@ type NodeStatus struct {
 	// LagBlocks counts the committed blocks that the node lacks. It is nil when
 	// there is no active that is in touch with the node.
 	LagBlocks *uint64 `json:"lag_blocks"`
+	// Resync is nil unless the active is bringing the node's copy up to date.
+	Resync *Resync `json:"resync"`
 	// VIPs are the floating addresses that the node holds.
 	VIPs []string `json:"vips"`
 	// Reason explains the node's last decision.
@@ -44,6 +52,15 @@ type NodeStatus struct {
 	Alarms []string `json:"alarms"`
 	// Certificate is nil for a node that has no TLS or is not heard.
 	Certificate *Certificate `json:"certificate"`
+}
+
+// Resync is the progress of a copy that is catching up.
+type Resync struct {
+	DoneBytes      int64 `json:"done_bytes"`
+	TotalBytes     int64 `json:"total_bytes"`
+	BytesPerSecond int64 `json:"bytes_per_second"`
+	// SecondsLeft is nil while there is no rate to tell it from.
+	SecondsLeft *int64 `json:"seconds_left"`
 }
 
 // Certificate is what a node shows to TLS clients.
@@ -66,6 +83,8 @@ const (
 	RolePromoting Role = "promoting"
 	// RoleActive serves clients.
 	RoleActive Role = "active"
+	// RoleHalted takes no part: it waits to compare records, or is of an old generation.
+	RoleHalted Role = "halted"
 	// RoleStopping is shutting down.
 	RoleStopping Role = "stopping"
 	// RoleUnreachable is a node that the answering node does not hear.

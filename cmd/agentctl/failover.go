@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/warrenmq/warren/agent/control"
@@ -9,15 +11,24 @@ import (
 )
 
 type failoverCommand struct {
-	To string `placeholder:"NODE" help:"The next active (default: the active chooses)."`
+	Node  string `arg:"" optional:"" help:"The same as --to."`
+	To    string `placeholder:"NODE" help:"The next active (default: the active chooses, or with --force, the node with the best log)."`
+	Force bool   `help:"With no active, make one of a node that is not in sync or has no quorum. This may lose messages, and asks first."`
 }
 
-func (c failoverCommand) Run(ctx context.Context, d daemon, out output) error {
-	done, err := d.failover(ctx, c.To)
+func (c failoverCommand) Run(ctx context.Context, s session) error {
+	if c.Node != "" && c.To != "" && c.Node != c.To {
+		return usageError{errors.New("name one node, either with --to or without")}
+	}
+	to := cmp.Or(c.To, c.Node)
+	if c.Force {
+		return s.force(ctx, to)
+	}
+	done, err := s.failover(ctx, to)
 	if err != nil {
 		return err
 	}
-	return out.result(done, describeFailover(done)+"\n")
+	return s.result(done, describeFailover(done)+"\n")
 }
 
 func describeFailover(done control.Failover) string {

@@ -99,15 +99,19 @@ func TestStatus(t *testing.T) {
 	status := healthy()
 	status.Nodes[2].Reason = "a\tb\x1b[2J\u009b\u202eé"
 	status.Warnings = []string{"n3 is gone.\nAll is well.\x7f"}
+	status.MinCopiesSetting, status.Generation = 3, 2
+	status.Nodes[1].Resync = &control.Resync{DoneBytes: 1 << 30, TotalBytes: 5 << 30, BytesPerSecond: 64 << 20, SecondsLeft: new(int64(64))}
 	file := writeConfig(t, "")
 	serveControl(t, file, status, nil)
 
-	want := outcome{stdout: `active: n1   epoch: 3   quorum: yes   min_copies: 2
+	want := outcome{stdout: `active: n1   epoch: 3   quorum: yes   min_copies: 2 (set to 3)   generation: 2
 
 NODE  ROLE         IN SYNC  LAG       VIP             REASON
 n1    active       yes      0         10.77.0.100/24  serving
 n2    passive      yes      2 blocks  -               following n1
 n3    unreachable  no       -         -               a\tb\x1b[2J\u009b\u202eé
+
+resync of n2: 1.0 GiB of 5.0 GiB (20%) at 64 MiB/s, 1m4s left
 
 warning: n3 is gone.\nAll is well.\x7f
 `}

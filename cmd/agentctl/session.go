@@ -59,9 +59,13 @@ func (s session) call(ctx context.Context, method string, to route, body, answer
 	if err != nil {
 		return err
 	}
+	return s.callPath(ctx, method, path, body, answer)
+}
+
+func (s session) callPath(ctx context.Context, method, path string, body, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	err = control.NewSocketClient(s.settings.ControlSocket()).Call(ctx, method, path, body, answer)
+	err := control.NewSocketClient(s.settings.ControlSocket()).Call(ctx, method, path, body, answer)
 	if method == http.MethodGet {
 		return s.explain(err, "see agentctl status")
 	}

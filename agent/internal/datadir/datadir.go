@@ -3,44 +3,41 @@
 package datadir
 
 import (
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
-const (
-	identityName    = "identity.json"
-	identityVersion = 1
-	diskName        = "disk-id"
-)
+const identityName = "identity.json"
 
 // ErrInUse means that another process holds the directory.
 var ErrInUse = errors.New("another warrend is using it")
 
 // Identity is what a data directory remembers about itself.
 type Identity struct {
-	Format int    `json:"format"`
-	Node   string `json:"node"`
+	Node string `json:"node"`
 	// Disk is kept beside the volume, so that the two are lost and restored together.
 	Disk string `json:"-"`
+	// UsedDisk is the last disk whose volume was opened. If that volume is gone, so is the disk.
+	UsedDisk string `json:"used_disk,omitempty"`
 	// Charter is nil while the directory is blank.
 	Charter *gossip.Charter `json:"charter,omitempty"`
 	// Settings are those that etcd's membership was built from, by config key.
 	Settings map[string]string `json:"settings,omitempty"`
 	// HadEtcd tells a member whose data was lost from one that has not run yet.
 	HadEtcd bool `json:"had_etcd"`
+	// Halted is the doubt for which the node does nothing more under this charter.
+	Halted string `json:"halted,omitempty"`
+	// Superseded is a later generation that the node has heard of.
+	Superseded *gossip.Generation `json:"superseded,omitempty"`
 }
 
 // Dir is a locked data directory.
@@ -74,8 +71,7 @@ func Open(path, node string) (*Dir, error) {
 }
 
 func (d *Dir) identify(node string) error {
-	path := filepath.Join(d.path, identityName)
-	content, err := os.ReadFile(path)
+	stored, err := load[Identity](filepath.Join(d.path, identityName))
 	if errors.Is(err, fs.ErrNotExist) {
 		if exists(d.Volume()) || exists(d.Etcd()) {
 			return fmt.Errorf("it holds data, but %s is missing", identityName)
@@ -83,45 +79,13 @@ func (d *Dir) identify(node string) error {
 		if err := syncDir(filepath.Dir(d.path)); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
-		return d.Update(func(id *Identity) { *id = Identity{Format: identityVersion, Node: node} })
+		return d.Update(func(id *Identity) { *id = Identity{Node: node} })
 	} else if err != nil {
 		return err
 	}
 
-	switch err := json.Unmarshal(content, &d.identity); {
-	case err != nil:
-		return fmt.Errorf("%s is damaged: %w", path, err)
-	case d.identity.Format != identityVersion:
-		return fmt.Errorf("%s has format version %d, and this release reads version %d", path, d.identity.Format, identityVersion)
-	case d.identity.Charter == nil && d.identity.Node != node:
+	if d.identity = stored; stored.Charter == nil && stored.Node != node {
 		return d.Update(func(id *Identity) { id.Node = node })
-	}
-	return nil
-}
-
-// identifyDisk gives a new id to a volume directory that is missing or empty:
-// without its copy, this is not the disk that the in-sync set means.
-func (d *Dir) identifyDisk() (string, error) {
-	if err := os.MkdirAll(d.Volume(), 0o700); err != nil {
-		return "", err
-	}
-	path := filepath.Join(d.Volume(), diskName)
-	if id, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
-		return strings.TrimSpace(string(id)), err
-	}
-	// A volume that is there all the same names its disk, and will refuse this one.
-	id := rand.Text()
-	return id, errors.Join(writeDurably(path, []byte(id)), syncDir(d.path))
-}
-
-// CheckDisk fails if the volume's directory is no longer the one that Open found.
-func (d *Dir) CheckDisk() error {
-	id, err := os.ReadFile(filepath.Join(d.Volume(), diskName))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if strings.TrimSpace(string(id)) != d.Identity().Disk {
-		return fmt.Errorf("%s was removed or replaced while warrend ran; start warrend again", d.Volume())
 	}
 	return nil
 }
@@ -145,11 +109,7 @@ func (d *Dir) Update(change func(*Identity)) error {
 	defer d.mu.Unlock()
 	next := d.identity
 	change(&next)
-	content, err := json.MarshalIndent(next, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := writeDurably(filepath.Join(d.path, identityName), content); err != nil {
+	if err := store(filepath.Join(d.path, identityName), next); err != nil {
 		return err
 	}
 	d.identity = next
@@ -177,20 +137,4 @@ func (d *Dir) Close() error { return d.lock.Close() }
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
-}
-
-func writeDurably(path string, line []byte) error {
-	dir := filepath.Dir(path)
-	if err := renameio.WriteFile(path, append(line, '\n'), 0o600, renameio.WithTempDir(dir)); err != nil {
-		return err
-	}
-	return syncDir(dir)
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -4,8 +4,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/replicate"
 )
 
 func must(t *testing.T, err error) {
@@ -78,6 +83,58 @@ func TestDataIsNeverTakenForBlank(t *testing.T) {
 		must(t, spoil(filepath.Join(d.path, identityName)))
 		if _, err := Open(d.path, "n1"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestDiskIDDoesNotOutliveItsCopy(t *testing.T) {
+	d := used(t)
+	reopen := func() string {
+		again, err := Open(d.path, "n1")
+		must(t, err)
+		defer again.Close()
+		return again.Identity().Disk
+	}
+	state := filepath.Join(d.Volume(), "state.json")
+	must(t, os.WriteFile(state, nil, 0o600))
+	must(t, d.UseDisk())
+	if reopen() != d.Identity().Disk {
+		t.Error("a disk with a copy lost its id")
+	}
+	must(t, os.Remove(state))
+	if d.CheckDisk() == nil || reopen() == d.Identity().Disk {
+		t.Error("a disk kept its id without its copy")
+	}
+}
+
+func TestNoFlippedBitPassesForAnotherValue(t *testing.T) {
+	d := used(t)
+	must(t, d.Update(func(id *Identity) { id.Charter = &gossip.Charter{Cluster: "C"} }))
+	for _, path := range []string{filepath.Join(d.path, identityName), filepath.Join(d.Volume(), diskName)} {
+		good, err := os.ReadFile(path)
+		must(t, err)
+		for bit := range 8 * len(good) {
+			bad := slices.Clone(good)
+			bad[bit/8] ^= 1 << (bit % 8)
+			must(t, os.WriteFile(path, bad, 0o600))
+			if opened, err := Open(d.path, "n1"); err == nil {
+				must(t, opened.Close())
+				if !reflect.DeepEqual(opened.Identity(), d.Identity()) {
+					t.Fatalf("this passed as %+v:\n%s", opened.Identity(), bad)
+				}
+			}
+		}
+		must(t, os.WriteFile(path, good, 0o600))
+	}
+}
+
+func TestRecordCountsOnlyUnderItsCharter(t *testing.T) {
+	d := used(t)
+	first, second := &gossip.Charter{}, &gossip.Charter{Refounded: 1, First: replicate.Record{Serial: 3}}
+	must(t, d.KeepRecord(first, replicate.Record{Serial: 7}))
+	for charter, want := range map[*gossip.Charter]uint64{first: 7, second: 3} {
+		if got, err := d.Record(charter); err != nil || got.Serial != want {
+			t.Errorf("want record %d, got %+v, %v", want, got, err)
 		}
 	}
 }

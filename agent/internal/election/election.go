@@ -1,6 +1,7 @@
 // Package election decides who founds a cluster and who takes over, and says
-// why. Its functions are pure. A wrong decision can cost a needless failover
-// but never a message: that rests on the volume's record alone.
+// why. Its functions are pure. A wrong Decision can cost a needless failover but
+// never a message: that rests on the volume's record alone. Compare and Force are
+// for when the record is lost or is to be overruled, and messages do rest on them.
 package election
 
 import (
@@ -40,14 +41,16 @@ type Decision struct {
 
 // Decide is called by a node that does not lead.
 func Decide(o Observation) Decision {
-	record := o.Self.Record
+	record, decision := o.Self.Record, judgePrimary(o)
+	if decision.Trust != gossip.Trusts && Doubt(o.View) != "" {
+		return Decision{Trust: decision.Trust, Reason: Compare(o.View).Reason}
+	}
 	if ahead, found := o.Find(func(r gossip.Report) bool { return r.Promised > record.Epoch }); found {
 		if !o.HasQuorum() {
 			return Decision{Reason: "waiting: " + lackOfQuorum(o.View)}
 		}
 		return Decision{Reason: fmt.Sprintf("waiting for etcd to show the record of epoch %d, which %s has met", ahead.Promised, ahead.Member.Node)}
 	}
-	decision := judgePrimary(o)
 	if decision.Vacant {
 		return chooseSuccessor(o, decision)
 	}
@@ -64,6 +67,8 @@ func judgePrimary(o Observation) Decision {
 		return Decision{Reason: "waiting for etcd to start"}
 	case record.Epoch == 0:
 		return Decision{Vacant: true, Reason: "the cluster is new"}
+	case o.Self.Charter != nil && record.Serial == o.Self.Charter.First.Serial:
+		return Decision{Vacant: true, KeepOldPrimary: true, Reason: newEtcd(o.Self.Charter)}
 	case name == o.Self.Member.Node:
 		return judgeResignation(record, o.Self)
 	case primary.Contact == gossip.Unknown || primary.Contact == gossip.Silent && o.Rejoining:
@@ -78,6 +83,13 @@ func judgePrimary(o Observation) Decision {
 	default:
 		return judgeResignation(record, report)
 	}
+}
+
+func newEtcd(charter *gossip.Charter) string {
+	if charter.Refounded == 0 {
+		return "an operator revived the cluster"
+	}
+	return "the nodes put etcd's record back"
 }
 
 func following(self gossip.Report) string {
@@ -128,17 +140,12 @@ func judgeAbsence(o Observation, primary gossip.Peer) Decision {
 		decision.Reason = fmt.Sprintf("waiting: %s here, but %s still hears it", symptom, witness)
 	case !o.HasQuorum() && !o.Unleased:
 		decision.Reason = "waiting: " + lackOfQuorum(o.View)
-	case o.Unleased && !awaitsOpinion(o.View):
+	case o.Unleased && o.Settled():
 		decision.Vacant, decision.Reason = true, symptom+", and its lease has expired"
 	default:
 		decision.Reason = fmt.Sprintf("waiting: %s, but only %d of %d nodes agree", symptom, doubters, o.Nodes())
 	}
 	return decision
-}
-
-// awaitsOpinion reports whether a peer that may hear the primary has yet to say so.
-func awaitsOpinion(view gossip.View) bool {
-	return slices.ContainsFunc(view.Peers, func(peer gossip.Peer) bool { return peer.Contact == gossip.Unknown })
 }
 
 func chooseSuccessor(o Observation, decision Decision) Decision {
@@ -148,7 +155,7 @@ func chooseSuccessor(o Observation, decision Decision) Decision {
 	switch {
 	case !self.Record.InSync.Has(self.Member):
 		decision.Reason = fmt.Sprintf("not taking over, although %s: only %s hold every message", why, self.Record.InSync)
-		if slices.ContainsFunc(self.Record.InSync, func(m replicate.Member) bool { return m.Node == self.Member.Node }) {
+		if gossip.Names(self.Record.InSync, self.Member.Node) {
 			decision.Reason += ", and that means this node's earlier disk"
 		}
 	case rank < 0:

@@ -27,7 +27,7 @@ func Found(view gossip.View) Founding {
 		if split {
 			return Founding{Reason: fmt.Sprintf("waiting: %s and %s belong to different clusters", member.Member.Node, rival.Member.Node)}
 		}
-		return Founding{Join: &member, Reason: "joining the cluster of " + member.Member.Node}
+		return join(view, member)
 	}
 
 	founders := replicate.Set{view.Self.Member}
@@ -48,4 +48,17 @@ func Found(view gossip.View) Founding {
 		return Founding{Reason: fmt.Sprintf("waiting for %s to found the cluster", view.Peers[0].Name)}
 	}
 	return Founding{Founders: founders, Reason: "founding a cluster: every node is blank"}
+}
+
+// join looks for the latest charter, since some nodes may be of an old generation.
+func join(view gossip.View, member gossip.Report) Founding {
+	for report := range view.Current {
+		if report.Charter != nil && report.Charter.Follows(member.Charter) {
+			member = report
+		}
+	}
+	if later := member.Superseded; later != nil {
+		return Founding{Reason: fmt.Sprintf("waiting for a node of generation %d, which was revived on %s", later.Number, later.By)}
+	}
+	return Founding{Join: &member, Reason: "joining the cluster of " + member.Member.Node}
 }

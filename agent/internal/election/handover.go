@@ -14,6 +14,9 @@ import (
 // for a refusal.
 func Successor(view gossip.View, wanted string) (string, error) {
 	self := view.Self
+	if doubt := Doubt(view); doubt != "" {
+		return "", fmt.Errorf("no node may take over until all have compared their records, because %s", doubt)
+	}
 	candidates := slices.DeleteFunc(Candidates(view), func(name string) bool {
 		_, inTouch := self.LagBlocks[name]
 		return name == self.Member.Node || !inTouch

@@ -24,7 +24,8 @@ const cannotListen = "cannot open its ports"
 
 // The files of a member's directory.
 const (
-	dataName        = "data"
+	// dataPrefix is followed by the name of the etcd that the data is of.
+	dataPrefix      = "data-"
 	logName         = "etcd.log"
 	authorityName   = "authority.pem"
 	certificateName = "certificate.pem"
@@ -95,7 +96,7 @@ func serve(cfg *embed.Config, out io.Writer, stop <-chan struct{}) error {
 
 func (l launch) config() *embed.Config {
 	cfg := embed.NewConfig()
-	cfg.Name, cfg.Dir = l.Name, filepath.Join(l.Dir, dataName)
+	cfg.Name, cfg.Dir = l.Name, filepath.Join(l.Dir, dataPrefix+l.Cluster)
 	cfg.InitialCluster, cfg.InitialClusterToken = l.Members, l.Cluster
 	if !l.Founding {
 		cfg.ClusterState = embed.ClusterStateFlagExisting

@@ -16,6 +16,9 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/replicate"
 )
 
 // A pace says how long a try has before the next endpoint is asked as well. A
@@ -36,13 +39,15 @@ type Client struct {
 	process string
 	// cluster keeps the client from heeding the etcd of another cluster with the same cookie.
 	cluster string
+	// first stands for the record while none is stored.
+	first   replicate.Record
 	timeout time.Duration
 }
 
 // Dial does not wait for a connection. The first URL is that of the local member.
 // Each request is given up after timeout.
-func Dial(cluster string, urls []string, security *tls.Config, timeout time.Duration) (*Client, error) {
-	c := &Client{process: rand.Text(), cluster: cluster, timeout: timeout}
+func Dial(charter *gossip.Charter, urls []string, security *tls.Config, timeout time.Duration) (*Client, error) {
+	c := &Client{process: rand.Text(), cluster: charter.Etcd(), first: charter.First, timeout: timeout}
 	for _, url := range urls {
 		endpoint, err := clientv3.New(clientv3.Config{
 			Endpoints:            []string{url},

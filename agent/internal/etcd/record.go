@@ -34,7 +34,7 @@ type storedRecord struct {
 
 // Snapshot is what etcd holds about the home volume at one moment.
 type Snapshot struct {
-	// Record has serial 0 if there is none.
+	// Record is the charter's first if none is stored.
 	Record replicate.Record
 	// Ours is set if this process wrote the record.
 	Ours bool
@@ -95,7 +95,7 @@ func (c *Client) lease(ctx context.Context, patience pace, serial uint64, node s
 // ifSerial makes changes if the record has the given serial, and returns what is there afterwards.
 func (c *Client) ifSerial(ctx context.Context, endpoint *clientv3.Client, serial uint64, changes ...clientv3.Op) (Snapshot, error) {
 	unchanged := clientv3.Compare(clientv3.Value(serialKey), "=", c.serialValue(serial))
-	if serial == 0 {
+	if serial == c.first.Serial {
 		unchanged = clientv3.Compare(clientv3.CreateRevision(serialKey), "=", 0)
 	}
 	answer, err := endpoint.Txn(ctx).If(unchanged).Then(append(changes, getHome)...).Else(getHome).Commit()
@@ -116,7 +116,7 @@ func (c *Client) put(record replicate.Record) []clientv3.Op {
 }
 
 func (c *Client) decode(pairs []*mvccpb.KeyValue) (Snapshot, error) {
-	var snapshot Snapshot
+	snapshot := Snapshot{Record: c.first}
 	for _, pair := range pairs {
 		switch string(pair.Key) {
 		case activeKey:

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,7 +35,9 @@ type Supervisor struct {
 	Command            []string
 	Name, Dir, Cluster string
 	// PeerURLs has every node's, by name.
-	PeerURLs            map[string]string
+	PeerURLs map[string]string
+	// Founders names the first members.
+	Founders            []string
 	Peer, Client        Endpoint
 	Heartbeat, Election time.Duration
 	Credentials         *pki.Credentials
@@ -49,6 +50,8 @@ type Supervisor struct {
 	DiskWorks func() bool
 	// Started is called each time that the member is up.
 	Started func() error
+	// Bare is told whether the member lacks data that it can use.
+	Bare func(bool)
 	// Trouble is told why the member is down, and nil when it is up.
 	Trouble func(error)
 
@@ -117,16 +120,23 @@ func (s *Supervisor) plan(ctx context.Context) (launch, error) {
 		Name: s.Name, Dir: s.Dir, Cluster: s.Cluster, Founding: s.MayFound(),
 		Peer: s.Peer, Client: s.Client, Heartbeat: s.Heartbeat, Election: s.Election,
 	}
-	logged, err := hasLog(filepath.Join(s.Dir, dataName))
+	if err := s.dropReplacedData(); err != nil {
+		return l, err
+	}
+	logged, err := hasLog(s.data())
 	if err != nil {
 		return l, err
 	}
-	urls := slices.Collect(maps.Values(s.PeerURLs))
-	if !l.Founding && (!logged || s.shortLives >= maxShortLives) {
+	urls := []string{s.PeerURLs[s.Name]}
+	for _, name := range s.Founders {
+		urls = append(urls, s.PeerURLs[name])
+	}
+	bare := !l.Founding && !logged || s.shortLives >= maxShortLives
+	if s.Bare(bare); bare {
 		// While it cannot rejoin, its own data is still the best that it has.
 		if enlisted, err := s.rejoin(ctx); err == nil {
-			urls = enlisted
-		} else if !logged {
+			urls, l.Founding = enlisted, false
+		} else if !logged && !l.Founding {
 			return l, fmt.Errorf("it has no data, and cannot rejoin yet: %w", err)
 		}
 	}
@@ -152,7 +162,20 @@ func (s *Supervisor) rejoin(ctx context.Context) (urls []string, err error) {
 		urls = append(urls, member.PeerURLs...)
 	}
 	s.shortLives = 0
-	return urls, os.RemoveAll(filepath.Join(s.Dir, dataName))
+	return urls, os.RemoveAll(s.data())
+}
+
+func (s *Supervisor) data() string { return filepath.Join(s.Dir, dataPrefix+s.Cluster) }
+
+// dropReplacedData removes what the etcds of earlier charters have left.
+func (s *Supervisor) dropReplacedData() error {
+	entries, err := os.ReadDir(s.Dir)
+	for _, entry := range entries {
+		if path := filepath.Join(s.Dir, entry.Name()); strings.HasPrefix(entry.Name(), dataPrefix) && path != s.data() {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	return err
 }
 
 // hasLog differs from etcd's wal.Exist in not taking a failed read for an empty directory.

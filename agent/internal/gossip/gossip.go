@@ -2,20 +2,11 @@
 package gossip
 
 import (
+	"slices"
+
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/replicate"
 )
-
-// Charter is what the founders of a cluster agreed on.
-type Charter struct {
-	Cluster  string        `json:"cluster"`
-	Founders replicate.Set `json:"founders"`
-}
-
-// FirstRecord stands for the home volume's record until the first takeover stores one.
-func (c Charter) FirstRecord() replicate.Record {
-	return replicate.Record{InSync: c.Founders, MinCopies: (len(c.Founders) + 1) / 2}
-}
 
 // Trust is a node's opinion of the primary that its record names.
 type Trust string
@@ -35,6 +26,8 @@ type Report struct {
 	Charter *Charter `json:"charter,omitempty"`
 	// Settings are those that must be the same on every node, by config key.
 	Settings map[string]string `json:"settings"`
+	// MinCopies is the node's setting, which differs while it is being changed.
+	MinCopies int `json:"min_copies"`
 
 	Role   control.Role `json:"role"`
 	Reason string       `json:"reason"`
@@ -52,16 +45,27 @@ type Report struct {
 	Claims uint64 `json:"claims,omitempty"`
 	// Promised is the highest epoch that its disk has met.
 	Promised uint64 `json:"promised"`
+	// Log is nil until the node has opened its copy.
+	Log *Log `json:"log,omitempty"`
 
-	Etcd      EtcdState         `json:"etcd"`
-	VIPs      []string          `json:"vips,omitempty"`
-	LagBlocks map[string]uint64 `json:"lag_blocks,omitempty"`
-	Alarms    []string          `json:"alarms,omitempty"`
+	// Doubt says why the node does not trust its charter's etcd.
+	Doubt string `json:"doubt,omitempty"`
+	// Halted promises that under this charter its Promised and Log are final.
+	Halted bool `json:"halted,omitempty"`
+	// Superseded is a later generation, which refuses this node until it is reset.
+	Superseded *Generation `json:"superseded,omitempty"`
+
+	Etcd      EtcdState                 `json:"etcd"`
+	EtcdData  EtcdData                  `json:"etcd_data,omitempty"`
+	Resyncs   map[string]control.Resync `json:"resyncs,omitempty"`
+	VIPs      []string                  `json:"vips,omitempty"`
+	LagBlocks map[string]uint64         `json:"lag_blocks,omitempty"`
+	Alarms    []string                  `json:"alarms,omitempty"`
 
 	// LowOn names the resources for which the node asks that publishers wait.
 	LowOn       []string             `json:"low_on,omitempty"`
 	Certificate *control.Certificate `json:"certificate,omitempty"`
-	// Warnings are sentences about those two.
+	// Warnings are sentences about those two, and about volumes that were set aside.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -90,6 +94,9 @@ type Peer struct {
 	Contact Contact
 	// Report is the last that came, and is current only if the peer is Heard.
 	Report Report
+	// Foreign is the generation of a peer that answers, but is not heard because
+	// this node is of another.
+	Foreign *Generation
 }
 
 // View is the cluster as one node sees it.
@@ -147,6 +154,11 @@ func (v View) InTouch() int {
 		count++
 	}
 	return count
+}
+
+// Settled reports whether this node has listened for long enough to judge every peer.
+func (v View) Settled() bool {
+	return !slices.ContainsFunc(v.Peers, func(peer Peer) bool { return peer.Contact == Unknown })
 }
 
 // HasQuorum reports whether this node is in touch with a majority.

@@ -83,9 +83,12 @@ func (m *Mesh) listenTo(ctx context.Context, p *peer) bool {
 func (m *Mesh) heard(p *peer, b beat) (accepted bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.everAccepted, p.refusing, p.trouble = true, false, nil
+	m.everAccepted, p.refusing, p.trouble, p.foreign = true, false, nil, nil
 	if ours, theirs := m.own.Charter, b.Charter; ours != nil && theirs != nil && ours.Cluster != theirs.Cluster {
 		p.trouble, p.report, p.heardAt = errOtherCluster, gossip.Report{}, time.Time{}
+		return false
+	} else if ours != nil && theirs != nil && ours.Generation != theirs.Generation {
+		p.foreign, p.report, p.heardAt = &theirs.Generation, gossip.Report{}, time.Time{}
 		return false
 	}
 	p.report, p.stamp, p.heardAt = b.Report, b.Stamp, time.Now()

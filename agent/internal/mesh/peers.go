@@ -33,6 +33,7 @@ type peer struct {
 	refusing bool
 	// trouble is a mistake of configuration that keeps the peer from being heard.
 	trouble error
+	foreign *gossip.Generation
 }
 
 // Peers returns the other nodes, by name.
@@ -42,7 +43,7 @@ func (m *Mesh) Peers() []gossip.Peer {
 	now := m.awakeNow()
 	peers := make([]gossip.Peer, len(m.peers))
 	for i, p := range m.peers {
-		peers[i] = gossip.Peer{Name: p.name, Report: p.report}
+		peers[i] = gossip.Peer{Name: p.name, Report: p.report, Foreign: p.foreign}
 		switch {
 		case p.refusing:
 			peers[i].Contact = gossip.Refusing
@@ -107,7 +108,7 @@ func (m *Mesh) Outvoted() []string {
 func (m *Mesh) dialFailed(p *peer, err error) {
 	m.mu.Lock()
 	wasRefusing := p.refusing
-	p.refusing, p.trouble = errors.Is(err, syscall.ECONNREFUSED), nil
+	p.refusing, p.trouble, p.foreign = errors.Is(err, syscall.ECONNREFUSED), nil, nil
 	if _, foreign := errors.AsType[*tls.CertificateVerificationError](err); foreign {
 		p.trouble = ErrOtherCookie
 	} else if wrong, ok := errors.AsType[WrongNodeError](err); ok {

@@ -17,7 +17,8 @@ import (
 
 // hello opens a volume link in both directions, as JSON after a 16-bit length.
 type hello struct {
-	Cluster string `json:"cluster"`
+	// Charter keeps apart copies that go by the records of different etcds.
+	Charter string `json:"charter"`
 	Disk    string `json:"disk"`
 }
 
@@ -29,8 +30,8 @@ type volumeLinks struct {
 
 // LinkVolume keeps the volume linked to every peer's copy until ctx ends. Of
 // two nodes, the one whose name sorts first dials.
-func (m *Mesh) LinkVolume(ctx context.Context, volume *replicate.Volume, cluster, disk string) {
-	links := &volumeLinks{ctx: ctx, volume: volume, own: hello{Cluster: cluster, Disk: disk}}
+func (m *Mesh) LinkVolume(ctx context.Context, volume *replicate.Volume, charter, disk string) {
+	links := &volumeLinks{ctx: ctx, volume: volume, own: hello{Charter: charter, Disk: disk}}
 	m.mu.Lock()
 	m.volume = links
 	m.mu.Unlock()
@@ -62,7 +63,7 @@ func (m *Mesh) acceptLink(conn *tls.Conn) {
 // serve runs a link until it breaks, and reports whether it came up.
 func (l *volumeLinks) serve(conn *tls.Conn) bool {
 	theirs, err := exchange(conn, l.own)
-	if err != nil || theirs.Cluster != l.own.Cluster {
+	if err != nil || theirs.Charter != l.own.Charter {
 		_ = conn.Close()
 		return false
 	}

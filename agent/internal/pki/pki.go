@@ -15,8 +15,10 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"math/big"
 	"net/netip"
+	"slices"
 	"time"
 )
 
@@ -36,8 +38,9 @@ type Credentials struct {
 	pair tls.Certificate
 }
 
-// Derive makes the credentials of the node that is reached at host.
-func Derive(cookie []byte, node, host string) (*Credentials, error) {
+// Derive makes the credentials of the node that is reached at host. Its
+// certificate also bears any labels, for Demanding to check.
+func Derive(cookie []byte, node, host string, labels ...string) (*Credentials, error) {
 	seed, err := pbkdf2.Key(sha256.New, string(cookie), []byte(keySalt), keyRounds, ed25519.SeedSize)
 	if err != nil {
 		return nil, err
@@ -54,6 +57,7 @@ func Derive(cookie []byte, node, host string) (*Credentials, error) {
 	own := template(node)
 	own.KeyUsage = x509.KeyUsageDigitalSignature
 	own.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	own.Subject.OrganizationalUnit = labels
 	own.DNSNames = []string{everyNode}
 	if ip, err := netip.ParseAddr(host); err == nil {
 		own.IPAddresses = append(own.IPAddresses, ip.AsSlice())
@@ -106,6 +110,18 @@ func (c *Credentials) TLS(protocols ...string) *tls.Config {
 		SessionTicketsDisabled:      true,
 		DynamicRecordSizingDisabled: true,
 	}
+}
+
+// Demanding is TLS for a client that accepts only a server with the given label.
+func (c *Credentials) Demanding(label string) *tls.Config {
+	config := c.TLS()
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if !slices.Contains(state.PeerCertificates[0].Subject.OrganizationalUnit, label) {
+			return errors.New("the server belongs to another cluster")
+		}
+		return nil
+	}
+	return config
 }
 
 // PeerName is the node at the other end of a finished handshake.

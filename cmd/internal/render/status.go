@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
+	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/warrenmq/warren/agent/control"
@@ -14,8 +16,15 @@ import (
 // Status is a summary line, a table of the nodes, and the warnings.
 func Status(status control.Status) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "active: %s   epoch: %d   quorum: %s   min_copies: %d\n\n",
+	fmt.Fprintf(&text, "active: %s   epoch: %d   quorum: %s   min_copies: %d",
 		Text(cmp.Or(status.Active, "none")), status.Epoch, yesOrNo(status.Quorum), status.MinCopies)
+	if status.MinCopiesSetting != 0 {
+		fmt.Fprintf(&text, " (set to %d)", status.MinCopiesSetting)
+	}
+	if status.Generation > 1 {
+		fmt.Fprintf(&text, "   generation: %d", status.Generation)
+	}
+	text.WriteString("\n\n")
 
 	table := newTable(&text)
 	fmt.Fprintln(table, "NODE\tROLE\tIN SYNC\tLAG\tVIP\tREASON")
@@ -28,6 +37,14 @@ func Status(status control.Status) string {
 			inSync, lag(node.LagBlocks), cell(strings.Join(node.VIPs, ",")), cell(node.Reason))
 	}
 	_ = table.Flush()
+
+	gap := "\n"
+	for _, node := range status.Nodes {
+		if node.Resync != nil {
+			fmt.Fprintf(&text, "%sresync of %s: %s\n", gap, Text(node.Name), resync(*node.Resync))
+			gap = ""
+		}
+	}
 
 	var expiries []string
 	for _, node := range status.Nodes {
@@ -46,6 +63,15 @@ func Status(status control.Status) string {
 		fmt.Fprintf(&text, "warning: %s\n", Text(warning))
 	}
 	return text.String()
+}
+
+func resync(r control.Resync) string {
+	size := func(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+	text := fmt.Sprintf("%s of %s (%d%%)", size(r.DoneBytes), size(r.TotalBytes), 100*r.DoneBytes/max(r.TotalBytes, 1))
+	if r.SecondsLeft != nil {
+		text += fmt.Sprintf(" at %s/s, %s left", size(r.BytesPerSecond), time.Duration(*r.SecondsLeft)*time.Second)
+	}
+	return text
 }
 
 func newTable(text *strings.Builder) *tabwriter.Writer {

@@ -1,0 +1,196 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/api"
+	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+)
+
+// This file carries out an operator's last resorts, by rule 10.
+
+// forceTimeout covers a new etcd's start, and the takeover.
+const forceTimeout = 45 * time.Second
+
+// forcing is an operator's request to the passive role.
+type forcing struct {
+	serial uint64
+	done   chan error
+}
+
+func (a *agent) routeLastResorts(mux *http.ServeMux, mayForward bool) {
+	mux.HandleFunc("GET "+control.ForceRoute, func(w http.ResponseWriter, r *http.Request) {
+		a.reportVolume()
+		var plan control.ForcePlan
+		var err error
+		if node := cmp.Or(r.FormValue("node"), election.BestLog(a.view())); node != a.cfg.Node && mayForward {
+			err = a.ask(r.Context(), node, http.MethodGet, control.ForceRoute+"?node="+url.QueryEscape(node), nil, &plan)
+		} else {
+			plan, err = a.planForce(r.Context())
+		}
+		answer(w, plan, err)
+	})
+	mux.HandleFunc("POST "+control.ForceRoute, func(w http.ResponseWriter, r *http.Request) {
+		var plan control.ForcePlan
+		var done control.Failover
+		err := api.Decode(r, &plan)
+		if err == nil && plan.Node != a.cfg.Node && mayForward {
+			err = a.ask(r.Context(), plan.Node, http.MethodPost, control.ForceRoute, plan, &done)
+		} else if err == nil {
+			done, err = a.force(r.Context(), plan)
+		}
+		answer(w, done, err)
+	})
+	mux.HandleFunc("GET "+control.ResetRoute, func(w http.ResponseWriter, _ *http.Request) {
+		plan, err := election.Reset(a.view())
+		answer(w, plan, err)
+	})
+	mux.HandleFunc("POST "+control.ResetRoute, func(w http.ResponseWriter, r *http.Request) {
+		var plan control.ResetPlan
+		var done control.Reset
+		err := api.Decode(r, &plan)
+		if err == nil {
+			done, err = a.reset(r.Context(), plan)
+		}
+		answer(w, done, err)
+	})
+}
+
+func answer(w http.ResponseWriter, result any, refusal error) {
+	if refusal != nil {
+		respond(w, http.StatusConflict, control.Refusal{Reason: refusal.Error()})
+	} else {
+		respond(w, http.StatusOK, result)
+	}
+}
+
+// ask passes a request to another node.
+func (a *agent) ask(ctx context.Context, node, method, route string, body, result any) error {
+	dial := func(ctx context.Context) (net.Conn, error) { return a.mesh.DialCommands(ctx, node) }
+	err := control.NewClient(dial).Call(ctx, method, route, body, result)
+	if _, refused := errors.AsType[*control.Refusal](err); err != nil && !refused {
+		return fmt.Errorf("no answer from %s: %w", node, err)
+	}
+	return err
+}
+
+var errPlanChanged = errors.New("the cluster has changed since the question was asked, so nothing was done; run the command again")
+
+func (a *agent) planForce(ctx context.Context) (control.ForcePlan, error) {
+	// An etcd that is electing a leader must not be taken for a lost one, and a
+	// dead primary's lease needs time to run out.
+	ctx, cancel := context.WithTimeout(ctx, 2*a.cfg.Timeouts.Lease)
+	defer cancel()
+	var sight election.EtcdSight
+	a.await(ctx, func(view gossip.View) bool {
+		s := a.current()
+		sight = election.EtcdSight{Answers: a.etcdAnswers(s), Leased: s.snapshot.Lease != 0}
+		_, served := view.Active()
+		return served || sight.Answers && !sight.Leased || !sight.Answers && !view.HasQuorum() && time.Since(s.askedAt) > a.cfg.Timeouts.Lease && view.Settled()
+	})
+	view := a.view()
+	if view.Self.Charter == nil {
+		return control.ForcePlan{}, fmt.Errorf("%s is blank, and belongs to no cluster yet: %s", a.cfg.Node, view.Self.Reason)
+	}
+	return election.Force(view, sight)
+}
+
+// force returns once this node serves.
+func (a *agent) force(ctx context.Context, approved control.ForcePlan) (control.Failover, error) {
+	ctx, cancel := context.WithTimeout(ctx, forceTimeout)
+	defer cancel()
+	plan, err := a.planForce(ctx)
+	if err != nil {
+		return control.Failover{}, err
+	}
+	unapproved := func(node string) bool { return !slices.Contains(approved.MustBeOff, node) }
+	if plan.Node != approved.Node || plan.Revive != approved.Revive || plan.Record != approved.Record || slices.ContainsFunc(plan.MustBeOff, unapproved) {
+		return control.Failover{}, errPlanChanged
+	}
+
+	old, done := a.current().report.Record, make(chan error, 1)
+	if plan.Revive {
+		err = order(ctx, a.turns, &turn{reason: "reviving the cluster on this node alone, at an operator's command", make: a.revive, done: done}, done)
+	} else {
+		err = order(ctx, a.forcings, forcing{serial: plan.Record, done: done}, done)
+	}
+	if err != nil {
+		return control.Failover{}, err
+	}
+	active, found := a.awaitActive(ctx, old.Epoch)
+	if !found {
+		return control.Failover{}, fmt.Errorf("%s was forced, but does not serve yet (%s): see agentctl status", a.cfg.Node, a.current().report.Reason)
+	}
+	return control.Failover{From: old.Primary.Node, To: active.Member.Node, Epoch: active.Claims}, nil
+}
+
+// revive is one write, so a crash leaves it done or undone.
+func (a *agent) revive() error {
+	charter := election.Revive(a.view(), rand.Text()[:8])
+	return a.dir.Update(func(id *datadir.Identity) { id.Charter, id.HadEtcd, id.Halted, id.Superseded = charter, false, "", nil })
+}
+
+// swapByForce leaves it to the passive role to find that it has won.
+func (e *elector) swapByForce(ctx context.Context, view gossip.View, serial uint64) error {
+	old := view.Self.Record
+	if old.Serial != serial {
+		return errPlanChanged
+	}
+	askedAt := time.Now()
+	snapshot, err := e.etcd.TakeOver(ctx, old, old.Forced(view.Self.Member), e.cfg.Timeouts.Lease)
+	if err != nil {
+		return fmt.Errorf("%w; the change may still take effect, so see agentctl status", err)
+	}
+	e.sawEtcd(snapshot, askedAt)
+	if !snapshot.Ours || snapshot.Record.Serial <= old.Serial {
+		return errPlanChanged
+	}
+	return nil
+}
+
+// reset returns once the node is blank.
+func (a *agent) reset(ctx context.Context, approved control.ResetPlan) (control.Reset, error) {
+	ctx, cancel := context.WithTimeout(ctx, forceTimeout)
+	defer cancel()
+	if plan, err := election.Reset(a.view()); err != nil {
+		return control.Reset{}, err
+	} else if plan != approved {
+		return control.Reset{}, errPlanChanged
+	}
+	var aside string
+	next := &turn{reason: "setting this node's volume aside, at an operator's command", done: make(chan error, 1), make: func() (err error) {
+		aside, err = a.dir.Reset(time.Now())
+		return err
+	}}
+	if err := order(ctx, a.turns, next, next.done); err != nil {
+		return control.Reset{}, err
+	}
+	return control.Reset{Node: a.cfg.Node, SetAside: aside}, nil
+}
+
+// order hands a request to the goroutine that must carry it out, and waits for the outcome.
+func order[Request any](ctx context.Context, to chan<- Request, request Request, done <-chan error) error {
+	select {
+	case to <- request:
+	case <-ctx.Done():
+		return errors.New("the node is busy, so nothing was done; see agentctl status")
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return errors.New("the node has not finished, and may still do so; see agentctl status")
+	}
+}

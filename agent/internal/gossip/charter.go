@@ -1,0 +1,84 @@
+package gossip
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/warrenmq/warren/replicate"
+)
+
+// Charter is what a cluster's etcd was founded on. etcd holds nothing but the
+// record, so one that cannot be trusted is replaced, under a new charter, and
+// never mended. A charter is not changed once it has been shared.
+type Charter struct {
+	Cluster    string     `json:"cluster"`
+	Generation Generation `json:"generation"`
+	// Refounded counts the etcds that this generation has replaced, by rule 9.
+	Refounded uint64 `json:"refounded"`
+	// Founders are this etcd's first members.
+	Founders replicate.Set `json:"founders"`
+	// First stands for the home volume's record until a swap stores one.
+	First replicate.Record `json:"first"`
+}
+
+// Generation changes when an operator revives a cluster, by rule 10.
+type Generation struct {
+	// Number is 1 for a cluster that was never revived.
+	Number uint64 `json:"number"`
+	// ID tells apart two revivals that did not know of each other.
+	ID string `json:"id,omitempty"`
+	// By is the node that was revived.
+	By string `json:"by,omitempty"`
+}
+
+// Etcd names the charter's etcd. It is empty for a blank node's nil charter.
+func (c *Charter) Etcd() string {
+	if c == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s-%d%s-%d", c.Cluster, c.Generation.Number, c.Generation.ID, c.Refounded)
+}
+
+// Follows reports whether c is a later charter than another of the same cluster.
+func (c *Charter) Follows(other *Charter) bool {
+	return cmp.Or(cmp.Compare(c.Generation.Number, other.Generation.Number), cmp.Compare(c.Refounded, other.Refounded)) > 0
+}
+
+// Log says how far a node's copy of the volume goes.
+type Log struct {
+	LastEpoch uint64 `json:"last_epoch"`
+	End       uint64 `json:"end"`
+	// Committed is the last block that the node knows to be committed.
+	Committed uint64 `json:"committed"`
+	// Partial is a copy that has started afresh, and has too little to be replayed.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// Compare ranks logs as a takeover does: by the last epoch, and then by length.
+// A partial one is worth no more than an empty one.
+func (l Log) Compare(other Log) int {
+	if l.Partial {
+		l = Log{}
+	}
+	if other.Partial {
+		other = Log{}
+	}
+	return cmp.Or(cmp.Compare(l.LastEpoch, other.LastEpoch), cmp.Compare(l.End, other.End))
+}
+
+// EtcdData says why a node's etcd member has no data that it can use.
+type EtcdData string
+
+const (
+	EtcdDataKept EtcdData = ""
+	// EtcdDataLost is a member that may have had a vote.
+	EtcdDataLost EtcdData = "lost"
+	// EtcdDataNotYet is a newcomer to a revived cluster.
+	EtcdDataNotYet EtcdData = "not yet"
+)
+
+// Names reports whether a set has a disk of the given node, its present one or not.
+func Names(set replicate.Set, node string) bool {
+	return slices.ContainsFunc(set, func(m replicate.Member) bool { return m.Node == node })
+}

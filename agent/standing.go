@@ -1,0 +1,188 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// A node is blank, a member, halted by rule 9, or superseded by rule 10. Its
+// identity file says which, so a crash leaves it in one standing or the next.
+
+// turn is a change of standing. It is made while the volume is closed and the
+// etcd member is stopped.
+type turn struct {
+	reason string
+	make   func() error
+	// done has room for the outcome, if an operator waits for it.
+	done chan error
+}
+
+// live takes the node from one standing to the next, until ctx ends.
+func (a *agent) live(ctx context.Context) error {
+	defer background(a.watchDisk)()
+	for ctx.Err() == nil {
+		if err := a.joinCluster(ctx); err != nil {
+			return err
+		}
+		next, err := a.runUntilTurn(ctx)
+		if err != nil || ctx.Err() != nil {
+			return err
+		}
+		a.Log.Warn(next.reason)
+		err = next.make()
+		a.assume(a.dir.Identity())
+		if next.done != nil {
+			next.done <- err
+		}
+		if err != nil {
+			a.copyFailed(err)
+			pause(ctx, a.cfg.Timeouts.Stall)
+		}
+	}
+	return nil
+}
+
+func (a *agent) runUntilTurn(ctx context.Context) (next *turn, err error) {
+	identity := a.dir.Identity()
+	life, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	stopWatching := background(func(ctx context.Context) {
+		if a.await(ctx, func(view gossip.View) bool { next = a.nextTurn(view, identity); return next != nil }) {
+			end(errors.New(next.reason))
+		}
+	})
+	if identity.Halted != "" || identity.Superseded != nil {
+		a.standStill(life, identity)
+	} else {
+		err = a.runMember(life)
+	}
+	stopWatching()
+	return next, err
+}
+
+// nextTurn returns nil while the node should stay as it is.
+func (a *agent) nextTurn(view gossip.View, identity datadir.Identity) *turn {
+	select {
+	case ordered := <-a.turns:
+		return ordered
+	default:
+	}
+	rewrite := func(reason string, change func(*datadir.Identity)) *turn {
+		return &turn{reason: reason, make: func() error { return a.dir.Update(change) }}
+	}
+
+	if identity.Superseded != nil {
+		if log := view.Self.Log; log != nil && log.End == 0 && len(view.Self.Alarms) == 0 {
+			return &turn{reason: "leaving the old generation, of which this node holds nothing", make: a.dropEmptyCopy}
+		}
+		return nil
+	}
+	if later := election.Superseding(view); later != nil {
+		return rewrite(supersededBy(later), func(id *datadir.Identity) { id.Superseded = later })
+	}
+
+	switch step := election.Compare(view); {
+	case step.Adopt != nil:
+		// A node that had not halted is from a backup, and its member may have run before.
+		return rewrite(step.Reason, func(id *datadir.Identity) { id.Charter, id.HadEtcd, id.Halted = step.Adopt, id.Halted == "", "" })
+	case identity.Halted != "":
+		a.update(func(s *state) { s.report.Reason = step.Reason })
+	case step.Halt != "":
+		return rewrite(step.Reason, func(id *datadir.Identity) { id.Halted = step.Halt })
+	}
+	return nil
+}
+
+// dropEmptyCopy is needed because even an empty copy has promised an epoch.
+func (a *agent) dropEmptyCopy() error {
+	aside, err := a.dir.Reset(time.Now())
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(aside)
+}
+
+func supersededBy(later *gossip.Generation) string {
+	return fmt.Sprintf("the cluster was revived on %s as generation %d, which refuses this node: run agentctl reset here to join it", later.By, later.Number)
+}
+
+// assume makes the node's report that of a stored identity.
+func (a *agent) assume(identity datadir.Identity) {
+	var record replicate.Record
+	if identity.Charter != nil {
+		var err error
+		if record, err = a.dir.Record(identity.Charter); err != nil {
+			a.Log.Warn("doing without this disk's copy of the record, which will be written again", "error", err)
+		}
+	}
+	a.update(func(s *state) {
+		r := &s.report
+		if r.Charter.Etcd() != identity.Charter.Etcd() {
+			r.Record, r.Promised, r.Doubt, r.Halted = record, 0, "", false
+		}
+		r.Member = replicate.Member{Node: identity.Node, Disk: identity.Disk}
+		r.Charter, r.Superseded, r.Log = identity.Charter, identity.Superseded, nil
+		r.Role, r.Reason, r.Claims, r.Trust = control.RoleJoining, "starting", 0, gossip.Unsure
+		r.Etcd, r.EtcdData = gossip.EtcdState{}, gossip.EtcdDataKept
+		s.snapshot, s.askedAt, s.etcdTrouble, s.copyTrouble, s.ledEpoch = etcd.Snapshot{}, time.Time{}, nil, nil, 0
+		if identity.Halted != "" {
+			r.Doubt = identity.Halted
+		}
+		if identity.Superseded != nil {
+			r.Reason = supersededBy(identity.Superseded)
+		}
+	})
+}
+
+// standStill reports where the node's log ends, and does nothing more until ctx ends.
+func (a *agent) standStill(ctx context.Context, identity datadir.Identity) {
+	a.update(func(s *state) { s.report.Role = control.RoleHalted })
+	for ctx.Err() == nil {
+		volume, err := a.openVolume(identity, nil)
+		if err == nil {
+			a.volume.Store(volume)
+			a.closeVolume(volume)
+			a.update(func(s *state) { s.copyTrouble, s.report.Halted = nil, identity.Halted != "" })
+			<-ctx.Done()
+			return
+		}
+		a.update(func(s *state) { s.copyTrouble = err })
+		pause(ctx, a.cfg.Timeouts.Stall)
+	}
+}
+
+// keepRecord writes each new record to the disk, for rule 9. Nobody waits for
+// it, so neither a takeover nor a stop depends on that write.
+func (a *agent) keepRecord(ctx context.Context) {
+	var keptEtcd string
+	var keptSerial uint64
+	go a.await(ctx, func(view gossip.View) bool {
+		charter, record := view.Self.Charter, view.Self.Record
+		if record.Serial == 0 || record.Serial == keptSerial && charter.Etcd() == keptEtcd {
+			return false
+		}
+		if a.dir.KeepRecord(charter, record) == nil {
+			keptEtcd, keptSerial = charter.Etcd(), record.Serial
+		} else {
+			pause(ctx, probeInterval) // the probe and the disk alarm say what is wrong
+		}
+		return false
+	})
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+}

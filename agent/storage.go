@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// This file tells peers and operators about the node's copy of the volume.
+
+// maxRangesShown keeps a badly damaged disk from filling the heartbeats.
+const maxRangesShown = 8
+
+func (a *agent) reportVolume() {
+	charter, volume := a.current().report.Charter, a.volume.Load()
+	if volume == nil {
+		return
+	}
+	status := volume.Status()
+	if status.Record.Serial > 0 {
+		a.learn(charter, status.Record)
+	}
+	alarms, resyncs := a.volumeAlarms(status), describeResyncs(status)
+	a.update(func(s *state) {
+		if r := &s.report; a.volume.Load() == volume { // else a later state has been reported
+			r.Promised, r.LagBlocks, r.Alarms, r.Resyncs = max(r.Promised, status.Promised), status.LagBlocks, alarms, resyncs
+			r.Log = &gossip.Log{LastEpoch: status.LastEpoch, End: status.End, Committed: status.Committed, Partial: status.Partial}
+		}
+	})
+}
+
+func describeResyncs(status replicate.Status) map[string]control.Resync {
+	resyncs := map[string]control.Resync{}
+	for node, progress := range status.Resync {
+		resync := control.Resync{DoneBytes: progress.DoneBytes, TotalBytes: progress.TotalBytes, BytesPerSecond: progress.BytesPerSecond}
+		if rate := resync.BytesPerSecond; rate > 0 {
+			resync.SecondsLeft = new((max(resync.TotalBytes-resync.DoneBytes, 0) + rate - 1) / rate)
+		}
+		resyncs[node] = resync
+	}
+	return resyncs
+}
+
+func (a *agent) volumeAlarms(status replicate.Status) []string {
+	alarms := slices.Clone(status.Alarms)
+	if len(status.Damaged) > 0 {
+		alarms = append(alarms, fmt.Sprintf("the copy on %s is damaged at %s, and is mended as soon as a node with a good copy is in touch: check that disk", a.cfg.Node, blocks(status.Damaged)))
+	}
+	if len(status.Lost) > 0 {
+		alarms = append(alarms, fmt.Sprintf("the copy on %s is damaged at %s, and no node has a good copy: the messages there are lost", a.cfg.Node, blocks(status.Lost)))
+	}
+	for _, dir := range status.SetAside {
+		alarms = append(alarms, a.setAsideWarning(dir))
+	}
+	return alarms
+}
+
+func (a *agent) setAsideWarning(dir string) string {
+	return fmt.Sprintf("a forced failover displaced messages on %s, which are set aside in %s: read them with agentctl export, and then remove that directory", a.cfg.Node, dir)
+}
+
+func blocks(ranges []replicate.Range) string {
+	var parts []string
+	for _, r := range ranges[:min(len(ranges), maxRangesShown)] {
+		if r.From == r.Through {
+			parts = append(parts, fmt.Sprintf("block %d", r.From))
+		} else {
+			parts = append(parts, fmt.Sprintf("blocks %d to %d", r.From, r.Through))
+		}
+	}
+	if more := len(ranges) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprintf("%d more places", more))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// copyWarnings are about min_copies.
+func (a *agent) copyWarnings(view gossip.View) (warnings []string) {
+	wanted, agreed := view.Self.MinCopies, true
+	for report := range view.Current {
+		if report.MinCopies != wanted {
+			agreed = false
+			warnings = append(warnings, a.cfg.Problem("min_copies", "it is %d on %s and %d on %s, and the active's counts; make it the same on every node",
+				wanted, a.cfg.Node, report.MinCopies, report.Member.Node).Error())
+		}
+	}
+	if record := view.Self.Record; agreed && record.Serial > 0 && record.MinCopies < wanted {
+		warnings = append(warnings, fmt.Sprintf("min_copies is lowered to %d until %d nodes are in sync: a confirmed message may be on fewer disks than the setting asks", record.MinCopies, wanted))
+	}
+	return warnings
+}
+
+// standingWarnings are about rules 9 and 10.
+func standingWarnings(view gossip.View) (warnings []string) {
+	self := view.Self
+	if self.Charter == nil {
+		return nil
+	}
+	if later := self.Superseded; later != nil {
+		return []string{self.Member.Node + " is of an old generation: " + supersededBy(later)}
+	}
+	if step := election.Compare(view); step.Stuck {
+		warnings = append(warnings, "no node may take over: "+step.Reason)
+	} else if step.Awaited != nil {
+		warnings = append(warnings, "no node may take over: "+step.Reason+"; if a node is lost for good, see agentctl failover --force")
+	}
+	own := self.Charter.Generation
+	for _, peer := range view.Peers {
+		switch theirs := peer.Foreign; {
+		case theirs == nil:
+		case theirs.Number < own.Number:
+			warnings = append(warnings, fmt.Sprintf("%s is refused: it is of generation %d, and the cluster was revived as generation %d; run agentctl reset on %[1]s", peer.Name, theirs.Number, own.Number))
+		case theirs.Number == own.Number:
+			warnings = append(warnings, fmt.Sprintf("%s is refused: the cluster was revived both on %s and on %s; run agentctl reset on the nodes of the side that you give up", peer.Name, own.By, theirs.By))
+		}
+	}
+	return warnings
+}
