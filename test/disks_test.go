@@ -55,10 +55,17 @@ func TestTwoBlankNodesFoundNoRivalCluster(t *testing.T) {
 		return strings.HasPrefix(rowOf(blanks[0], blanks[1]).Reason, "waiting for "+survivor.Name+":")
 	})
 	survivor.Start()
-	c.WaitFor("them to join as strangers", func() bool {
-		row := rowOf(survivor, blanks[0])
-		return row.Role == control.RolePassive && !row.InSync
-	})
+	waitWarning(c, survivor, "waiting for the earlier disks of")
+	if row := rowOf(survivor, blanks[0]); row.Role != control.RoleHalted || row.InSync {
+		t.Errorf("a blank node should have joined as a stranger: %+v", row)
+	}
+
+	// They hold nothing, so they need no reset.
+	_, err := blanks[0].Ctl("failover", "--force", "--yes")
+	must(t, err)
+	if c.WaitHealthy() != survivor {
+		t.Error("the node with the best log was not the one forced")
+	}
 }
 
 func TestDamageIsRefusedAndCanBeMended(t *testing.T) {

@@ -57,6 +57,11 @@ func join(view gossip.View, member gossip.Report) Founding {
 			member = report
 		}
 	}
+	if rival, split := view.Find(func(r gossip.Report) bool {
+		return r.Charter != nil && r.Charter.Generation != member.Charter.Generation && r.Charter.Generation.Number == member.Charter.Generation.Number
+	}); split {
+		return Founding{Reason: fmt.Sprintf("waiting: %s and %s belong to different revivals, so reset one of them", member.Member.Node, rival.Member.Node)}
+	}
 	if later := member.Superseded; later != nil {
 		return Founding{Reason: fmt.Sprintf("waiting for a node of generation %d, which was revived on %s", later.Number, later.By)}
 	}

@@ -81,6 +81,10 @@ func serve(cfg *embed.Config, out io.Writer, stop <-chan struct{}) error {
 	} else if err != nil {
 		return err
 	}
+	// Until a founder has applied its first entries, its log may not even name the members.
+	for cfg.ClusterState == embed.ClusterStateFlagNew && member.Server.AppliedIndex() == 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
 	fmt.Fprintln(out, "started")
 	select {
 	case <-stop:

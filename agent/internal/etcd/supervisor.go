@@ -15,6 +15,10 @@ import (
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
+	"go.uber.org/zap"
+
 	"github.com/warrenmq/warren/agent/internal/pki"
 )
 
@@ -127,6 +131,11 @@ func (s *Supervisor) plan(ctx context.Context) (launch, error) {
 	if err != nil {
 		return l, err
 	}
+	if logged && l.Founding && neverBegan(s.data()) {
+		if err := os.RemoveAll(s.data()); err != nil {
+			return l, err
+		}
+	}
 	urls := []string{s.PeerURLs[s.Name]}
 	for _, name := range s.Founders {
 		urls = append(urls, s.PeerURLs[name])
@@ -185,6 +194,13 @@ func hasLog(data string) (bool, error) {
 		return false, nil
 	}
 	return slices.ContainsFunc(files, func(file fs.DirEntry) bool { return filepath.Ext(file.Name()) == ".wal" }), err
+}
+
+// neverBegan reports whether a founder died between making its log and writing
+// the members to it. etcd would take that for a cluster with no members, and wait for ever.
+func neverBegan(data string) bool {
+	state, err := wal.Verify(zap.NewNop(), filepath.Join(data, "member", "wal"), &walpb.Snapshot{})
+	return err == nil && state.GetTerm() == 0
 }
 
 // writeCredentials is needed because etcd takes certificates from files only.
