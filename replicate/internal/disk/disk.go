@@ -13,6 +13,7 @@ type Dir interface {
 	Path(name string) string
 	// List returns the names in order.
 	List() ([]string, error)
+	Size(name string) (int64, error)
 	Open(name string) (File, error)
 	// Create makes an empty file, in place of any other of that name.
 	Create(name string) (File, error)
@@ -26,8 +27,13 @@ type File interface {
 	io.ReaderAt
 	io.WriterAt
 	io.Closer
+	// WriteParts is WriteAt for bytes that lie in several places.
+	WriteParts(parts [][]byte, offset int64) error
 	Size() (int64, error)
-	Truncate(size int64) error
+	// Allocate grows the file with zeros that a full disk will let it overwrite.
+	Allocate(size int64) error
+	// Evict makes the next read of these bytes come from the disk.
+	Evict(offset, length int64) error
 	Sync() error
 }
 

@@ -5,8 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 )
 
 // Durable returns the directory at path, which it makes if need be.
@@ -25,9 +23,12 @@ func Scratch(path string) (Dir, error) {
 	return osDir{path: path}, os.MkdirAll(path, 0o700)
 }
 
+// ReadOnly returns the directory at path, whose files it opens only to be read.
+func ReadOnly(path string) Dir { return osDir{path: path, readOnly: true} }
+
 type osDir struct {
-	path    string
-	durable bool
+	path              string
+	durable, readOnly bool
 }
 
 func (d osDir) Path(name string) string { return filepath.Join(d.path, name) }
@@ -39,6 +40,14 @@ func (d osDir) List() ([]string, error) {
 		names[i] = entry.Name()
 	}
 	return names, err
+}
+
+func (d osDir) Size(name string) (int64, error) {
+	info, err := os.Stat(d.Path(name))
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
 }
 
 func (d osDir) Open(name string) (File, error)   { return d.open(name, 0) }
@@ -54,7 +63,10 @@ func (d osDir) Sync() error {
 }
 
 func (d osDir) open(name string, flags int) (File, error) {
-	file, err := os.OpenFile(d.Path(name), os.O_RDWR|flags, 0o600)
+	if flags |= os.O_RDWR; d.readOnly {
+		flags = os.O_RDONLY
+	}
+	file, err := os.OpenFile(d.Path(name), flags, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -67,30 +79,4 @@ func syncDir(path string) error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
-}
-
-type osFile struct {
-	*os.File
-	durable bool
-}
-
-func (f osFile) Size() (int64, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return 0, err
-	}
-	return info.Size(), nil
-}
-
-// Sync is fdatasync, which covers the size but spares the journal the times.
-func (f osFile) Sync() error {
-	for f.durable {
-		switch err := unix.Fdatasync(int(f.Fd())); {
-		case err == nil:
-			return nil
-		case !errors.Is(err, unix.EINTR):
-			return &fs.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
-		}
-	}
-	return nil
 }

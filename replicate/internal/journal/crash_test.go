@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -13,70 +15,92 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/journal"
 )
 
+const seeds = 100
+
 // model is what a journal should hold.
 type model struct {
-	blocks              []block.Block
+	log                 chain
+	base                block.Base
 	promised, committed uint64
+	// bad has the blocks that may be unreadable.
+	bad map[uint64]bool
 }
 
-func (m *model) apply(w journal.Write) {
-	if w.Block == nil {
-		m.promised = w.Promise
-		return
-	}
-	m.blocks = append(slices.Clone(m.blocks[:w.Block.Number()-1]), w.Block)
+func (m model) clone() model {
+	m.log, m.bad = slices.Clip(m.log), maps.Clone(m.bad)
+	return m
 }
 
-// randomWrite appends, cuts or promises. As in a catch-up, a block may call
-// others committed that are not synced here yet.
-func (m *model) randomWrite(random *rand.Rand) journal.Write {
-	after := uint64(len(m.blocks))
-	switch random.IntN(8) {
-	case 0:
-		return journal.Write{Promise: m.promised + 1}
-	case 1:
-		after -= random.Uint64N(after - m.committed + 1)
-	case 2:
-		m.committed += random.Uint64N(after - m.committed + 1)
-	}
-	header := block.Header{Number: after + 1, Epoch: m.promised + 1, Commit: m.committed}
-	if after > 0 {
-		header.Previous = m.blocks[after-1].CRC()
-	}
-	// With few sizes, a new frame often ends just where one that was cut began.
-	// No two are alike, since the protocol cuts only where logs differ.
-	payload := bytes.Repeat(fmt.Appendf(nil, "%016x", random.Uint64()), 1+2*random.IntN(3))
-	return journal.Write{Block: block.New(header, payload)}
+func (m *model) cut(end uint64) {
+	m.log, m.committed = slices.Clip(m.log[:end]), min(m.committed, end)
+	maps.DeleteFunc(m.bad, func(number uint64, _ bool) bool { return number > end })
 }
 
 // crashTest works on a journal until the disk fails, again and again.
 type crashTest struct {
 	*testing.T
-	random       *rand.Rand
-	dir          *disktest.Dir
-	segmentBytes int64
+	random  *rand.Rand
+	dir     *disktest.Dir
+	options journal.Options
+	// harms says that files are damaged too, and harmed that one has been since the last check.
+	harms, harmed bool
+	lostPower     bool
+	scale         int
+	epoch         uint64
 	// possible has the last state that was reported stored, and each that was on its way.
 	possible []model
+	// doubtful blocks were bad when the disk failed. The page cache may hold an
+	// unfinished mend of one, which the next power loss undoes.
+	doubtful map[uint64]bool
 }
 
-func TestJournalKeepsWhatItStoredWhereverItIsInterrupted(t *testing.T) {
-	for seed := range uint64(300) {
+func TestJournalKeepsWhatItStoredWhereverItIsInterrupted(t *testing.T) { runCrashTests(t, false) }
+
+func TestDamageNeverPassesUnnoticedAndCanAlwaysBeMended(t *testing.T) { runCrashTests(t, true) }
+
+func runCrashTests(t *testing.T, harms bool) {
+	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			c := crashTest{T: t, random: random, dir: disktest.New(), segmentBytes: 1 << random.IntN(13), possible: []model{{}}}
+			c := crashTest{T: t, random: random, dir: disktest.New(), harms: harms, scale: 1, epoch: 1, doubtful: map[uint64]bool{}}
+			c.options = journal.Options{SegmentBytes: 256 << random.IntN(5), ReserveBytes: 1000 * random.Int64N(2), Salt: 1}
+			if seed%10 == 0 { // large enough for an index
+				c.scale, c.options.SegmentBytes = 100, 64<<10
+			}
+			c.possible = []model{{base: block.Untrimmed, bad: map[uint64]bool{}}}
 			for range 20 {
-				c.dir.FailAfter(random.IntN(40))
+				c.dir.FailAfter(random.IntN(150))
 				c.live()
 				if random.IntN(2) == 0 {
-					c.dir = c.dir.AfterPowerLoss(random)
+					c.dir, c.lostPower = c.dir.AfterPowerLoss(random), true
+				}
+				if harms && !c.harmed && random.IntN(2) == 0 {
+					c.harm()
 				}
 			}
 		})
 	}
 }
 
+// harm spares the state, whose copies may not both be whole after a crash.
+func (c *crashTest) harm() {
+	if names, _ := c.dir.List(); len(names) > 2 {
+		name := names[c.random.IntN(len(names)-2)]
+		size, _ := c.dir.Size(name)
+		at := c.random.Int64N(size + 1)
+		switch c.harmed = true; c.random.IntN(4) {
+		case 0:
+			c.dir.Delete(name)
+		case 1:
+			c.dir.Shorten(name, at)
+		default:
+			c.dir.FlipBit(name, 8*at)
+		}
+	}
+}
+
 func (c *crashTest) live() {
-	j, found, err := journal.Open(c.dir, owner, journal.Options{SegmentBytes: c.segmentBytes})
+	j, found, err := journal.Open(c.dir, owner, c.options)
 	if err == nil {
 		c.checkRecovery(j, found)
 	}
@@ -84,12 +108,16 @@ func (c *crashTest) live() {
 		state := c.possible[0]
 		writes := make([]journal.Write, 1+c.random.IntN(5))
 		for i := range writes {
-			writes[i] = state.randomWrite(c.random)
-			state.apply(writes[i])
+			state = state.clone()
+			writes[i] = c.randomWrite(&state)
 			c.possible = append(c.possible, state)
 		}
 		if err = j.Store(writes); err == nil {
 			c.possible = []model{state}
+			c.checkBlocks(j, state)
+		}
+		if err == nil && c.random.IntN(2) == 0 {
+			err = j.Tidy()
 		}
 	}
 	if !errors.Is(err, disktest.ErrInjected) {
@@ -97,30 +125,113 @@ func (c *crashTest) live() {
 	}
 }
 
-// checkRecovery wants the start of some possible log, with all that they share.
-func (c *crashTest) checkRecovery(j *journal.Journal, found journal.Contents) {
-	got := model{blocks: readAll(c.T, j, found.History.End), promised: found.Promised, committed: found.Committed}
-	oldest, newest := c.possible[0], c.possible[len(c.possible)-1]
-	shared := len(oldest.blocks)
-	for _, m := range c.possible {
-		shared = min(shared, inCommon(oldest.blocks, m.blocks))
+func (c *crashTest) between(low, high uint64) uint64 { return low + c.random.Uint64N(high-low+1) }
+
+// grow may call blocks committed that are not synced here yet, as in a catch-up.
+// With few sizes, a new frame often ends just where one that was cut began.
+func (c *crashTest) grow(m *model) block.Block {
+	if c.random.IntN(2) == 0 {
+		m.committed = c.between(m.committed, m.log.end())
 	}
-	switch {
-	case len(got.blocks) < shared:
-		c.Fatalf("%d blocks are left of %d", len(got.blocks), shared)
-	case !slices.ContainsFunc(c.possible, func(m model) bool { return inCommon(m.blocks, got.blocks) == len(got.blocks) }):
-		c.Fatalf("these %d blocks were never the log", len(got.blocks))
-	case got.promised < oldest.promised || got.promised > newest.promised:
-		c.Fatalf("the promise is %d, want %d to %d", got.promised, oldest.promised, newest.promised)
-	case got.committed > newest.committed:
-		c.Fatalf("the commit point is %d, want at most %d", got.committed, newest.committed)
-	}
-	c.possible = []model{got}
+	payload := bytes.Repeat(fmt.Appendf(nil, "%016x", c.random.Uint64()), c.scale*(1+2*c.random.IntN(3)))
+	m.log = append(m.log, m.log.next(c.epoch, m.committed, payload))
+	return m.log[len(m.log)-1]
 }
 
-func inCommon(a, b []block.Block) (count int) {
-	for count < min(len(a), len(b)) && bytes.Equal(a[count], b[count]) {
-		count++
+// randomWrite makes one, and applies it to m.
+func (c *crashTest) randomWrite(m *model) journal.Write {
+	bad := slices.Sorted(maps.Keys(m.bad))
+	switch kind := c.random.IntN(40); {
+	case kind == 0 || m.log.end()+1 < m.base.First:
+		m.cut(c.between(0, m.log.end()))
+		for c.epoch++; c.random.IntN(4) > 0; {
+			c.grow(m)
+		}
+		m.base, m.committed = block.Base{First: m.log.end() + 1, Anchor: m.log.end() + 2}, m.log.end()
+		clear(m.bad)
+		return journal.Write{Restart: &journal.Origin{Base: m.base, History: m.log.history(), LastCRC: m.log.lastCRC()}}
+	case kind < 3:
+		m.promised++
+		return journal.Write{Promise: m.promised}
+	case kind < 6 && m.committed >= max(m.base.First, m.base.Anchor):
+		m.base = block.Base{First: c.between(m.base.First, m.committed+1), Anchor: m.committed}
+		maps.DeleteFunc(m.bad, func(number uint64, _ bool) bool { return number < m.base.First })
+		from := c.between(1, m.base.First)
+		return journal.Write{Trim: &journal.Trim{Base: m.base, Keep: []block.Range{{From: from, Through: from}}}}
+	case kind < 20 && len(bad) > 0:
+		delete(m.bad, bad[0])
+		return journal.Write{Mend: m.log[bad[0]-1]}
 	}
-	return count
+
+	if c.random.IntN(8) == 0 {
+		floor := m.base.First - 1
+		if c.random.IntN(4) > 0 { // else it is forced
+			floor = max(floor, m.committed)
+		}
+		m.cut(c.between(floor, m.log.end()))
+		c.epoch++
+		c.possible = append(c.possible, m.clone())
+	}
+	if c.random.IntN(20) > 0 {
+		return journal.Write{Block: c.grow(m)}
+	}
+	first := m.log.end() + 1
+	for range 1 + c.random.IntN(6) {
+		m.bad[c.grow(m).Number()] = true
+	}
+	return journal.Write{Hole: &journal.Hole{First: first, History: m.log.history(), LastCRC: m.log.lastCRC()}}
+}
+
+func (c *crashTest) checkBlocks(j *journal.Journal, m model) {
+	for _, number := range badBlocks(c, j, m.log, m.base.First) {
+		if !m.bad[number] {
+			c.Fatalf("block %d is bad", number)
+		}
+	}
+}
+
+// checkRecovery wants one of the possible states. Only harm may shorten it, and
+// if a block is lost that a later one called committed, Open must say so.
+func (c *crashTest) checkRecovery(j *journal.Journal, found journal.Contents) {
+	oldest, newest, end := c.possible[0], c.possible[len(c.possible)-1], found.History.End
+	if found.Promised < oldest.promised || found.Promised > newest.promised {
+		c.Fatalf("the promise is %d, want %d to %d", found.Promised, oldest.promised, newest.promised)
+	}
+	i := slices.IndexFunc(c.possible, func(m model) bool {
+		excused := c.harmed && (found.Shortened || end+1 == m.log.end() || end >= m.committed || found.TornBytes > 0)
+		if end > m.log.end() || end < m.log.end() && !excused {
+			return false
+		}
+		kept := m.log[:end]
+		return found.Base == m.base && found.LastCRC == kept.lastCRC() && (end == 0 || reflect.DeepEqual(found.History, kept.history()))
+	})
+	if i < 0 {
+		c.Fatalf("%+v was never the state", found)
+	}
+	got := c.possible[i].clone()
+	got.cut(end)
+	got.promised, got.committed = found.Promised, found.Committed
+	if !slices.ContainsFunc(c.possible, func(m model) bool { return m.committed >= found.Committed }) {
+		c.Fatalf("block %d was never committed", found.Committed)
+	}
+
+	for _, m := range c.possible {
+		maps.Copy(c.doubtful, m.bad)
+	}
+	clear(got.bad)
+	for _, number := range badBlocks(c, j, got.log, got.base.First) {
+		if !c.harmed && !c.doubtful[number] {
+			c.Fatalf("block %d is bad", number)
+		}
+		got.bad[number] = true
+	}
+	for _, number := range numbers(found.Damaged...) {
+		if !got.bad[number] {
+			c.Fatalf("block %d is called damaged, and is good", number)
+		}
+	}
+	if c.lostPower {
+		clear(c.doubtful)
+	}
+	c.possible, c.harmed, c.lostPower = []model{got}, false, false
 }

@@ -1,52 +1,42 @@
-// Package journal keeps one copy of a volume in a directory: a state file with
-// the promised epoch, and the blocks in segment files.
-//
-// A segment is named after its first block. It starts with a header,
-//
-//	0          8         12     16      24    28
-//	| WARRENSG | version | salt | first | CRC |
-//
-// and goes on with frames, one for each block:
-//
-//	0       4      12
-//	| check | safe | block ...
-//
-// Safe is the last block that was both committed and synced on this disk when
-// the frame was written. Check is a CRC-32C of the salt, the frame's offset,
-// safe and the block's header, so a frame can be recognised after a hole, and
-// a message body cannot pass for one.
-//
-// That tells damage from a torn tail. A segment is synced before the next is
-// made, so only the last can be torn. A bad block there is damage if a later
-// frame calls it safe. Otherwise it is cut, with all that follows.
 package journal
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/disk"
 )
 
-// Journal may be read by many goroutines while one stores.
+var (
+	// ErrDamaged marks the loss of bytes that had been stored.
+	ErrDamaged = errors.New("is damaged")
+	// ErrTrimmed marks a block below the base that is gone.
+	ErrTrimmed = errors.New("has been trimmed")
+
+	errReadOnly = errors.New("the journal is open only to be read")
+)
+
+// Journal may be read by many goroutines, while one stores and one tidies.
 type Journal struct {
-	dir          disk.Dir
-	segmentBytes int64
+	dir    disk.Dir
+	spares *spares
+	ahead  readAhead
 
-	// mu guards the list and each segment's offsets.
-	mu       sync.RWMutex
-	segments []*segment
+	// mu guards what readers use. The storing goroutine reads it without.
+	mu sync.RWMutex
+	state
+	keep []block.Range
+	// moves counts the times that blocks have left their places. A reader that
+	// sees it change has looked in the wrong place.
+	moves   uint64
+	indexes indexes
 
-	state   state
-	end     uint64
-	lastCRC uint32
-	synced  uint64
-	// frames are those of the last segment that have not been written yet.
-	frames []byte
+	// tail is the file of the open segment.
+	tail    disk.File
+	batch   batch
+	mending mending
 	// failure is final: after a failed write or sync, the page cache may show
 	// bytes that the disk will never get.
 	failure error
@@ -61,162 +51,86 @@ func (j *Journal) Store(writes []Write) error {
 }
 
 func (j *Journal) store(writes []Write) error {
+	grew := false
 	for _, w := range writes {
-		var err error
-		switch {
-		case w.Block != nil:
-			err = j.put(w.Block)
-		case w.Mend != nil:
-			err = j.mend(w.Mend)
-		case w.Restart != nil:
-			err = j.restart(*w.Restart)
-		case w.Trim != nil:
-			if err = j.flush(); err == nil && w.Trim.Base.First >= j.state.Base.First {
-				j.state.Base = w.Trim.Base
-				err = j.state.save(j.dir)
-			}
-		default:
-			j.state.Promised = w.Promise
-			err = j.state.save(j.dir)
-		}
-		if err != nil {
+		if err := j.apply(w); err != nil {
 			return err
 		}
+		grew = grew || w.Block != nil || w.Hole != nil
 	}
-	return j.flush()
-}
-
-func (j *Journal) put(b block.Block) error {
-	if b.Number() <= j.end {
-		if err := j.cut(b.Number() - 1); err != nil {
-			return err
-		}
-	}
-	if b.Number() != j.end+1 || b.Previous() != j.lastCRC {
-		return fmt.Errorf("block %d does not continue the log in %s, which ends at block %d", b.Number(), j.dir.Path(""), j.end)
-	}
-	if last := j.last(); last.size() >= j.segmentBytes && j.end >= last.first {
-		if err := j.roll(); err != nil {
-			return err
-		}
-	}
-	last := j.last()
-	j.frames = last.appendFrame(j.frames, min(b.Commit(), j.synced), b)
-	j.mu.Lock()
-	last.offsets = append(last.offsets, last.size()+frameBytes+int64(len(b)))
-	j.mu.Unlock()
-	j.end, j.lastCRC = b.Number(), b.CRC()
-	return nil
-}
-
-func (j *Journal) flush() error {
-	if len(j.frames) == 0 {
-		return nil
-	}
-	last := j.last()
-	if _, err := last.file.WriteAt(j.frames, last.size()-int64(len(j.frames))); err != nil {
+	if err := errors.Join(j.flush(), j.mending.sync()); err != nil {
 		return err
 	}
-	if err := last.file.Sync(); err != nil {
-		return err
+	if grew && j.shortened || j.mending.unsaved {
+		j.shortened, j.mending.unsaved = j.shortened && !grew, false
+		if err := j.save(); err != nil {
+			return err
+		}
 	}
-	j.frames, j.synced = j.frames[:0], j.end
-	return nil
+	return j.writeIndexes()
 }
 
-func (j *Journal) roll() error {
+func (j *Journal) apply(w Write) error {
+	if w.Block != nil {
+		return j.put(w.Block)
+	}
 	if err := j.flush(); err != nil {
 		return err
 	}
-	next, err := createSegment(j.dir, j.end+1)
-	if err != nil {
-		return err
+	switch {
+	case w.Mend != nil:
+		return j.mend(w.Mend)
+	case w.Hole != nil:
+		return j.putHole(*w.Hole)
+	case w.Trim != nil:
+		return j.trim(*w.Trim)
+	case w.Restart != nil:
+		return j.restart(*w.Restart)
+	default:
+		j.promised = max(j.promised, w.Promise)
+		return j.save()
 	}
+}
+
+// change makes one that readers can see.
+func (j *Journal) change(apply func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.segments = append(j.segments, next)
-	return nil
+	apply()
 }
 
-// cut works from the back and syncs each step, so that a power cut leaves a
-// prefix of the old log and never old frames behind new ones.
-func (j *Journal) cut(end uint64) error {
-	if err := j.flush(); err != nil {
-		return err
-	}
-	j.end, j.synced, j.lastCRC = end, end, j.state.Origin.LastCRC
-	if end > j.state.Origin.History.End {
-		kept, err := j.Read(end)
-		if err != nil {
-			return err
-		}
-		j.lastCRC = kept.CRC()
-	}
-
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for j.last().first > end+1 {
-		last := j.last()
-		j.segments = j.segments[:len(j.segments)-1]
-		if err := errors.Join(last.file.Close(), j.dir.Remove(last.name)); err != nil {
-			return err
-		}
-		if err := j.dir.Sync(); err != nil {
-			return err
-		}
-	}
-	last := j.last()
-	last.offsets = last.offsets[:end+1-last.first+1]
-	if err := last.file.Truncate(last.size()); err != nil {
-		return err
-	}
-	return last.file.Sync()
-}
-
-func (j *Journal) last() *segment { return j.segments[len(j.segments)-1] }
-
-// Read returns a block that Store has stored, with its checksum verified.
-func (j *Journal) Read(number uint64) (block.Block, error) {
-	holder, from, to := j.locate(number)
-	if holder == nil && to < 0 {
-		return nil, fmt.Errorf("block %d %w", number, ErrTrimmed)
-	}
-	if holder == nil {
-		return nil, fmt.Errorf("the log in %s has no block %d", j.dir.Path(""), number)
-	}
-	data := make([]byte, to-from)
-	if _, err := holder.file.ReadAt(data, from); err != nil {
-		return nil, fmt.Errorf("read block %d: %w", number, err)
-	}
-	b, _, err := holder.parseFrame(data, from, number)
-	if err != nil {
-		return nil, damaged(j.dir.Path(holder.name), "block %d: %v", number, err)
-	}
-	return b, nil
-}
-
-func (j *Journal) locate(number uint64) (holder *segment, from, to int64) {
+// Bytes is what the blocks from that one on take in the log, to within 1 MiB.
+// It does no I/O.
+func (j *Journal) Bytes(from uint64) int64 {
 	j.mu.RLock()
 	defer j.mu.RUnlock()
-	after, _ := slices.BinarySearchFunc(j.segments, number+1, func(s *segment, first uint64) int {
-		return cmp.Compare(s.first, first)
-	})
-	if after == 0 {
-		return nil, 0, -1
+	i := j.segments.reaching(from)
+	if i == len(j.segments) {
+		return 0
 	}
-	holder = j.segments[after-1]
-	i := number - holder.first
-	if i+1 >= uint64(len(holder.offsets)) {
-		return nil, 0, 0
-	}
-	return holder, holder.offsets[i], holder.offsets[i+1]
+	return j.segments.bytes() - j.segments[i].before - j.segments[i].bytesBefore(from)
 }
 
-// Close must not run beside Store.
-func (j *Journal) Close() error {
-	var err error
-	for _, s := range j.segments {
-		err = errors.Join(err, s.file.Close())
+// Untidy reports whether Tidy has work. It does no I/O.
+func (j *Journal) Untidy() bool { return j.spares.untidy() }
+
+// Tidy does one of the slow chores that Store leaves: it allocates a spare
+// segment, or removes one. An error does the journal no harm, and makes Untidy
+// false until the spares change; a later call tries again.
+func (j *Journal) Tidy() error {
+	if err := j.spares.tidy(); err != nil {
+		return fmt.Errorf("keep spare segments in %s: %w", j.dir.Path(""), err)
 	}
-	return err
+	return nil
+}
+
+// Close must not run beside Store or Tidy.
+func (j *Journal) Close() error { return errors.Join(j.closeTail(), j.mending.close()) }
+
+func (j *Journal) closeTail() error {
+	file := j.tail
+	if j.tail = nil; file == nil {
+		return nil
+	}
+	return file.Close()
 }

@@ -3,7 +3,12 @@ package journal_test
 import (
 	"bytes"
 	"errors"
-	"strings"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/warrenmq/warren/replicate/internal/block"
@@ -12,148 +17,262 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/journal"
 )
 
-var owner = journal.Owner{Cluster: "warren", Disk: "one"}
-
-const (
-	stateFile    = "state.json"
-	firstSegment = "00000000000000000001.segment"
-	// The layout of a journal that fill has written.
-	headerBytes, frameBytes = 28, 12 + block.HeaderBytes + 2
-	oneSegment, twoBlocks   = 1 << 20, headerBytes + 2*frameBytes
-)
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// fill stores a promise and six blocks, of which the last calls the fourth committed.
-func fill(t *testing.T, segmentBytes int64) (*disktest.Dir, *journal.Journal) {
-	t.Helper()
-	dir := disktest.New()
-	j, _, err := journal.Open(dir, owner, journal.Options{SegmentBytes: segmentBytes})
-	must(t, err)
-	must(t, j.Store([]journal.Write{{Promise: 7}}))
-	var previous uint32
-	for i := range uint64(6) {
-		b := block.New(block.Header{Previous: previous, Number: i + 1, Epoch: 7, Commit: max(i, 1) - 1}, []byte("hi"))
-		must(t, j.Store([]journal.Write{{Block: b}}))
-		previous = b.CRC()
-	}
-	return dir, j
-}
-
-func readAll(t *testing.T, j *journal.Journal, end uint64) (blocks []block.Block) {
-	t.Helper()
-	for number := range end {
-		b, err := j.Read(number + 1)
-		must(t, err)
-		blocks = append(blocks, b)
-	}
-	return blocks
-}
-
-func content(t *testing.T, dir disk.Dir, name string) []byte {
-	t.Helper()
-	file, err := dir.Open(name)
-	must(t, err)
-	data, err := disk.ReadAll(file)
-	must(t, err)
-	return data
-}
-
-func flip(t *testing.T, dir disk.Dir, name string, offset int) {
-	t.Helper()
-	file, err := dir.Open(name)
-	must(t, err)
-	_, err = file.WriteAt([]byte{content(t, dir, name)[offset] ^ 2}, int64(offset))
-	must(t, err)
-}
-
-func TestBadByteIsDamageUpToTheCommitPointAndATornTailAfter(t *testing.T) {
-	for offset := headerBytes; offset < headerBytes+6*frameBytes; offset++ {
-		dir, running := fill(t, oneSegment)
-		flip(t, dir, firstSegment, offset)
-		before := content(t, dir, firstSegment)
-		bad := uint64((offset-headerBytes)/frameBytes + 1)
-		if _, err := running.Read(bad); !errors.Is(err, journal.ErrDamaged) {
-			t.Fatalf("byte %d: reading block %d: %v", offset, bad, err)
-		}
-
-		_, found, err := journal.Open(dir, owner, journal.Options{SegmentBytes: oneSegment})
-		if bad <= 4 {
-			if !errors.Is(err, journal.ErrDamaged) || !bytes.Equal(content(t, dir, firstSegment), before) {
-				t.Fatalf("byte %d, in committed block %d: got %v, want damage and no cut", offset, bad, err)
-			}
-		} else if err != nil || found.History.End != bad-1 || found.TornBytes != int64(7-bad)*frameBytes {
-			t.Fatalf("byte %d, in block %d: got %+v, %v, want a cut", offset, bad, found, err)
-		}
-	}
-}
-
-func TestDamageToFiles(t *testing.T) {
-	const secondSegment, thirdSegment = "00000000000000000003.segment", "00000000000000000005.segment"
-	remove := func(names ...string) func(*testing.T, disk.Dir) {
-		return func(t *testing.T, dir disk.Dir) {
-			for _, name := range names {
-				must(t, dir.Remove(name))
-			}
-		}
-	}
-	for name, harm := range map[string]func(*testing.T, disk.Dir){
-		"no state":             remove(stateFile),
-		"no first segment":     remove(firstSegment),
-		"no middle segment":    remove(secondSegment),
-		"no segment at all":    remove(firstSegment, secondSegment, thirdSegment),
-		"a segment's header":   func(t *testing.T, dir disk.Dir) { flip(t, dir, thirdSegment, 12) },
-		"a full segment's end": func(t *testing.T, dir disk.Dir) { flip(t, dir, secondSegment, twoBlocks-1) },
-		"the promise": func(t *testing.T, dir disk.Dir) {
-			flip(t, dir, stateFile, bytes.Index(content(t, dir, stateFile), []byte(":7,"))+1)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			dir, _ := fill(t, twoBlocks)
-			harm(t, dir)
-			if _, found, err := journal.Open(dir, owner, journal.Options{SegmentBytes: twoBlocks}); !errors.Is(err, journal.ErrDamaged) {
-				t.Errorf("got %+v, %v", found, err)
-			}
-		})
-	}
-}
-
-// An operator who is told of damage may well wipe the directory.
-func TestRefusalsThatAreNotDamage(t *testing.T) {
-	refused := func(dir disk.Dir, as journal.Owner, want string) {
-		t.Helper()
-		_, _, err := journal.Open(dir, as, journal.Options{SegmentBytes: oneSegment})
-		if err == nil || errors.Is(err, journal.ErrDamaged) || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
-	}
-	dir, _ := fill(t, oneSegment)
-	refused(dir, journal.Owner{Cluster: "warren", Disk: "two"}, "belongs to disk one of cluster warren")
-	refused(dir, journal.Owner{Cluster: "other", Disk: "one"}, "belongs to disk one of cluster warren")
-	flip(t, dir, firstSegment, 8)
-	refused(dir, owner, firstSegment+" has format version 3")
-	must(t, disk.Put(dir, stateFile, []byte(`{"format": 2, "promised": {"epoch": 7}}`)))
-	refused(dir, owner, stateFile+" has format version 2")
-}
-
 func TestJournalTakesNothingAfterAFailure(t *testing.T) {
-	dir, j := fill(t, oneSegment)
-	dir.FailAfter(0)
-	failure := j.Store([]journal.Write{{Promise: 8}})
-	dir.FailAfter(-1)
-	if err := j.Store([]journal.Write{{Promise: 9}}); failure == nil || !errors.Is(err, failure) {
+	r := filled(t)
+	r.fake.FailAfter(0)
+	failure := r.Store([]journal.Write{{Promise: 8}})
+	r.fake.FailAfter(-1)
+	if err := r.Store([]journal.Write{{Promise: 9}}); failure == nil || !errors.Is(err, failure) {
 		t.Errorf("got %v after %v", err, failure)
 	}
 }
 
 func TestBlockMustContinueTheChain(t *testing.T) {
-	_, j := fill(t, oneSegment)
-	if j.Store([]journal.Write{{Block: block.New(block.Header{Number: 7, Epoch: 7}, nil)}}) == nil {
-		t.Error("a block of another log was stored")
+	for _, number := range []uint64{3, 12, 13} {
+		if filled(t).Store([]journal.Write{{Block: block.New(block.Header{Number: number, Epoch: 7}, nil)}}) == nil {
+			t.Errorf("block %d of another log was stored", number)
+		}
 	}
+}
+
+func TestBatchIsOneWriteAndOneSync(t *testing.T) {
+	r := newRig(t, journal.Options{})
+	r.append(1, 8)
+	r.fake.FailAfter(2)
+	r.append(20, 2000)
+}
+
+// countingDir counts the bytes that are read.
+type countingDir struct {
+	disk.Dir
+	bytes *int
+}
+
+func (d countingDir) Open(name string) (disk.File, error) {
+	file, err := d.Dir.Open(name)
+	return countingFile{file, d.bytes}, err
+}
+
+type countingFile struct {
+	disk.File
+	bytes *int
+}
+
+func (f countingFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(p, offset)
+	*f.bytes += n
+	return n, err
+}
+
+func TestLittleIsRead(t *testing.T) {
+	const segmentBytes = 128 << 10
+	r := newRig(t, journal.Options{SegmentBytes: segmentBytes})
+	r.append(60000, 114) // more segments than keep their index in memory
+	var read int
+	r.dir = countingDir{r.dir, &read}
+	reads := func(what string, most int64, do func()) {
+		read = 0
+		if do(); int64(read) > most {
+			t.Errorf("%s reads %d bytes, want at most %d", what, read, most)
+		}
+	}
+	readBlock := func(number uint64) {
+		if b, err := r.Read(number); err != nil || !bytes.Equal(b, r.log[number-1]) {
+			t.Fatalf("block %d: %v", number, err)
+		}
+	}
+	reads("opening", 2*segmentBytes, r.reopen)
+	reads("one block", 17<<10, func() { readBlock(30000) })
+	reads("every block", r.log.bytes()*11/10, func() {
+		for number := range r.log.end() {
+			readBlock(number + 1)
+		}
+	})
+
+	name, _ := r.find(1)
+	_, lastAt := r.find(r.firstAfter(name) - 1)
+	r.fake.FlipBit(name, 8*(lastAt+frameBytes+150))
+	r.reopen()
+	readBlock(1)
+	r.append(1, 8)
+	r.reopen()
+	reads("a block whose index was made again", 17<<10, func() { readBlock(1) })
+}
+
+// firstAfter returns the first block that is not in the first segment.
+func (r *rig) firstAfter(name string) uint64 {
+	content := r.content(name)
+	return uint64(slices.IndexFunc(r.log, func(b block.Block) bool { return !bytes.Contains(content, b) })) + 1
+}
+
+func TestBytesIsRightToAMebibyte(t *testing.T) {
+	r := newRig(t, journal.Options{})
+	for range 4 {
+		r.append(2, block.MaxPayloadBytes)
+		r.append(1000, 0)
+		r.append(3, 700<<10)
+	}
+	for range 2 {
+		want := r.log.bytes()
+		if got := r.Bytes(1); got != want {
+			t.Errorf("the log takes %d bytes, want %d", got, want)
+		}
+		for i := range r.log {
+			if got := r.Bytes(uint64(i + 1)); max(got-want, want-got) > 1<<20 {
+				t.Fatalf("from block %d it takes %d bytes, want %d", i+1, got, want)
+			}
+			want -= r.log[i : i+1].bytes()
+		}
+		r.reopen()
+	}
+}
+
+func TestKeptBlocksOutlastATrim(t *testing.T) {
+	r := filled(t)
+	wantTrimmed := func(number uint64, want bool) {
+		t.Helper()
+		if b, err := r.Read(number); errors.Is(err, journal.ErrTrimmed) != want || !want && !bytes.Equal(b, r.log[number-1]) {
+			t.Errorf("block %d: %v", number, err)
+		}
+	}
+	r.trim(10, block.Range{From: 2, Through: 2})
+	r.append(20, 8)
+	wantTrimmed(2, false)
+	wantTrimmed(6, true)
+	r.trim(9)
+	wantTrimmed(2, false)
+	r.trim(10)
+	wantTrimmed(2, true)
+	if r.reopen(); r.found.Base != (block.Base{First: 10, Anchor: 31}) || !slices.Equal(r.found.History.Runs, r.log.history().Runs) {
+		t.Errorf("found %+v", r.found)
+	}
+}
+
+func TestSpaceIsReusedAndGivenBack(t *testing.T) {
+	const segmentBytes = 256 << 10
+	r := newRig(t, journal.Options{SegmentBytes: segmentBytes})
+	r.append(1, 8)
+	if r.tidy(); r.fake.Used() > 68<<10 {
+		t.Errorf("an idle journal takes %d bytes", r.fake.Used())
+	}
+	r.append(3000, 1000)
+	r.trim(r.log.end())
+	if r.tidy(); r.fake.Used() > 3*segmentBytes+4<<10 {
+		t.Errorf("an emptied journal takes %d bytes", r.fake.Used())
+	}
+	files := r.segmentFiles()
+	for range 30 {
+		r.append(100, 1000)
+		r.trim(r.log.end())
+		r.tidy()
+	}
+	if got := r.segmentFiles(); !slices.Equal(got, files) {
+		t.Errorf("the files were %v, and are %v", files, got)
+	}
+	r.reopen()
+	r.wantBad(r.log.end())
+}
+
+func TestReserveCanBeSpentOnAFullDisk(t *testing.T) {
+	const reserve = 200 << 10
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		r := newRig(t, journal.Options{SegmentBytes: 4 << 10 << random.IntN(8), ReserveBytes: reserve})
+		r.append(random.IntN(1000), 500)
+		r.tidy()
+		r.fake.Limit(r.fake.Used())
+		r.reopen()
+		for spent := 0; ; {
+			size := random.IntN(int(min(r.options.SegmentBytes/4, reserve)) - 48)
+			if spent += size + 48; spent > reserve {
+				break
+			}
+			if random.IntN(20) == 0 {
+				r.epoch++
+				r.store(journal.Write{Promise: r.epoch})
+			}
+			r.append(1, size)
+			if err := r.Tidy(); err != nil && r.Untidy() {
+				t.Fatalf("Tidy would spin on %v", err)
+			}
+		}
+		r.trim(r.log.end())
+		r.reopen()
+		r.wantBad(r.log.end())
+	}
+}
+
+func TestSetAsideKeepsTheTailAndItsHoles(t *testing.T) {
+	for bad := uint64(4); bad <= 11; bad++ {
+		r := filled(t)
+		name, offset := r.find(bad)
+		r.fake.FlipBit(name, 8*offset)
+		into := disktest.New()
+		must(t, r.SetAside(1, into))
+		must(t, r.SetAside(3, into))
+
+		into = into.AfterPowerLoss(rand.New(rand.NewPCG(bad, 0)))
+		into.FailAfter(0)
+		aside, found, err := journal.Inspect(into)
+		must(t, err)
+		if got := badBlocks(t, aside, r.log, 4); found.Base.First != 4 || found.Committed != 10 || !slices.Equal(got, []uint64{bad}) {
+			t.Errorf("blocks %v are bad, want %d; found %+v", got, bad, found)
+		}
+	}
+}
+
+func TestReadersRaceWithReuseOnARealDisk(t *testing.T) {
+	r := newRealRig(t, t.TempDir(), journal.Options{SegmentBytes: 16 << 10, ReserveBytes: 8 << 10})
+	r.append(1, 8)
+	descriptors, err := os.ReadDir("/proc/self/fd")
+	must(t, err)
+	var (
+		log     atomic.Pointer[chain]
+		workers sync.WaitGroup
+	)
+	log.Store(new(r.log))
+	work := func(step func(chain) error) {
+		workers.Go(func() {
+			for now := log.Load(); now != nil; now = log.Load() {
+				if err := step(*now); err != nil {
+					t.Error(err)
+					return
+				}
+				runtime.Gosched()
+			}
+		})
+	}
+	work(func(chain) error { return r.Tidy() })
+	for range 2 {
+		work(func(now chain) error {
+			number := now.end() - rand.Uint64N(min(now.end(), 80))
+			b, err := r.Read(number)
+			if errors.Is(err, journal.ErrTrimmed) {
+				return nil
+			} else if err == nil && !bytes.Equal(b, now[number-1]) {
+				return errors.New("a reader got other bytes")
+			}
+			return err
+		})
+	}
+	for i := range 40 {
+		r.append(10, 700+i*25)
+		log.Store(new(r.log))
+		r.trim(max(r.log.end(), 30) - 29)
+	}
+	log.Store(nil)
+	workers.Wait()
+
+	r.append(100, 4000)
+	r.wantBad(r.log.end() - 100)
+	if now, _ := os.ReadDir("/proc/self/fd"); len(now) > len(descriptors) {
+		t.Errorf("%d files are open, and %d were", len(now), len(descriptors))
+	}
+}
+
+func TestBatchOfMorePartsThanOneSystemCallTakes(t *testing.T) {
+	r := newRealRig(t, t.TempDir(), journal.Options{ReserveBytes: 4 << 20})
+	r.append(1500, 1100)
+	r.reopen()
+	r.wantBad(1)
 }

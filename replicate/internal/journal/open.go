@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,133 +12,175 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/disk"
 )
 
-// ErrDamaged marks the loss of bytes that had been stored.
-var ErrDamaged = errors.New("is damaged")
-
-func damaged(path, format string, args ...any) error {
-	return fmt.Errorf("%s %w: %s", path, ErrDamaged, fmt.Sprintf(format, args...))
-}
-
-func unknownFormat(path string, found, known int) error {
-	return fmt.Errorf("%s has format version %d, and this release reads version %d: run the release that wrote it", path, found, known)
+// Options may be left zero.
+type Options struct {
+	// SegmentBytes is the size to which segments grow: 32 MiB, unless it is less.
+	SegmentBytes int64
+	// ReserveBytes of frames can still be appended once the file system is full,
+	// if Tidy has had its turn, and none is above a quarter of SegmentBytes.
+	ReserveBytes int64
+	// Salt makes a new journal's bytes repeatable. It is random if left zero.
+	Salt uint32
 }
 
 // Contents is what Open found. All of it is on stable storage.
 type Contents struct {
 	Promised uint64
-	History  block.History
-	LastCRC  uint32
+	// Base may lie beyond the end of a log that is Shortened.
+	Base block.Base
+	// AnchorEpoch is that of block Base.Anchor, even if the log lacks it.
+	AnchorEpoch uint64
+	// History starts at block 1, whatever has been trimmed.
+	History block.History
+	LastCRC uint32
 	// Committed is the last block that the log itself shows to be committed.
 	Committed uint64
 	// TornBytes were cut from the end.
 	TornBytes int64
-	Base      block.Base
 	// Damaged has the bad blocks that are known without reading the whole log.
 	Damaged []block.Range
-	// Shortened says that the log is known to have lost its end.
+	// Shortened says that the log may have lost blocks from its end that it had
+	// reported stored. It is said again on each Open until a block is stored.
 	Shortened bool
 }
 
-// Open reads the journal in dir, or starts one. It starts a new segment
-// whenever the last has reached its size.
+// Open opens the journal in dir, or starts one.
 func Open(dir disk.Dir, owner Owner, options Options) (*Journal, Contents, error) {
-	j := &Journal{dir: dir, segmentBytes: cmp.Or(options.SegmentBytes, 32<<20), state: state{Owner: owner, Base: block.Untrimmed}}
-	found, err := j.recover()
+	j := &Journal{dir: dir, spares: newSpares(dir, options)}
+	found, err := j.recover(owner, options)
 	if err != nil {
 		return nil, Contents{}, errors.Join(err, j.Close())
 	}
-	j.end, j.synced, j.lastCRC = found.History.End, found.History.End, found.LastCRC
 	return j, found, nil
 }
 
-func (j *Journal) recover() (found Contents, err error) {
+// Inspect opens anybody's journal to be read, and changes nothing in dir.
+func Inspect(dir disk.Dir) (*Journal, Contents, error) {
+	saved, err := loadState(dir)
+	if err != nil {
+		return nil, Contents{}, err
+	}
+	j := &Journal{dir: dir, spares: newSpares(dir, Options{}), state: saved.state, failure: errReadOnly}
+	tail, err := j.surveyTail()
+	if err != nil {
+		return nil, Contents{}, err
+	}
+	found, err := j.contents(tail)
+	return j, found, err
+}
+
+func (j *Journal) recover(owner Owner, options Options) (Contents, error) {
+	files, err := j.listOrStart(owner, options)
+	if err != nil {
+		return Contents{}, err
+	}
+	saved, err := loadState(j.dir)
+	if err != nil {
+		return Contents{}, err
+	}
+	if j.state = saved.state; j.owner != owner {
+		return Contents{}, fmt.Errorf("%s belongs to disk %s of cluster %s, and this is disk %s of cluster %s: a data directory must be moved whole",
+			j.dir.Path(""), j.owner.Disk, j.owner.Cluster, owner.Disk, owner.Cluster)
+	}
+	// What an earlier process left in the page cache may not be on the disk.
+	if err := j.dir.Sync(); err != nil {
+		return Contents{}, err
+	}
+	if err := j.writeCopies(saved.name, saved.image); err != nil {
+		return Contents{}, err
+	}
+	if err := j.adoptSpares(files); err != nil {
+		return Contents{}, err
+	}
+	tail, err := j.surveyTail()
+	if err != nil {
+		return Contents{}, err
+	}
+	if err := j.secureTail(tail); err != nil {
+		return Contents{}, err
+	}
+	return j.contents(tail)
+}
+
+// listOrStart returns the segment files. In a blank directory it makes a state.
+func (j *Journal) listOrStart(owner Owner, options Options) (files []fileID, err error) {
 	names, err := j.dir.List()
 	if err != nil {
-		return found, err
+		return nil, err
 	}
-	hasState := slices.Contains(names, stateName)
-	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, segmentSuffix) })
-	switch {
-	case hasState:
-		j.state, err = loadState(j.dir, j.state.Owner)
-	case len(names) > 0:
-		err = damaged(j.dir.Path(""), "%s is missing", stateName)
+	blank := true
+	for _, name := range names {
+		if id, ok := parseFileID(name); ok {
+			files = append(files, id)
+		}
+		blank = blank && name != stateA && name != stateB && !strings.HasSuffix(name, segmentSuffix)
 	}
-	if err != nil {
-		return found, err
+	if !blank {
+		return files, nil
 	}
-	// An earlier process may have died between a rename and its sync.
-	if err := j.state.save(j.dir); err != nil {
-		return found, err
-	}
-	found.Promised, found.Base = j.state.Promised, j.state.Base
-	found.History, found.LastCRC = j.state.Origin.History.Clone(), j.state.Origin.LastCRC
-	if first := fmt.Sprintf("%020d%s", found.History.End+1, segmentSuffix); found.History.End > 0 && !slices.Contains(names, first) {
-		j.end = found.History.End // a restart was interrupted
-		return found, j.roll()
-	} else if found.History.End > 0 {
-		names = names[slices.Index(names, first):]
-	}
+	var random [4]byte
+	_, _ = rand.Read(random[:]) // it cannot fail
+	first := state{owner: owner, base: block.Untrimmed, nextSalt: cmp.Or(options.Salt, le.Uint32(random[:]))}
+	return nil, disk.Put(j.dir, stateA, first.encode())
+}
 
-	if len(names) == 0 {
-		if found.Promised > 0 { // the first segment is made before any promise, and stays
-			return found, damaged(j.dir.Path(""), "its segments are missing")
-		}
-		return found, j.roll()
+func (j *Journal) adoptSpares(files []fileID) error {
+	listed := map[fileID]bool{}
+	for _, s := range j.segments {
+		listed[s.file] = true
+		j.spares.noteID(s.file)
 	}
-	for i, name := range names {
-		if err := j.recoverSegment(name, i == len(names)-1, &found); err != nil {
-			return found, err
+	for _, id := range slices.DeleteFunc(files, func(id fileID) bool { return listed[id] }) {
+		j.spares.noteID(id)
+		if err := j.spares.adopt(id, -1); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func (j *Journal) contents(tail survey) (Contents, error) {
+	found := Contents{
+		Promised: j.promised, Base: j.base, AnchorEpoch: j.anchorEpoch, History: j.history.Clone(), LastCRC: j.lastCRC,
+		Committed: j.committed, TornBytes: tail.tornBytes, Shortened: j.shortened,
+	}
+	for _, s := range j.segments {
+		if s == tail.segment {
+			break
+		}
+		if err := j.findTruncated(s, &found); err != nil {
+			return Contents{}, err
+		}
+	}
+	for _, bad := range tail.damaged {
+		found.addDamage(bad)
 	}
 	return found, nil
 }
 
-func (j *Journal) recoverSegment(name string, isLast bool, found *Contents) error {
-	s, content, err := openSegment(j.dir, name)
-	if err != nil {
+// findTruncated reads a sealed segment only if its file is too short.
+func (j *Journal) findTruncated(s *segment, found *Contents) error {
+	if size, err := fileSize(j.dir, s.file); err != nil || size >= s.used {
 		return err
 	}
-	j.segments = append(j.segments, s)
-	path := j.dir.Path(name)
-	if s.first != found.History.End+1 {
-		return damaged(j.dir.Path(""), "%s starts at block %d, and the segments before it end at block %d", name, s.first, found.History.End)
-	}
-
-	lastSafe := s.first - 1
-	for s.size() < int64(len(content)) {
-		number := found.History.End + 1
-		b, safe, err := s.parseFrame(content[s.size():], s.size(), number)
+	for number := max(s.first, j.base.First); number <= s.last; {
+		got, err := j.Scan(number, maxSegmentBytes)
 		if err != nil {
-			if isLast && !s.laterFrameCallsSafe(content, number) {
-				break
-			}
-			return damaged(path, "block %d at byte %d: %v", number, s.size(), err)
+			return err
 		}
-		if b.Previous() != found.LastCRC {
-			return damaged(path, "block %d belongs to another log", number)
-		}
-		s.offsets = append(s.offsets, s.size()+frameBytes+int64(len(b)))
-		found.History.Add(b.Epoch())
-		found.LastCRC, found.Committed = b.CRC(), max(found.Committed, b.Commit())
-		lastSafe = max(lastSafe, safe)
+		found.addDamage(got.Bad)
+		number = got.Next
 	}
-	if !isLast {
-		return nil
-	}
-	found.TornBytes = int64(len(content)) - s.size()
-	return s.secureTail(content, lastSafe)
+	return nil
 }
 
-// secureTail cuts what is torn and syncs what is kept. It writes the frames
-// past safe again, because Linux marks pages clean when their sync fails.
-func (s *segment) secureTail(content []byte, safe uint64) error {
-	from := s.offsets[safe+1-s.first]
-	if _, err := s.file.WriteAt(content[from:s.size()], from); err != nil {
-		return err
+func (c *Contents) addDamage(bad block.Range) {
+	bad.From = max(bad.From, c.Base.First)
+	switch last := len(c.Damaged) - 1; {
+	case bad.From > bad.Through:
+	case last >= 0 && c.Damaged[last].Through+1 == bad.From:
+		c.Damaged[last].Through = bad.Through
+	default:
+		c.Damaged = append(c.Damaged, bad)
 	}
-	if err := s.file.Truncate(s.size()); err != nil {
-		return err
-	}
-	return s.file.Sync()
 }

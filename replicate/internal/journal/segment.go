@@ -1,136 +1,135 @@
 package journal
 
 import (
-	"crypto/rand"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
 
 	"github.com/warrenmq/warren/replicate/internal/block"
-	"github.com/warrenmq/warren/replicate/internal/disk"
 )
 
 const (
-	segmentSuffix      = ".segment"
-	segmentMagic       = "WARRENSG"
-	segmentVersion     = 1
-	segmentHeaderBytes = 28
-	frameBytes         = 12
-	checkedBytes       = frameBytes + block.HeaderBytes
+	segmentSuffix = ".segment"
+	segmentMagic  = "WARRENSG"
+	headerBytes   = 28
+	mileBytes     = 1 << 20
 )
 
-var le = binary.LittleEndian
+// fileID numbers segment files as they are made.
+type fileID uint64
 
+func (id fileID) name() string { return fmt.Sprintf("%08d%s", id, segmentSuffix) }
+
+func parseFileID(name string) (fileID, bool) {
+	number, err := strconv.ParseUint(strings.TrimSuffix(name, segmentSuffix), 10, 63)
+	return fileID(number), err == nil && number > 0 && fileID(number).name() == name
+}
+
+// segment is one use of a file, for a run of blocks.
 type segment struct {
-	name  string
-	file  disk.File
-	salt  uint32
-	first uint64
-	// offsets has the start of each frame, and then the end of the last.
-	offsets []int64
+	file fileID
+	salt uint32
+	// size is the file's, and used is where the last frame ends.
+	size, used int64
+	// last is first-1 while there is no block.
+	first, last          uint64
+	previousCRC, lastCRC uint32
+	milestones           []uint32
+
+	// before is the bytes of the frames in earlier segments.
+	before int64
+	// marks is nil until it is needed. Readers share it, so it is only ever
+	// appended to or replaced.
+	marks []mark
 }
 
-func (s *segment) size() int64 { return s.offsets[len(s.offsets)-1] }
-
-func createSegment(dir disk.Dir, first uint64) (*segment, error) {
-	var salt [4]byte
-	_, _ = rand.Read(salt[:]) // it cannot fail
-	header := le.AppendUint32([]byte(segmentMagic), segmentVersion)
-	header = append(header, salt[:]...)
-	header = le.AppendUint64(header, first)
-	header = le.AppendUint32(header, crc32.Checksum(header, block.Castagnoli))
-
-	name := fmt.Sprintf("%020d%s", first, segmentSuffix)
-	if err := disk.Put(dir, name, header); err != nil {
-		return nil, err
-	}
-	s, _, err := openSegment(dir, name)
-	return s, err
+func (s *segment) header() []byte {
+	header := le.AppendUint32([]byte(segmentMagic), formatVersion)
+	header = le.AppendUint32(header, s.salt)
+	header = le.AppendUint64(header, s.first)
+	return le.AppendUint32(header, crc32.Checksum(header, block.Castagnoli))
 }
 
-// openSegment returns a segment with no frames located yet, and its contents.
-func openSegment(dir disk.Dir, name string) (*segment, []byte, error) {
-	file, err := dir.Open(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	content, err := disk.ReadAll(file)
-	if err == nil {
-		err = checkSegmentHeader(dir.Path(name), content)
-	}
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	return &segment{
-		name:    name,
-		file:    file,
-		salt:    le.Uint32(content[12:]),
-		first:   le.Uint64(content[16:]),
-		offsets: []int64{segmentHeaderBytes},
-	}, content, nil
+func (s *segment) empty() bool { return s.last < s.first }
+
+// clear leaves the segment without blocks.
+func (s *segment) clear() {
+	s.last, s.lastCRC, s.used = s.first-1, s.previousCRC, headerBytes
+	s.milestones, s.marks = nil, []mark{{offset: headerBytes}}
 }
 
-func checkSegmentHeader(path string, content []byte) error {
-	if len(content) < segmentHeaderBytes || string(content[:8]) != segmentMagic {
-		return damaged(path, "it does not start like a segment")
+// add takes note of the frame that is now the last.
+func (s *segment) add(f frame) {
+	here := s.markOf(f)
+	if s.marks[len(s.marks)-1].tooFarFrom(f) {
+		s.marks = append(s.marks, here)
 	}
-	if version := le.Uint32(content[8:]); version != segmentVersion {
-		return unknownFormat(path, int(version), segmentVersion)
+	for int64(len(s.milestones)) < f.from/mileBytes {
+		s.milestones = append(s.milestones, here.ordinal)
 	}
-	if le.Uint32(content[24:]) != crc32.Checksum(content[:24], block.Castagnoli) {
-		return damaged(path, "its header's checksum is wrong")
+	s.last, s.lastCRC, s.used = f.Number(), f.CRC(), f.to
+}
+
+// cut forgets the blocks after last.
+func (s *segment) cut(last uint64, lastCRC uint32, used int64) {
+	s.last, s.lastCRC, s.used = last, lastCRC, used
+	count := uint32(last + 1 - s.first)
+	s.milestones = slices.DeleteFunc(s.milestones, func(ordinal uint32) bool { return ordinal >= count })
+	if s.marks != nil {
+		s.marks = slices.Clone(s.marks[:s.markFor(max(last, s.first))+1])
+	}
+}
+
+// bytesBefore estimates where a block starts, from the milestones on each side.
+func (s *segment) bytesBefore(number uint64) int64 {
+	if number <= s.first {
+		return 0
+	}
+	ordinal := int64(number - s.first)
+	mile := sort.Search(len(s.milestones), func(i int) bool { return int64(s.milestones[i]) > ordinal })
+	low, high := int64(0), int64(s.last+1-s.first)
+	if mile > 0 {
+		low = int64(s.milestones[mile-1])
+	}
+	if mile < len(s.milestones) {
+		high = int64(s.milestones[mile])
+	}
+	from := max(int64(mile)*mileBytes, headerBytes)
+	to := min(int64(mile+1)*mileBytes, s.used)
+	return from - headerBytes + (to-from)*(ordinal-low)/(high-low)
+}
+
+// segments rise by block. There are gaps only below the base.
+type segments []*segment
+
+func (all segments) last() *segment { return all[len(all)-1] }
+
+// reaching returns the index of the first segment that ends at or after a block.
+func (all segments) reaching(number uint64) int {
+	return sort.Search(len(all), func(i int) bool { return all[i].last >= number })
+}
+
+func (all segments) holding(number uint64) *segment {
+	if i := all.reaching(number); i < len(all) && all[i].first <= number {
+		return all[i]
 	}
 	return nil
 }
 
-// appendFrame adds to frames the one that goes at the segment's end.
-func (s *segment) appendFrame(frames []byte, safe uint64, b block.Block) []byte {
-	start := len(frames)
-	frames = le.AppendUint32(frames, 0)
-	frames = le.AppendUint64(frames, safe)
-	frames = append(frames, b...)
-	le.PutUint32(frames[start:], s.check(frames[start:], s.size()))
-	return frames
+// bytes is what all the frames take.
+func (all segments) bytes() int64 {
+	if len(all) == 0 {
+		return 0
+	}
+	return all.last().before + all.last().used - headerBytes
 }
 
-func (s *segment) check(frame []byte, offset int64) uint32 {
-	return crc32.Update(s.salt^uint32(offset), block.Castagnoli, frame[4:checkedBytes])
-}
-
-// frameAt reports whether data starts with the head of a frame that was written at offset.
-func (s *segment) frameAt(data []byte, offset int64) (safe uint64, ok bool) {
-	if len(data) < checkedBytes || le.Uint32(data) != s.check(data, offset) {
-		return 0, false
+// tally brings before up to date.
+func (all segments) tally() {
+	for i, s := range all {
+		s.before = all[:i].bytes()
 	}
-	return le.Uint64(data[4:]), true
-}
-
-func (s *segment) parseFrame(data []byte, offset int64, number uint64) (b block.Block, safe uint64, err error) {
-	safe, ok := s.frameAt(data, offset)
-	if !ok {
-		return nil, 0, errors.New("its frame is broken")
-	}
-	if b, err = block.Parse(data[frameBytes:]); err != nil {
-		return nil, 0, err
-	}
-	if b.Number() != number {
-		return nil, 0, fmt.Errorf("block %d is in its place", b.Number())
-	}
-	return b, safe, nil
-}
-
-// laterFrameCallsSafe searches the content past the located frames.
-func (s *segment) laterFrameCallsSafe(content []byte, number uint64) bool {
-	for offset := s.size(); offset+checkedBytes <= int64(len(content)); offset++ {
-		// The CRC is worth computing only where a plausible number stands.
-		safe := le.Uint64(content[offset+4:])
-		if safe < number || safe-number > uint64(len(content)) {
-			continue
-		}
-		if _, ok := s.frameAt(content[offset:], offset); ok {
-			return true
-		}
-	}
-	return false
 }

@@ -1,70 +1,153 @@
 package journal
 
 import (
-	"encoding/json"
-	"fmt"
+	"encoding/binary"
+	"errors"
 	"hash/crc32"
+	"slices"
 
 	"github.com/warrenmq/warren/replicate/internal/block"
-	"github.com/warrenmq/warren/replicate/internal/disk"
 )
 
 const (
-	stateName    = "state.json"
-	stateVersion = 1
+	formatVersion = 2
+	stateMagic    = "WARRENST"
+	// A state's CRC and length come before sealedFrom, and its body starts at bodyFrom.
+	sealedFrom, bodyFrom = 8, 20
 )
 
 // Owner ties a copy to one disk of one cluster.
 type Owner struct {
-	Cluster string `json:"cluster"`
-	Disk    string `json:"disk"`
+	Cluster, Disk string
 }
 
+// state is all that a journal knows without reading a segment.
 type state struct {
-	Format int `json:"format"`
-	Owner
-	Promised uint64 `json:"promised"`
-	Base     block.Base
-	Origin   Origin
-	Check    uint32 `json:"check"`
+	serial      uint64
+	owner       Owner
+	promised    uint64
+	base        block.Base
+	anchorEpoch uint64
+	// history ends at the last synced block, but may have the run that starts with the next.
+	history   block.History
+	lastCRC   uint32
+	committed uint64
+	shortened bool
+	nextSalt  uint32
+	// open says that the last segment takes appends.
+	open bool
+	// void is where frames end that were cut from the open segment, or 0.
+	void     int64
+	segments segments
 }
 
-func (s state) checksum() uint32 {
-	return crc32.Checksum(fmt.Appendf(nil, "%q %q %d", s.Cluster, s.Disk, s.Promised), block.Castagnoli)
+func (st *state) isOpen(s *segment) bool { return st.open && s == st.segments.last() }
+
+// behindBase reports whether the log can do without a segment.
+func (st *state) behindBase(s *segment) bool {
+	return s.last < st.base.First && !st.isOpen(s)
 }
 
-func (s state) save(dir disk.Dir) error {
-	s.Format, s.Check = stateVersion, s.checksum()
-	content, err := json.Marshal(s)
-	if err != nil {
-		return err
-	}
-	return disk.Put(dir, stateName, append(content, '\n'))
+// fields is the order of the body, for writing and for reading.
+func (st *state) fields(c *codec) {
+	number(c, &st.serial)
+	text(c, &st.owner.Cluster)
+	text(c, &st.owner.Disk)
+	number(c, &st.promised, &st.base.First, &st.base.Anchor, &st.anchorEpoch, &st.history.End)
+	number(c, &st.lastCRC)
+	number(c, &st.committed)
+	flag(c, &st.shortened)
+	number(c, &st.nextSalt)
+	flag(c, &st.open)
+	number(c, &st.void)
+	list(c, &st.history.Runs, func(run *block.Run) { number(c, &run.Epoch, &run.First) })
+	list(c, &st.segments, func(entry **segment) {
+		if c.reading {
+			*entry = &segment{}
+		}
+		s := *entry
+		number(c, &s.file)
+		number(c, &s.size)
+		number(c, &s.salt)
+		number(c, &s.first, &s.last)
+		number(c, &s.used)
+		number(c, &s.previousCRC, &s.lastCRC)
+		list(c, &s.milestones, func(ordinal *uint32) { number(c, ordinal) })
+	})
 }
 
-func loadState(dir disk.Dir, owner Owner) (state, error) {
-	file, err := dir.Open(stateName)
-	if err != nil {
-		return state{}, err
-	}
-	defer file.Close()
-	content, err := disk.ReadAll(file)
-	if err != nil {
-		return state{}, err
-	}
+func (st *state) encode() []byte {
+	saved := *st
+	saved.segments = slices.DeleteFunc(slices.Clone(st.segments), st.behindBase)
+	c := codec{data: le.AppendUint32(append(make([]byte, sealedFrom), stateMagic...), formatVersion)}
+	saved.fields(&c)
+	le.PutUint32(c.data, crc32.Checksum(c.data[sealedFrom:], block.Castagnoli))
+	le.PutUint32(c.data[4:], uint32(len(c.data)-sealedFrom))
+	return c.data
+}
 
-	var s state
-	path := dir.Path(stateName)
-	switch err := json.Unmarshal(content, &s); {
-	case s.Format != 0 && s.Format != stateVersion: // whose other fields need not parse
-		return s, unknownFormat(path, s.Format, stateVersion)
-	case err != nil:
-		return s, damaged(path, "%v", err)
-	case s.Format == 0 || s.Check != s.checksum():
-		return s, damaged(path, "its checksum is wrong")
-	case s.Owner != owner:
-		return s, fmt.Errorf("%s belongs to disk %s of cluster %s, and this is disk %s of cluster %s: a data directory must be moved whole",
-			path, s.Disk, s.Cluster, owner.Disk, owner.Cluster)
+var errBadState = errors.New("is not a whole state")
+
+// unseal returns the state that starts a file, if its checksum is right.
+func unseal(content []byte) (image []byte, version uint32, err error) {
+	if len(content) < bodyFrom {
+		return nil, 0, errBadState
 	}
-	return s, nil
+	size := sealedFrom + int(le.Uint32(content[4:]))
+	if size < bodyFrom || size > len(content) || le.Uint32(content) != crc32.Checksum(content[sealedFrom:size], block.Castagnoli) {
+		return nil, 0, errBadState
+	}
+	return content[:size], le.Uint32(content[bodyFrom-4:]), nil
+}
+
+func decodeState(image []byte) (st state, err error) {
+	c := codec{data: image[bodyFrom:], reading: true}
+	if st.fields(&c); c.short || st.open && len(st.segments) == 0 {
+		return state{}, errBadState
+	}
+	st.segments.tally()
+	return st, nil
+}
+
+// codec appends varints to data, or takes them from it.
+type codec struct {
+	data           []byte
+	reading, short bool
+}
+
+func number[T ~uint64 | ~int64 | ~uint32 | ~uint8](c *codec, fields ...*T) {
+	for _, field := range fields {
+		if !c.reading {
+			c.data = binary.AppendUvarint(c.data, uint64(*field))
+		} else if value, size := binary.Uvarint(c.data); size > 0 {
+			*field, c.data = T(value), c.data[size:]
+		} else {
+			c.short = true
+		}
+	}
+}
+
+func list[S ~[]T, T any](c *codec, items *S, each func(*T)) {
+	count := uint64(len(*items))
+	if number(c, &count); c.reading && count > 0 {
+		*items = make(S, min(count, uint64(len(c.data))+1)) // any more would prove short
+	}
+	for i := range *items {
+		each(&(*items)[i])
+	}
+}
+
+func text(c *codec, field *string) {
+	bytes := []byte(*field)
+	list(c, &bytes, func(b *byte) { number(c, b) })
+	*field = string(bytes)
+}
+
+func flag(c *codec, field *bool) {
+	var bit uint8
+	if *field {
+		bit = 1
+	}
+	number(c, &bit)
+	*field = bit != 0
 }
