@@ -56,6 +56,9 @@ func Open(dir disk.Dir, owner Owner, options Options) (*Journal, Contents, error
 
 // Inspect opens anybody's journal to be read, and changes nothing in dir.
 func Inspect(dir disk.Dir) (*Journal, Contents, error) {
+	if _, err := dir.List(); err != nil { // a wrong path is not damage
+		return nil, Contents{}, err
+	}
 	saved, err := loadState(dir)
 	if err != nil {
 		return nil, Contents{}, err
