@@ -60,7 +60,7 @@ func must(t *testing.T, err error) {
 }
 
 func (c *cluster) newNode(name, diskID string) *node {
-	n := &node{cfg: Config{Dir: filepath.Join(c.t.TempDir(), "home"), Self: Member{Node: name, Disk: diskID}, Records: c}}
+	n := &node{cfg: Config{Dir: filepath.Join(c.t.TempDir(), "home"), Self: Member{Node: name, Disk: diskID}, Records: c, Copies: 3, SegmentBytes: 1 << 20}}
 	c.open(n)
 	c.t.Cleanup(func() { _ = n.Close() })
 	return n

@@ -43,7 +43,7 @@ type Config struct {
 	ScrubBytesPerSecond int64
 	// ReserveBytes can still be appended once the file system is full.
 	ReserveBytes int64
-	// SegmentBytes is the size of the volume's files. It defaults to 64 MiB.
+	// SegmentBytes is the size to which the volume's files grow: 32 MiB by default, and at most.
 	SegmentBytes int64
 	Log          *slog.Logger
 }
@@ -64,5 +64,5 @@ func (c Config) protocolOptions() protocol.Options {
 }
 
 func (c Config) journalOptions() journal.Options {
-	return journal.Options{SegmentBytes: cmp.Or(c.SegmentBytes, 64<<20), ReserveBytes: c.ReserveBytes}
+	return journal.Options{SegmentBytes: c.SegmentBytes, ReserveBytes: c.ReserveBytes}
 }

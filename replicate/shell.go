@@ -38,7 +38,7 @@ func (v *Volume) act() {
 	for _, write := range out.Writes {
 		if write.Block != nil {
 			v.cache.Load().Put(write.Block)
-		} else if write.Restart != nil { // these cut blocks, and bring none in their place
+		} else if write.Restart != nil || write.Hole != nil { // these cut blocks, and bring none in their place
 			v.cache.Store(cache.New(cacheBytes))
 		}
 		v.writes = append(v.writes, write)

@@ -50,14 +50,14 @@ func TestTakeoverGivesUpOnAFetchThatHangs(t *testing.T) {
 
 func TestReplicaSurvivesAReadOfBlocksThatWereCutMeanwhile(t *testing.T) {
 	replica, primary := protocol.Member{Node: "b"}, protocol.Member{Node: "a"}
-	m := protocol.New(replica, protocol.Options{}, journal.Contents{History: block.History{Runs: []block.Run{{Epoch: 1, First: 1}}, End: 3}})
+	m := protocol.New(replica, protocol.Options{}, threeBlocks())
 	m.Linked(primary)
 	receive(t, m, primary, protocol.Message{Kind: protocol.Claim, Epoch: 2})
-	receive(t, m, primary, protocol.Message{Kind: protocol.Fetch, Epoch: 2})
+	receive(t, m, primary, protocol.Message{Kind: protocol.Fetch, Epoch: 2, Position: 2})
 	load := m.Take().Loads[0]
 
-	first := block.New(block.Header{Number: 1, Epoch: 2}, nil)
-	receive(t, m, primary, protocol.Message{Kind: protocol.Append, Epoch: 2, Blocks: []block.Block{first}})
+	third := block.New(block.Header{Number: 3, Epoch: 2}, nil)
+	receive(t, m, primary, protocol.Message{Kind: protocol.Append, Epoch: 2, Position: 2, Blocks: []block.Block{third}})
 	m.Loaded(load.ID, protocol.Extent{}, io.EOF)
 	if err := m.Failure(); err != nil {
 		t.Errorf("the replica has failed: %v", err)
@@ -66,7 +66,7 @@ func TestReplicaSurvivesAReadOfBlocksThatWereCutMeanwhile(t *testing.T) {
 
 func TestReplicaRefusesToCutACommittedBlock(t *testing.T) {
 	replica, primary := protocol.Member{Node: "b"}, protocol.Member{Node: "a"}
-	m := protocol.New(replica, protocol.Options{}, journal.Contents{History: block.History{Runs: []block.Run{{Epoch: 1, First: 1}}, End: 3}, Committed: 2})
+	m := protocol.New(replica, protocol.Options{}, threeBlocks())
 	m.Linked(primary)
 	receive(t, m, primary, protocol.Message{Kind: protocol.Claim, Epoch: 2})
 	m.Take()
@@ -84,6 +84,10 @@ func TestNoEpochIsLedTwice(t *testing.T) {
 	if m.Lead(protocol.Record{Epoch: 3, Primary: self, InSync: protocol.Set{self}}) == nil {
 		t.Error("a restarted primary took up its old epoch")
 	}
+}
+
+func threeBlocks() journal.Contents {
+	return journal.Contents{History: block.History{Runs: []block.Run{{Epoch: 1, First: 1}}, End: 3}, Committed: 2}
 }
 
 func receive(t *testing.T, m *protocol.Machine, from protocol.Member, message protocol.Message) {

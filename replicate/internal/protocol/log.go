@@ -27,7 +27,7 @@ type localLog struct {
 
 func newLocalLog(found journal.Contents) localLog {
 	l := localLog{
-		Outline:  Outline{History: found.History, Base: found.Base, AnchorEpoch: found.History.EpochOf(found.Base.Anchor)},
+		Outline:  Outline{History: found.History, Base: found.Base, AnchorEpoch: found.AnchorEpoch},
 		lastCRC:  found.LastCRC,
 		promised: max(found.Promised, found.History.LastEpoch()),
 		synced:   found.History.End,
@@ -47,9 +47,9 @@ func (l *localLog) stored(count int) {
 }
 
 // commit takes note of a commit point, as far as the log is stored. The anchor is
-// one too. A log that has lost all since its base vouches for nothing.
+// one too. A bare log vouches for nothing, since it may yet take an older base.
 func (l *localLog) commit(number uint64) {
-	if l.End+1 >= l.Base.First {
+	if !l.bare() {
 		l.committed = max(l.committed, min(l.synced, max(number, l.Base.Anchor)))
 	}
 }
@@ -93,7 +93,8 @@ func (m *Machine) Trim(base block.Base, keep []block.Range) {
 	if l.nextTrim != nil {
 		newest = l.nextTrim.Base
 	}
-	if base == newest || base.Anchor > newest.Anchor && base.First >= newest.First && base.First <= base.Anchor && base.Anchor <= l.End {
+	newer := base.Anchor > newest.Anchor && base.First >= newest.First && base.First <= base.Anchor && base.Anchor <= l.End
+	if newer || base == newest && !slices.Equal(keep, l.keep) {
 		l.keep = slices.Clone(keep)
 		l.nextTrim = &journal.Trim{Base: base, Keep: l.keep}
 		m.advance()

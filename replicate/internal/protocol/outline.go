@@ -15,9 +15,7 @@ type Outline struct {
 // point names one block, and with it the whole log up to there.
 type point struct{ number, epoch uint64 }
 
-func (p point) in(log Outline) bool {
-	return log.EpochOf(p.number) == p.epoch && p.epoch != 0 || p.epoch == 0 && p.number <= log.End
-}
+func (p point) in(log Outline) bool { return log.EpochOf(p.number) == p.epoch }
 
 func (o Outline) clone() Outline {
 	o.History = o.Clone()
@@ -29,6 +27,10 @@ func (o Outline) anchor() point { return point{o.Base.Anchor, o.AnchorEpoch} }
 // partial reports whether the log lacks its own anchor, without which nothing
 // can be made of it.
 func (o Outline) partial() bool { return o.End < o.Base.Anchor }
+
+// bare reports whether a trimmed log has no block at all. It may not even know
+// the CRC that the next must chain to.
+func (o Outline) bare() bool { return o.Base.First > 1 && o.End < o.Base.First }
 
 // knownCommit is the last block that a copy with that commit point knows to be committed.
 func (o Outline) knownCommit(committed uint64) point {
@@ -44,7 +46,7 @@ func (o Outline) predates(epoch uint64) bool { return max(o.LastEpoch(), o.Ancho
 // canFollow reports whether the log can be made the same as source by a cut and
 // by the blocks that source still has. If not, it must start afresh.
 func (o Outline) canFollow(source Outline) bool {
-	return o.Common(source.History)+1 >= max(o.Base.First, source.Base.First) && o.anchor().in(source)
+	return !o.bare() && o.Common(source.History)+1 >= source.Base.First && o.anchor().in(source)
 }
 
 // through returns the history up to a block.

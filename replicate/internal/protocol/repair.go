@@ -7,7 +7,8 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/block"
 )
 
-// lostRetry is the pause between searches for blocks that are all lost already.
+// lostRetry is the pause between tries for blocks that are lost, or that the
+// journal has refused to mend.
 const lostRetry = time.Minute
 
 // repair keeps track of a copy's bad blocks, and has them mended by rule 8, one
@@ -82,9 +83,11 @@ func (r *repair) dismiss(blocks block.Range) {
 }
 
 func (r *repair) tried(blocks block.Range) {
-	r.untried, r.triedAt = r.untried.Without(blocks), r.m.now
-	r.urgent = slices.DeleteFunc(r.urgent, func(number uint64) bool { return !r.untried.Has(number) })
-	r.findings++
+	if len(r.untried.Within(blocks)) > 0 {
+		r.untried, r.triedAt = r.untried.Without(blocks), r.m.now
+		r.urgent = slices.DeleteFunc(r.urgent, blocks.Has)
+		r.findings++
+	}
 	if q := r.inquiry; q != nil && blocks.From <= q.From && q.From <= blocks.Through {
 		r.inquiry = nil
 	}
@@ -118,7 +121,7 @@ func (r *repair) tick() {
 	if rest := r.m.now - r.triedAt; rest >= lostRetry {
 		r.untried = r.damaged
 	} else if rest >= r.m.options.Stall {
-		r.untried = r.damaged.Without(r.lost...)
+		r.untried = r.wanting.Without(r.lost...)
 	}
 }
 

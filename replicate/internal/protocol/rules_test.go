@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warrenmq/warren/replicate/internal/protocol"
 	"github.com/warrenmq/warren/replicate/internal/sim"
 )
 
@@ -18,8 +19,11 @@ type story struct {
 	a, b, c *sim.Node
 }
 
-func begin(t *testing.T, nodes int) story {
+func begin(t *testing.T, nodes int, adjustments ...func(*protocol.Options)) story {
 	s := story{Cluster: sim.New(t, 1, nodes), t: t}
+	for _, adjust := range adjustments {
+		adjust(&s.Options)
+	}
 	s.a, s.b, s.c = s.Nodes[0], s.Nodes[1], s.Nodes[len(s.Nodes)-1]
 	for _, n := range s.Nodes {
 		n.Start()

@@ -68,7 +68,7 @@ func (m *Machine) startAfresh(piece Message) {
 	}
 	m.vouched = false
 	m.write(journal.Write{Restart: &journal.Origin{
-		Base: log.Base, History: log.Clone(), LastCRC: log.lastCRC,
+		Base: log.Base, AnchorEpoch: log.AnchorEpoch, History: log.Clone(), LastCRC: log.lastCRC,
 	}})
 }
 
@@ -76,7 +76,7 @@ func (m *Machine) startAfresh(piece Message) {
 func (m *Machine) appendHole(piece Message) {
 	log, hole := &m.log, block.Range{From: piece.Position + 1, Through: piece.Position + piece.Bad}
 	log.History, log.lastCRC = piece.Log.through(hole.Through), piece.CRC
-	m.Fail(fmt.Errorf("the journal cannot store a hole, and the peer's block %d %w", hole.From, journal.ErrDamaged))
+	m.write(journal.Write{Hole: &journal.Hole{First: hole.From, History: log.Clone(), LastCRC: log.lastCRC}})
 	m.repair.found(hole)
 }
 

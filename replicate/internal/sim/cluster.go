@@ -120,7 +120,8 @@ func (c *Cluster) Fatalf(format string, args ...any) {
 	c.note("record: %+v", c.Store.Record)
 	for _, n := range c.Nodes {
 		if n.Up() {
-			n.note("%+v %q", n.Progress(), n.Status().Waiting)
+			status := n.Status()
+			n.note("%+v %q, damaged %v, lost %v", n.Progress(), status.Waiting, status.Damaged, status.Lost)
 		}
 	}
 	c.t.Fatalf("%s, after:\n%s", fmt.Sprintf(format, args...), strings.Join(c.notes[max(0, len(c.notes)-shownNotes):], "\n"))

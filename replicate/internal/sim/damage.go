@@ -4,11 +4,64 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/warrenmq/warren/replicate/internal/block"
+	"github.com/warrenmq/warren/replicate/internal/disk"
 	"github.com/warrenmq/warren/replicate/internal/journal"
-	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
+
+// Rot flips a bit in a stored block. It leaves alone one that would then pass for
+// a torn write and cost the log its end: that is for Harm.
+func (n *Node) Rot(number uint64) {
+	b := n.stored[number-1]
+	names, _ := n.dir.List()
+	for _, name := range names {
+		file, _ := n.dir.Open(name)
+		content, _ := disk.ReadAll(file)
+		at := bytes.Index(content, b)
+		if at < 0 {
+			continue
+		}
+		bit := int64(8*at + n.c.random.IntN(8*len(b)))
+		n.dir.FlipBit(name, bit)
+		_, found, err := journal.Open(n.dir.AfterPowerLoss(n.c.random), journal.Owner{Disk: n.Disk}, journalOptions)
+		if err != nil {
+			n.c.Fatalf("%s cannot open its journal once block %d has rotted: %v", n.Node, number, err)
+		}
+		if found.History.End < n.Stored() || found.Committed < number {
+			n.dir.FlipBit(name, bit)
+			continue
+		}
+		n.note("block %d rots", number)
+		n.c.truth.damaged = true
+	}
+}
+
+// RotSomeBlock at times has the block rot on every node.
+func (c *Cluster) RotSomeBlock(n *Node) {
+	last := min(n.Stored(), c.Committed())
+	if n.base.First > last {
+		return
+	}
+	number, everywhere := n.base.First+c.random.Uint64N(last+1-n.base.First), c.oneIn(4)
+	for _, victim := range c.Nodes {
+		if (victim == n || everywhere) && victim.holds(number) {
+			victim.Rot(number)
+		}
+	}
+}
+
+// Harm flips a bit in any file of the node, or truncates or deletes one. That may
+// cost the end of the log, as going back in time does.
+func (n *Node) Harm() {
+	what := n.dir.Harm(n.c.random)
+	n.note("%s", what)
+	n.rolledBack, n.c.truth.damaged = true, true
+	if strings.Contains(what, "state") { // a restart mends it, before its twin is harmed too
+		n.Crash()
+	}
+}
 
 // Need tells the machine that a reader has met a bad block.
 func (n *Node) Need(number uint64) {
@@ -69,15 +122,15 @@ func (n *Node) checkVerdicts() {
 }
 
 // mended reports whether each bad block is one that no node has, and is called lost.
+// A journal has no place for a block between two such, which stays damaged.
 func (c *Cluster) mended() bool {
 	return !slices.ContainsFunc(c.Nodes, func(n *Node) bool {
-		status := n.Status()
+		damaged, lost, _ := n.machine.Damage()
 		for number := n.base.First; number <= n.Stored(); number++ {
-			lost := protocol.Ranges(status.Lost).Has(number)
-			if n.Readable(number) == lost || lost && c.goodCopy(n.stored[number-1]) != nil {
+			if bad := !n.Readable(number); bad != damaged.Has(number) || bad && lost.Has(number) != (c.goodCopy(n.stored[number-1]) == nil) {
 				return true
 			}
 		}
-		return len(status.Damaged) > 0
+		return slices.ContainsFunc(damaged, func(r block.Range) bool { return !lost.Has(r.From) || !lost.Has(r.Through) })
 	})
 }

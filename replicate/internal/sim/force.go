@@ -28,7 +28,7 @@ func (c *Cluster) ForceSomeNode() {
 	}
 }
 
-// SetAside counts the blocks that can be read from the node's displaced tails.
+// SetAside counts the blocks in the node's displaced tails.
 func (n *Node) SetAside() int { return len(n.aside) }
 
 func (n *Node) keepAside(_ string, fill func(disk.Dir) error) error {
@@ -41,8 +41,9 @@ func (n *Node) keepAside(_ string, fill func(disk.Dir) error) error {
 		return err
 	}
 	for number := found.Base.First; number <= found.History.End; number++ {
-		if b, err := tail.Read(number); err == nil {
-			n.aside[stampOf(b)] = true
+		_, err := tail.Read(number)
+		if original, _ := n.local.Journal.Scrub(number, 1); err == nil || len(original.Blocks) == 0 {
+			n.aside[stamp{number, found.History.EpochOf(number)}] = true
 		}
 	}
 	return nil

@@ -47,11 +47,15 @@ func TestFaultsAndABlankDisk(t *testing.T) {
 	})
 }
 
+// A loss is made good only if there is another member, and it is waited for.
+func dependOnNoOneDisk(c *sim.Cluster) {
+	c.Store.Record.MinCopies = max(2, c.Store.Record.MinCopies)
+	c.FewestCopies, c.RestartWait = 2, time.Hour
+}
+
 func TestFaultsAndARolledBackDisk(t *testing.T) {
 	simulate(t, func(c *sim.Cluster) {
-		// The loss is made good only if there is another member, and it is waited for.
-		c.Store.Record.MinCopies = max(2, c.Store.Record.MinCopies)
-		c.FewestCopies, c.Timing.RestartWait = 2, time.Hour
+		dependOnNoOneDisk(c)
 		c.Churn(phaseTicks / 2)
 		rollBack := c.PlanRollback()
 		c.Churn(phaseTicks)
@@ -67,5 +71,35 @@ func TestFaultsAndForcing(t *testing.T) {
 			c.ForceSomeNode()
 		}
 		c.Churn(phaseTicks / 2)
+	})
+}
+
+func TestFaultsAndRottingBlocks(t *testing.T) {
+	simulate(t, func(c *sim.Cluster) {
+		c.ScrubInterval = 3 * time.Second
+		for range 3 {
+			c.Churn(phaseTicks, c.RotSomeBlock, c.RotSomeBlock)
+		}
+	})
+}
+
+func TestFaultsAndOneBadDisk(t *testing.T) {
+	simulate(t, func(c *sim.Cluster) {
+		dependOnNoOneDisk(c)
+		c.ScrubInterval = 3 * time.Second
+		for range 3 {
+			c.Churn(phaseTicks, func(*sim.Node) { c.Nodes[0].Harm() })
+		}
+	})
+}
+
+func TestForcingAmongRottingBlocks(t *testing.T) {
+	simulate(t, func(c *sim.Cluster) {
+		c.ScrubInterval = 3 * time.Second
+		for range 2 {
+			c.Churn(phaseTicks, c.RotSomeBlock)
+			c.ForceSomeNode()
+		}
+		c.Churn(phaseTicks/2, c.RotSomeBlock)
 	})
 }

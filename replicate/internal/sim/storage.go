@@ -29,7 +29,7 @@ type storage struct {
 	writes   []protocol.Write
 	loads    []protocol.Load
 
-	// aside has the blocks that can be read from tails that were set aside.
+	// aside has the blocks that were set aside, and are no worse for it.
 	aside map[stamp]bool
 	// sources are the logs that the node was told to start afresh from, since its disk was last idle.
 	sources []block.History
@@ -101,6 +101,8 @@ func (n *Node) storeFirst(count int) (ok bool) {
 		case b != nil:
 			n.checkCut(n.stored[b.Number()-1:])
 			n.stored = append(n.stored[:b.Number()-1], b)
+		case write.Hole != nil:
+			n.replaceLog(n.c.truth.logOf(write.Hole.History))
 		case write.Restart != nil:
 			n.replaceLog(n.c.truth.logOf(write.Restart.History))
 			n.base = write.Restart.Base

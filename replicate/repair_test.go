@@ -1,0 +1,181 @@
+package replicate
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// entry is a payload that can be found in a file. Ten fill a segment.
+func entry(number uint64) string {
+	return fmt.Sprintf("<block %d>", number) + strings.Repeat(".", 100<<10)
+}
+
+// fill commits blocks up to the given one, and lets every node hear of it.
+func (c *cluster) fill(w *Writer, through uint64) {
+	c.t.Helper()
+	for number := w.Reached().Block + 1; number <= through; number++ {
+		c.reach(w, w.Append([]byte(entry(number))))
+	}
+	time.Sleep(time.Second)
+}
+
+func (c *cluster) expectEntries(read func(uint64) ([]byte, error), from, through uint64) {
+	c.t.Helper()
+	for number := from; number <= through; number++ {
+		if payload, err := read(number); err != nil || string(payload) != entry(number) {
+			c.t.Fatalf("block %d is %.20q: %v", number, payload, err)
+		}
+	}
+}
+
+// restart empties the node's cache, links it to peers, and waits for it to hear the commit point.
+func (c *cluster) restart(n *node, peers ...*node) {
+	c.t.Helper()
+	_ = n.Close()
+	c.open(n)
+	for _, peer := range peers {
+		c.link(n, peer)
+	}
+	time.Sleep(time.Second)
+}
+
+// find returns the file that has a block, and where in it.
+func (c *cluster) find(n *node, number uint64) (path string, offset int64) {
+	c.t.Helper()
+	paths, err := filepath.Glob(filepath.Join(n.cfg.Dir, "*"))
+	must(c.t, err)
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		must(c.t, err)
+		if at := bytes.Index(content, []byte(entry(number))); at >= 0 {
+			return path, int64(at)
+		}
+	}
+	c.t.Fatalf("%s has no block %d", n.cfg.Self.Node, number)
+	return "", 0
+}
+
+func (c *cluster) rot(n *node, number uint64) {
+	c.t.Helper()
+	path, offset := c.find(n, number)
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	must(c.t, err)
+	_, err = file.WriteAt([]byte("!"), offset+100)
+	must(c.t, errors.Join(err, file.Close()))
+}
+
+func only(number uint64) []Range { return []Range{{From: number, Through: number}} }
+
+func TestReadMendsABadBlock(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
+		c.fill(w, 15)
+		c.rot(c.b, 3)
+		c.restart(c.b, c.c)
+		if stamp, err := c.b.Stamp(3); !errors.Is(err, ErrDamaged) || stamp.Epoch != 1 {
+			t.Errorf("the stamp is %v: %v", stamp, err)
+		}
+		c.expectEntries(c.b.Read, 3, 3)
+		c.restart(c.b)
+		c.expectEntries(c.b.Read, 2, 14)
+	})
+}
+
+func TestReadTellsDamageFromLoss(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
+		c.fill(w, 15)
+		for _, n := range []*node{c.a, c.b, c.c} {
+			c.rot(n, 3)
+		}
+		c.restart(c.a)
+		c.restart(c.b, c.a)
+		began := time.Now()
+		if _, err := c.b.Read(3); !errors.Is(err, ErrDamaged) || errors.Is(err, ErrLost) || time.Since(began) > 0 {
+			t.Errorf("with c away, got %v after %s", err, time.Since(began))
+		}
+		c.restart(c.c, c.b)
+		if _, err := c.b.Read(3); !errors.Is(err, ErrLost) || !errors.Is(err, ErrDamaged) || !slices.Equal(c.b.Status().Lost, only(3)) {
+			t.Errorf("got %v and %+v", err, c.b.Status())
+		}
+	})
+}
+
+func TestResyncCarriesALostBlockAcross(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
+		c.fill(w, 15)
+		must(t, c.c.Close())
+		c.rot(c.a, 3)
+		c.rot(c.b, 3)
+		c.restart(c.a)
+		c.restart(c.b, c.a)
+		c.takeOver(c.a)
+
+		blank := c.newNode("c", "c2")
+		c.link(c.a, blank)
+		c.awaitMember(blank)
+		c.restart(blank, c.a, c.b)
+		if _, err := blank.Read(3); !errors.Is(err, ErrLost) {
+			t.Errorf("block 3 gives %v", err)
+		}
+		c.expectEntries(blank.Read, 2, 2)
+		c.expectEntries(blank.Read, 4, 15)
+	})
+}
+
+func TestDeletedSegmentIsMendedUnasked(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
+		c.fill(w, 40)
+		must(t, c.b.Close())
+		path, _ := c.find(c.b, 20)
+		must(t, os.Remove(path))
+		c.restart(c.b)
+		if damaged := c.b.Status().Damaged; len(damaged) != 1 || !damaged[0].Has(20) {
+			t.Fatalf("b knows of damage in %v", damaged)
+		}
+		c.restart(c.b, c.a)
+		c.restart(c.b)
+		c.expectEntries(c.b.Read, 2, 39)
+	})
+}
+
+func TestVerifyLooksPastTheCache(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
+		c.fill(w, 25)
+		c.restart(c.b, c.a)
+		c.restart(c.c, c.a)
+		c.rot(c.a, 3)
+		for _, n := range []*node{c.a, c.b, c.c} {
+			c.rot(n, 20)
+		}
+		var done, total int64
+		verdict, err := c.a.Verify(c.patience(), func(d, t int64) { done, total = d, t })
+		must(t, err)
+		if verdict.Checked != (Range{From: 1, Through: 25}) || !slices.Equal(verdict.Repaired, only(3)) || !slices.Equal(verdict.Lost, only(20)) || len(verdict.Damaged) > 0 {
+			t.Errorf("got %+v", verdict)
+		}
+		if done != total || total < verdict.Bytes || verdict.Bytes < 22*100<<10 {
+			t.Errorf("%d of %d bytes are done, and %d were good", done, total, verdict.Bytes)
+		}
+	})
+}
+
+func TestScrubMendsWhatNobodyReads(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
+		c.fill(w, 15)
+		c.b.cfg.ScrubInterval = 5 * time.Second
+		c.restart(c.b, c.a)
+		c.rot(c.b, 3)
+		time.Sleep(5 * time.Second)
+		synctest.Wait()
+		if status := c.b.Status(); status.Repaired != 1 || status.ScrubbedAt.IsZero() {
+			t.Errorf("got %+v", status)
+		}
+	})
+}
