@@ -29,6 +29,8 @@ import (
 type Options struct {
 	// EtcdCommand starts a process that calls RunEtcd.
 	EtcdCommand []string
+	// CheckpointCommand starts a process that calls broker.RunCheckpoints.
+	CheckpointCommand []string
 	// Version is shown to clients.
 	Version string
 	Log     *slog.Logger

@@ -49,11 +49,13 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 	defer a.closeVolume(volume)
 	a.volume.Store(volume)
 	a.broker = broker.New(volume, a.brokerConfig())
+	defer a.broker.Close()
 	a.update(func(s *state) { s.copyTrouble = nil })
 
 	life, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	defer background(
+		func(ctx context.Context) { a.watchStore(ctx, a.broker) },
 		func(ctx context.Context) { a.mesh.LinkVolume(ctx, volume, identity.Charter.Etcd(), identity.Disk) },
 		func(ctx context.Context) {
 			select {
@@ -125,7 +127,7 @@ func (a *agent) watchDisk(ctx context.Context) {
 	every(ctx, probeInterval, func() {
 		outcome := make(chan error, 1)
 		go func() {
-			aside := a.dir.SetAside()
+			aside := a.dir.SetAside(a.current().tails)
 			a.update(func(s *state) { s.setAside = aside })
 			outcome <- a.dir.Probe()
 		}()

@@ -43,6 +43,7 @@ func (a *agent) reportHealth() {
 				r.Warnings = append(r.Warnings, warning)
 			}
 		}
+		r.Warnings = append(r.Warnings, s.storeWarnings...)
 		for _, dir := range s.setAside {
 			r.Warnings = append(r.Warnings, a.setAsideWarning(dir))
 		}
@@ -61,7 +62,9 @@ func (a *agent) passOnAlarm() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if reason := cmp.Or(s.short, alarm.Reason(a.view())); reason != s.alarm {
+	view := a.view()
+	s.service.SetRoomIsShort(alarm.DiskIsLow(view))
+	if reason := cmp.Or(s.short, alarm.Reason(view)); reason != s.alarm {
 		s.alarm = reason
 		s.service.SetAlarm(reason)
 	}

@@ -22,6 +22,7 @@ func (a *agent) brokerConfig() broker.Config {
 	return broker.Config{
 		DefaultUser: a.cfg.DefaultUser, DefaultPass: a.cfg.DefaultPass,
 		ScratchDir: a.dir.Scratch(), Log: a.Log,
+		CheckpointDir: a.dir.Checkpoint(), CheckpointCommand: a.CheckpointCommand,
 		Product: clients.Product, Version: a.Version, Node: a.cfg.Node,
 		Heartbeat: clients.Heartbeat, HandshakeTimeout: clients.HandshakeTimeout, ConsumerTimeout: clients.ConsumerTimeout,
 		FrameMax: clients.FrameMax, ChannelMax: clients.ChannelMax,

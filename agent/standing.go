@@ -82,7 +82,7 @@ func (a *agent) nextTurn(view gossip.View, identity datadir.Identity) *turn {
 	}
 
 	if identity.Superseded != nil {
-		if log := view.Self.Log; log != nil && log.End == 0 && len(view.Self.Alarms) == 0 {
+		if log := view.Self.Log; log != nil && log.End == 0 {
 			return &turn{reason: "leaving the old generation, of which this node holds nothing", make: a.dropEmptyCopy}
 		}
 		return nil

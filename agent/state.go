@@ -30,8 +30,10 @@ type state struct {
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.
 	unfitUntil time.Time
 	unfit      string
-	// setAside lists the volumes that a reset has left in the data directory.
-	setAside []string
+	// tails are what the volume has set aside. setAside has those that are still
+	// there, and the volumes that a reset has moved.
+	tails, setAside []string
+	storeWarnings   []string
 	// probeTrouble and copyTrouble are what is wrong with the disk.
 	probeTrouble, copyTrouble error
 }

@@ -29,6 +29,7 @@ func (a *agent) reportVolume() {
 	a.update(func(s *state) {
 		if r := &s.report; a.volume.Load() == volume { // else a later state has been reported
 			r.Promised, r.LagBlocks, r.Alarms, r.Resyncs = max(r.Promised, status.Promised), status.LagBlocks, alarms, resyncs
+			s.tails = status.SetAside
 			r.Log = &gossip.Log{LastEpoch: status.LastEpoch, End: status.End, Committed: status.Committed, Partial: status.Partial}
 		}
 	})
@@ -53,9 +54,6 @@ func (a *agent) volumeAlarms(status replicate.Status) []string {
 	}
 	if len(status.Lost) > 0 {
 		alarms = append(alarms, fmt.Sprintf("the copy on %s is damaged at %s, and no node has a good copy: the messages there are lost", a.cfg.Node, blocks(status.Lost)))
-	}
-	for _, dir := range status.SetAside {
-		alarms = append(alarms, a.setAsideWarning(dir))
 	}
 	return alarms
 }

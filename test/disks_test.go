@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,24 +69,27 @@ func TestTwoBlankNodesFoundNoRivalCluster(t *testing.T) {
 	}
 }
 
-func TestDamageIsRefusedAndCanBeMended(t *testing.T) {
-	c := lab.New(t)
-	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
+func TestDamageIsMendedFromAPeer(t *testing.T) {
+	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("scrub_interval", "1s") }))
 	victim := c.Others(c.WaitHealthy())[0]
-	backlog.flows()
+	_, err := victim.Ctl("add_vhost", "landmark")
+	must(t, err)
+	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	victim.Kill()
 
-	home := filepath.Join(victim.DataDir, "home")
-	segments, err := filepath.Glob(filepath.Join(home, "*.segment"))
+	segment := filepath.Join(victim.DataDir, "home", "00000001.segment")
+	content, err := os.ReadFile(segment)
 	must(t, err)
-	content, err := os.ReadFile(segments[0])
-	must(t, err)
-	content[len(content)/4] ^= 1
-	must(t, os.WriteFile(segments[0], content, 0o600))
-	wantRefusal(t, victim, segments[0]+" is damaged", "move "+home+" aside")
-
-	must(t, os.Rename(home, home+".damaged"))
+	offset := bytes.Index(content, []byte("landmark"))
+	good := content[offset]
+	content[offset] ^= 1
+	must(t, os.WriteFile(segment, content, 0o600))
 	victim.Start()
+	c.WaitFor("the bit to be mended", func() bool {
+		content, err := os.ReadFile(segment)
+		return err == nil && content[offset] == good
+	})
+
 	c.WaitHealthy()
 	_, err = victim.Ctl("failover", "--to", victim.Name)
 	must(t, err)

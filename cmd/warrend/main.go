@@ -12,6 +12,7 @@ import (
 
 	"github.com/warrenmq/warren/agent"
 	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/cmd/internal/demo"
 	"github.com/warrenmq/warren/cmd/internal/version"
 )
@@ -19,9 +20,10 @@ import (
 type commandLine struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
-	Run  runCommand  `cmd:"" default:"withargs" help:"Run this node. This is the default."`
-	Demo demoCommand `cmd:"" help:"Start three nodes on this machine, kill the active, and count the messages."`
-	Etcd etcdCommand `cmd:"" hidden:""`
+	Run        runCommand        `cmd:"" default:"withargs" help:"Run this node. This is the default."`
+	Demo       demoCommand       `cmd:"" help:"Start three nodes on this machine, kill the active, and count the messages."`
+	Etcd       etcdCommand       `cmd:"" hidden:""`
+	Checkpoint checkpointCommand `cmd:"" hidden:""`
 }
 
 type runCommand struct {
@@ -37,10 +39,11 @@ func (c runCommand) Run() error {
 	}
 	return agent.Run(untilSignal(), cfg, agent.Options{
 		// This names the running binary even after an upgrade has replaced its file.
-		EtcdCommand: []string{"/proc/self/exe", "etcd"},
-		Version:     version.String(),
-		Log:         slog.New(slog.NewTextHandler(os.Stderr, nil)),
-		Reload:      reload,
+		EtcdCommand:       []string{"/proc/self/exe", "etcd"},
+		CheckpointCommand: []string{"/proc/self/exe", "checkpoint"},
+		Version:           version.String(),
+		Log:               slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Reload:            reload,
 	})
 }
 
@@ -55,6 +58,10 @@ func (c demoCommand) Run() error {
 type etcdCommand struct{}
 
 func (etcdCommand) Run() error { return agent.RunEtcd(os.Stdin, os.Stdout) }
+
+type checkpointCommand struct{}
+
+func (checkpointCommand) Run() error { return broker.RunCheckpoints(os.Stdin, os.Stdout) }
 
 // untilSignal ends at the first SIGTERM or SIGINT. A second one kills the process.
 func untilSignal() context.Context {

@@ -154,3 +154,11 @@ func Reason(view gossip.View) string {
 	slices.Sort(lowOn)
 	return "low on " + strings.Join(slices.Compact(lowOn), " & ")
 }
+
+// DiskIsLow reports whether a node that is in sync has its disk alarm up.
+func DiskIsLow(view gossip.View) bool {
+	_, low := view.Find(func(r gossip.Report) bool {
+		return view.Self.Record.InSync.Has(r.Member) && slices.Contains(r.LowOn, disk)
+	})
+	return low
+}

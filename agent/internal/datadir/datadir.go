@@ -126,10 +126,11 @@ func (d *Dir) Probe() error {
 	return errors.Join(err, file.Close())
 }
 
-// Volume, Scratch and Etcd are the directories of the node's parts.
-func (d *Dir) Volume() string  { return filepath.Join(d.path, "home") }
-func (d *Dir) Scratch() string { return filepath.Join(d.path, "scratch") }
-func (d *Dir) Etcd() string    { return filepath.Join(d.path, "etcd") }
+// Volume, Scratch, Checkpoint and Etcd are the directories of the node's parts.
+func (d *Dir) Volume() string     { return filepath.Join(d.path, "home") }
+func (d *Dir) Scratch() string    { return filepath.Join(d.path, "scratch") }
+func (d *Dir) Checkpoint() string { return filepath.Join(d.path, "checkpoint") }
+func (d *Dir) Etcd() string       { return filepath.Join(d.path, "etcd") }
 
 // Close unlocks the directory.
 func (d *Dir) Close() error { return d.lock.Close() }

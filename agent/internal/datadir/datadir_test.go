@@ -95,7 +95,7 @@ func TestDiskIDDoesNotOutliveItsCopy(t *testing.T) {
 		defer again.Close()
 		return again.Identity().Disk
 	}
-	state := filepath.Join(d.Volume(), "state.json")
+	state := filepath.Join(d.Volume(), "state.a")
 	must(t, os.WriteFile(state, nil, 0o600))
 	must(t, d.UseDisk())
 	if reopen() != d.Identity().Disk {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -40,7 +41,7 @@ func (d *Dir) storedDisk() (string, error) {
 	}
 	files, err := os.ReadDir(d.Volume())
 	if !slices.ContainsFunc(files, func(file fs.DirEntry) bool {
-		return file.Name() == "state.json" || filepath.Ext(file.Name()) == ".segment"
+		return strings.HasPrefix(file.Name(), "state.") || filepath.Ext(file.Name()) == ".segment"
 	}) {
 		return "", err
 	}
@@ -88,8 +89,10 @@ func (d *Dir) Reset(now time.Time) (aside string, err error) {
 	return aside, d.Update(func(id *Identity) { *id = Identity{Node: id.Node, Disk: disk} })
 }
 
-// SetAside lists the volumes that were set aside, and that nobody has removed.
-func (d *Dir) SetAside() (dirs []string) {
+// SetAside lists the given tails and the volumes that Reset has moved, but for
+// those that an operator has removed.
+func (d *Dir) SetAside(tails []string) []string {
+	dirs := slices.DeleteFunc(slices.Clone(tails), func(tail string) bool { return !exists(tail) })
 	entries, _ := os.ReadDir(filepath.Join(d.path, setAsideName)) // most nodes have none
 	for _, entry := range entries {
 		dirs = append(dirs, filepath.Join(d.path, setAsideName, entry.Name()))

@@ -96,6 +96,9 @@ func following(self gossip.Report) string {
 	if !self.Record.InSync.Has(self.Member) {
 		return fmt.Sprintf("catching up with %s", self.Record.Primary.Node)
 	}
+	if self.Replaying {
+		return fmt.Sprintf("following %s, and still replaying the backlog", self.Record.Primary.Node)
+	}
 	return fmt.Sprintf("following %s", self.Record.Primary.Node)
 }
 
@@ -171,12 +174,12 @@ func chooseSuccessor(o Observation, decision Decision) Decision {
 }
 
 // Candidates lists the in-sync nodes that are heard and eligible, in the order
-// of their turns: a named successor, the others by seniority, and last a primary
-// that named one.
+// of their turns: a named successor, the others by seniority, those with much
+// to replay, and last a primary that named one.
 func Candidates(view gossip.View) []string {
 	record := view.Self.Record
 	primary, _ := view.Find(func(r gossip.Report) bool { return r.Member == record.Primary && r.Record.Epoch == record.Epoch })
-	var first, middle, last []string
+	var first, middle, slow, last []string
 	for _, member := range record.InSync {
 		switch report, heard := view.Find(func(r gossip.Report) bool { return r.Member == member }); {
 		case !heard || !report.Eligible:
@@ -184,11 +187,13 @@ func Candidates(view gossip.View) []string {
 			first = append(first, member.Node)
 		case member == record.Primary && primary.Successor != "":
 			last = append(last, member.Node)
+		case report.Replaying:
+			slow = append(slow, member.Node)
 		default:
 			middle = append(middle, member.Node)
 		}
 	}
-	return slices.Concat(first, middle, last)
+	return slices.Concat(first, middle, slow, last)
 }
 
 func lackOfQuorum(view gossip.View) string {

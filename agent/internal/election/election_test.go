@@ -72,6 +72,8 @@ func TestDecide(t *testing.T) {
 			"TAKE OVER: n1 refuses connections, and 2 of 3 nodes agree"},
 		{"a junior waits", "n3", func(s *scene) { s.lose(gossip.Silent) },
 			"waiting for n2 to take over: n1 is silent, and 2 of 3 nodes agree"},
+		{"a senior has much to replay", "n3", func(s *scene) { s.lose(gossip.Silent); s.reports["n2"].Replaying = true },
+			"TAKE OVER: n1 is silent, and 2 of 3 nodes agree"},
 		{"a junior's turn comes", "n3", func(s *scene) { s.lose(gossip.Silent); s.VacantFor = time.Second },
 			"TAKE OVER: n1 is silent, and 2 of 3 nodes agree"},
 		{"the senior is stopping", "n3", func(s *scene) { s.lose(gossip.Silent); s.reports["n2"].Eligible = false },

@@ -22,6 +22,8 @@ const stopGrace = 2 * time.Second
 // cannotListen starts the child's complaint about a port.
 const cannotListen = "cannot open its ports"
 
+var errStopped = errors.New("the member stopped")
+
 // The files of a member's directory.
 const (
 	// dataPrefix is followed by the name of the etcd that the data is of.
@@ -81,9 +83,16 @@ func serve(cfg *embed.Config, out io.Writer, stop <-chan struct{}) error {
 	} else if err != nil {
 		return err
 	}
-	// Until a founder has applied its first entries, its log may not even name the members.
-	for cfg.ClusterState == embed.ClusterStateFlagNew && member.Server.AppliedIndex() == 0 {
-		time.Sleep(10 * time.Millisecond)
+	// Until a founder is ready, its log may not even name the members.
+	if cfg.ClusterState == embed.ClusterStateFlagNew {
+		select {
+		case <-member.Server.ReadyNotify():
+		case <-member.Server.StopNotify():
+			return errStopped
+		case <-stop:
+			member.Server.Stop()
+			return nil
+		}
 	}
 	fmt.Fprintln(out, "started")
 	select {
@@ -92,7 +101,7 @@ func serve(cfg *embed.Config, out io.Writer, stop <-chan struct{}) error {
 		member.Server.Stop()
 		return nil
 	case <-member.Server.StopNotify():
-		return errors.New("the member stopped")
+		return errStopped
 	case err := <-member.Err():
 		return err
 	}

@@ -33,6 +33,8 @@ type Report struct {
 	Reason string       `json:"reason"`
 	// Eligible is set while the node is willing and able to take over.
 	Eligible bool `json:"eligible"`
+	// Replaying is set while it has so much to replay that a takeover would be slow.
+	Replaying bool `json:"replaying,omitempty"`
 	// DiskTrouble says what is wrong with its disk, if anything is.
 	DiskTrouble string `json:"disk_trouble,omitempty"`
 
@@ -65,7 +67,7 @@ type Report struct {
 	// LowOn names the resources for which the node asks that publishers wait.
 	LowOn       []string             `json:"low_on,omitempty"`
 	Certificate *control.Certificate `json:"certificate,omitempty"`
-	// Warnings are sentences about those two, and about volumes that were set aside.
+	// Warnings are sentences about those two, the store, and what was set aside.
 	Warnings []string `json:"warnings,omitempty"`
 }
 

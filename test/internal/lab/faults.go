@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -41,7 +42,7 @@ func (n *Node) Signal(signal syscall.Signal) {
 	must(n.t, "signal "+n.Name, syscall.Kill(n.PID(), signal))
 }
 
-// SignalEtcd signals the daemon's child, which must be running.
+// SignalEtcd signals the daemon's etcd, which must be running.
 func (n *Node) SignalEtcd(signal syscall.Signal) {
 	n.t.Helper()
 	n.network.note("sending the etcd of %s the signal %q", n.Name, signal)
@@ -52,6 +53,9 @@ func (n *Node) SignalEtcd(signal syscall.Signal) {
 		var pid, parent int
 		var name, state string
 		if _, err := fmt.Sscan(string(stat), &pid, &name, &state, &parent); err == nil && parent == n.PID() {
+			if line, _ := os.ReadFile(filepath.Join(filepath.Dir(path), "cmdline")); !strings.HasSuffix(string(line), "\x00etcd\x00") {
+				continue
+			}
 			must(n.t, "signal the etcd of "+n.Name, syscall.Kill(pid, signal))
 			return
 		}
