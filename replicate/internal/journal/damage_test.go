@@ -50,13 +50,17 @@ func (r *rig) survives(harm string) (bad []uint64, lost int) {
 	return bad, len(r.log) - int(end)
 }
 
+// eachByte tries a copy of a stopped journal for each byte of each file.
 func eachByte(t *testing.T, try func(r *rig, name string, offset int64)) {
 	sample := filled(t)
 	names, err := sample.dir.List()
 	must(t, err)
 	for _, name := range names {
 		for offset := range sample.content(name) {
-			try(filled(t), name, int64(offset))
+			r := *sample
+			r.fake = sample.fake.AfterPowerLoss(rand.New(rand.NewPCG(1, 1)))
+			r.dir = r.fake
+			try(&r, name, int64(offset))
 		}
 	}
 }
@@ -164,8 +168,8 @@ func TestDeletedSegmentIsMendedInAnyOrderAcrossRestarts(t *testing.T) {
 }
 
 func TestOverwrittenSegmentIsMendedFromTheBase(t *testing.T) {
-	r := newRig(t, journal.Options{SegmentBytes: 256 << 10})
-	r.append(3000, 100)
+	r := newRig(t, journal.Options{SegmentBytes: 64 << 10})
+	r.append(600, 100)
 	r.trim(100)
 	name, _ := r.find(1)
 	bad := numbers(block.Range{From: 100, Through: r.firstAfter(name) - 1})

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"iter"
@@ -15,6 +16,9 @@ const (
 )
 
 var le = binary.LittleEndian
+
+// zeros speed the search through space that was never written.
+var zeros [512]byte
 
 // frame is one whose head is intact, though its payload may not be.
 type frame struct {
@@ -49,6 +53,10 @@ func (s *segment) frames(in span, data []byte) iter.Seq[frame] {
 		next := in.From
 		for at := 0; at+headBytes <= len(data) && next <= in.Through; {
 			b, offset := block.Block(data[at+frameBytes:]), in.start+int64(at)
+			if b.Number() == 0 && bytes.HasPrefix(data[at:], zeros[:]) {
+				at += len(zeros) - headBytes
+				continue
+			}
 			// The check is worth computing only where a plausible number stands.
 			if b.Number()-next > in.Through-next || le.Uint32(data[at:]) != s.check(data[at:], offset) {
 				at++

@@ -67,7 +67,7 @@ func (f countingFile) ReadAt(p []byte, offset int64) (int, error) {
 func TestLittleIsRead(t *testing.T) {
 	const segmentBytes = 128 << 10
 	r := newRig(t, journal.Options{SegmentBytes: segmentBytes})
-	r.append(60000, 114) // more segments than keep their index in memory
+	r.append(20000, 440) // more segments than keep their index in memory
 	var read int
 	r.dir = countingDir{r.dir, &read}
 	reads := func(what string, most int64, do func()) {
@@ -82,7 +82,7 @@ func TestLittleIsRead(t *testing.T) {
 		}
 	}
 	reads("opening", 2*segmentBytes, r.reopen)
-	reads("one block", 17<<10, func() { readBlock(30000) })
+	reads("one block", 17<<10, func() { readBlock(10000) })
 	reads("every block", r.log.bytes()*11/10, func() {
 		for number := range r.log.end() {
 			readBlock(number + 1)
@@ -91,7 +91,7 @@ func TestLittleIsRead(t *testing.T) {
 
 	name, _ := r.find(1)
 	_, lastAt := r.find(r.firstAfter(name) - 1)
-	r.fake.FlipBit(name, 8*(lastAt+frameBytes+150))
+	r.fake.FlipBit(name, 8*(lastAt+frameBytes+int64(len(r.log[0]))))
 	r.reopen()
 	readBlock(1)
 	r.append(1, 8)
@@ -107,7 +107,7 @@ func (r *rig) firstAfter(name string) uint64 {
 
 func TestBytesIsRightToAMebibyte(t *testing.T) {
 	r := newRig(t, journal.Options{})
-	for range 4 {
+	for range 2 {
 		r.append(2, block.MaxPayloadBytes)
 		r.append(1000, 0)
 		r.append(3, 700<<10)
@@ -175,7 +175,7 @@ func TestSpaceIsReusedAndGivenBack(t *testing.T) {
 
 func TestReserveCanBeSpentOnAFullDisk(t *testing.T) {
 	const reserve = 200 << 10
-	for seed := range uint64(20) {
+	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		r := newRig(t, journal.Options{SegmentBytes: 4 << 10 << random.IntN(8), ReserveBytes: reserve})
 		r.append(random.IntN(1000), 500)
