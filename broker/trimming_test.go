@@ -130,14 +130,16 @@ func TestABacklogOutlivesTheBlocksThatItCameIn(t *testing.T) {
 }
 
 func TestSpaceFollowsWhatIsLive(t *testing.T) {
-	const count, size = 4000, 1 << 10
+	const size = 1 << 10
 	p := startPairWith(t, traits{cramped: true})
 	c := p.active.client()
 	c.declare("old")
-	c.fillLabelled("", "old", count, size)
+	for range 4000 * size / crampedStepBytes { // as at full scale, no block is larger than a step
+		c.fillLabelled("", "old", crampedStepBytes/size, size)
+	}
 	live, rounds := p.active.logBytes(), 0
 	p.active.churn(func() bool {
-		if used := p.active.logBytes(); used > 2*live+8*crampedStepBytes {
+		if used := p.active.logBytes(); used > 2*live+7*crampedStepBytes {
 			t.Fatalf("the volume takes %d bytes for %d that are live", used, live)
 		}
 		rounds++

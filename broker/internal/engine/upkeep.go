@@ -115,6 +115,9 @@ func (h sweepHost) Append(entry, tail []byte) uint64 {
 }
 
 func (h sweepHost) Await(block uint64) error {
+	if block > h.v.Writer.Reached().Block {
+		h.v.Writer.Barrier() // so that it is not left to the timer
+	}
 	return h.e.await(h.e.life, func() bool {
 		return h.e.phase == serving && h.v.Store.Applied >= block && !h.v.Store.InGroup()
 	})

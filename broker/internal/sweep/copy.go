@@ -151,8 +151,8 @@ func (s *Sweeper) append(entry, tail []byte) error {
 	if s.strideBytes += int64(len(entry) + len(tail)); s.strideBytes < min(maxStrideBytes, s.StepBytes/shortDivisor) {
 		return nil
 	}
-	if s.pace > 0 {
-		s.Host.Allow(s.strideBytes / s.pace)
+	if pace := s.measure(false).pace(); pace > 0 {
+		s.Host.Allow(s.strideBytes / pace)
 	} else {
 		s.Host.Allow(-1)
 	}

@@ -13,17 +13,17 @@ const (
 //
 // Copying starts once garbage is half of what is live. Getting past an old
 // backlog frees nothing until all of it has been copied, so publishers who
-// outrun the copy are slowed, and the volume stays under twice what is live, plus six steps.
+// outrun the copy are slowed, and the volume stays under twice what is live, plus six
+// steps and the message or block that is being copied.
 type space struct {
 	total, live, step int64
 	// tolerated is how much garbage is not worth copying for.
 	tolerated int64
 }
 
+// measure needs the host's lock.
 func (s *Sweeper) measure(roomIsShort bool) space {
-	s.Host.Lock()
 	live := s.Store.LiveBytes()
-	s.Host.Unlock()
 	m := space{total: s.Volume.Bytes(s.Volume.Base().First), live: live, step: s.StepBytes}
 	if roomIsShort {
 		m.step /= shortDivisor

@@ -59,7 +59,6 @@ type Sweeper struct {
 	snapshotBytes int64
 	// keeping is set while the volume keeps trimmed blocks for readers.
 	keeping bool
-	pace    int64
 	// appended is the last block written to, and lastStride the one where the last stride ended.
 	appended, lastStride uint64
 	strideBytes          int64
@@ -78,7 +77,9 @@ func (s *Sweeper) Sweep(roomIsShort bool) error {
 		s.release()
 	}
 	for {
+		s.Host.Lock()
 		space := s.measure(roomIsShort)
+		s.Host.Unlock()
 		if space.garbage() < space.step {
 			return nil
 		}
@@ -92,7 +93,6 @@ func (s *Sweeper) Sweep(roomIsShort bool) error {
 		if !space.worthCopying() {
 			return nil
 		}
-		s.pace = space.pace()
 		if copied, err := s.copyForward(pages, s.blockAfter(oldest, space.step)); err != nil || !copied {
 			return err
 		}
@@ -100,7 +100,7 @@ func (s *Sweeper) Sweep(roomIsShort bool) error {
 }
 
 func (s *Sweeper) rest() {
-	s.reader, s.pace = store.Reader{}, 0
+	s.reader = store.Reader{}
 	s.Host.Lock()
 	defer s.Host.Unlock()
 	s.Host.Allow(-1)
