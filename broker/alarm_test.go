@@ -44,6 +44,24 @@ func TestAnAlarmBlocksPublishersAndNotConsumers(t *testing.T) {
 	equal(t, "the message", number(receive(t, deliveries)), 3)
 }
 
+func TestAPublisherThatWaitsForAConfirmIsToldOfAnAlarm(t *testing.T) {
+	p := startPair(t)
+	c := p.active.client()
+	c.declare("q")
+	notices := c.connection.NotifyBlocked(make(chan amqp.Blocking, 2))
+	end := p.active.volume.Status().End
+	p.cut()
+	held := must(c.PublishWithDeferredConfirm("", "q", false, false, numbered(0)))
+	eventually(t, "the message is written", func() bool { return p.active.volume.Status().End > end })
+	p.active.service.SetAlarm("too few copies")
+	equal(t, "the notice", receive(t, notices), amqp.Blocking{Active: true, Reason: "too few copies"})
+
+	link(p.active, p.passive)
+	p.active.service.SetAlarm("")
+	equal(t, "the notice", receive(t, notices), amqp.Blocking{})
+	equal(t, "confirmed", c.confirmed(held), true)
+}
+
 // flood publishes until the broker has stopped reading, and fails if it never does.
 func (r *raw) flood(key string) {
 	r.t.Helper()

@@ -11,3 +11,6 @@ func (c Config) WithBudgets(indexSlots int, sweepStepBytes int64) Config {
 	c.indexSlots, c.sweepStepBytes = indexSlots, sweepStepBytes
 	return c
 }
+
+// Checkpoint saves one now. The broker must be idle.
+func (b *Broker) Checkpoint() { b.replay.Save() }

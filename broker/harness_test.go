@@ -112,7 +112,7 @@ func start(t testing.TB) *node {
 
 func (n *node) open() {
 	volume := replicate.Config{
-		Dir: n.path("home"), Cluster: "test", Self: n.self, Copies: n.copies,
+		Dir: n.path("home"), Cluster: "test", Self: n.self, Copies: n.copies, Records: agreeable{},
 		Timing: replicate.Timing{Silence: patience, Stall: patience},
 	}
 	cfg := broker.Config{ScratchDir: n.path("scratch"), Version: "test"}
@@ -123,6 +123,13 @@ func (n *node) open() {
 	}
 	n.volume = must(replicate.Open(volume))
 	n.broker = broker.New(n.volume, cfg)
+}
+
+// agreeable is a store of records that has no other writer.
+type agreeable struct{}
+
+func (agreeable) Swap(_ context.Context, _, next replicate.Record) (replicate.Record, error) {
+	return next, nil
 }
 
 func (n *node) path(name string) string { return filepath.Join(n.dir, name) }

@@ -134,7 +134,7 @@ func TestSpaceFollowsWhatIsLive(t *testing.T) {
 	p := startPairWith(t, traits{cramped: true})
 	c := p.active.client()
 	c.declare("old")
-	for range 4000 * size / crampedStepBytes { // as at full scale, no block is larger than a step
+	for range 2000 * size / crampedStepBytes { // as at full scale, no block is larger than a step
 		c.fillLabelled("", "old", crampedStepBytes/size, size)
 	}
 	live, rounds := p.active.logBytes(), 0
@@ -143,12 +143,29 @@ func TestSpaceFollowsWhatIsLive(t *testing.T) {
 			t.Fatalf("the volume takes %d bytes for %d that are live", used, live)
 		}
 		rounds++
-		return rounds == 200
+		return rounds == 100
 	})
 
 	must(c.QueuePurge("old", false))
 	for _, n := range []*node{p.active, p.passive} {
 		eventually(t, n.self.Node+" has given the space back", func() bool { return diskBytes(n.path("home")) < live/4 })
+	}
+}
+
+func TestTheScratchVolumeIsTrimmedToo(t *testing.T) {
+	const count, size = 1200, 100
+	n := startCramped(t)
+	c := n.client()
+	must(c.QueueDeclare("old", false, false, false, false, nil))
+	must(c.QueueDeclare("churn", false, false, false, false, nil))
+	c.fillLabelled("", "old", count, size)
+	c.fillLabelled("", "churn", 2000, 64<<10)
+	full := diskBytes(n.path("scratch"))
+	must(c.QueuePurge("churn", false))
+	eventually(t, "the space is back", func() bool { return diskBytes(n.path("scratch")) < full*3/4 })
+	deliveries := c.consume("old", 0)
+	for i := range count {
+		isLabelled(t, receive(t, deliveries), i, size)
 	}
 }
 

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
 // maxReasonBytes is what connection.blocked can carry.
@@ -37,6 +40,29 @@ func (e *Engine) SetAlarm(reason string) {
 		raised.lifted = make(chan struct{})
 		e.alarm.Store(raised)
 	}
+	// While nothing commits, a publisher may never get as far as its next message.
+	for s := range e.sessions {
+		s.tellOfAlarm(s.standing.throttled.Load() || slices.ContainsFunc(s.Outbox.waiting, func(w waiter) bool { return w.Kind == Confirm }))
+	}
+}
+
+// tellOfAlarm does not wait behind what is owed, which may wait for the end of the alarm.
+func (s *Session) tellOfAlarm(heldUp bool) {
+	var notice wire.Method
+	switch alarm := s.engine.Alarm(); {
+	case !s.client.BlockedNotices || s.engine.phase != serving:
+		return
+	case alarm != nil && heldUp && !s.standing.told:
+		notice = &wire.ConnectionBlocked{Reason: alarm.Reason}
+	case alarm == nil && s.standing.told:
+		notice = &wire.ConnectionUnblocked{}
+	default:
+		return
+	}
+	s.standing.told = !s.standing.told
+	out := Output{Method: notice}
+	s.Outbox.charge(&out, +1)
+	s.Outbox.makeReady(nil, &out)
 }
 
 // Alarm returns the alarm that publishers must wait out, if any. It takes no lock.
@@ -48,6 +74,7 @@ func (s *Session) SetBlocked(blocked bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s.standing.blocked = blocked
+	s.tellOfAlarm(blocked)
 	e.flush()
 }
 

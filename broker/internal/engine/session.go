@@ -8,10 +8,11 @@ import (
 
 // Client is what a handshake has settled.
 type Client struct {
-	User, Vhost   string
-	ChannelMax    uint16
-	CancelNotices bool // it understands a basic.cancel from the server
-	Peer          Peer
+	User, Vhost    string
+	ChannelMax     uint16
+	CancelNotices  bool // it understands a basic.cancel from the server
+	BlockedNotices bool // and a connection.blocked
+	Peer           Peer
 }
 
 // Session is an open connection. One goroutine, which reads the socket, calls
@@ -160,6 +161,8 @@ func (s *Session) Pause(ctx context.Context) {
 
 	if s.wrote {
 		s.wrote = false
+		s.standing.throttled.Store(true)
+		defer s.standing.throttled.Store(false)
 		if e.home.Writer.Throttle(ctx) != nil || e.scratch.Writer.Throttle(ctx) != nil {
 			<-ctx.Done() // nothing more can be stored, so there is no use in reading
 		}

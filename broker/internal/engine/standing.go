@@ -22,7 +22,9 @@ type Peer interface {
 type standing struct {
 	rights  atomic.Pointer[access.Rights] // replaced under the lock, and used only by the reading goroutine
 	evicted bool                          // it may do nothing more: its virtual host may be gone
-	blocked bool
+	// blocked is set while it waits out an alarm, throttled while it waits for commits, and told once its client knows of an alarm.
+	blocked, told bool
+	throttled     atomic.Bool
 }
 
 // Authenticate reports whether a user has this password.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/engine"
-	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
 const (
@@ -20,10 +19,6 @@ const (
 // its goodbye are then stuck behind its publishes, so it is written to instead:
 // a closed socket answers with a reset, and a dead host not at all.
 func (c *connection) waitOut(alarm *engine.Alarm) error {
-	if c.blockedNotices {
-		c.session.Tell(&wire.ConnectionBlocked{Reason: alarm.Reason})
-		defer c.session.Tell(&wire.ConnectionUnblocked{})
-	}
 	c.session.SetBlocked(true)
 	defer c.session.SetBlocked(false)
 

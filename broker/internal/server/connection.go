@@ -40,11 +40,10 @@ type connection struct {
 	silence time.Duration
 
 	// Set by the handshake.
-	session        *engine.Session
-	frameMax       int
-	heartbeat      time.Duration
-	blockedNotices bool
-	facts          admin.Connection
+	session   *engine.Session
+	frameMax  int
+	heartbeat time.Duration
+	facts     admin.Connection
 
 	received, sent atomic.Uint64 // bytes
 	probe          chan struct{} // asks the writer for a heartbeat

@@ -90,11 +90,11 @@ func (c *connection) open(user string, startOk *wire.ConnectionStartOk, channelM
 		return errors.New("this node is standing down")
 	}
 	c.introduce(startOk, channelMax)
-	c.blockedNotices = understands(startOk, "connection.blocked")
 	session, refusal := c.server.open(engine.Client{
 		User: user, Vhost: open.VirtualHost,
 		ChannelMax: channelMax, Peer: c,
-		CancelNotices: understands(startOk, "consumer_cancel_notify"),
+		CancelNotices:  understands(startOk, "consumer_cancel_notify"),
+		BlockedNotices: understands(startOk, "connection.blocked"),
 	})
 	c.session = session
 	// The name may have passed to someone else since the login. From here on, deleting the user ends the session.

@@ -148,7 +148,7 @@ func (s *Sweeper) append(entry, tail []byte) error {
 	s.Host.Lock()
 	defer s.Host.Unlock()
 	s.entry, s.appended, s.wrote = entry, s.Host.Append(entry, tail), true
-	if s.strideBytes += int64(len(entry) + len(tail)); s.strideBytes < min(maxStrideBytes, s.StepBytes/shortDivisor) {
+	if s.strideBytes += int64(len(entry) + len(tail)); s.strideBytes < min(maxStrideBytes, s.StepBytes/2) {
 		return nil
 	}
 	if pace := s.measure(false).pace(); pace > 0 {
