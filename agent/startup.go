@@ -13,11 +13,12 @@ import (
 
 func (a *agent) openDataDir() (*datadir.Dir, error) {
 	dir, err := datadir.Open(a.cfg.DataDir, a.cfg.Node)
-	if errors.Is(err, datadir.ErrInUse) {
+	switch {
+	case errors.Is(err, datadir.ErrInUse):
 		return nil, a.cfg.Problem("data_dir", "cannot open %s: %w; stop that one, or give this node a directory of its own", a.cfg.DataDir, err)
-	} else if errors.Is(err, datadir.ErrDamaged) {
+	case errors.Is(err, datadir.ErrDamaged):
 		return nil, a.cfg.Problem("data_dir", "%w; restore that file or, if another node is in sync, move %s aside and start again, and this node will copy the active", err, a.cfg.DataDir)
-	} else if err != nil {
+	case err != nil:
 		return nil, a.cfg.Problem("data_dir", "cannot open %s: %w; name a directory that this user may write to, and that is empty or this node's", a.cfg.DataDir, err)
 	}
 
