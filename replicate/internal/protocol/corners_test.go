@@ -44,7 +44,7 @@ func TestTakeoverGivesUpOnAFetchThatHangs(t *testing.T) {
 	s.b.TakeOver(false)
 	s.Settle()
 	s.waitsFor(s.b, "fetching the newest blocks from c")
-	s.Run(s.Timing.Stall + s.Timing.Heartbeat)
+	s.Run(s.Stall + s.Heartbeat)
 	s.expect(s.b.Progress().Serving, "b serves with its own log")
 }
 

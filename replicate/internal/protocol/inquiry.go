@@ -23,8 +23,6 @@ type inquiry struct {
 	denied map[string]bool
 	// trimmed is set once a peer has shown that the blocks are not needed.
 	trimmed bool
-	// mendedBy is the count of writes that includes the mends.
-	mendedBy uint64
 }
 
 // stage is what an inquiry waits for. It starts and ends with a read of the disk,
@@ -75,7 +73,7 @@ func (q *inquiry) narrow(count uint64) {
 
 func (q *inquiry) advance() {
 	r, m := q.r, q.r.m
-	if q.stage == mending && m.log.landed >= q.mendedBy {
+	if q.stage == mending && m.log.landed >= r.mendedBy {
 		q.stage = rechecking
 		q.check()
 	}
@@ -142,7 +140,7 @@ func (q *inquiry) mend(from Member, blocks []block.Block) error {
 		m.out.Rescued = append(m.out.Rescued, blocks...)
 	}
 	r.lost, r.wanting = r.lost.Without(q.Range), r.wanting.Without(q.Range)
-	q.stage, q.mendedBy = mending, m.log.landed+uint64(len(m.log.unstored))
+	q.stage, r.mendedBy = mending, m.log.landed+uint64(len(m.log.unstored))
 	return nil
 }
 
@@ -162,9 +160,12 @@ func (r *repair) answer(to Member, ask Message) error {
 	case first <= log.synced:
 		r.questions[to] = &ask
 		wanted := block.Range{From: first, Through: min(ask.Position+ask.Bad, log.synced, log.endOfEpochAt(first))}
+		landed := log.landed
 		m.load(Load{Range: wanted}, func(extent Extent) {
-			if answer.Bad = extent.Bad; extent.Bad == 0 {
+			if extent.Bad == 0 {
 				answer.Blocks = extent.Blocks
+			} else if landed >= r.mendedBy { // or the read may have missed a mend
+				answer.Bad = extent.Bad
 			}
 			if r.questions[to] == &ask {
 				delete(r.questions, to)

@@ -29,6 +29,8 @@ type repair struct {
 
 	inquiry   *inquiry
 	inquiries uint64
+	// mendedBy is the count of writes that includes the last mend.
+	mendedBy uint64
 	// owing has the peers that have yet to answer an Ask. They get no other.
 	owing map[Member]bool
 	// questions has each peer's Ask that the disk is being read for.

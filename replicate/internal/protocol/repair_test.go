@@ -9,8 +9,8 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-func isOnly(ranges []block.Range, number uint64) bool {
-	return slices.Equal(ranges, []block.Range{{From: number, Through: number}})
+func onlyBlock5(ranges []block.Range) bool {
+	return slices.Equal(ranges, []block.Range{{From: 5, Through: 5}})
 }
 
 func TestRule8ReplicaIsMendedByAnyPeer(t *testing.T) {
@@ -32,11 +32,25 @@ func TestRule8BlockIsLostOnlyOnceEveryNodeHasSaidSo(t *testing.T) {
 	}
 	s.a.Need(5)
 	s.Run(10 * time.Second)
-	s.expect(isOnly(s.a.Status().Damaged, 5) && len(s.a.Status().Lost) == 0, "a waits for c")
+	s.expect(onlyBlock5(s.a.Status().Damaged) && len(s.a.Status().Lost) == 0, "a waits for c")
 	s.c.Start()
 	s.Run(time.Second)
-	s.expect(isOnly(s.a.Status().Lost, 5) && len(s.a.Status().Damaged) == 0, "the block is lost")
+	s.expect(onlyBlock5(s.a.Status().Lost) && len(s.a.Status().Damaged) == 0, "the block is lost")
 	s.expect(s.set() == "{a, b, c}", "damage keeps nobody out of the set")
+}
+
+func TestRule8CopyThatIsBeingMendedDoesNotDenyTheBlock(t *testing.T) {
+	s := begin(t, 2)
+	s.commit(s.a, 10)
+	s.b.Rot(5)
+	s.b.WritesHang = true
+	s.b.Need(5)
+	s.Settle()
+	s.a.Rot(5)
+	s.a.Need(5)
+	s.Settle()
+	s.expect(len(s.a.Status().Lost) == 0, "a waits for b to store the last good copy")
+	s.Heal()
 }
 
 func TestRule8HoleIsCopiedAndAVerdictIsTakenBack(t *testing.T) {
@@ -51,7 +65,7 @@ func TestRule8HoleIsCopiedAndAVerdictIsTakenBack(t *testing.T) {
 	s.c.LosePower()
 	s.c.Start()
 	s.Run(5 * time.Second)
-	s.expect(isOnly(s.c.Status().Lost, 5) && s.c.Readable(4) && s.c.Readable(6), "c has the same hole")
+	s.expect(onlyBlock5(s.c.Status().Lost) && s.c.Readable(4) && s.c.Readable(6), "c has the same hole")
 
 	findOldDisk()
 	s.b.Start()
@@ -82,7 +96,7 @@ func TestRule8TakeoverFetchesAcrossABadBlock(t *testing.T) {
 	s.b.Start()
 	s.b.TakeOver(false)
 	s.awaitServing(s.b)
-	s.expect(s.Committed() == last+1 && isOnly(s.b.Status().Damaged, 5), "b serves with a hole")
+	s.expect(s.Committed() == last+1 && onlyBlock5(s.b.Status().Damaged), "b serves with a hole")
 	s.Heal()
 	s.expect(s.b.Readable(5) && s.c.Readable(5), "a has mended both")
 }

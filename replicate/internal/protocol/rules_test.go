@@ -60,7 +60,7 @@ func (s story) commit(primary *sim.Node, blocks int) (last uint64) {
 		last = primary.Propose(20)
 		s.Await("a commit", func() bool { return s.Committed() >= last })
 	}
-	s.Run(s.Timing.Heartbeat)
+	s.Run(s.Heartbeat)
 	return last
 }
 
@@ -120,7 +120,7 @@ func TestRule2RestartedPrimaryWaitsToHearAnother(t *testing.T) {
 
 	s.a.Start()
 	s.a.TakeOver(true)
-	s.Run(s.Timing.RestartWait - time.Second)
+	s.Run(s.RestartWait - time.Second)
 	s.waitsFor(s.a, "in case this disk went back in time")
 	s.b.Start()
 	s.awaitServing(s.a)
@@ -170,7 +170,7 @@ func TestRule3CommittedBlocksAreNeverCut(t *testing.T) {
 	rollBack()
 	s.a.Start()
 	s.a.TakeOver(true)
-	s.Run(s.Timing.RestartWait + time.Second)
+	s.Run(s.RestartWait + time.Second)
 
 	s.b.Reconnect(s.a)
 	s.Run(5 * time.Second)
@@ -195,7 +195,7 @@ func TestRule4MemberLeavesBeforeCommitsGoOn(t *testing.T) {
 			s.Store.Delays = true
 			fault(s)
 			number := s.a.Propose(20)
-			s.Run(s.Timing.Stall + time.Second)
+			s.Run(s.Stall + time.Second)
 			s.expect(s.Committed() < number, "the commit waits for the swap")
 			s.waitsFor(s.a, "c has left the in-sync set, because "+reason)
 

@@ -93,7 +93,7 @@ func (c *Cluster) takeOverUnseen(n *Node) {
 	if old := c.primary(); old != nil && old != n {
 		old.Partition(c.Nodes...)
 		c.takeOver(n)
-		for range c.Timing.Silence/tick + 1 {
+		for range c.Silence/tick + 1 {
 			n.tick()
 			c.Settle()
 		}

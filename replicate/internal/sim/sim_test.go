@@ -18,7 +18,7 @@ func simulate(t *testing.T, story func(*sim.Cluster)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			c := sim.New(t, seed, []int{2, 3, 3, 5}[seed%4])
-			c.Timing.RestartWait = time.Second
+			c.RestartWait = time.Second
 			c.ResyncBytesPerSecond = []int64{1 << 10, 1 << 13, 1 << 20}[seed%3]
 			story(c)
 			committed, runs = committed+c.Committed(), runs+1
