@@ -106,22 +106,11 @@ func (c *Catalog) apply(k kind, fields *scanner) bool {
 }
 
 func (c *Catalog) appendCatalog(buf []byte) []byte {
-	for _, vhost := range c.Vhosts {
-		buf = AppendVhost(buf, vhost)
-	}
-	for _, user := range c.Users {
-		buf = AppendUser(buf, user)
-	}
-	for grantee, permission := range c.Permissions {
-		buf = AppendPermission(buf, grantee, permission)
-	}
-	for grantee, byExchange := range c.TopicPermissions {
-		buf = AppendTopicPermissions(buf, grantee, byExchange)
-	}
-	for _, policy := range c.Policies {
-		buf = AppendPolicy(buf, policy)
-	}
-	return buf
+	buf = appendSorted(buf, c.Vhosts, func(_ string, v Vhost) []byte { return AppendVhost(nil, v) })
+	buf = appendSorted(buf, c.Users, func(_ string, u User) []byte { return AppendUser(nil, u) })
+	buf = appendSorted(buf, c.Permissions, func(g Grantee, p Permission) []byte { return AppendPermission(nil, g, p) })
+	buf = appendSorted(buf, c.TopicPermissions, func(g Grantee, p map[string]TopicPermission) []byte { return AppendTopicPermissions(nil, g, p) })
+	return appendSorted(buf, c.Policies, func(_ PolicyName, p Policy) []byte { return AppendPolicy(nil, p) })
 }
 
 func (c *Catalog) deleteVhost(name string) {

@@ -3,8 +3,8 @@ package store
 import "bytes"
 
 // AppendBegin adds the entry that opens a group. The entries that follow must
-// be staged, and take effect together at the commit entry. Any other entry
-// drops them: the primary failed partway, and this is its successor writing.
+// be staged, and take effect together at the commit entry. Any other entry, or
+// an empty block, drops them: the primary failed partway, and this is its successor writing.
 func AppendBegin(buf []byte) []byte {
 	b := begin(buf, kindBegin)
 	return b.end(0)
@@ -46,7 +46,7 @@ func (s *Store) commit(group []stagedEntry) error {
 		fields := scanner{rest: entry.fields}
 		if entry.kind == kindEnqueue {
 			s.enqueue(entry.placement, &fields)
-		} else {
+		} else if !s.gathering() {
 			s.apply(entry.kind, &fields)
 		}
 		if fields.err != nil {

@@ -57,8 +57,10 @@ func (s *Store) applyLoss(k kind, loss Loss) {
 // Skip passes over block Applied+1, of which there is no good copy.
 func (s *Store) Skip() error {
 	block := s.Applied + 1
-	if !s.gathering() && s.err == nil {
+	if !s.gathering() {
 		s.skip(replicate.Range{From: block, Through: block})
+	}
+	if s.err == nil {
 		// Its commit entry is far more likely to be lost than never to have been written.
 		s.err, s.group = s.commit(s.group), nil
 	}

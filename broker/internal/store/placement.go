@@ -74,6 +74,10 @@ func (s *scanner) placement(block uint64, end int) placement {
 
 // enqueue and move report an error in the entry's fields.
 func (s *Store) enqueue(p placement, entry *scanner) {
+	if s.gathering() {
+		s.move(p, entry)
+		return
+	}
 	for targets := (scanner{rest: p.targets}); targets.more() && entry.err == nil; {
 		target := targets.target()
 		if entry.err = targets.err; entry.err != nil {
@@ -100,7 +104,8 @@ func (s *Store) enqueue(p placement, entry *scanner) {
 }
 
 func (s *Store) move(p placement, entry *scanner) {
-	if s.pastUnknown { // it is better to repeat a message than to drop one
+	// It is better to repeat a message than to drop one. From the anchor on, each has been seen.
+	if s.pastUnknown && s.Applied < s.Base.Anchor {
 		s.enqueue(p, entry)
 		return
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,13 +43,23 @@ func (s *Store) applyTrim(t Trim, block uint64) {
 	}
 }
 
-// Snapshot returns the store as of block Applied, which must not be in the middle of a group.
+// Snapshot returns the store as of block Applied, which must not be in the
+// middle of a group. Equal stores give equal bytes.
 func (s *Store) Snapshot() []byte {
-	snapshot := s.appendDefinitions(nil)
-	for _, q := range s.Queues {
-		snapshot = q.Index.appendLanes(snapshot, true)
+	return appendSorted(s.appendDefinitions(nil), s.Queues, func(_ QueueID, q *Queue) []byte { return q.Index.appendLanes(nil, true) })
+}
+
+// appendSorted adds the entries for each element of a map.
+func appendSorted[K comparable, V any](buf []byte, elements map[K]V, entries func(K, V) []byte) []byte {
+	runs := make([][]byte, 0, len(elements))
+	for key, value := range elements {
+		runs = append(runs, entries(key, value))
 	}
-	return snapshot
+	slices.SortFunc(runs, bytes.Compare)
+	for _, run := range runs {
+		buf = append(buf, run...)
+	}
+	return buf
 }
 
 func (s *Store) appendDefinitions(buf []byte) []byte {
@@ -56,18 +67,11 @@ func (s *Store) appendDefinitions(buf []byte) []byte {
 		buf = AppendFormat(buf)
 	}
 	buf = s.appendCatalog(buf)
-	for _, x := range s.Exchanges {
-		buf = AppendExchange(buf, x)
-	}
-	for b := range s.ExchangeBindings {
-		buf = AppendBindExchange(buf, b.To, b.Binding)
-	}
-	for _, q := range s.Queues {
-		buf = AppendQueue(buf, q.QueueDefinition)
-		for b := range q.Bindings {
-			buf = AppendBind(buf, q.ID, b)
-		}
-	}
+	buf = appendSorted(buf, s.Exchanges, func(_ ExchangeName, x Exchange) []byte { return AppendExchange(nil, x) })
+	buf = appendSorted(buf, s.ExchangeBindings, func(b ExchangeBinding, _ struct{}) []byte { return AppendBindExchange(nil, b.To, b.Binding) })
+	buf = appendSorted(buf, s.Queues, func(id QueueID, q *Queue) []byte {
+		return appendSorted(AppendQueue(nil, q.QueueDefinition), q.Bindings, func(b Binding, _ struct{}) []byte { return AppendBind(nil, id, b) })
+	})
 	for _, loss := range s.Losses {
 		buf = appendLoss(buf, kindPastLoss, loss)
 	}
@@ -155,13 +159,6 @@ func (s *Store) Restore(t Trim, anchor uint64, snapshot []byte) error {
 	return s.err
 }
 
-// gathering reports whether the next block is one that the snapshot has taken account of.
+// gathering reports whether the next block is one that the snapshot has taken
+// account of. All that is learnt from it is where the messages lie.
 func (s *Store) gathering() bool { return s.Applied < s.gatherThrough }
-
-// gather needs no regard for groups. If one was torn, its numbers were given
-// again to later messages, and the last entry for a number wins.
-func (s *Store) gather(k kind, fields *scanner, block uint64, end int) {
-	if k &^= staged; k == kindEnqueue || k == kindMove {
-		s.move(fields.placement(block, end), fields)
-	}
-}

@@ -19,6 +19,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/warrenmq/warren/replicate"
 )
@@ -90,16 +91,15 @@ func (s *Store) Err() error { return cmp.Or(s.pager.err, s.err) }
 // Apply replays block Applied+1. It keeps no part of payload. After one error,
 // every later call fails too.
 func (s *Store) Apply(payload []byte) error {
-	block, gathering := s.Applied+1, s.gathering()
+	block := s.Applied + 1
+	if len(payload) == 0 { // it opens an epoch
+		s.group = nil
+	}
 	for entries := (scanner{rest: payload}); s.err == nil && entries.more(); {
 		offset := len(payload) - len(entries.rest)
 		k, fields := entries.entry()
-		switch end := len(payload) - len(entries.rest); {
-		case fields.err != nil:
-		case gathering:
-			s.gather(k, &fields, block, end)
-		default:
-			s.replay(k, &fields, block, end)
+		if fields.err == nil {
+			s.replay(k, &fields, block, len(payload)-len(entries.rest))
 		}
 		if fields.err != nil {
 			s.err = fmt.Errorf("replay block %d at offset %d: %w", block, offset, fields.err)
@@ -136,7 +136,9 @@ func (s *Store) replay(k kind, fields *scanner, block uint64, end int) {
 	case kindTrim:
 		s.applyTrim(fields.trim(), block)
 	default:
-		s.apply(k, fields)
+		if !s.gathering() {
+			s.apply(k, fields)
+		}
 	}
 }
 
@@ -250,8 +252,8 @@ func (s *Store) deleteQueue(id QueueID) {
 
 func (s *Store) deleteVhost(name string) {
 	s.Catalog.deleteVhost(name)
-	for id, q := range s.Queues {
-		if q.Vhost == name {
+	for _, id := range slices.Sorted(maps.Keys(s.Queues)) { // the order decides which pages are spare, and so which are evicted
+		if s.Queues[id].Vhost == name {
 			s.deleteQueue(id)
 		}
 	}

@@ -2,20 +2,18 @@ package sweep
 
 import (
 	"cmp"
-	"errors"
 	"iter"
 	"slices"
 
 	"github.com/warrenmq/warren/broker/internal/store"
-	"github.com/warrenmq/warren/replicate"
 )
 
 const (
 	// maxBatch bounds the places that a sweep holds in memory, give or take one block's.
 	maxBatch = 32 << 10
 	// A sweep has two strides uncommitted at most, so that a confirm never waits behind more.
-	maxStrideBytes = 1 << 20
-	pieceBytes     = 127 << 10
+	maxStrideBytes  = 1 << 20
+	usualPieceBytes = 127 << 10
 )
 
 func byAge(a, b store.Page) int {
@@ -37,7 +35,7 @@ func (s *Sweeper) copyForward(pages []store.Page, before uint64) (copied bool, e
 	}
 	var lost []store.Placed
 	for places := range byMessage(s.oldestPlaces(pages, before)) {
-		if err = s.copyMessage(places); errors.Is(err, replicate.ErrLost) {
+		if err = s.copyMessage(places); isLost(err) {
 			lost, err = append(lost, places...), nil
 		} else if err != nil {
 			break
@@ -90,7 +88,7 @@ func (s *Sweeper) copyMessage(places []store.Placed) error {
 		return err
 	}
 	if old := m.Chunks; len(old.Blocks) > 0 {
-		m.Chunks = *store.NewChunks()
+		m.Chunks = s.newChunks()
 		for piece, err := range s.reader.Pieces(s.Volume, old, m.BodyBytes) {
 			if err == nil {
 				err = s.appendPiece(&m.Chunks, piece)
@@ -151,7 +149,7 @@ func (s *Sweeper) append(entry, tail []byte) error {
 	if s.strideBytes += int64(len(entry) + len(tail)); s.strideBytes < min(maxStrideBytes, s.StepBytes/2) {
 		return nil
 	}
-	if pace := s.measure(false).pace(); pace > 0 {
+	if pace := s.measureWithUploads(false).pace(); pace > 0 {
 		s.Host.Allow(s.strideBytes / pace)
 	} else {
 		s.Host.Allow(-1)

@@ -9,16 +9,22 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
+// isLost includes a message below the base, which is where a store leaves one whose move it had to skip.
+func isLost(err error) bool {
+	return errors.Is(err, replicate.ErrLost) || errors.Is(err, replicate.ErrTrimmed)
+}
+
 // Inspect names the messages that lay in the given blocks, which have no good
 // copy, and those whose place was never learnt for the same reason.
 func (s *Sweeper) Inspect(lost []replicate.Range) error {
 	defer s.rest()
-	var last uint64
+	first := s.Volume.Base().First
+	last := first - 1
 	for _, r := range lost {
 		last = max(last, r.Through)
 	}
 	suspect := func(ref store.Ref) bool {
-		return ref.Block == 0 || slices.ContainsFunc(lost, func(r replicate.Range) bool { return r.From <= ref.Block && ref.Oldest() <= r.Through })
+		return ref.Oldest() < first || slices.ContainsFunc(lost, func(r replicate.Range) bool { return r.From <= ref.Block && ref.Oldest() <= r.Through })
 	}
 	var places []store.Placed
 	pages, _ := s.survey()
@@ -47,7 +53,7 @@ func (s *Sweeper) Check(places []store.Placed) (awaited []store.Placed, err erro
 	var lost []store.Placed
 	for places := range byMessage(places) {
 		switch err := s.readThrough(places[0].Ref); {
-		case errors.Is(err, replicate.ErrLost):
+		case isLost(err):
 			lost = append(lost, places...)
 		case errors.Is(err, replicate.ErrDamaged):
 			awaited = append(awaited, places...)

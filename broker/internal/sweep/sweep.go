@@ -6,6 +6,7 @@
 package sweep
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"sync"
@@ -55,6 +56,10 @@ type Sweeper struct {
 	Host   Host
 	// StepBytes is the least that a trim must free.
 	StepBytes int64
+	// NewChunks and PieceBytes are for tests. They take the place of
+	// [store.NewChunks], which is random, and of the usual size of a body's pieces.
+	NewChunks  func() *store.Chunks
+	PieceBytes int
 
 	snapshotBytes int64
 	// keeping is set while the volume keeps trimmed blocks for readers.
@@ -78,7 +83,7 @@ func (s *Sweeper) Sweep(roomIsShort bool) error {
 	}
 	for {
 		s.Host.Lock()
-		space := s.measure(roomIsShort)
+		space := s.measureWithUploads(roomIsShort)
 		s.Host.Unlock()
 		if space.garbage() < space.step {
 			return nil
@@ -131,10 +136,20 @@ func (s *Sweeper) oldestUpload() uint64 {
 	return oldest
 }
 
+// measureWithUploads counts them as live, or a large one would be copied round and round.
+func (s *Sweeper) measureWithUploads(roomIsShort bool) space {
+	m := s.measure(roomIsShort)
+	for upload := range s.Host.Uploads() {
+		m.live += int64(len(upload.Blocks) * s.pieceBytes())
+	}
+	return m
+}
+
 // trim does nothing unless it would free so many bytes.
 func (s *Sweeper) trim(least int64) (trimmed bool, err error) {
 	s.Host.Lock()
-	if err := s.Host.Await(s.appended); err != nil {
+	// A store that has failed may have applied part of a block.
+	if err := cmp.Or(s.Host.Await(s.appended), s.Store.Err()); err != nil {
 		s.Host.Unlock()
 		return false, err
 	}
@@ -147,8 +162,8 @@ func (s *Sweeper) trim(least int64) (trimmed bool, err error) {
 	snapshot := s.Store.Snapshot()
 	s.Host.Unlock()
 
-	s.snapshotBytes, t.SnapshotBytes, t.Snapshot = int64(len(snapshot)), uint64(len(snapshot)), *store.NewChunks()
-	for piece := range slices.Chunk(snapshot, pieceBytes) {
+	s.snapshotBytes, t.SnapshotBytes, t.Snapshot = int64(len(snapshot)), uint64(len(snapshot)), s.newChunks()
+	for piece := range slices.Chunk(snapshot, s.pieceBytes()) {
 		if err := s.appendPiece(&t.Snapshot, piece); err != nil {
 			return false, err
 		}
@@ -171,4 +186,13 @@ func (s *Sweeper) release() {
 	s.Host.Unlock()
 	s.Volume.Trim(base, keep...)
 	s.keeping = len(keep) > 0
+}
+
+func (s *Sweeper) pieceBytes() int { return cmp.Or(s.PieceBytes, usualPieceBytes) }
+
+func (s *Sweeper) newChunks() store.Chunks {
+	if s.NewChunks != nil {
+		return *s.NewChunks()
+	}
+	return *store.NewChunks()
 }

@@ -1,0 +1,7 @@
+//go:build !race
+
+package simulation
+
+import "math"
+
+const mostSeeds = math.MaxUint64
