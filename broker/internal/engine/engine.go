@@ -51,6 +51,7 @@ type Engine struct {
 	changed       chan struct{}          // closed by notify; nil while nobody waits
 	reminders     map[*reminder]struct{} // those that are set
 	letters       letters
+	held          heldBlocks
 
 	// Work that is put off until flush, so that it is done in batches.
 	touched         []*liveQueue

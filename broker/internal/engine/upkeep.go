@@ -206,5 +206,5 @@ func (h sweepHost) Reading(before uint64) (keep []replicate.Range) {
 			note(&s.Outbox.waiting[i].Output)
 		}
 	}
-	return keep
+	return append(keep, h.e.heldBefore(h.v, before)...)
 }

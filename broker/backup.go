@@ -1,0 +1,42 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/backup"
+)
+
+// ErrRestart is matched by the Err of a service that a restore has ended, whether
+// or not that succeeded. Nothing is wrong with the node: activate the broker again.
+var ErrRestart = errors.New("the broker starts anew")
+
+// Backup writes all that is durable, as of one committed block, while clients
+// carry on. Until it returns or ctx ends, the blocks that it reads stay on this
+// node's disk. After an error, what it has written is refused by Restore.
+func (s *Service) Backup(ctx context.Context, out io.Writer) (admin.Backup, error) {
+	return s.engine.Backup(ctx, out, backup.Header{Node: s.broker.cfg.Node, Release: s.broker.cfg.Version})
+}
+
+// Restore puts a backup in place of a blank broker's state, users included, whole
+// or not at all. An [*admin.Error] is a refusal that has disturbed nothing.
+// Otherwise clients are disconnected, and the service ends with ErrRestart.
+func (s *Service) Restore(ctx context.Context, in io.Reader) (admin.Backup, error) {
+	file, err := backup.NewReader(in)
+	if err != nil {
+		return admin.Backup{}, admin.ErrInvalid.Errorf("the backup is refused: %v", err)
+	}
+	if err := s.engine.Vacate(s.broker.cfg.DefaultUser); err != nil {
+		return admin.Backup{}, err
+	}
+	restored, err := s.engine.Restore(ctx, file)
+	if err != nil {
+		s.engine.Fail(fmt.Errorf("%w, since a restore has failed", ErrRestart))
+	} else {
+		s.engine.Fail(fmt.Errorf("%w from a restored backup", ErrRestart))
+	}
+	return restored, err
+}

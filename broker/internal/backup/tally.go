@@ -1,0 +1,76 @@
+package backup
+
+import (
+	"time"
+
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/store"
+)
+
+// maxLosses is how many runs of missing messages are named.
+const maxLosses = 1000
+
+// tally is the count that both the writer and the reader of a file keep.
+type tally struct {
+	roll             *store.Roll
+	blocks, messages uint64
+}
+
+func (t *tally) count(targets []store.Target) {
+	for _, target := range targets {
+		if t.roll.Tick(target) {
+			t.messages++
+		}
+	}
+}
+
+// listed counts the snapshot's messages.
+func (t *tally) listed() (messages uint64) {
+	for _, q := range t.roll.Queues {
+		for priority := range q.Index.Lanes() {
+			messages += uint64(q.Index.Lane(uint8(priority)).Len())
+		}
+	}
+	return messages
+}
+
+func (t *tally) trailer() trailer {
+	return trailer{Blocks: t.blocks, Messages: t.messages, Missing: t.listed() - t.messages}
+}
+
+func (t *tally) summary(h Header, fileBytes int64) admin.Backup {
+	r := t.roll
+	b := admin.Backup{
+		Taken: h.Taken, Node: h.Node, Release: h.Release, Block: h.Block, Bytes: fileBytes,
+		Vhosts: len(r.Vhosts), Users: len(r.Users), Policies: len(r.Policies),
+		Exchanges: len(r.Exchanges), Queues: len(r.Queues), Bindings: len(r.ExchangeBindings), Messages: t.messages,
+		TransientQueues: h.TransientQueues, TransientMessages: h.TransientMessages,
+	}
+	for _, q := range r.Queues {
+		b.Bindings += len(q.Bindings)
+	}
+	for q, spans := range r.Absent() {
+		NoteMissing(&b.Missing, h.Taken, q.QueueDefinition, spans)
+	}
+	return b
+}
+
+// NoteMissing counts and names messages of a queue.
+func NoteMissing(missing *admin.Missing, found time.Time, q store.QueueDefinition, spans []store.Span) {
+	for _, span := range spans {
+		missing.MissingMessages += uint64(span.To - span.From)
+		loss := admin.Loss{
+			Found: found, Vhost: q.Vhost, Queue: q.Name,
+			Priority: span.From.Priority(), First: span.From.Number(), Last: (span.To - 1).Number(),
+		}
+		if n := len(missing.Losses); n > 0 && follows(missing.Losses[n-1], loss) {
+			missing.Losses[n-1].Last = loss.Last
+		} else if n < maxLosses {
+			missing.Losses = append(missing.Losses, loss)
+		}
+	}
+}
+
+func follows(a, b admin.Loss) bool {
+	return a.Vhost == b.Vhost && a.Queue == b.Queue && a.Priority == b.Priority && a.Last+1 == b.First
+}

@@ -1,0 +1,148 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+)
+
+// This file is for those who read messages out of blocks without replaying them.
+
+// Posting is an enqueue or a move.
+type Posting struct {
+	Targets []Target
+	Message
+	// Moved is set for a move, and Staged for an entry in a group.
+	Moved, Staged bool
+}
+
+// Visitor is what Walk shows entries to. Any of its functions may be nil.
+type Visitor struct {
+	Posting func(*Posting) error
+	Chunk   func(upload, number uint64, piece []byte) error
+	Queue   func(QueueDefinition)
+	Mark    func(queue QueueID, below Seq)
+	// Ungrouped comes before each entry that is not staged, and so ends any open group.
+	Ungrouped func(commits bool) error
+}
+
+// Walk visits a block's or a snapshot's entries, with bytes that are part of run.
+func (v Visitor) Walk(run []byte) error {
+	for entries := (scanner{rest: run}); entries.more(); {
+		k, fields := entries.entry()
+		if fields.err == nil && k&staged == 0 && v.Ungrouped != nil {
+			fields.err = v.Ungrouped(k == kindCommit)
+		}
+		if fields.err == nil {
+			v.visit(k&^staged, k&staged != 0, &fields)
+		}
+		if fields.err != nil {
+			return fields.err
+		}
+	}
+	return nil
+}
+
+func (v Visitor) visit(k kind, isStaged bool, fields *scanner) {
+	switch {
+	case (k == kindEnqueue || k == kindMove) && v.Posting != nil:
+		if p := fields.posting(); fields.err == nil {
+			p.Moved, p.Staged = k == kindMove, isStaged
+			fields.err = v.Posting(p)
+		}
+	case k == kindChunk && v.Chunk != nil:
+		if upload, number := fields.number(), fields.number(); fields.err == nil {
+			fields.err = v.Chunk(upload, number, fields.rest)
+		}
+	case k == kindQueue && v.Queue != nil:
+		v.Queue(fields.queue())
+	case k == kindMark && v.Mark != nil:
+		v.Mark(fields.queueID(), fields.seq())
+	}
+}
+
+func (s *scanner) posting() *Posting {
+	s.take(4) // the size of the targets
+	p := &Posting{Targets: make([]Target, s.count())}
+	for i := range p.Targets {
+		p.Targets[i] = s.target()
+	}
+	p.Message = s.message()
+	return p
+}
+
+// Salvaged reports whether the store has started without its snapshot. It then takes a move for an enqueue.
+func (s *Store) Salvaged() bool { return s.pastUnknown }
+
+// Roll is a snapshot whose messages are ticked off as they are found, in about a
+// byte for each. Applying blocks to it gathers where they lie, in far more.
+type Roll struct {
+	*Store
+	ticked map[rollPage]*[pageSlots / 64]uint64
+}
+
+type rollPage struct {
+	queue QueueID
+	first Seq
+}
+
+// NewRoll returns a roll with no message ticked.
+func NewRoll(snapshot []byte) (*Roll, error) {
+	s := New(nil, 0)
+	s.gatherThrough = math.MaxUint64
+	if err := s.applyAll(snapshot); err != nil {
+		return nil, fmt.Errorf("read the definitions: %w", err)
+	}
+	if !s.Founded {
+		return nil, errors.New("the definitions name no format")
+	}
+	return &Roll{s, map[rollPage]*[pageSlots / 64]uint64{}}, nil
+}
+
+// Has reports whether the snapshot has a message at that place.
+func (r *Roll) Has(t Target) bool {
+	q := r.Queues[t.Queue]
+	return q != nil && q.Index.Lane(t.Seq.Priority()).has(t.Seq)
+}
+
+// Tick reports whether the message is found for the first time.
+func (r *Roll) Tick(t Target) (first bool) {
+	if r.isTicked(t.Queue, t.Seq) {
+		return false
+	}
+	at := rollPage{t.Queue, t.Seq &^ (pageSlots - 1)}
+	if r.ticked[at] == nil {
+		r.ticked[at] = new([pageSlots / 64]uint64)
+	}
+	r.ticked[at][t.Seq%pageSlots/64] |= 1 << (t.Seq % 64)
+	return true
+}
+
+func (r *Roll) isTicked(queue QueueID, seq Seq) bool {
+	words := r.ticked[rollPage{queue, seq &^ (pageSlots - 1)}]
+	return words != nil && words[seq%pageSlots/64]&(1<<(seq%64)) != 0
+}
+
+// Absent yields, for each queue that has any, the messages that are not ticked.
+func (r *Roll) Absent() iter.Seq2[*Queue, []Span] {
+	return func(yield func(*Queue, []Span) bool) {
+		for _, id := range slices.Sorted(maps.Keys(r.Queues)) {
+			var absent []Span
+			for _, lane := range r.Queues[id].Index.lanes {
+				for _, span := range lane.spans() {
+					for seq := span.From; seq < span.To; seq++ {
+						if !r.isTicked(id, seq) {
+							absent = Extend(absent, seq)
+						}
+					}
+				}
+			}
+			if len(absent) > 0 && !yield(r.Queues[id], absent) {
+				return
+			}
+		}
+	}
+}
