@@ -59,6 +59,7 @@ type agent struct {
 	alarms      *alarm.Watcher
 	certificate *certificate.Keeper // nil without TLS
 	reloading   sync.Mutex
+	verifying   sync.Mutex
 
 	// fail stops the node, as SIGTERM does, but with an error.
 	fail context.CancelCauseFunc

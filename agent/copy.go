@@ -56,7 +56,7 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 	defer fail(nil)
 	defer background(
 		func(ctx context.Context) { a.watchStore(ctx, a.broker) },
-		func(ctx context.Context) { a.mesh.LinkVolume(ctx, volume, identity.Charter.Etcd(), identity.Disk) },
+		func(ctx context.Context) { a.keepLinked(ctx, volume, identity) },
 		func(ctx context.Context) {
 			select {
 			case <-volume.Done():
@@ -92,7 +92,7 @@ func (a *agent) openVolume(identity datadir.Identity, records replicate.Records)
 		Timing:  replicate.Timing{Heartbeat: timeouts.Heartbeat, Silence: timeouts.Silence, Stall: timeouts.Stall, RestartWait: timeouts.RestartWait},
 		Log:     a.Log,
 
-		Copies: len(a.cfg.Nodes), MinCopies: storage.MinCopies,
+		Copies: len(a.cfg.Nodes), MinCopies: storage.MinCopies, ReserveBytes: a.alarms.ReserveBytes(),
 		ResyncBytesPerSecond: storage.ResyncRate, ScrubBytesPerSecond: storage.ScrubRate, ScrubInterval: storage.ScrubInterval,
 	})
 	if errors.Is(err, replicate.ErrDamaged) && len(a.cfg.Nodes) > 1 {

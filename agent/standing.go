@@ -29,7 +29,7 @@ type turn struct {
 
 // live takes the node from one standing to the next, until ctx ends.
 func (a *agent) live(ctx context.Context) error {
-	defer background(a.watchDisk)()
+	defer background(a.watchDisk, a.watchRoom)()
 	for ctx.Err() == nil {
 		if err := a.joinCluster(ctx); err != nil {
 			return err

@@ -34,13 +34,13 @@ type state struct {
 	// there, and the volumes that a reset has moved.
 	tails, setAside []string
 	storeWarnings   []string
-	// probeTrouble and copyTrouble are what is wrong with the disk.
-	probeTrouble, copyTrouble error
+	// These are what is wrong with the disk.
+	probeTrouble, copyTrouble, roomTrouble error
 }
 
 // diskTrouble is nil while the disk works.
 func (s state) diskTrouble() error {
-	if err := cmp.Or(s.probeTrouble, s.copyTrouble); err != nil {
+	if err := cmp.Or(s.roomTrouble, s.probeTrouble, s.copyTrouble); err != nil {
 		return fmt.Errorf("the disk of %s is not working: %w", s.report.Member.Node, err)
 	}
 	return nil

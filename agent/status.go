@@ -71,7 +71,7 @@ func nodeStatus(view gossip.View, inSync replicate.Set, name string) control.Nod
 	row := control.NodeStatus{Name: name, VIPs: []string{}, Alarms: []string{}}
 	if report, heard := view.Find(func(r gossip.Report) bool { return r.Member.Node == name }); heard {
 		row.Role, row.Reason, row.InSync = report.Role, report.Reason, inSync.Has(report.Member)
-		row.VIPs = append(row.VIPs, report.VIPs...)
+		row.VIPs, row.Verifying = append(row.VIPs, report.VIPs...), report.Verifying
 		row.Alarms, row.Certificate = append(row.Alarms, report.LowOn...), report.Certificate
 		return row
 	}

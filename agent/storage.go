@@ -21,7 +21,7 @@ func (a *agent) reportVolume() {
 	if volume == nil {
 		return
 	}
-	status := volume.Status()
+	status, first := volume.Status(), volume.Base().First
 	if status.Record.Serial > 0 {
 		a.learn(charter, status.Record)
 	}
@@ -30,7 +30,7 @@ func (a *agent) reportVolume() {
 		if r := &s.report; a.volume.Load() == volume { // else a later state has been reported
 			r.Promised, r.LagBlocks, r.Alarms, r.Resyncs = max(r.Promised, status.Promised), status.LagBlocks, alarms, resyncs
 			s.tails = status.SetAside
-			r.Log = &gossip.Log{LastEpoch: status.LastEpoch, End: status.End, Committed: status.Committed, Partial: status.Partial}
+			r.Log = &gossip.Log{LastEpoch: status.LastEpoch, First: first, End: status.End, Committed: status.Committed, Partial: status.Partial}
 		}
 	})
 }

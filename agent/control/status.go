@@ -44,6 +44,8 @@ type NodeStatus struct {
 	LagBlocks *uint64 `json:"lag_blocks"`
 	// Resync is nil unless the active is bringing the node's copy up to date.
 	Resync *Resync `json:"resync"`
+	// Verifying is nil unless the node is reading its copy for a Verification.
+	Verifying *Progress `json:"verifying"`
 	// VIPs are the floating addresses that the node holds.
 	VIPs []string `json:"vips"`
 	// Reason explains the node's last decision.

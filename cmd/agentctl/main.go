@@ -41,6 +41,7 @@ type clusterCommands struct {
 	Status          statusCommand          `cmd:"" help:"Show each node's role, and the reason for it."`
 	Failover        failoverCommand        `cmd:"" help:"Hand the service to another node that is in sync."`
 	Reset           resetCommand           `cmd:"" help:"Make this node, of an old generation, join the revived cluster. Its messages are set aside."`
+	Verify          verifyCommand          `cmd:"" help:"Have every node read its copy and repair it, compare the copies, and name any lost messages."`
 	Drill           drillCommand           `cmd:"" help:"Fail over under test traffic, and report the outage and any loss. All clients reconnect."`
 	Reload          reloadCommand          `cmd:"" help:"Make this node read [ssl_options] and its certificate again."`
 	MemoryWatermark memoryWatermarkCommand `cmd:"" name:"set_vm_memory_high_watermark" help:"Move every node's memory alarm, until it restarts."`

@@ -14,7 +14,6 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
-	"golang.org/x/sys/unix"
 
 	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/internal/gossip"
@@ -37,6 +36,9 @@ type Watcher struct {
 	memory, disk gauge
 	// collectAfter is guarded by memory.checking.
 	collectAfter time.Time
+
+	full       atomic.Bool
+	hasBallast bool
 }
 
 type gauge struct {
@@ -116,19 +118,22 @@ func memoryInUse() uint64 {
 func (w *Watcher) CheckDisk() {
 	w.disk.checking.Lock()
 	defer w.disk.checking.Unlock()
-	var space unix.Statfs_t
-	if unix.Statfs(w.dataDir, &space) == nil {
-		w.disk.raised.Store(space.Bavail*uint64(space.Frsize) < w.disk.limitBytes.Load())
+	if free, err := freeBytes(w.dataDir); err == nil {
+		w.disk.raised.Store(free < w.disk.limitBytes.Load())
 	}
 }
 
 // Raised lists the resources that are low, and a warning for each.
 func (w *Watcher) Raised() (lowOn, warnings []string) {
 	const effect = "which blocks publishers while it is in sync"
-	if w.disk.raised.Load() {
+	if w.disk.raised.Load() || w.Full() {
+		needed := w.disk.limitBytes.Load()
+		if w.Full() {
+			needed += ballastBytes(needed)
+		}
 		lowOn = append(lowOn, disk)
 		warnings = append(warnings, fmt.Sprintf("disk alarm: %s has less than %s free in %s, %s; make room there, or lower disk_free_limit",
-			w.node, humanize.IBytes(w.disk.limitBytes.Load()), w.dataDir, effect))
+			w.node, humanize.IBytes(needed), w.dataDir, effect))
 	}
 	if w.memory.raised.Load() {
 		lowOn = append(lowOn, memory)

@@ -48,6 +48,7 @@ func (c *Charter) Follows(other *Charter) bool {
 // Log says how far a node's copy of the volume goes.
 type Log struct {
 	LastEpoch uint64 `json:"last_epoch"`
+	First     uint64 `json:"first"`
 	End       uint64 `json:"end"`
 	// Committed is the last block that the node knows to be committed.
 	Committed uint64 `json:"committed"`

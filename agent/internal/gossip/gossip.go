@@ -37,6 +37,8 @@ type Report struct {
 	Replaying bool `json:"replaying,omitempty"`
 	// DiskTrouble says what is wrong with its disk, if anything is.
 	DiskTrouble string `json:"disk_trouble,omitempty"`
+	// Full is set from when its disk has filled up until there is room again.
+	Full bool `json:"full,omitempty"`
 
 	// Record is the newest that the node has seen. Trust and Successor are about its epoch.
 	Record replicate.Record `json:"record"`
@@ -60,6 +62,7 @@ type Report struct {
 	Etcd      EtcdState                 `json:"etcd"`
 	EtcdData  EtcdData                  `json:"etcd_data,omitempty"`
 	Resyncs   map[string]control.Resync `json:"resyncs,omitempty"`
+	Verifying *control.Progress         `json:"verifying,omitempty"`
 	VIPs      []string                  `json:"vips,omitempty"`
 	LagBlocks map[string]uint64         `json:"lag_blocks,omitempty"`
 	Alarms    []string                  `json:"alarms,omitempty"`

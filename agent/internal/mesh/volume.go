@@ -48,6 +48,10 @@ func (m *Mesh) LinkVolume(ctx context.Context, volume *replicate.Volume, charter
 			})
 		})
 	}
+	<-ctx.Done()
+	m.mu.Lock()
+	m.volume = nil
+	m.mu.Unlock()
 	dialers.Wait()
 }
 

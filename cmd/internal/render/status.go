@@ -45,6 +45,10 @@ func Status(status control.Status) string {
 			gap = ""
 		}
 	}
+	for _, line := range Verifying(status) {
+		text.WriteString(gap + line + "\n")
+		gap = ""
+	}
 
 	var expiries []string
 	for _, node := range status.Nodes {
@@ -65,9 +69,14 @@ func Status(status control.Status) string {
 	return text.String()
 }
 
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+func share(done, total int64) string {
+	return fmt.Sprintf("%s of %s (%d%%)", size(done), size(total), 100*done/max(total, 1))
+}
+
 func resync(r control.Resync) string {
-	size := func(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
-	text := fmt.Sprintf("%s of %s (%d%%)", size(r.DoneBytes), size(r.TotalBytes), 100*r.DoneBytes/max(r.TotalBytes, 1))
+	text := share(r.DoneBytes, r.TotalBytes)
 	if r.SecondsLeft != nil {
 		text += fmt.Sprintf(" at %s/s, %s left", size(r.BytesPerSecond), time.Duration(*r.SecondsLeft)*time.Second)
 	}

@@ -1,0 +1,47 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/warrenmq/warren/agent/internal/alarm"
+	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// This file takes a node whose disk is full out of the in-sync set, if it can be spared.
+
+// watchRoom does not wait for the ballast, which hangs if the disk does.
+func (a *agent) watchRoom(ctx context.Context) {
+	complain := sync.OnceFunc(func() { a.Log.Warn("this node keeps no ballast for the day that its disk is full") })
+	go every(ctx, alarm.Interval, func() {
+		if err := a.alarms.TendBallast(); err != nil && a.current().diskTrouble() == nil && ctx.Err() == nil {
+			complain()
+		}
+	})
+	every(ctx, alarm.Interval, func() {
+		view := a.view()
+		view.Self.Full = a.alarms.Full()
+		var trouble error
+		if alarm.Withdraws(view) {
+			trouble = fmt.Errorf("the file system of %s is full, so the other nodes carry on without it until there is room", a.cfg.DataDir)
+		}
+		a.update(func(s *state) { s.report.Full, s.roomTrouble = view.Self.Full, trouble })
+	})
+}
+
+// keepLinked links the copy to its peers, except while the node has withdrawn. An active hands over first.
+func (a *agent) keepLinked(ctx context.Context, volume *replicate.Volume, identity datadir.Identity) {
+	withdrawn := func(view gossip.View) bool {
+		_, served := view.Active()
+		return a.current().roomTrouble != nil && view.Self.Claims == 0 && served
+	}
+	for ctx.Err() == nil {
+		unlink := background(func(ctx context.Context) { a.mesh.LinkVolume(ctx, volume, identity.Charter.Etcd(), identity.Disk) })
+		a.await(ctx, withdrawn)
+		unlink()
+		a.await(ctx, func(gossip.View) bool { return a.current().roomTrouble == nil })
+	}
+}
