@@ -3,11 +3,15 @@ package simulation
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
 )
+
+// gcPercent is high because a run keeps so little that the collector would never rest.
+const gcPercent = 1000
 
 // Seeds runs a subtest for each seed below count, on all cores, until one fails.
 // WARREN_SEEDS sets another count, and WARREN_SEED picks a single seed.
@@ -22,6 +26,7 @@ func Seeds(t *testing.T, count uint64, run func(t *testing.T, seed uint64)) {
 		next.Store(seed)
 		end = seed + 1
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {

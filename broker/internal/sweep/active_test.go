@@ -72,7 +72,7 @@ func (e *active) resign(why error) {
 
 func (e *active) turn() {
 	if e.sweeper.StepBytes = e.stepBytes; e.roomIsShort && e.stage != working {
-		e.sweeper.StepBytes *= 8 // see Finish
+		e.sweeper.StepBytes = math.MaxInt32 // at this scale, the headers of its own copies could keep it going
 	}
 	for range 1 + e.random.IntN(12) {
 		var err error

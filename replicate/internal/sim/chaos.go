@@ -47,13 +47,13 @@ func (c *Cluster) work(n *Node, idleness int) {
 	if c.primary() == nil && c.oneIn(6) {
 		c.takeOver(n)
 	}
-	if n.Progress().Serving && c.oneIn(idleness) {
+	if c.Guest == nil && n.Progress().Serving && c.oneIn(idleness) {
 		n.Propose(1 + c.random.IntN(80))
 	}
 	if n.Progress().Serving && c.oneIn(3) {
 		n.Barrier()
 	}
-	if c.oneIn(4) {
+	if c.Guest == nil && c.oneIn(4) {
 		n.Replay()
 	}
 }
@@ -145,6 +145,8 @@ func (c *Cluster) PlanRollback() func() {
 func (c *Cluster) Heal() {
 	c.t.Helper()
 	c.note("all faults end")
+	c.healing = true
+	defer func() { c.healing = false }()
 	clear(c.network.blocked)
 	c.Store.Delays, c.Store.LosesAnswers = false, false
 	for _, n := range c.Nodes {
@@ -164,7 +166,10 @@ func (c *Cluster) Heal() {
 		outside := func(n *Node) bool { return !set.Has(n.Member) }
 		return primary.Progress().Serving && len(set) == len(c.Nodes) && !slices.ContainsFunc(c.Nodes, outside)
 	})
-	last, barrier := primary.Propose(1), primary.Barrier()
+	if c.Guest == nil {
+		primary.Propose(1)
+	}
+	last, barrier := primary.Progress().End, primary.Barrier()
 	c.Await("a commit that all know of", func() bool {
 		return barrier.Reached && !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Progress().Committed < last })
 	})

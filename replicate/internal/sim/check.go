@@ -52,7 +52,7 @@ func (n *Node) checkProgress() {
 		if !progress.Serving {
 			c.Fatalf("%s commits block %d without serving", n.Node, progress.Committed)
 		}
-		c.truth.commit(n.stored[c.Committed():progress.Committed])
+		c.commit(n.stored[c.Committed():progress.Committed])
 		c.checkMembers()
 	}
 	n.reported = progress.Committed

@@ -31,12 +31,16 @@ type Cluster struct {
 	// FewestCopies is the lowest min_copies that Churn wishes for.
 	FewestCopies int
 	Store        RecordStore
+	// Guest, if any, is to be set before a node starts.
+	Guest Guest
 
 	t       testing.TB
 	random  *rand.Rand
 	network network
 	truth   truth
 	notes   []string
+	// healing has the guest pause, which would only make the wait for a slow resync longer.
+	healing bool
 	steps   []func()
 }
 
@@ -52,10 +56,11 @@ func New(t testing.TB, seed uint64, nodes int) *Cluster {
 		t:            t,
 		random:       rand.New(rand.NewPCG(seed, 0)),
 	}
+	t.Cleanup(c.explain)
 	c.network.blocked = map[[2]*Node]bool{}
 	c.Store.Record.MinCopies = (nodes + 1) / 2
 	for i := range nodes {
-		n := &Node{c: c, Member: protocol.Member{Node: string(rune('a' + i))}}
+		n := &Node{c: c, number: i, Member: protocol.Member{Node: string(rune('a' + i))}}
 		n.ReplaceDisk()
 		c.Nodes = append(c.Nodes, n)
 		c.Store.Record.InSync = append(c.Store.Record.InSync, n.Member)
@@ -103,7 +108,18 @@ func (c *Cluster) Run(d time.Duration) {
 // Await runs until a condition holds.
 func (c *Cluster) Await(what string, condition func() bool) {
 	c.t.Helper()
-	for waited := time.Duration(0); !condition(); waited += tick {
+	c.AwaitNothing(func() string {
+		if condition() {
+			return ""
+		}
+		return what
+	})
+}
+
+// AwaitNothing runs for as long as something is awaited.
+func (c *Cluster) AwaitNothing(awaited func() string) {
+	c.t.Helper()
+	for waited, what := time.Duration(0), awaited(); what != ""; waited, what = waited+tick, awaited() {
 		if waited >= patience {
 			c.Fatalf("waited %s for %s", patience, what)
 		}
@@ -111,12 +127,22 @@ func (c *Cluster) Await(what string, condition func() bool) {
 	}
 }
 
+// Notes are the decisions and faults so far.
+func (c *Cluster) Notes() []string { return c.notes }
+
 // Noted counts the decisions and faults so far that mention text.
 func (c *Cluster) Noted(text string) int { return strings.Count(strings.Join(c.notes, "\n"), text) }
 
 // Fatalf fails the test, with the story of how it came to that.
 func (c *Cluster) Fatalf(format string, args ...any) {
 	c.t.Helper()
+	c.t.Fatalf(format, args...)
+}
+
+func (c *Cluster) explain() {
+	if !c.t.Failed() {
+		return
+	}
 	c.note("record: %+v", c.Store.Record)
 	for _, n := range c.Nodes {
 		if n.Up() {
@@ -124,7 +150,7 @@ func (c *Cluster) Fatalf(format string, args ...any) {
 			n.note("%+v %q, damaged %v, lost %v", n.Progress(), status.Waiting, status.Damaged, status.Lost)
 		}
 	}
-	c.t.Fatalf("%s, after:\n%s", fmt.Sprintf(format, args...), strings.Join(c.notes[max(0, len(c.notes)-shownNotes):], "\n"))
+	c.t.Logf("after:\n%s", strings.Join(c.notes[max(0, len(c.notes)-shownNotes):], "\n"))
 }
 
 func (c *Cluster) note(format string, args ...any) {

@@ -9,6 +9,7 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/disk"
 	"github.com/warrenmq/warren/replicate/internal/journal"
+	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
 // Rot flips a bit in a stored block. It leaves alone one that would then pass for
@@ -25,7 +26,7 @@ func (n *Node) Rot(number uint64) {
 		}
 		bit := int64(8*at + n.c.random.IntN(8*len(b)))
 		n.dir.FlipBit(name, bit)
-		_, found, err := journal.Open(n.dir.AfterPowerLoss(n.c.random), journal.Owner{Disk: n.Disk}, journalOptions)
+		_, found, err := journal.Open(n.dir.AfterPowerLoss(n.c.random), journal.Owner{Disk: n.Disk}, n.c.journalOptions())
 		if err != nil {
 			n.c.Fatalf("%s cannot open its journal once block %d has rotted: %v", n.Node, number, err)
 		}
@@ -70,15 +71,20 @@ func (n *Node) Need(number uint64) {
 }
 
 // Readable reports whether the disk gives a stored block back.
-func (n *Node) Readable(number uint64) bool {
-	stretch, err := n.local.Journal.Scrub(number, 1)
+func (n *Node) Readable(number uint64) bool { return n.readFrom(number, 1) > 0 }
+
+// readFrom counts the blocks that one read gives back.
+func (n *Node) readFrom(number uint64, maxBytes int) uint64 {
+	stretch, err := n.local.Journal.Scrub(number, maxBytes)
 	if err != nil && !errors.Is(err, journal.ErrTrimmed) {
 		n.c.Fatalf("%s cannot read block %d: %v", n.Node, number, err)
 	}
-	if len(stretch.Blocks) > 0 && !bytes.Equal(stretch.Blocks[0], n.stored[number-1]) {
-		n.c.Fatalf("%s reads a block %d that it has not stored", n.Node, number)
+	for i, b := range stretch.Blocks {
+		if at := number + uint64(i); at > n.Stored() || !bytes.Equal(b, n.stored[at-1]) {
+			n.c.Fatalf("%s reads a block %d that it has not stored", n.Node, at)
+		}
 	}
-	return len(stretch.Blocks) > 0
+	return uint64(len(stretch.Blocks))
 }
 
 func (c *Cluster) readSomewhere(n *Node) {
@@ -91,10 +97,12 @@ func (c *Cluster) readSomewhere(n *Node) {
 
 // checkDisk wants every block from the base on, unless disks have been harmed.
 func (n *Node) checkDisk() {
-	for number := n.base.First; number <= n.Stored(); number++ {
-		if !n.Readable(number) && !n.c.truth.damaged {
+	for number := n.base.First; number <= n.Stored(); {
+		good := n.readFrom(number, protocol.MaxBatchBytes)
+		if good == 0 && !n.c.truth.damaged {
 			n.c.Fatalf("%s cannot read block %d from a sound disk", n.Node, number)
 		}
+		number += max(1, good)
 	}
 }
 

@@ -36,7 +36,7 @@ func (n *Node) keepAside(_ string, fill func(disk.Dir) error) error {
 	if err := fill(dir); err != nil {
 		return err
 	}
-	tail, found, err := journal.Open(dir.AfterPowerLoss(n.c.random), journal.Owner{Disk: n.Disk}, journalOptions)
+	tail, found, err := journal.Open(dir.AfterPowerLoss(n.c.random), journal.Owner{Disk: n.Disk}, n.c.journalOptions())
 	if err != nil {
 		return err
 	}

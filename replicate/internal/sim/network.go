@@ -123,7 +123,7 @@ func (w *network) send(from *Node, envelope protocol.Envelope) {
 
 func (e *end) deliver() {
 	message := e.inbox[0]
-	e.inbox = e.inbox[1:]
+	e.inbox = slices.Delete(e.inbox, 0, 1)
 	if message.Afresh {
 		e.node.sources = append(e.node.sources, message.Log.History)
 	}

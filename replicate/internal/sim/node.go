@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
@@ -15,7 +16,8 @@ type Node struct {
 	// LargestMessage is the most bytes of blocks that the node has sent at once.
 	LargestMessage int
 
-	c *Cluster
+	c      *Cluster
+	number int
 	storage
 	process
 }
@@ -31,6 +33,8 @@ type process struct {
 	// lost has been checked too.
 	lost      protocol.Ranges
 	minCopies int
+	// rescued stands in for the cache, which alone has a good copy that the journal has no place for.
+	rescued map[uint64]block.Block
 }
 
 // Up reports whether the node's process runs.
@@ -52,7 +56,10 @@ func (n *Node) Start() {
 	if !n.Up() {
 		n.note("starts")
 		n.machine = protocol.New(n.Member, n.c.Options, n.found)
-		n.act()
+		n.rescued = map[uint64]block.Block{}
+		if n.act(); n.c.Guest != nil {
+			n.c.Guest.Start(n.number, Volume{n})
+		}
 	}
 }
 
@@ -103,6 +110,10 @@ func (n *Node) SetMinCopies(wish int) {
 func (n *Node) Propose(bytes int) uint64 {
 	payload := make([]byte, bytes)
 	copy(payload, fmt.Sprint(n.c.random.Uint64()))
+	return n.propose(payload)
+}
+
+func (n *Node) propose(payload []byte) uint64 {
 	number := n.machine.Propose(payload)
 	n.act()
 	return number
@@ -114,7 +125,9 @@ func (n *Node) tick() {
 			n.tidy()
 		}
 		n.machine.Tick(tick)
-		n.act()
+		if n.act(); n.c.Guest != nil && !n.c.healing {
+			n.c.Guest.Turn(n.number)
+		}
 	}
 }
 
@@ -152,6 +165,9 @@ func (n *Node) act() {
 		if b := write.Block; b != nil {
 			n.c.truth.written[stampOf(b)] = b
 		}
+	}
+	for _, b := range out.Rescued {
+		n.rescued[b.Number()] = b
 	}
 	n.writes = append(n.writes, out.Writes...)
 	if errors.Is(n.machine.Failure(), protocol.ErrSetAside) {

@@ -12,8 +12,13 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-// journalOptions has small segments, so that cuts and trims cross them.
-var journalOptions = journal.Options{SegmentBytes: 1024, Salt: 1}
+// journalOptions has segments of a few blocks, so that cuts and trims cross them.
+func (c *Cluster) journalOptions() journal.Options {
+	if c.Guest != nil {
+		return journal.Options{SegmentBytes: 3072, Salt: 1}
+	}
+	return journal.Options{SegmentBytes: 1024, Salt: 1}
+}
 
 // storage is a node's disk. Its journal is reopened as soon as the process
 // stops, so that the checks see what a restart would find.
@@ -62,7 +67,7 @@ func (n *Node) Snapshot() (rollBack func()) {
 
 func (n *Node) reopen(dir *disktest.Dir) {
 	dir.FailAfter(-1)
-	opened, found, err := journal.Open(dir, journal.Owner{Disk: n.Disk}, journalOptions)
+	opened, found, err := journal.Open(dir, journal.Owner{Disk: n.Disk}, n.c.journalOptions())
 	if err != nil {
 		n.c.Fatalf("%s cannot open its journal: %v", n.Node, err)
 	}

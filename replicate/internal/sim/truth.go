@@ -31,10 +31,12 @@ func newTruth() truth {
 	return truth{written: map[stamp]block.Block{}, trims: map[stamp]block.Base{}, everCommitted: map[stamp]bool{}}
 }
 
-func (t *truth) commit(blocks []block.Block) {
-	t.committed = append(t.committed, blocks...)
+func (c *Cluster) commit(blocks []block.Block) {
+	c.truth.committed = append(c.truth.committed, blocks...)
 	for _, b := range blocks {
-		t.everCommitted[stampOf(b)] = true
+		if c.truth.everCommitted[stampOf(b)] = true; c.Guest != nil {
+			c.Guest.Commit(b.Number(), b.Epoch(), b.Payload())
+		}
 	}
 }
 
