@@ -12,7 +12,7 @@ func Durable(path string) (Dir, error) {
 	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return osDir{path: path, durable: true}, syncDir(filepath.Dir(path))
+	return osDir{path: path, durable: true}, syncDir(filepath.Dir(filepath.Clean(path)))
 }
 
 // Scratch returns the directory at path, emptied. Its syncs do nothing.

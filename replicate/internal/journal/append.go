@@ -95,7 +95,11 @@ func (j *Journal) flush() error {
 		return nil
 	}
 	s := j.segments.last()
-	b.parts = append(b.parts, b.copied[b.taken:])
+	// To write only part of a new page, the kernel would first read what a reused
+	// file has there. That is slow, and fails on a bad sector.
+	end := j.next().offset
+	padding := zeros[:min(pageEnd(end-1), s.size)-end]
+	b.parts = append(b.parts, b.copied[b.taken:], padding)
 	if err := j.tail.WriteParts(b.parts, s.used); err != nil {
 		return err
 	}

@@ -59,6 +59,9 @@
 // was both committed and synced. Otherwise it is cut, with all that follows.
 // Damage stays in place until it is mended.
 //
+// An append shares a sector with the frames before it. As in most logs, a power
+// cut is trusted to leave each byte of that sector either old or new.
+//
 // Frames that are cut must not come back, so they are overwritten with zeros.
 // Until that is done, void in the state is where they end.
 package journal

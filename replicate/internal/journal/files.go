@@ -73,13 +73,14 @@ func readAt(file disk.File, from, to int64) (salvage, error) {
 	return got, nil
 }
 
-func pageEnd(offset int64) int64 { return offset | (pageBytes - 1) + 1 }
+func pageStart(offset int64) int64 { return offset &^ (pageBytes - 1) }
+func pageEnd(offset int64) int64   { return pageStart(offset) + pageBytes }
 
 // patch writes over bytes that may be unreadable. Such a page must be written
 // whole, or the kernel would try to read the rest of it.
 func patch(file disk.File, data []byte, offset int64) error {
 	end := offset + int64(len(data))
-	from := offset &^ (pageBytes - 1)
+	from := pageStart(offset)
 	around, err := readAt(file, from, pageEnd(end-1))
 	if err != nil {
 		return err

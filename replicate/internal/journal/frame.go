@@ -17,8 +17,10 @@ const (
 
 var le = binary.LittleEndian
 
-// zeros speed the search through space that was never written.
-var zeros [512]byte
+// blankBytes of zeros are passed over at once, as space that was never written.
+const blankBytes = 512
+
+var zeros [pageBytes]byte
 
 // frame is one whose head is intact, though its payload may not be.
 type frame struct {
@@ -53,8 +55,8 @@ func (s *segment) frames(in span, data []byte) iter.Seq[frame] {
 		next := in.From
 		for at := 0; at+headBytes <= len(data) && next <= in.Through; {
 			b, offset := block.Block(data[at+frameBytes:]), in.start+int64(at)
-			if b.Number() == 0 && bytes.HasPrefix(data[at:], zeros[:]) {
-				at += len(zeros) - headBytes
+			if b.Number() == 0 && bytes.HasPrefix(data[at:], zeros[:blankBytes]) {
+				at += blankBytes - headBytes
 				continue
 			}
 			// The check is worth computing only where a plausible number stands.

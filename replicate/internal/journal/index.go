@@ -139,7 +139,9 @@ func (j *Journal) loadMarks(v *view) error {
 		for f := range v.frames(v.whole(), content.data) {
 			found.add(f)
 		}
-		v.marks = found.marks
+		if v.marks = found.marks; found.empty() && content.lostTo > 0 {
+			return nil // the disk may only be away, so nothing has been learnt
+		}
 	}
 	j.change(func() {
 		if j.moves == v.moves && v.of.marks == nil {
@@ -170,6 +172,7 @@ func (j *Journal) writeIndexes() error {
 }
 
 // writeIndex leaves a truncated file short, which is how Open knows of its damage.
+// Nor does it write over a page with frames that may yet be read another time.
 func (j *Journal) writeIndex(s *segment) error {
 	if size, err := fileSize(j.dir, s.file); err != nil || size < s.used {
 		return err
@@ -178,5 +181,9 @@ func (j *Journal) writeIndex(s *segment) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(patch(file, s.encodeIndex(), s.used), file.Close())
+	defer file.Close()
+	if shared, err := readAt(file, pageStart(s.used), s.used); err != nil || shared.lostTo > 0 {
+		return err
+	}
+	return patch(file, s.encodeIndex(), s.used)
 }

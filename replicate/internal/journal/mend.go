@@ -39,43 +39,54 @@ func (m *mending) close() error {
 }
 
 func (j *Journal) mend(b block.Block) error {
-	number := b.Number()
-	if _, err := block.Parse(b); err != nil || j.history.EpochOf(number) != b.Epoch() {
-		return nil //nolint:nilerr // a bad copy is no failure of this one
-	}
-	at, err := j.siteToMend(number)
-	switch {
-	case errors.Is(err, ErrTrimmed), errors.Is(err, errNoBlock):
-		return nil
-	case err != nil:
+	s, f, err := j.placeToMend(b)
+	if s == nil || err != nil {
 		return err
 	}
-	if at.good || !at.follows(b) || !at.leads(b) {
-		return nil
-	}
-	s := at.segment
-	f, placed := at.place(b, j.base.First)
-	switch {
-	case placed:
-		j.mending.hole, j.mending.moves = at.without(f), j.moves
-	case at.after.number <= s.last:
-		return nil
-	default:
-		if s.file != noFile {
-			if s, err = j.giveUpRest(at); err != nil {
-				return err
-			}
+	if m := &j.mending; m.file == nil || m.id != s.file {
+		if err := m.sync(); err != nil {
+			return err
 		}
-		if s, f, err = j.makePlace(s, b); err != nil {
+		if err := j.sealIfHarmed(s); err != nil {
 			return err
 		}
 	}
-	if err = j.rewrite(s, f); errors.Is(err, syscall.ENOSPC) {
+	switch err := j.rewrite(s, f); {
+	case errors.Is(err, syscall.ENOSPC): // the block stays bad, and the log goes on
 		j.mending.hole = site{}
-		return nil // the block stays bad, and the log goes on
+	case err != nil:
+		return err
+	default:
+		j.remark(s, f)
 	}
-	j.remark(s, f)
-	return err
+	return nil
+}
+
+// placeToMend returns no segment for a block that is to be ignored.
+func (j *Journal) placeToMend(b block.Block) (*segment, frame, error) {
+	if _, err := block.Parse(b); err != nil || j.history.EpochOf(b.Number()) != b.Epoch() {
+		return nil, frame{}, nil //nolint:nilerr // a bad copy is no failure of this one
+	}
+	at, err := j.siteToMend(b.Number())
+	switch {
+	case errors.Is(err, ErrTrimmed), errors.Is(err, errNoBlock):
+		return nil, frame{}, nil
+	case err != nil || at.good || !at.follows(b) || !at.leads(b):
+		return nil, frame{}, err
+	}
+	s := at.segment
+	switch f, placed := at.place(b, j.base.First); {
+	case placed:
+		j.mending.hole, j.mending.moves = at.without(f), j.moves
+		return s, f, nil
+	case at.after.number <= s.last: // it is in the middle of a hole, with frames beyond
+		return nil, frame{}, nil
+	case s.file != noFile:
+		if s, err = j.giveUpRest(at); err != nil {
+			return nil, frame{}, err
+		}
+	}
+	return j.makePlace(s, b)
 }
 
 func (j *Journal) siteToMend(number uint64) (site, error) {
@@ -116,13 +127,7 @@ func (at site) without(f frame) site {
 
 func (j *Journal) rewrite(s *segment, f frame) error {
 	m := &j.mending
-	if m.file == nil || m.id != s.file {
-		if err := m.sync(); err != nil {
-			return err
-		}
-		if err := j.sealIfHarmed(s); err != nil {
-			return err
-		}
+	if m.file == nil {
 		file, err := openOrCreate(j.dir, s.file.name())
 		if err != nil {
 			return err

@@ -89,7 +89,7 @@ func (j *Journal) recover(owner Owner, options Options) (Contents, error) {
 	if err := j.dir.Sync(); err != nil {
 		return Contents{}, err
 	}
-	if err := j.writeCopies(saved.name, saved.image); err != nil {
+	if err := j.writeCopies(saved.rewriteFirst, saved.image); err != nil {
 		return Contents{}, err
 	}
 	if err := j.adoptSpares(files); err != nil {

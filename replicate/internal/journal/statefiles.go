@@ -1,9 +1,11 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"syscall"
 
 	"github.com/warrenmq/warren/replicate/internal/disk"
@@ -21,32 +23,38 @@ func otherCopy(name string) string {
 // stateCopy is one of the two, as it was read.
 type stateCopy struct {
 	state
-	name  string
 	image []byte
+	// rewriteFirst is the copy to start with, so that the other is whole meanwhile:
+	// one that is bad, or else the newer, which may be only in the page cache.
+	rewriteFirst string
 }
 
 // loadState returns the newer of the copies that are whole.
 func loadState(dir disk.Dir) (newest stateCopy, err error) {
-	var faults []any
+	var (
+		faults []string
+		bad    string
+	)
 	for _, name := range []string{stateA, stateB} {
-		found := stateCopy{name: name}
+		found := stateCopy{rewriteFirst: name}
 		if found.image, err = readImage(dir, name); err == nil {
 			found.state, err = decodeState(found.image)
 		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			faults = append(faults, name, "is missing")
+			bad, faults = name, append(faults, name+" is missing")
 		case errors.Is(err, errBadState):
-			faults = append(faults, name, err)
+			bad, faults = name, append(faults, name+" "+err.Error())
 		case err != nil:
 			return newest, err
-		case newest.image == nil || found.serial > newest.serial:
+		case newest.image == nil || found.serial >= newest.serial:
 			newest = found
 		}
 	}
 	if newest.image == nil {
-		return newest, fmt.Errorf("%s %w: %s", dir.Path(""), ErrDamaged, fmt.Sprintf("%s %v, and %s %v", faults...))
+		return newest, fmt.Errorf("%s %w: %s", dir.Path(""), ErrDamaged, strings.Join(faults, ", and "))
 	}
+	newest.rewriteFirst = cmp.Or(bad, newest.rewriteFirst)
 	return newest, nil
 }
 
