@@ -123,6 +123,10 @@ func (c *crashTest) live() {
 			c.possible = []model{state}
 			c.checkBlocks(j, state)
 		}
+		if err == nil && c.random.IntN(4) == 0 {
+			state.committed = c.between(state.committed, state.log.end())
+			c.possible, err = []model{state}, j.Settle(state.committed)
+		}
 		if err == nil && c.random.IntN(2) == 0 {
 			err = j.Tidy()
 		}

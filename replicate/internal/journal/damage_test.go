@@ -88,6 +88,21 @@ func TestFlippedBitCostsAtMostItsBlock(t *testing.T) {
 	})
 }
 
+func TestLastBatchOfASettledLogIsDamagedRatherThanTorn(t *testing.T) {
+	for at := range int64(frameBytes + block.HeaderBytes + 8) {
+		r := filled(t)
+		must(t, r.Settle(11))
+		r.fake.FailAfter(0)
+		must(t, r.Settle(11)) // with no news, it writes nothing
+		r.fake.FailAfter(-1)
+		name, offset := r.find(11)
+		r.fake.FlipBit(name, 8*(offset+at))
+		if bad, lost := r.survives(name); !slices.Equal(bad, []uint64{11}) || lost > 0 || r.found.Committed != 11 || r.found.Shortened {
+			t.Fatalf("byte %d: blocks %v are bad and %d lost; found %+v", at, bad, lost, r.found)
+		}
+	}
+}
+
 func TestTruncatedOrDeletedFileCostsOnlyWhatItHeld(t *testing.T) {
 	eachByte(t, func(r *rig, name string, size int64) {
 		want := r.framesIn(name, size, 1<<20)

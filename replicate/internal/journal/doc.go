@@ -24,10 +24,11 @@
 //
 // Milestone i counts the segment's blocks that start before MiB i+1. One copy
 // is synced before the other is touched, and the higher serial wins. The state
-// is saved for a promise, a trim, a cut, a new epoch and a new segment, but
-// not for a mere append: if open is 1, the last segment may hold more than the
-// state says. It is the only one that Open reads. A segment with file 0 stands
-// for blocks that this copy lacks, and a CRC of 0 there is unknown.
+// is saved for a promise, a trim, a cut, a new epoch, a new segment and a pause
+// in the writes, but not for a mere append: if open is 1, the last segment may
+// hold more than the state says. It is the only one that Open reads. A segment
+// with file 0 stands for blocks that this copy lacks, and a CRC of 0 there is
+// unknown.
 //
 // # Segment
 //

@@ -37,6 +37,8 @@ type Journal struct {
 	tail    disk.File
 	batch   batch
 	mending mending
+	// saved is how far the state on disk vouches for the log.
+	saved struct{ end, committed uint64 }
 	// failure is final: after a failed write or sync, the page cache may show
 	// bytes that the disk will never get.
 	failure error
@@ -46,6 +48,18 @@ type Journal struct {
 func (j *Journal) Store(writes []Write) error {
 	if j.failure == nil {
 		j.failure = j.store(writes)
+	}
+	return j.failure
+}
+
+// Settle records how far the log is synced, and that it is committed through
+// the given block. Until then nothing vouches for the last batch, and damage
+// there would pass for a torn write. It takes two syncs, or no I/O if there is
+// no news, and must not run beside Store.
+func (j *Journal) Settle(committed uint64) error {
+	j.committed = max(j.committed, min(committed, j.history.End))
+	if j.failure == nil && (j.saved.end != j.history.End || j.saved.committed != j.committed) {
+		j.failure = j.save()
 	}
 	return j.failure
 }

@@ -82,6 +82,7 @@ func readImage(dir disk.Dir, name string) ([]byte, error) {
 // save overwrites one copy only while the other is whole.
 func (j *Journal) save() error {
 	j.serial++
+	j.saved.end, j.saved.committed = j.history.End, j.committed
 	first := stateA
 	if _, err := readImage(j.dir, stateB); err != nil {
 		first = stateB

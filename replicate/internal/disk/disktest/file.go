@@ -97,9 +97,22 @@ func (f *file) Sync() error {
 	})
 }
 
-func (f *file) Size() (int64, error)   { return int64(len(f.data)), nil }
-func (f *file) Evict(_, _ int64) error { return nil }
-func (f *file) Close() error           { return nil }
+// Evict loses what a failed Sync has left only in the page cache.
+func (f *file) Evict(offset, length int64) error {
+	from, to := min(int(offset), len(f.data)), min(int(offset+length), len(f.data))
+	onDisk := make([]byte, to-from)
+	copy(onDisk, f.stable[min(from, len(f.stable)):])
+	for _, e := range f.dirty {
+		if start, end := max(e.from, from), min(e.to, to); start < end {
+			copy(onDisk[start-from:], f.data[start:end])
+		}
+	}
+	copy(f.data[from:], onDisk)
+	return nil
+}
+
+func (f *file) Size() (int64, error) { return int64(len(f.data)), nil }
+func (f *file) Close() error         { return nil }
 
 func grown(data []byte, size int) []byte {
 	return append(data, make([]byte, max(0, size-len(data)))...)
