@@ -2,23 +2,38 @@ package replicate
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-// tidyRetry is how soon a chore that has failed is tried again.
-const tidyRetry = time.Second
+const (
+	// tidyRetry is how soon a chore that has failed is tried again.
+	tidyRetry = time.Second
+	// A log is settled once it has had no write for a whole settleInterval.
+	settleInterval = 500 * time.Millisecond
+)
 
 // storeWrites is the group commit. Each pass seals what was appended during the
 // pass before, which also ships it, and stores it with one sync.
 func (v *Volume) storeWrites() {
 	var batch []protocol.Write
-	for {
+	ticker := time.NewTicker(settleInterval)
+	defer ticker.Stop()
+	for idle := true; ; {
 		select {
 		case <-v.diskWork:
+			idle = false
+		case <-ticker.C:
+			if idle {
+				v.settle()
+			}
+			idle = true
+			continue
 		case <-v.life.Done():
 			v.finishSettingAside()
+			v.settle()
 			return
 		}
 		v.mu.Lock()
@@ -56,6 +71,23 @@ func (v *Volume) store(batch []protocol.Write) error {
 		v.log.Error("the displaced blocks could not be set aside, and stay in the volume", "error", err)
 	}
 	return err
+}
+
+// settle leaves a mark of the commit point on the disk, so that a bad block in
+// the last batch is known for damage. Once blocks are displaced, or while a
+// restart waits, that point may belong to another log than the stored one.
+func (v *Volume) settle() {
+	v.mu.Lock()
+	committed, ended := v.progress.Committed, v.Err()
+	restarting := slices.ContainsFunc(v.writes, func(w protocol.Write) bool { return w.Restart != nil })
+	v.mu.Unlock()
+	if restarting || ended != nil && !errors.Is(ended, errClosed) {
+		return
+	}
+	if err := v.local.Journal.Settle(committed); err != nil {
+		v.log.Warn("cannot record the volume's commit point", "error", err)
+		v.step(func(m *protocol.Machine) { m.Fail(err) })
+	}
 }
 
 // finishSettingAside stores the last writes of a volume that has ended so that
