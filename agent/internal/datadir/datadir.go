@@ -71,7 +71,7 @@ func Open(path, node string) (*Dir, error) {
 }
 
 func (d *Dir) identify(node string) error {
-	stored, err := load[Identity](filepath.Join(d.path, identityName))
+	stored, err := loadEither[Identity](filepath.Join(d.path, identityName))
 	if errors.Is(err, fs.ErrNotExist) {
 		if exists(d.Volume()) || exists(d.Etcd()) {
 			return fmt.Errorf("it holds data, but %s is missing", identityName)
@@ -109,7 +109,7 @@ func (d *Dir) Update(change func(*Identity)) error {
 	defer d.mu.Unlock()
 	next := d.identity
 	change(&next)
-	if err := store(filepath.Join(d.path, identityName), next); err != nil {
+	if err := storeTwice(filepath.Join(d.path, identityName), next); err != nil {
 		return err
 	}
 	d.identity = next

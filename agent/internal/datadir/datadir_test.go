@@ -81,6 +81,7 @@ func TestDataIsNeverTakenForBlank(t *testing.T) {
 	} {
 		d := used(t)
 		must(t, spoil(filepath.Join(d.path, identityName)))
+		must(t, spoil(filepath.Join(d.path, identityName+twinSuffix)))
 		if _, err := Open(d.path, "n1"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
@@ -110,21 +111,43 @@ func TestDiskIDDoesNotOutliveItsCopy(t *testing.T) {
 func TestNoFlippedBitPassesForAnotherValue(t *testing.T) {
 	d := used(t)
 	must(t, d.Update(func(id *Identity) { id.Charter = &gossip.Charter{Cluster: "C"} }))
-	for _, path := range []string{filepath.Join(d.path, identityName), filepath.Join(d.Volume(), diskName)} {
-		good, err := os.ReadFile(path)
-		must(t, err)
-		for bit := range 8 * len(good) {
-			bad := slices.Clone(good)
-			bad[bit/8] ^= 1 << (bit % 8)
-			must(t, os.WriteFile(path, bad, 0o600))
-			if opened, err := Open(d.path, "n1"); err == nil {
+	path := filepath.Join(d.path, identityName)
+	want, err := load[Identity](path)
+	must(t, err)
+	good, err := os.ReadFile(path)
+	must(t, err)
+	for bit := range 8 * len(good) {
+		bad := slices.Clone(good)
+		bad[bit/8] ^= 1 << (bit % 8)
+		must(t, os.WriteFile(path, bad, 0o600))
+		if got, err := load[Identity](path); err == nil && !reflect.DeepEqual(got, want) {
+			t.Fatalf("this passed as %+v:\n%s", got, bad)
+		}
+	}
+}
+
+// Each file is spoilt in turn, so its twin must have been mended by then.
+func TestOneBadFileIsOutlasted(t *testing.T) {
+	d := used(t)
+	must(t, d.Update(func(id *Identity) { id.Charter = &gossip.Charter{Cluster: "C"} }))
+	replace := func(old, with string) func(string) error {
+		return func(path string) error {
+			text, err := os.ReadFile(path)
+			return errors.Join(err, os.WriteFile(path, []byte(strings.Replace(string(text), old, with, 1)), 0o600))
+		}
+	}
+	for _, spoil := range []func(string) error{os.Remove, replace(`"check"`, `"chuck"`), replace(`"format": 1`, `"format": 3`)} {
+		for _, path := range []string{filepath.Join(d.path, identityName), filepath.Join(d.Volume(), diskName)} {
+			for _, suffix := range []string{"", twinSuffix} {
+				must(t, spoil(path+suffix))
+				opened, err := Open(d.path, "n1")
+				must(t, err)
 				must(t, opened.Close())
 				if !reflect.DeepEqual(opened.Identity(), d.Identity()) {
-					t.Fatalf("this passed as %+v:\n%s", opened.Identity(), bad)
+					t.Fatalf("without %s, the node is %+v", path+suffix, opened.Identity())
 				}
 			}
 		}
-		must(t, os.WriteFile(path, good, 0o600))
 	}
 }
 

@@ -28,12 +28,12 @@ func (d *Dir) identifyDisk() (string, error) {
 	}
 	// A volume that is there all the same names its disk, and will refuse this one.
 	id := rand.Text()
-	return id, errors.Join(store(filepath.Join(d.Volume(), diskName), id), syncDir(d.path))
+	return id, errors.Join(storeTwice(filepath.Join(d.Volume(), diskName), id), syncDir(d.path))
 }
 
 // storedDisk is empty if there is no id, or if the id has outlived its copy.
 func (d *Dir) storedDisk() (string, error) {
-	id, err := load[string](filepath.Join(d.Volume(), diskName))
+	id, err := loadEither[string](filepath.Join(d.Volume(), diskName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err != nil || id != d.Identity().UsedDisk {
