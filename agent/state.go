@@ -79,6 +79,9 @@ func (a *agent) update(change func(*state)) {
 	if report.Record.Epoch != before.Record.Epoch {
 		report.Trust, report.Successor = gossip.Unsure, ""
 	}
+	if a.state.copyTrouble != nil && report.Trust == gossip.Trusts { // with its copy closed, it no longer watches the active
+		report.Trust = gossip.Unsure
+	}
 	if !reflect.DeepEqual(before, *report) {
 		a.mesh.Publish(*report)
 		a.changes.announce()

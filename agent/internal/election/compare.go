@@ -71,7 +71,7 @@ type Comparison struct {
 func Compare(view gossip.View) Comparison {
 	charter := view.Self.Charter
 	if ahead, found := view.Find(func(r gossip.Report) bool {
-		return r.Charter != nil && r.Charter.Generation == charter.Generation && r.Charter.Follows(charter)
+		return r.Charter != nil && r.Charter.Cluster == charter.Cluster && r.Charter.Generation == charter.Generation && r.Charter.Follows(charter)
 	}); found {
 		return Comparison{Adopt: ahead.Charter, Reason: "joining the new etcd that " + ahead.Member.Node + " knows of"}
 	}
@@ -93,7 +93,8 @@ func Compare(view gossip.View) Comparison {
 	}
 
 	newest := newestRecord(view)
-	if gone, tooMany := lostDisks(view, newest); tooMany {
+	gone, tooMany := lostDisks(view, newest)
+	if tooMany {
 		return Comparison{Stuck: true, Reason: fmt.Sprintf(
 			"waiting for the earlier disks of %s, which may hold messages that no other does: put them back, or run agentctl failover --force", list(gone))}
 	}
@@ -101,7 +102,7 @@ func Compare(view gossip.View) Comparison {
 		return Comparison{Reason: fmt.Sprintf("waiting for %s to put the record back in etcd", view.Peers[0].Name)}
 	}
 	next := *charter
-	next.Refounded, next.Founders, next.First = charter.Refounded+1, nil, restored(newest, byLog(view))
+	next.Refounded, next.Founders, next.First = charter.Refounded+1, nil, restored(newest, byLog(view), len(gone))
 	for report := range view.Current {
 		next.Founders = append(next.Founders, report.Member)
 	}
@@ -137,24 +138,30 @@ func lostDisks(view gossip.View, record replicate.Record) (gone []string, tooMan
 			gone = append(gone, report.Member.Node)
 		}
 	}
-	return gone, !memberLeft || len(gone) >= max(record.MinCopies, 2)
+	if record.MinCopies == 1 && len(gone) == 1 { // only a primary confirms alone
+		return gone, !memberLeft || gone[0] == record.Primary.Node
+	}
+	return gone, !memberLeft || len(gone) >= record.MinCopies
 }
 
 // restored takes the in-sync set from the logs, because a record is written to
-// the disks only after its swap, and the last may have dropped a member. The best
-// log holds all that was committed, and each committed block is on MinCopies disks.
-func restored(record replicate.Record, ranked []gossip.Report) replicate.Record {
+// the disks only after its swap, and the last may have dropped a member.
+//
+// Each committed block was on MinCopies disks. So that many of the best logs hold
+// them all, less one for each disk that is gone. What a log knows to be committed
+// trails what was confirmed, so it can rule a log out but never in.
+func restored(record replicate.Record, ranked []gossip.Report, disksGone int) replicate.Record {
 	best, committed := *ranked[0].Log, uint64(0)
 	for _, report := range ranked {
 		committed = max(committed, report.Log.Committed)
 	}
 	record.Serial, record.Primary, record.InSync = record.Serial+1, ranked[0].Member, nil
-	for _, report := range ranked {
+	for rank, report := range ranked {
 		switch log := *report.Log; {
 		case log.Compare(best) == 0:
 			record.InSync = append(record.InSync, report.Member)
-		case len(record.InSync) >= record.MinCopies:
-		case !log.Partial && log.LastEpoch == best.LastEpoch && log.End >= committed:
+		case rank >= record.MinCopies:
+		case rank < record.MinCopies-disksGone && !log.Partial && log.LastEpoch == best.LastEpoch && log.End >= committed:
 			record.InSync = append(record.InSync, report.Member)
 		default:
 			record.InSync = append(record.InSync, replicate.Member{Node: report.Member.Node, Disk: noDisk})

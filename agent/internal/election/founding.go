@@ -52,6 +52,12 @@ func Found(view gossip.View) Founding {
 
 // join looks for the latest charter, since some nodes may be of an old generation.
 func join(view gossip.View, member gossip.Report) Founding {
+	// Just after a reset, the only nodes heard are those of the generation that was left.
+	for _, peer := range view.Peers {
+		if peer.Contact == gossip.Unknown || peer.Foreign != nil {
+			return Founding{Reason: "listening for " + peer.Name}
+		}
+	}
 	for report := range view.Current {
 		if report.Charter != nil && report.Charter.Follows(member.Charter) {
 			member = report

@@ -30,6 +30,12 @@ func (s *scene) wipe(name string) {
 	r.Member.Disk, r.Log, r.Promised = "new", &gossip.Log{}, 0
 }
 
+func (s *scene) minCopies(count int) {
+	for _, r := range s.reports {
+		r.Record.MinCopies = count
+	}
+}
+
 func TestBehind(t *testing.T) {
 	knew := *restarted().reports["n1"]
 	for want, change := range map[string]func(*replicate.Record){
@@ -77,7 +83,19 @@ func TestCompare(t *testing.T) {
 			s.reports["n2"].Log = &gossip.Log{LastEpoch: 4, End: 60, Committed: 59}
 		}, "record 10, epoch 4: [{n2 disk of n2} {n1 none}]"},
 		{"one disk is new", func(s *scene) { s.halt(); s.wipe("n1") }, "record 10, epoch 4: [{n2 disk of n2} {n3 disk of n3}]"},
-		{"two are", func(s *scene) { s.halt(); s.wipe("n2"); s.wipe("n3") },
+		{"the runner-up may lack what only the best and a lost disk confirmed", func(s *scene) {
+			s.halt()
+			s.wipe("n3")
+			s.reports["n2"].Log = &gossip.Log{LastEpoch: 4, End: 51, Committed: 50}
+		}, "record 10, epoch 4: [{n2 disk of n2} {n1 none}]"},
+		{"a passive is new, and one copy was enough", func(s *scene) { s.halt(); s.minCopies(1); s.wipe("n2") },
+			"record 10, epoch 4: [{n1 disk of n1} {n3 disk of n3}]"},
+		{"the primary is new, and may have confirmed alone", func(s *scene) { s.halt(); s.minCopies(1); s.wipe("n1") },
+			"waiting for the earlier disks of n1, which may hold messages that no other does: put them back, or run agentctl failover --force"},
+		{"another cluster has a later charter", func(s *scene) {
+			s.reports["n3"].Charter = &gossip.Charter{Cluster: "other", Generation: gossip.Generation{Number: 1}, Refounded: 1}
+		}, ""},
+		{"two are new", func(s *scene) { s.halt(); s.wipe("n2"); s.wipe("n3") },
 			"waiting for the earlier disks of n2 and n3, which may hold messages that no other does: put them back, or run agentctl failover --force"},
 	} {
 		s := restarted()
@@ -128,5 +146,36 @@ func TestForce(t *testing.T) {
 		if !strings.HasPrefix(got, story.want) {
 			t.Errorf("\n got %s\nwant %s", got, story.want)
 		}
+	}
+}
+
+// n1 was revived, and so was n2, which n3 has joined. The operator gives up n2's side.
+func TestRivalRevivals(t *testing.T) {
+	s := restarted()
+	kept, givenUp := Revive(s.seenBy("n1"), "a"), Revive(s.seenBy("n2"), "b")
+	s.reports["n1"].Charter, s.reports["n2"].Charter, s.reports["n3"].Charter = kept, givenUp, givenUp
+	deafToN1 := func() gossip.View {
+		view := s.seenBy("n2")
+		view.Peers[0] = gossip.Peer{Name: "n1", Contact: gossip.Silent, Foreign: &kept.Generation}
+		return view
+	}
+	if later := Superseding(deafToN1()); later != nil {
+		t.Errorf("n2 yields to %+v unasked", later)
+	}
+	if plan, err := Reset(deafToN1()); err != nil || plan.RevivedOn != "n1" {
+		t.Errorf("the reset is %+v, %v", plan, err)
+	}
+
+	s.reports["n2"].Charter = nil
+	justStarted := s.seenBy("n2")
+	justStarted.Peers[0] = gossip.Peer{Name: "n1"}
+	for when, view := range map[string]gossip.View{"before n1's next report": deafToN1(), "after a restart": justStarted, "hearing both": s.seenBy("n2")} {
+		if step := Found(view); step.Join != nil {
+			t.Errorf("%s, n2 is %s", when, step.Reason)
+		}
+	}
+	s.reports["n3"].Charter = nil
+	if step := Found(s.seenBy("n2")); step.Join == nil || step.Join.Charter != kept {
+		t.Errorf("with n3 reset too, n2 is %s", step.Reason)
 	}
 }
