@@ -146,12 +146,12 @@ func (t *term) heldAddresses() (held []string) {
 	return held
 }
 
-// blame marks this node unfit, unless the failure only follows from the term's end.
+// blame marks this node unfit, unless the failure only follows from the term's end or from a restore.
 func (t *term) blame(err error) error {
 	switch {
 	case t.writer.Err() != nil:
 		return t.writer.Err()
-	case t.life.Err() == nil:
+	case t.life.Err() == nil && !errors.Is(err, broker.ErrRestart):
 		t.update(func(s *state) { s.unfitUntil, s.unfit = time.Now().Add(unfitFor), err.Error() })
 	}
 	return err

@@ -86,7 +86,7 @@ func (a *agent) routes(mayForward bool) http.Handler {
 			operations.ServeHTTP(w, r)
 		}
 	})
-	return http.MaxBytesHandler(mux, maxRequestBytes)
+	return a.withTransfers(http.MaxBytesHandler(mux, maxRequestBytes), mayForward)
 }
 
 func respond(w http.ResponseWriter, code int, body any) {

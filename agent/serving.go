@@ -4,10 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/warrenmq/warren/agent/internal/proxied"
@@ -34,7 +34,8 @@ func (a *agent) brokerConfig() broker.Config {
 
 // serving is the broker of the current term, as operators and alarms reach it.
 type serving struct {
-	service *broker.Service
+	service   *broker.Service
+	restoring atomic.Bool
 
 	mu sync.Mutex
 	// alarm is what publishers were last told. short is set while copies are lacking.
@@ -42,10 +43,11 @@ type serving struct {
 }
 
 func (a *agent) activeBroker() (admin.Broker, error) {
-	if s := a.serving.Load(); s != nil {
-		return s.service.Admin(), nil
+	s, err := a.activeService()
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("%s is no longer active; try again", a.cfg.Node)
+	return s.service.Admin(), nil
 }
 
 type clientListener struct {

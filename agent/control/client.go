@@ -70,29 +70,40 @@ func (c *Client) Call(ctx context.Context, method, route string, body, answer an
 			return err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://warrend"+route, &encoded)
+	response, err := c.send(ctx, method, route, &encoded, int64(encoded.Len()))
 	if err != nil {
 		return err
 	}
+	return decode(response, answer)
+}
+
+// send returns a response only if it reports success. The caller must close its body.
+func (c *Client) send(ctx context.Context, method, route string, body io.Reader, bodyBytes int64) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://warrend"+route, body)
+	if err != nil {
+		return nil, err
+	}
+	request.ContentLength = bodyBytes
 	response, err := c.http.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err // the made-up URL would only confuse
-	} else if err != nil {
-		return err
+		return nil, failure.Err // the made-up URL would only confuse
+	} else if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return response, err
 	}
-	defer response.Body.Close()
+	refusal := new(Refusal)
+	if err := decode(response, refusal); err != nil {
+		return nil, fmt.Errorf("warrend answered %s to %s", response.Status, route)
+	}
+	return nil, refusal
+}
 
-	decoder := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes))
-	decoder.UseNumber() // an argument's 64 bits do not fit a float
-	if response.StatusCode >= http.StatusMultipleChoices {
-		refusal := new(Refusal)
-		if err := decoder.Decode(refusal); err != nil {
-			return fmt.Errorf("warrend answered %s to %s", response.Status, route)
-		}
-		return refusal
-	}
+// decode closes the response's body.
+func decode(response *http.Response, answer any) error {
+	defer response.Body.Close()
 	if answer == nil {
 		return nil
 	}
+	decoder := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes))
+	decoder.UseNumber() // an argument's 64 bits do not fit a float
 	return decoder.Decode(answer)
 }

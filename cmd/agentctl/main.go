@@ -32,7 +32,7 @@ type options struct {
 	Quiet          bool    `short:"q" help:"Print only the result."`
 	Silent         bool    `short:"s" help:"Both --quiet and --no-table-headers."`
 	NoTableHeaders bool    `help:"Leave out the names of a list's columns."`
-	Yes            bool    `short:"y" help:"Destroy messages without asking."`
+	Yes            bool    `short:"y" help:"Destroy messages, or replace a file, without asking."`
 	Timeout        uint16  `short:"t" default:"60" placeholder:"SECONDS" help:"How long to wait for the broker's answer."`
 	Version        bool    `help:"Print the version."`
 }
@@ -52,6 +52,7 @@ type commandLine struct {
 	options
 
 	Cluster     clusterCommands    `embed:"" group:"The cluster:"`
+	Backups     backupCommands     `embed:"" group:"Backups:"`
 	Users       userCommands       `embed:"" group:"Users:"`
 	Vhosts      vhostCommands      `embed:"" group:"Virtual hosts:"`
 	Permissions permissionCommands `embed:"" group:"Permissions:"`

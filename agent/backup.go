@@ -1,0 +1,146 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/api"
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+const (
+	// transferStall is how long a client may hold up a backup or a restore.
+	transferStall = time.Minute
+	// restoreSlackBytes must be free besides a backup's size, for the index and the volume's next files.
+	restoreSlackBytes = 128 << 20
+)
+
+// withTransfers adds the routes that carry a file, and so have no limit on size or time.
+func (a *agent) withTransfers(others http.Handler, mayForward bool) http.Handler {
+	transfers := map[string]http.HandlerFunc{"GET " + control.BackupRoute: a.sendBackup, "POST " + control.RestoreRoute: a.takeBackup}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		transfer := transfers[r.Method+" "+r.URL.Path]
+		if transfer == nil {
+			others.ServeHTTP(w, r)
+			return
+		}
+		connection := http.NewResponseController(w)
+		_ = connection.EnableFullDuplex() // which HTTP/1 always supports
+		r = r.WithContext(r.Context())
+		r.Body = io.NopCloser(r.Body) // or forwarding would close it
+		if mayForward {
+			a.routeOperation(w, r, transfer)
+		} else {
+			transfer(w, r)
+		}
+		linger(connection, r.Body)
+	})
+}
+
+// linger lets a client that is still sending read its answer. To hang up would give it only a broken pipe.
+func linger(connection *http.ResponseController, body io.Reader) {
+	if connection.Flush() == nil && connection.SetReadDeadline(time.Now().Add(requestTimeout)) == nil {
+		_, _ = io.Copy(io.Discard, body)
+	}
+}
+
+func (a *agent) sendBackup(w http.ResponseWriter, r *http.Request) {
+	s, err := a.activeService()
+	if err != nil {
+		api.Answer(w, nil, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	out := &download{to: w}
+	done, err := s.service.Backup(r.Context(), out)
+	if err == nil {
+		a.Log.Info("sent a backup", "block", done.Block, "messages", done.Messages, "missing_messages", done.MissingMessages, "bytes", done.Bytes)
+		return
+	}
+	a.Log.Warn("a backup has failed", "error", err)
+	if !out.begun {
+		api.Answer(w, nil, err)
+	}
+}
+
+func (a *agent) takeBackup(w http.ResponseWriter, r *http.Request) {
+	done, err := a.restore(w, r)
+	if err != nil {
+		a.Log.Warn("a restore has failed", "error", err)
+	} else {
+		a.Log.Info("restored a backup", "taken", done.Taken, "queues", done.Queues, "messages", done.Messages)
+	}
+	api.Answer(w, done, err)
+}
+
+func (a *agent) restore(w http.ResponseWriter, r *http.Request) (done control.Restore, err error) {
+	s, err := a.activeService()
+	if err != nil {
+		return done, err
+	}
+	if r.ContentLength < 0 {
+		return done, admin.ErrInvalid.Errorf("the request must have a Content-Length")
+	}
+	if need := uint64(r.ContentLength) + restoreSlackBytes; !a.dir.HasRoom(need) {
+		return done, admin.ErrRefused.Errorf("this backup needs %s free on each node, which %s lacks in %s; make room there",
+			humanize.IBytes(need), a.cfg.Node, a.cfg.DataDir)
+	}
+	if !s.restoring.CompareAndSwap(false, true) {
+		return done, errRestoring
+	}
+	defer s.restoring.Store(false)
+	done.Epoch = a.current().ledEpoch
+	done.Backup, err = s.service.Restore(r.Context(), upload{r.Body, http.NewResponseController(w)})
+	return done, err
+}
+
+var errRestoring = errors.New("a backup is being restored; try again when that has finished")
+
+func (a *agent) activeService() (*serving, error) {
+	switch s := a.serving.Load(); {
+	case s == nil:
+		return nil, fmt.Errorf("%s is no longer active; try again", a.cfg.Node)
+	case s.restoring.Load():
+		return nil, errRestoring
+	default:
+		return s, nil
+	}
+}
+
+// download passes each write on at once, and gives up on a client that stalls.
+type download struct {
+	to    http.ResponseWriter
+	begun bool
+}
+
+func (d *download) Write(data []byte) (int, error) {
+	d.begun = true
+	connection := http.NewResponseController(d.to)
+	if err := connection.SetWriteDeadline(time.Now().Add(transferStall)); err != nil {
+		return 0, err
+	}
+	n, err := d.to.Write(data)
+	if err != nil {
+		return n, err
+	}
+	return n, connection.Flush()
+}
+
+// upload gives up on a client that stalls.
+type upload struct {
+	body       io.Reader
+	connection *http.ResponseController
+}
+
+func (u upload) Read(into []byte) (int, error) {
+	if err := u.connection.SetReadDeadline(time.Now().Add(transferStall)); err != nil {
+		return 0, err
+	}
+	return u.body.Read(into)
+}

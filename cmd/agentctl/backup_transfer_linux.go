@@ -1,0 +1,161 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// This file is what commands that move a large file have in common.
+
+// writeError is a failure of the destination, rather than of what was being copied.
+type writeError struct{ error }
+
+type destination struct {
+	to   io.Writer
+	name string
+}
+
+func (d destination) Write(data []byte) (int, error) {
+	n, err := d.to.Write(data)
+	return n, d.explain(err)
+}
+
+func (d destination) explain(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err // which names a temporary file
+	}
+	if err != nil {
+		return writeError{fmt.Errorf("cannot write to %s: %w", d.name, err)}
+	}
+	return nil
+}
+
+func (d destination) fill(with func(io.Writer) error) error {
+	buffered := bufio.NewWriterSize(d, 64<<10)
+	if err := with(buffered); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// writeFile gives a file its name only once it is whole and on the disk. Only its owner may read it.
+func (s session) writeFile(ctx context.Context, name string, fill func(io.Writer) error) error {
+	if name == standardStream {
+		return destination{s.to, "standard output"}.fill(fill)
+	}
+	path, err := s.approvePath(ctx, name)
+	if err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
+	out := destination{file, name}
+	if err != nil {
+		return out.explain(err)
+	}
+	defer file.Cleanup() //nolint:errcheck // it only matters after another error
+	if err := out.fill(fill); err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return out.explain(err)
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return out.explain(err)
+	}
+	defer dir.Close()
+	return out.explain(dir.Sync())
+}
+
+// approvePath returns what a link leads to, so that the link stays.
+func (s session) approvePath(ctx context.Context, name string) (string, error) {
+	switch info, err := os.Stat(name); {
+	case name == "":
+		return "", usageError{errors.New("the file's name is empty")}
+	case errors.Is(err, fs.ErrNotExist):
+		return name, nil
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", fmt.Errorf("%s is not a regular file; name one, or use - for standard output", name)
+	}
+	if err := s.approve(ctx, "replaces "+name); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+// transferWatch applies --timeout to each pause, since the whole may take hours.
+type transferWatch struct {
+	ctx     context.Context
+	timer   *time.Timer
+	timeout time.Duration
+	stop    func()
+}
+
+func (s session) watchTransfer(parent context.Context) (context.Context, transferWatch) {
+	ctx, cancel := context.WithCancelCause(parent)
+	timer := time.AfterFunc(s.timeout, func() { cancel(fmt.Errorf("nothing has moved for %s", s.timeout)) })
+	return ctx, transferWatch{ctx, timer, s.timeout, func() { timer.Stop(); cancel(nil) }}
+}
+
+// blame prefers the reason why the transfer was called off.
+func (w transferWatch) blame(err error) error {
+	if w.ctx.Err() != nil {
+		return context.Cause(w.ctx)
+	}
+	return err
+}
+
+func (w transferWatch) reader(from io.Reader) io.Reader {
+	return watchedReader{from, func(int) { w.timer.Reset(w.timeout) }}
+}
+
+type watchedReader struct {
+	from io.Reader
+	read func(bytes int)
+}
+
+func (r watchedReader) Read(into []byte) (int, error) {
+	n, err := r.from.Read(into)
+	r.read(n)
+	return n, err
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// bar shows progress on a terminal, and nowhere else. It is safe for concurrent use.
+type bar struct{ *progressbar.ProgressBar }
+
+func (s session) newBar(title string, inBytes bool) bar {
+	options := []progressbar.Option{
+		progressbar.OptionSetWriter(s.stderr), progressbar.OptionSetVisibility(isTerminal(s.stderr) && !s.json && !s.quiet),
+		progressbar.OptionSetDescription(title), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20),
+		progressbar.OptionShowBytes(inBytes), progressbar.OptionUseIECUnits(true),
+		progressbar.OptionThrottle(100 * time.Millisecond), progressbar.OptionClearOnFinish(),
+	}
+	return bar{progressbar.NewOptions64(1, options...)}
+}
+
+func (b bar) show(done, total uint64) {
+	if total > 0 && b.GetMax64() != int64(total) {
+		b.ChangeMax64(int64(total))
+	}
+	_ = b.Set64(int64(done)) // a terminal that has gone is no reason to stop
+}
+
+func (b bar) close() { _ = b.Finish() }

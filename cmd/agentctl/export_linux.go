@@ -1,0 +1,143 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/offline"
+	"github.com/warrenmq/warren/cmd/internal/render"
+)
+
+// These are names in a data directory. A volume has a disk id, which a tail lacks.
+const (
+	lockName, volumeName, diskIDName = "lock", "home", "disk-id"
+	tailsSuffix, segmentExtension    = ".aside", ".segment"
+)
+
+func (c exportCommand) Run(ctx context.Context, s session) error {
+	export, source := offline.Export{Queue: c.Queue}, cmp.Or(c.Source, s.settings.DataDir)
+	if s.vhostGiven {
+		export.Vhost = s.vhost
+	}
+	var done admin.Exported
+	err := s.writeFile(ctx, c.Output, func(out io.Writer) (err error) {
+		if export.To = out; c.Output == standardStream && isTerminal(s.to) {
+			export.To = harmlessLines{out}
+		}
+		done, err = exportFrom(ctx, export, source)
+		if _, ok := errors.AsType[writeError](err); err == nil || ok {
+			return err
+		}
+		return fmt.Errorf("cannot export %s: %w", source, cmp.Or(context.Cause(ctx), err))
+	})
+	if err != nil {
+		return err
+	}
+	report := s.output
+	report.to = s.stderr
+	if err := report.result(done, describeExport(done)); err != nil {
+		return err
+	}
+	if len(done.Warnings) > 0 && done.MissingMessages == 0 {
+		return errors.New("not all could be read, and the export has the rest")
+	}
+	return lacks("the export", done.Missing)
+}
+
+func exportFrom(ctx context.Context, export offline.Export, source string) (none admin.Exported, err error) {
+	info, err := os.Stat(source)
+	if err != nil {
+		return none, err
+	}
+	if !info.IsDir() {
+		file, err := os.Open(source)
+		if err != nil {
+			return none, err
+		}
+		defer file.Close()
+		return export.Backup(ctx, file)
+	}
+
+	// What lies beside a directory says what it is, so find where it really is.
+	if source, err = filepath.Abs(source); err == nil {
+		source, err = filepath.EvalSymlinks(source)
+	}
+	if err != nil {
+		return none, err
+	}
+	entries, err := os.ReadDir(source)
+	switch parent := filepath.Dir(source); {
+	case err != nil:
+		return none, err
+	case exists(filepath.Join(source, volumeName)):
+		return exportStopped(ctx, export, source)
+	case filepath.Base(source) == volumeName && exists(filepath.Join(parent, lockName)):
+		return exportStopped(ctx, export, parent)
+	case exists(filepath.Join(source, diskIDName)):
+		return export.Volume(ctx, source)
+	case strings.HasSuffix(parent, tailsSuffix):
+		return export.Tail(ctx, source, strings.TrimSuffix(parent, tailsSuffix))
+	case slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == segmentExtension }):
+		return export.Tail(ctx, source, "")
+	}
+	return none, errors.New("it is neither a data directory nor one that agentctl status names as set aside")
+}
+
+// exportStopped shares the daemon's lock, so that the daemon cannot start meanwhile either.
+func exportStopped(ctx context.Context, export offline.Export, dataDir string) (none admin.Exported, err error) {
+	lock := flock.New(filepath.Join(dataDir, lockName), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	switch locked, err := lock.TryRLock(); {
+	case errors.Is(err, fs.ErrNotExist): // a copy of the directory may lack it
+	case err != nil:
+		return none, err
+	case !locked:
+		return none, errors.New("warrend is running on it; stop that, or export a file from agentctl backup")
+	}
+	return export.Volume(ctx, filepath.Join(dataDir, volumeName))
+}
+
+// exists gives the benefit of the doubt, so that a lack of permission is reported as such.
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func describeExport(done admin.Exported) string {
+	text := fmt.Sprintf("Exported %s from %s.\n", count(done.Messages, "message"), count(done.Queues, "queue"))
+	if done.Uncommitted > 0 {
+		text += fmt.Sprintf("Marked as uncommitted, since this copy does not show whether they were confirmed: %s.\n", count(done.Uncommitted, "message"))
+	}
+	for _, warning := range done.Warnings {
+		text += render.Text("Warning: "+warning) + ".\n"
+	}
+	return text + describeMissing(done.Missing)
+}
+
+// harmlessLines escapes, in each line of JSON, what could give a terminal an order.
+type harmlessLines struct{ to io.Writer }
+
+func (h harmlessLines) Write(line []byte) (int, error) {
+	var escaped, compact bytes.Buffer
+	err := render.JSON(&escaped, json.RawMessage(line))
+	if err == nil {
+		err = json.Compact(&compact, escaped.Bytes())
+	}
+	if err == nil {
+		_, err = fmt.Fprintln(h.to, &compact)
+	}
+	return len(line), err
+}

@@ -1,0 +1,95 @@
+package test
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/warrenmq/warren/agent/ledger"
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/test/internal/lab"
+)
+
+func TestABackupUnderLoadIsRestoredOntoOtherAddresses(t *testing.T) {
+	old, file := lab.New(t, lab.WithPlainDisks()), filepath.Join(t.TempDir(), "warren.backup")
+	var current atomic.Pointer[lab.Cluster]
+	current.Store(old)
+	// While the gate is shut, the ledger's clients cannot connect.
+	var shut atomic.Bool
+	run, err := ledger.Start(bounded(t), ledger.Options{
+		URLs: []string{urlOf(lab.VIP4.Addr())}, Queue: "ledger", HoldConsumer: true, Rate: 2000, BodyBytes: 1 << 10,
+		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			c := current.Load()
+			if shut.Load() {
+				return nil, net.ErrClosed
+			} else if c != old {
+				address = netip.AddrPortFrom(lab.VIP6.Addr(), 5672).String()
+			}
+			return c.Client.DialContext(ctx, network, address)
+		},
+	})
+	must(t, err)
+	t.Cleanup(func() { _ = run.Close(context.Background()) })
+	backlog := traffic{Run: run, t: t}
+	backlog.flows()
+	passive := old.Others(old.WaitHealthy())[0]
+	backUp := func(args ...string) (summary admin.Backup) {
+		out, err := passive.Ctl(append([]string{"backup", "--json", file}, args...)...)
+		must(t, err)
+		must(t, json.Unmarshal([]byte(out), &summary))
+		return summary
+	}
+	wantExport := func(source string, messages uint64) {
+		t.Helper()
+		out, err := passive.Ctl("export", source, "--queue", "ledger")
+		must(t, err)
+		if got := uint64(strings.Count(out, "\n")); got != messages {
+			t.Errorf("%s exports %d messages, want %d", source, got, messages)
+		}
+	}
+
+	underLoad := backUp()
+	backlog.flows()
+	if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 {
+		t.Errorf("want a file that only its owner may read, got %v, %v", info, err)
+	}
+	wantExport(file, underLoad.Messages)
+	wantCtlRefusal(t, passive, "--yes", "backup", file)
+	wantCtlRefusal(t, passive, `has queues "ledger"`, "restore", file)
+	wantCtlRefusal(t, passive, "warrend is running", "export")
+
+	// The ledger wants every message that was ever confirmed, so the last backup is of a cluster without clients.
+	shut.Store(true)
+	_, err = passive.Ctl("failover")
+	must(t, err)
+	old.WaitHealthy()
+	last := backUp("--yes")
+	if underLoad.Messages < 300 || last.Messages <= underLoad.Messages {
+		t.Errorf("the backups have %d and %d messages", underLoad.Messages, last.Messages)
+	}
+	lab.KillAll(old.Nodes...)
+	wantExport(passive.DataDir, last.Messages)
+
+	fresh := lab.New(t, lab.WithPlainDisks(), lab.WithIPv6(), lab.WithConfig(func(_ *lab.Node, config lab.Config) {
+		config.Set("default_pass", "replaced by the backup's")
+	}))
+	passive = fresh.Others(fresh.WaitActive())[0]
+	whole, err := os.ReadFile(file)
+	must(t, err)
+	must(t, os.WriteFile(file+".part", whole[:len(whole)-1], 0o600))
+	wantCtlRefusal(t, passive, "cut short", "restore", file+".part")
+	_, err = passive.Ctl("restore", file)
+	must(t, err)
+
+	fresh.WaitHealthy().Kill()
+	current.Store(fresh)
+	shut.Store(false)
+	backlog.flows()
+	backlog.settle()
+}
