@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-amqplib test-differential fuzz lint bench-failover clean
+.PHONY: build demo test test-amqplib test-differential fuzz lint bench-failover bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -40,6 +40,11 @@ lint:
 # The table in docs/performance.md. It needs root and a quiet machine.
 bench-failover:
 	go test ./test -run '^$$' -bench Failover -benchtime 10x -timeout 30m
+
+# The storage tables there. It also needs 40 GB of free disk, and about half an hour.
+bench-storage:
+	go test ./test -run '^$$' -bench 'Backlog|Churn|DiskFault' -benchtime 1x -timeout 2h
+	go test ./test -run PowerLossOnEveryNode -power-losses 50 -v -count 1 -timeout 30m
 
 clean:
 	rm -rf bin

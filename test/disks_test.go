@@ -1,10 +1,8 @@
 package test
 
 import (
-	"bytes"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -69,33 +67,6 @@ func TestTwoBlankNodesFoundNoRivalCluster(t *testing.T) {
 	}
 }
 
-func TestDamageIsMendedFromAPeer(t *testing.T) {
-	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("scrub_interval", "1s") }))
-	victim := c.Others(c.WaitHealthy())[0]
-	_, err := victim.Ctl("add_vhost", "landmark")
-	must(t, err)
-	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
-	victim.Kill()
-
-	segment := filepath.Join(victim.DataDir, "home", "00000001.segment")
-	content, err := os.ReadFile(segment)
-	must(t, err)
-	offset := bytes.Index(content, []byte("landmark"))
-	good := content[offset]
-	content[offset] ^= 1
-	must(t, os.WriteFile(segment, content, 0o600))
-	victim.Start()
-	c.WaitFor("the bit to be mended", func() bool {
-		content, err := os.ReadFile(segment)
-		return err == nil && content[offset] == good
-	})
-
-	c.WaitHealthy()
-	_, err = victim.Ctl("failover", "--to", victim.Name)
-	must(t, err)
-	backlog.settle()
-}
-
 func TestLedgerNoticesLoss(t *testing.T) {
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
@@ -135,32 +106,6 @@ func TestDiskOfAnotherClusterIsIgnored(t *testing.T) {
 	if status := statusOf(t, stray); status.Epoch != 1 || status.Active != "" {
 		t.Errorf("the stray disk has learnt from the other cluster: %+v", status)
 	}
-}
-
-func TestNodeOutlastsItsDisk(t *testing.T) {
-	// With no room kept free, a full disk fails writes before any alarm blocks them.
-	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("disk_free_limit", 0) }))
-	live, backlog := startBothKindsOfTraffic(t, c)
-	for _, spoil := range []func(*lab.Node) func(){(*lab.Node).HangDisk, (*lab.Node).FillDisk} {
-		for _, strikeActive := range []bool{true, false} {
-			active, victim := waitSettled(c)
-			if strikeActive {
-				victim = active
-			}
-			mend := spoil(victim)
-			c.WaitFor("the others to carry on, and to be told why", func() bool {
-				other := c.Others(victim, active)[0]
-				status := statusOf(t, other)
-				return status.Active != "" && status.Active != victim.Name && !rowOf(other, victim).InSync &&
-					strings.Contains(strings.Join(status.Warnings, "\n"), "the disk of "+victim.Name+" is not working")
-			})
-			live.flows()
-			mend()
-		}
-	}
-	c.WaitHealthy()
-	live.settle()
-	backlog.settle()
 }
 
 func TestDiskThatWentBackInTime(t *testing.T) {

@@ -190,9 +190,7 @@ func TestPublishersAreToldOfMissingCopies(t *testing.T) {
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("min_copies", 3) }))
 	active, leader := waitSettled(c)
 	ctx := bounded(t)
-	conn, _, err := connect(ctx, c, lab.VIP4.Addr())
-	must(t, err)
-	channel, err := conn.Channel() // without confirms
+	conn, channel, err := connect(ctx, c, lab.VIP4.Addr())
 	must(t, err)
 	notices := conn.NotifyBlocked(make(chan amqp.Blocking, 2))
 	publishing, stop := context.WithCancel(ctx)

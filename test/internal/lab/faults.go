@@ -26,6 +26,7 @@ func (n *Node) Start() {
 	n.network.note("starting %s", n.Name)
 	n.daemon, err = startGroup(cmd)
 	must(n.t, "start "+n.Name, err)
+	n.lastPID.Store(int64(n.daemon.id))
 }
 
 // Stop sends the daemon SIGTERM and returns its exit status.
@@ -102,14 +103,26 @@ func KillAll(nodes ...*Node) {
 // writes that they had not synced.
 func (n *Node) PowerOff() {
 	n.t.Helper()
-	n.Host.PowerOff()
-	if n.daemon != nil {
-		// Before the disk goes, or they would live to log its errors.
-		n.signalAll("killing", syscall.SIGKILL)
-		defer n.reap()
+	PowerOffAll(n)
+}
+
+// PowerOffAll is PowerOff for several nodes, which all stop before any disk does.
+func PowerOffAll(nodes ...*Node) {
+	for _, n := range nodes {
+		if n.daemon != nil {
+			n.signalAll("stopping", syscall.SIGSTOP)
+		}
 	}
-	if n.disk != nil {
-		must(n.t, "power off the disk of "+n.Name, n.disk.powerOff())
+	for _, n := range nodes {
+		n.Host.PowerOff()
+		if n.daemon != nil {
+			// Before the disk goes, or they would live to log its errors.
+			n.signalAll("killing", syscall.SIGKILL)
+			defer n.reap()
+		}
+		if n.disk != nil {
+			must(n.t, "power off the disk of "+n.Name, n.disk.powerOff())
+		}
 	}
 }
 
@@ -154,7 +167,7 @@ func (n *Node) HangDisk() (release func()) {
 func (n *Node) FillDisk() (free func()) {
 	n.t.Helper()
 	n.network.note("filling the disk of %s", n.Name)
-	filler, err := os.Create(filepath.Join(n.disk.path, "filler"))
+	filler, err := os.CreateTemp(n.disk.path, "filler")
 	must(n.t, "fill the disk of "+n.Name, err)
 	defer filler.Close()
 	for offset, step := int64(0), int64(1<<30); step >= 4096; {
@@ -165,6 +178,14 @@ func (n *Node) FillDisk() (free func()) {
 		}
 	}
 	return func() { must(n.t, "free the disk of "+n.Name, os.Remove(filler.Name())) }
+}
+
+// FailDisk makes every read and write on the node's disk fail, while its processes run on.
+// Only a power-off mends it.
+func (n *Node) FailDisk() {
+	n.t.Helper()
+	n.network.note("failing the disk of %s", n.Name)
+	must(n.t, "fail the disk of "+n.Name, n.disk.control(ext4Shutdown, noLogFlush))
 }
 
 // Wipe empties the data directory of a node that is not started, powering it on if need be.

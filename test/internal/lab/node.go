@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,6 +34,7 @@ type Node struct {
 	vips              []netip.Prefix
 	disk              *disk  // nil with plain disks
 	daemon            *group // nil unless started
+	lastPID           atomic.Int64
 	frozen            bool
 }
 
@@ -55,7 +57,7 @@ func (n *Node) install(cookie string, o options) {
 	n.t.Helper()
 	if !o.plainDisks {
 		var err error
-		n.disk, err = newDisk(filepath.Dir(n.DataDir))
+		n.disk, err = newDisk(filepath.Dir(n.DataDir), o.diskBytes)
 		must(n.t, "make the disk of "+n.Name, err)
 	}
 	n.makeDataDir()

@@ -1,0 +1,176 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/agent/ledger"
+	"github.com/warrenmq/warren/test/internal/lab"
+)
+
+const (
+	roomyDiskBytes = 16 << 30
+	mebibyte       = 1 << 20
+)
+
+// BenchmarkBacklog shows what does and does not grow with the number of queued messages.
+func BenchmarkBacklog(b *testing.B) {
+	for _, count := range []int{0, 500_000, 5_000_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			c := lab.New(b, lab.WithDiskBytes(roomyDiskBytes))
+			backlog := bulk{b, c, "backlog", 1 << 10}
+			waitSettled(c)
+			peak := highest(func() (most int64) {
+				for _, node := range c.Nodes {
+					most = max(most, node.ResidentBytes())
+				}
+				return most
+			})
+			backlog.fill(count, anyRoom)
+
+			live := startTraffic(b, c, ledger.Options{BodyBytes: 1024, Rate: 5000})
+			medianGap := func(f fault) float64 {
+				return milliseconds(quantile(repeat(9, func() (gap time.Duration) {
+					f.endure(b, c, live, func() { gap = live.TakeGap() })
+					return gap
+				}), 0.5))
+			}
+			b.ReportMetric(medianGap(planned), "handover-ms")
+			b.ReportMetric(medianGap(crashed), "takeover-ms")
+			live.settle()
+
+			restarts := repeat(5, func() time.Duration { return coldRestart(b, c, backlog.queue) })
+			b.ReportMetric(milliseconds(quantile(restarts, 0.5)), "restart-ms")
+			b.ReportMetric(milliseconds(quantile(restarts, 1)), "most-restart-ms")
+
+			took, confirms := resync(b, c)
+			b.ReportMetric(took.Seconds(), "resync-s")
+			b.ReportMetric(milliseconds(quantile(confirms, 0.99)), "resync-p99-ms")
+			b.ReportMetric(milliseconds(quantile(confirms, 1)), "resync-most-ms")
+
+			backlog.drain(count, new(atomic.Int64))
+			b.ReportMetric(float64(peak())/mebibyte, "resident-MiB")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// coldRestart cuts every node's power, and times the way back to a confirm and a get from the queue.
+func coldRestart(b *testing.B, c *lab.Cluster, queue string) time.Duration {
+	waitSettled(c)
+	lab.PowerOffAll(c.Nodes...)
+	for _, node := range c.Nodes {
+		node.ForgetCache()
+		node.PowerOn()
+	}
+	ctx, cancel := context.WithTimeout(b.Context(), patience)
+	defer cancel()
+	began := time.Now()
+	for _, node := range c.Nodes {
+		node.Start()
+	}
+	c.WaitActive()
+	_, channel, err := connect(ctx, c, lab.VIP4.Addr())
+	must(b, err)
+	confirmation, err := channel.PublishWithDeferredConfirm("", "nowhere", false, false, amqp.Publishing{})
+	must(b, err)
+	_, _, err = channel.Get(queue, false)
+	if must(b, err); !confirmation.Wait() {
+		b.Fatal("no confirm came")
+	}
+	return time.Since(began)
+}
+
+// resync wipes a passive, and times confirms until it is in sync again.
+func resync(b *testing.B, c *lab.Cluster) (took time.Duration, confirms []time.Duration) {
+	active, etcdLeader := waitSettled(c)
+	blank := c.Others(active, etcdLeader)[0]
+	blank.Kill()
+	blank.Wipe()
+	c.WaitFor("it to leave the set", func() bool { return !rowOf(active, blank).InSync })
+
+	ctx, cancel := context.WithCancel(b.Context())
+	defer cancel()
+	channel := bulk{b, c, "timed", 0}.open(ctx)
+	var inSync atomic.Bool
+	began := time.Now()
+	blank.Start()
+	go func() {
+		for ticks := time.Tick(250 * time.Millisecond); ctx.Err() == nil && !inSync.Load(); <-ticks {
+			inSync.Store(rowOf(active, blank).InSync)
+		}
+	}()
+	// Each message is timed from when it was due, so that a stall counts against all that it holds up.
+	const interval = 10 * time.Millisecond
+	for due := began; !inSync.Load(); due = due.Add(interval) {
+		time.Sleep(time.Until(due))
+		confirmation, err := channel.PublishWithDeferredConfirm("", "timed", false, false, amqp.Publishing{Body: make([]byte, 1<<10)})
+		if must(b, err); !confirmation.Wait() {
+			b.Fatal("no confirm came")
+		}
+		confirms = append(confirms, time.Since(due))
+	}
+	return time.Since(began), confirms
+}
+
+// BenchmarkChurn passes 20 GB through one queue while another holds an old backlog.
+func BenchmarkChurn(b *testing.B) {
+	const backlogCount, churnBytes = 1_000_000, 20_000_000_000
+	c := lab.New(b, lab.WithDiskBytes(roomyDiskBytes))
+	waitSettled(c)
+	diskUse := func() (most int64) {
+		for _, node := range c.Nodes {
+			most = max(most, node.DiskUse(""))
+		}
+		return most
+	}
+	empty := diskUse()
+	backlog, busy := bulk{b, c, "backlog", 1 << 10}, bulk{b, c, "busy", 32 << 10}
+	backlog.fill(backlogCount, anyRoom)
+
+	peak, began := highest(diskUse), time.Now()
+	busy.churn(churnBytes / busy.bodyBytes)
+	b.ReportMetric(churnBytes/time.Since(began).Seconds()/mebibyte, "churn-MiB/s")
+	b.ReportMetric(float64(peak())/mebibyte, "peak-MiB")
+
+	backlog.drain(backlogCount, new(atomic.Int64))
+	c.WaitFor("the space to come back", func() bool { return diskUse() < empty+256*mebibyte })
+	b.ReportMetric(float64(diskUse())/mebibyte, "drained-MiB")
+	b.ReportMetric(float64(empty)/mebibyte, "empty-MiB")
+	b.ReportMetric(float64(backlogCount*backlog.bodyBytes)/mebibyte, "live-MiB")
+	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkDiskFault times how long a node with a bad disk stays active or in sync.
+func BenchmarkDiskFault(b *testing.B) {
+	for _, f := range diskFaults {
+		for role, strikeActive := range map[string]bool{"active": true, "passive": false} {
+			b.Run(f.name+" "+role, func(b *testing.B) {
+				c := lab.New(b)
+				live := startTraffic(b, c, ledger.Options{BodyBytes: 1024})
+				reportSpread(b, repeat(5, func() time.Duration { return f.endure(b, c, live, strikeActive) }))
+				live.settle()
+			})
+		}
+	}
+}
+
+func repeat(times int, measure func() time.Duration) (measured []time.Duration) {
+	for range times {
+		measured = append(measured, measure())
+	}
+	return measured
+}
+
+func quantile(times []time.Duration, q float64) time.Duration {
+	slices.Sort(times)
+	return times[int(q*float64(len(times)-1)+0.5)]
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
