@@ -7,7 +7,6 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -27,6 +26,7 @@ type Broker struct {
 	// checkpoints and scratchShelf are nil if there is no directory for them.
 	checkpoints  *checkpoint.DB
 	scratchShelf store.Shelf
+	spare        spareScratch
 
 	// idle holds a token while no Follow or Service has what is below.
 	idle       chan struct{}
@@ -38,6 +38,7 @@ type Broker struct {
 func New(home *replicate.Volume, cfg Config) *Broker {
 	cfg = cfg.withDefaults()
 	b := &Broker{home: home, cfg: cfg, idle: make(chan struct{}, 1), replay: replay.Replay{Volume: home, Slots: cfg.indexSlots, Log: cfg.Log}}
+	b.spare.dir = cfg.ScratchDir
 	if cfg.CheckpointDir != "" {
 		b.checkpoints = checkpoint.Open(checkpoint.Config{Dir: cfg.CheckpointDir, Command: cfg.CheckpointCommand, Log: cfg.Log})
 		b.replay.Shelf, b.scratchShelf = b.checkpoints.Shelf("home"), b.checkpoints.Shelf("scratch")
@@ -49,8 +50,9 @@ func New(home *replicate.Volume, cfg Config) *Broker {
 // RunCheckpoints is the process that Config.CheckpointCommand starts, given its standard input and output.
 func RunCheckpoints(in io.Reader, out io.Writer) error { return checkpoint.Serve(in, out) }
 
-// Close lets go of the checkpoint's directory. Close any Service first.
+// Close lets go of the broker's directories. Close any Service first.
 func (b *Broker) Close() {
+	b.spare.close()
 	if b.checkpoints != nil {
 		b.checkpoints.Close()
 	}
@@ -113,21 +115,19 @@ func (b *Broker) activate(ctx context.Context, w *replicate.Writer) (*Service, e
 			return nil, err
 		}
 	}
-	if b.cfg.ScratchDir == "" {
-		return nil, errors.New("the broker has no scratch directory")
-	}
-	scratch, scratchWriter, err := replicate.OpenScratch(b.cfg.ScratchDir)
+	scratch, err := b.spare.take()
 	if err != nil {
-		return nil, fmt.Errorf("open the scratch volume: %w", err)
+		return nil, err
 	}
 	running, err := engine.Start(
 		engine.Volume{Blocks: b.home, Writer: w, Store: b.replay.Store()},
-		engine.Volume{Blocks: scratch, Writer: scratchWriter, Store: store.New(b.scratchShelf, b.cfg.indexSlots)},
+		engine.Volume{Blocks: scratch.volume, Writer: scratch.writer, Store: store.New(b.scratchShelf, b.cfg.indexSlots)},
 		b.cfg.engineLimits(), b.cfg.Log)
 	if err != nil {
-		return nil, errors.Join(err, scratch.Close())
+		scratch.close()
+		return nil, err
 	}
-	return &Service{broker: b, scratch: scratch, engine: running, server: server.New(running, b.cfg.serverSettings(), b.cfg.Log)}, nil
+	return &Service{broker: b, scratch: scratch.volume, engine: running, server: server.New(running, b.cfg.serverSettings(), b.cfg.Log)}, nil
 }
 
 func (b *Broker) foundingEntries() []byte {

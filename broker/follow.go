@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"errors"
-	"os"
 	"time"
 
 	"github.com/warrenmq/warren/replicate"
@@ -20,8 +19,8 @@ func (b *Broker) Follow(ctx context.Context) error {
 	}
 	defer b.release()
 
-	// Activate would do this too, but then clients would be waiting.
-	err := os.RemoveAll(b.cfg.ScratchDir)
+	b.spare.prepare()
+	var err error
 	for trouble := ""; err == nil && ctx.Err() == nil; b.replay.Save() {
 		period, cancel := context.WithTimeout(ctx, checkpointInterval)
 		if err = b.followFor(ctx, period); errors.Is(err, replicate.ErrDamaged) {

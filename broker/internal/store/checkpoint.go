@@ -154,7 +154,7 @@ func (s *Store) saveDefinitions() {
 	g, d := s.pager, &s.saved
 	if d.room < 0 {
 		g.erase(definitionsPrefix, &d.sums)
-		d.unsaved = s.appendDefinitions(nil)
+		d.unsaved = s.definitions()
 		d.room = len(d.unsaved) + maxPieceBytes
 	}
 	g.extend(definitionsPrefix, d.unsaved, &d.sums)

@@ -49,7 +49,7 @@ func (s *Store) applyLoss(k kind, loss Loss) {
 	s.LostMessages += uint64(loss.Messages.To - loss.Messages.From)
 	if k == kindLoss && loss.Queue == "" {
 		// Another node may have replayed those blocks before they were lost, or this one.
-		s.doubtful, s.saved.room = true, -1
+		s.doubtful = true
 		s.Skipped = slices.DeleteFunc(s.Skipped, func(r replicate.Range) bool { return r == loss.Blocks })
 	}
 }
@@ -88,7 +88,7 @@ func (s *Store) recoverQueue(id QueueID) *Queue {
 	if !s.doubtful {
 		return nil
 	}
-	s.saved.room = -1
+	s.redefined()
 	return s.declare(QueueDefinition{ID: id, Vhost: "/", Name: fmt.Sprintf("warren.recovered.%d", id)})
 }
 
@@ -108,7 +108,7 @@ func (s *Store) Mend() {
 	if !s.doubtful && len(s.Losses) == 0 {
 		return
 	}
-	s.saved.room = -1
+	s.redefined()
 	keepVhost := func(name string) {
 		if _, exists := s.Vhosts[name]; !exists {
 			s.Vhosts[name] = Vhost{Name: name}

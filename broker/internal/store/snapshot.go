@@ -46,7 +46,7 @@ func (s *Store) applyTrim(t Trim, block uint64) {
 // Snapshot returns the store as of block Applied, which must not be in the
 // middle of a group. Equal stores give equal bytes.
 func (s *Store) Snapshot() []byte {
-	return appendSorted(s.appendDefinitions(nil), s.Queues, func(_ QueueID, q *Queue) []byte { return q.Index.appendLanes(nil, true) })
+	return appendSorted(slices.Clone(s.definitions()), s.Queues, func(_ QueueID, q *Queue) []byte { return q.Index.appendLanes(nil, true) })
 }
 
 // appendSorted adds the entries for each element of a map.
@@ -61,6 +61,17 @@ func appendSorted[K comparable, V any](buf []byte, elements map[K]V, entries fun
 	}
 	return buf
 }
+
+// definitions returns the entries that make them, which must not be changed.
+func (s *Store) definitions() []byte {
+	if s.encodedDefinitions == nil { // a busy volume takes several snapshots a second, under its engine's lock
+		s.encodedDefinitions = slices.Clip(s.appendDefinitions(nil))
+	}
+	return s.encodedDefinitions
+}
+
+// redefined is for a change to the definitions that no entry has made.
+func (s *Store) redefined() { s.saved.room, s.encodedDefinitions = -1, nil }
 
 func (s *Store) appendDefinitions(buf []byte) []byte {
 	if s.Founded {

@@ -47,13 +47,14 @@ type Store struct {
 	// pastUnknown if this one has missed all before Base.
 	doubtful, pastUnknown bool
 
-	links         links
-	group         []stagedEntry
-	gatherThrough uint64
-	pager         *pager
-	saved         savedDefinitions
-	unsavedBytes  int
-	err           error
+	links              links
+	group              []stagedEntry
+	gatherThrough      uint64
+	pager              *pager
+	saved              savedDefinitions
+	encodedDefinitions []byte
+	unsavedBytes       int
+	err                error
 }
 
 // Queue is a stored queue.
@@ -165,6 +166,7 @@ func (s *Store) apply(k kind, fields *scanner) {
 		}
 	default:
 		s.saved.note(k, fields.rest)
+		s.encodedDefinitions = nil
 		s.define(k, fields)
 	}
 }
