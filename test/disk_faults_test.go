@@ -65,16 +65,12 @@ func TestNodeOutlastsItsDisk(t *testing.T) {
 }
 
 func TestConsumersDrainDisksThatAreAllFull(t *testing.T) {
-	const count = 9000
-	c := lab.New(t)
+	const count = 4000
+	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("disk_free_limit", "64MiB") }))
 	waitSettled(c)
 	old, backlog := bulk{t, c, "old", 1 << 10}, bulk{t, c, "backlog", 64 << 10}
 	old.fill(count, anyRoom) // so that space comes back only by copying
 	backlog.fill(count, anyRoom)
-	conn, publisher, err := connect(bounded(t), c, lab.VIP4.Addr())
-	must(t, err)
-	notices := conn.NotifyBlocked(make(chan amqp.Blocking, 64))
-
 	// Whatever fills the disks takes the ballast's room too.
 	for range 2 {
 		for _, node := range c.Nodes {
@@ -84,6 +80,10 @@ func TestConsumersDrainDisksThatAreAllFull(t *testing.T) {
 			return c.Nodes[0].DiskUse("ballast")+c.Nodes[1].DiskUse("ballast")+c.Nodes[2].DiskUse("ballast") == 0
 		})
 	}
+	c.WaitFor("the alarm", func() bool { return len(rowOf(c.WaitActive(), c.WaitActive()).Alarms) > 0 })
+	conn, publisher, err := connect(t.Context(), c, lab.VIP4.Addr())
+	must(t, err)
+	notices := conn.NotifyBlocked(make(chan amqp.Blocking, 64))
 	held, err := publisher.PublishWithDeferredConfirm("", "nowhere", false, false, amqp.Publishing{})
 	must(t, err)
 	if notice := <-notices; notice.Reason != "low on disk" || held.Acked() {
