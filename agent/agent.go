@@ -180,7 +180,7 @@ func (a *agent) runMember(ctx context.Context) (err error) {
 		return err
 	}
 	defer a.etcd.Close()
-	stopEtcd := sync.OnceFunc(background(a.etcdSupervisor(credentials).Run, a.watchEtcd, a.tendEtcd))
+	stopEtcd := sync.OnceFunc(background(a.etcdSupervisor(credentials).Run, a.watchEtcd, a.tendEtcd, a.obeyForcings))
 	defer stopEtcd()
 
 	return a.keepCopy(ctx, identity, func() {

@@ -24,7 +24,7 @@ import (
 // forceTimeout covers a new etcd's start, and the takeover.
 const forceTimeout = 45 * time.Second
 
-// forcing is an operator's request to the passive role.
+// forcing is an operator's request to force the record that has this serial.
 type forcing struct {
 	serial uint64
 	done   chan error
@@ -89,16 +89,19 @@ func (a *agent) ask(ctx context.Context, node, method, route string, body, resul
 var errPlanChanged = errors.New("the cluster has changed since the question was asked, so nothing was done; run the command again")
 
 func (a *agent) planForce(ctx context.Context) (control.ForcePlan, error) {
-	// An etcd that is electing a leader must not be taken for a lost one, and a
-	// dead primary's lease needs time to run out.
+	// An etcd that is electing a leader must not be taken for a lost one, nor a
+	// short wait for a stuck primary, and a dead primary's lease needs time to run out.
 	ctx, cancel := context.WithTimeout(ctx, 2*a.cfg.Timeouts.Lease)
 	defer cancel()
-	var sight election.EtcdSight
+	sight := election.Sight{Stuck: true}
 	a.await(ctx, func(view gossip.View) bool {
-		s := a.current()
-		sight = election.EtcdSight{Answers: a.etcdAnswers(s), Leased: s.snapshot.Lease != 0}
+		s, volume := a.current(), a.volume.Load()
+		sight.EtcdAnswers, sight.Leased = a.etcdAnswers(s), s.snapshot.Lease != 0
+		sight.Stuck = sight.Stuck && volume != nil && volume.Status().Waiting != ""
 		_, served := view.Active()
-		return served || sight.Answers && !sight.Leased || !sight.Answers && !view.HasQuorum() && time.Since(s.askedAt) > a.cfg.Timeouts.Lease && view.Settled()
+		vacant := sight.EtcdAnswers && !sight.Leased
+		alone := !sight.EtcdAnswers && time.Since(s.askedAt) > a.cfg.Timeouts.Lease && view.Settled() && !view.HasQuorum()
+		return !sight.Stuck && (served || vacant || alone)
 	})
 	view := a.view()
 	if view.Self.Charter == nil {
@@ -142,19 +145,31 @@ func (a *agent) revive() error {
 	return a.dir.Update(func(id *datadir.Identity) { id.Charter, id.HadEtcd, id.Halted, id.Superseded = charter, false, "", nil })
 }
 
-// swapByForce leaves it to the passive role to find that it has won.
-func (e *elector) swapByForce(ctx context.Context, view gossip.View, serial uint64) error {
-	old := view.Self.Record
-	if old.Serial != serial {
+// obeyForcings runs while the node is a member. A swap that lands ends any term
+// of this node, and the passive role then finds that it has won.
+func (a *agent) obeyForcings(ctx context.Context) {
+	for {
+		select {
+		case forced := <-a.forcings:
+			forced.done <- a.swapByForce(ctx, forced.serial)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (a *agent) swapByForce(ctx context.Context, serial uint64) error {
+	self := a.view().Self
+	if self.Record.Serial != serial {
 		return errPlanChanged
 	}
 	askedAt := time.Now()
-	snapshot, err := e.etcd.TakeOver(ctx, old, old.Forced(view.Self.Member), e.cfg.Timeouts.Lease)
+	snapshot, err := a.etcd.TakeOver(ctx, self.Record, self.Record.Forced(self.Member), a.cfg.Timeouts.Lease)
 	if err != nil {
 		return fmt.Errorf("%w; the change may still take effect, so see agentctl status", err)
 	}
-	e.sawEtcd(snapshot, askedAt)
-	if !snapshot.Ours || snapshot.Record.Serial <= old.Serial {
+	a.sawEtcd(snapshot, askedAt)
+	if !snapshot.Ours || snapshot.Record.ForcedAt <= self.Record.Epoch {
 		return errPlanChanged
 	}
 	return nil

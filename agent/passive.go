@@ -40,12 +40,6 @@ func (a *agent) follow(ctx context.Context, fail func(error)) (won victory, ok b
 			}
 			return true
 		}
-		select {
-		case forced := <-a.forcings:
-			forced.done <- e.swapByForce(ctx, view, forced.serial)
-			return false
-		default:
-		}
 		decision := e.decide(view)
 		if decision.TakeOver {
 			won.reason = decision.Reason

@@ -186,6 +186,50 @@ func TestRevivingASurvivor(t *testing.T) {
 	backlog.settle()
 }
 
+func TestForcingAnActiveThatCanConfirmNothing(t *testing.T) {
+	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("min_copies", 3) }))
+	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
+	active, leader := waitSettled(c)
+	wantCtlRefusal(t, active, active.Name+" is active", "failover", "--force", active.Name, "--yes")
+	c.Others(active, leader)[0].PowerOff()
+	c.WaitFor("the active to be stuck", func() bool { return strings.HasPrefix(rowOf(active, active).Reason, "confirming nothing") })
+	_, err := leader.Ctl("failover", "--force", active.Name, "--yes")
+	must(t, err)
+	waitWarning(c, active, "min_copies is lowered to 2")
+	backlog.flows()
+	backlog.settle()
+}
+
+func TestRivalRevivals(t *testing.T) {
+	c := lab.New(t)
+	c.WaitHealthy()
+	kept, rival, follower := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	follower.PowerOff()
+	kept.Isolate()
+	for _, node := range []*lab.Node{kept, rival} {
+		c.WaitFor(node.Name+" to be alone", func() bool { return strings.Contains(rowOf(node, node).Reason, "a quorum needs 2") })
+		_, err := node.Ctl("failover", "--force", "--yes")
+		must(t, err)
+		_, err = node.Ctl("add_vhost", node.Name)
+		must(t, err)
+	}
+	follower.Wipe()
+	follower.Start()
+	c.WaitFor("the blank node to join the rival", func() bool { return rowOf(rival, follower).InSync })
+
+	c.Heal()
+	for _, node := range []*lab.Node{rival, follower} {
+		waitWarning(c, node, "revived both on "+rival.Name+" and on "+kept.Name)
+		_, err := node.Ctl("reset", "--yes")
+		must(t, err)
+	}
+	c.WaitHealthy()
+	if vhosts, err := rival.Ctl("list_vhosts", "-s"); err != nil || vhosts != "/\n"+kept.Name+"\n" {
+		t.Errorf("the virtual hosts are %q, %v", vhosts, err)
+	}
+	waitWarning(c, kept, "displaced messages on "+rival.Name)
+}
+
 func TestPublishersAreToldOfMissingCopies(t *testing.T) {
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("min_copies", 3) }))
 	active, leader := waitSettled(c)

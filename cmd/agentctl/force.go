@@ -36,7 +36,7 @@ func (s session) force(ctx context.Context, node string) error {
 }
 
 func describeForce(plan control.ForcePlan) []string {
-	lines := []string{fmt.Sprintf("This makes %s active from outside the in-sync set. What other nodes hold beyond its log is set aside when they return.", plan.Node)}
+	lines := []string{fmt.Sprintf("This makes %s active whatever the in-sync set says. What other nodes hold beyond its log is set aside when they return.", plan.Node)}
 	if plan.Revive {
 		lines[0] = fmt.Sprintf("This revives the cluster on %s alone, as a new generation. Every other node that holds data is refused until you run agentctl reset on it.", plan.Node)
 	}

@@ -12,11 +12,13 @@ import (
 
 // This file is rule 10.
 
-// EtcdSight is what etcd has just told a node.
-type EtcdSight struct {
-	Answers bool
-	// Leased is set while the record's primary holds its lease.
-	Leased bool
+// Sight is what a node knows besides the reports.
+type Sight struct {
+	// EtcdAnswers is set if it has just done so, and Leased if it said that the
+	// record's primary holds its lease.
+	EtcdAnswers, Leased bool
+	// Stuck is set if this node leads, and has been unable to confirm for a while.
+	Stuck bool
 }
 
 // BestLog names the node in touch that would lose the least if it were forced.
@@ -28,15 +30,15 @@ func BestLog(view gossip.View) string {
 }
 
 // Force says what forcing this node would do. The error is the reason for a refusal.
-func Force(view gossip.View, etcd EtcdSight) (control.ForcePlan, error) {
+func Force(view gossip.View, sight Sight) (control.ForcePlan, error) {
 	self := view.Self
-	trusted := etcd.Answers && Doubt(view) == ""
-	if err := cmp.Or(unforceable(view), stillLed(view, etcd), needless(view, trusted)); err != nil {
+	trusted := sight.EtcdAnswers && Doubt(view) == ""
+	if err := cmp.Or(unforceable(view), stillLed(view, sight), needless(view, trusted, sight.Stuck)); err != nil {
 		return control.ForcePlan{}, err
 	}
 	plan := control.ForcePlan{
 		Node: self.Member.Node, Revive: !trusted, Record: self.Record.Serial,
-		BestLog: BestLog(view), MustBeOff: []string{}, Loss: loss(view, trusted),
+		BestLog: BestLog(view), MustBeOff: []string{}, Loss: loss(view, trusted, sight.Stuck),
 	}
 	for _, report := range byLog(view) {
 		plan.Logs = append(plan.Logs, control.LogEnd{Node: report.Member.Node, Epoch: report.Log.LastEpoch, Block: report.Log.End})
@@ -70,8 +72,11 @@ func unforceable(view gossip.View) error {
 	return nil
 }
 
-func stillLed(view gossip.View, etcd EtcdSight) error {
-	const advice = "use agentctl failover without --force or, if it can confirm nothing, stop or restart its warrend first"
+func stillLed(view gossip.View, sight Sight) error {
+	if sight.Stuck {
+		return nil
+	}
+	const advice = "use agentctl failover without --force or, if it can confirm nothing, stop it or force that node itself"
 	primary := view.Self.Record.Primary.Node
 	if leader, found := view.Find(func(r gossip.Report) bool { return r.Claims != 0 && r.Claims == r.Record.Epoch }); found {
 		return fmt.Errorf("%s is active; %s", leader.Member.Node, advice)
@@ -79,17 +84,18 @@ func stillLed(view gossip.View, etcd EtcdSight) error {
 	if witness, found := view.Find(func(r gossip.Report) bool { return r.Trust == gossip.Trusts }); found {
 		return fmt.Errorf("%s still hears the active, %s; %s", witness.Member.Node, witness.Record.Primary.Node, advice)
 	}
-	if etcd.Answers && etcd.Leased {
+	if sight.EtcdAnswers && sight.Leased {
 		return fmt.Errorf("%s still holds its lease in etcd; stop it, and try again once that has run out", primary)
 	}
 	return nil
 }
 
 // needless refuses what the cluster is about to do by itself, with no loss.
-func needless(view gossip.View, etcdTrusted bool) error {
-	if candidates := Candidates(view); etcdTrusted && len(candidates) > 0 {
-		return fmt.Errorf("there is no need: %s is in sync, and takes over by itself", candidates[0])
-	} else if etcdTrusted {
+func needless(view gossip.View, etcdTrusted, stuck bool) error {
+	if etcdTrusted {
+		if candidates := Candidates(view); len(candidates) > 0 && !stuck {
+			return fmt.Errorf("there is no need: %s is in sync, and takes over by itself", candidates[0])
+		}
 		return nil
 	}
 	if Doubt(view) != "" {
@@ -107,11 +113,13 @@ func needless(view gossip.View, etcdTrusted bool) error {
 	return nil
 }
 
-func loss(view gossip.View, etcdTrusted bool) string {
+func loss(view gossip.View, etcdTrusted, stuck bool) string {
 	self := view.Self
 	switch name, log := self.Member.Node, self.Log; {
 	case log.End == 0:
 		return fmt.Sprintf("Every message, queue and user is lost: the copy on %s is empty.", name)
+	case stuck:
+		return fmt.Sprintf("%s leads, but can confirm nothing without the rest of %s. If they hold confirmed messages after its block %d, those are lost.", name, self.Record.InSync, log.End)
 	case etcdTrusted || !self.Record.InSync.Has(self.Member):
 		return fmt.Sprintf("Whatever %s confirmed after block %d is lost, and messages acknowledged since then come again: %s is not in sync.", self.Record.InSync, log.End, name)
 	default:

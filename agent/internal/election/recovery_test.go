@@ -119,26 +119,36 @@ func TestForce(t *testing.T) {
 		s.inSync("n1")
 		s.contacts["n1"], s.reports["n3"].Log.End = gossip.Silent, 55
 	}
-	answers := EtcdSight{Answers: true}
+	leading := func(s *scene) {
+		s.inSync("n1", "n2")
+		for _, r := range s.reports {
+			r.Record.Primary = member("n2")
+		}
+		s.contacts["n1"], s.reports["n2"].Claims, s.reports["n3"].Trust = gossip.Silent, 4, gossip.Trusts
+	}
+	answers := Sight{EtcdAnswers: true}
 	for _, story := range []struct {
 		arrange func(*scene)
-		etcd    EtcdSight
+		sight   Sight
 		want    string
 	}{
 		{outsider, answers, "revive false, best n3, off [n1]: Whatever {n1} confirmed after block 50 is lost"},
-		{func(s *scene) { s.contacts["n1"], s.contacts["n3"] = gossip.Silent, gossip.Refusing }, EtcdSight{}, "revive true, best n2, off [n1]: n2 was in sync"},
+		{func(s *scene) { s.contacts["n1"], s.contacts["n3"] = gossip.Silent, gossip.Refusing }, Sight{}, "revive true, best n2, off [n1]: n2 was in sync"},
 		{func(s *scene) { s.contacts["n1"], s.reports["n3"].Doubt = gossip.Refusing, "behind" }, answers, "revive true, best n2, off []"},
 		{func(s *scene) { s.reports["n1"].Claims = 4 }, answers, "n1 is active"},
 		{func(s *scene) { outsider(s); s.reports["n3"].Trust = gossip.Trusts }, answers, "n3 still hears the active, n1"},
-		{outsider, EtcdSight{Answers: true, Leased: true}, "n1 still holds its lease"},
+		{outsider, Sight{EtcdAnswers: true, Leased: true}, "n1 still holds its lease"},
 		{func(s *scene) { s.inSync("n1", "n3"); s.contacts["n1"] = gossip.Silent }, answers, "there is no need: n3 is in sync"},
-		{outsider, EtcdSight{}, "there is no need: 2 of 3 nodes are up"},
-		{(*scene).halt, EtcdSight{}, "there is no need: all nodes are in touch"},
+		{leading, Sight{EtcdAnswers: true, Leased: true}, "n2 is active"},
+		{leading, Sight{EtcdAnswers: true, Leased: true, Stuck: true}, "revive false, best n2, off []: n2 leads, but can confirm nothing"},
+		{func(s *scene) { leading(s); s.reports["n3"].Doubt = "behind" }, Sight{Stuck: true}, "revive true, best n2, off [n1]"},
+		{outsider, Sight{}, "there is no need: 2 of 3 nodes are up"},
+		{(*scene).halt, Sight{}, "there is no need: all nodes are in touch"},
 		{func(s *scene) { outsider(s); s.reports["n2"].Log.Partial = true }, answers, "n2 was still getting its first copy"},
 	} {
 		s := restarted()
 		story.arrange(s)
-		plan, err := Force(s.seenBy("n2"), story.etcd)
+		plan, err := Force(s.seenBy("n2"), story.sight)
 		got := fmt.Sprintf("revive %t, best %s, off %v: %s", plan.Revive, plan.BestLog, plan.MustBeOff, plan.Loss)
 		if err != nil {
 			got = err.Error()
