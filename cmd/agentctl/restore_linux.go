@@ -86,10 +86,11 @@ func (s session) upload(ctx context.Context, file *io.SectionReader) (control.Re
 		bar.show(sent, uint64(file.Size()))
 	}}
 	done, err := control.NewSocketClient(s.settings.ControlSocket()).Restore(ctx, counted, file.Size())
-	if err != nil {
-		err = s.explain(watch.blame(err), "the cluster is either blank or wholly restored, which agentctl list_queues shows")
+	const outcome = "the cluster is either blank or wholly restored, which agentctl list_queues shows"
+	if err != nil && ctx.Err() != nil {
+		return done, fmt.Errorf("%w; %s", context.Cause(ctx), outcome)
 	}
-	return done, err
+	return done, s.explain(err, outcome)
 }
 
 // awaitRestart lets the operator's next command find the restored broker.

@@ -83,6 +83,9 @@ func (e *Engine) Restore(ctx context.Context, file *backup.Reader) (admin.Backup
 		_, err = e.appendRestored(ctx, trim, nil)
 	}
 	if err != nil {
+		if ended := e.home.Writer.Err(); ended != nil {
+			err = fmt.Errorf("the node is no longer active (%w)", ended)
+		}
 		return admin.Backup{}, fmt.Errorf("the restore was abandoned, and the cluster is still blank: %w", err)
 	}
 	// It is too late for the caller to call it off.
