@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -236,19 +234,6 @@ func TestAFailoverEndsABackup(t *testing.T) {
 	wantError(t, err, "it was not finished: the node is no longer active")
 }
 
-// spoil damages the block that has the text, in a stopped node's volume.
-func (n *node) spoil(text string) {
-	for _, path := range must(filepath.Glob(n.path("home/*.segment"))) {
-		content := must(os.ReadFile(path))
-		if at := bytes.Index(content, []byte(text)); at >= 0 {
-			content[at] ^= 1
-			check(os.WriteFile(path, content, 0o600))
-			return
-		}
-	}
-	n.t.Fatalf("no block has %q", text)
-}
-
 func TestABackupNamesWhatCannotBeRead(t *testing.T) {
 	n := startCramped(t)
 	c := n.client()
@@ -256,7 +241,7 @@ func TestABackupNamesWhatCannotBeRead(t *testing.T) {
 	c.say("q", "first", "spoilt", "last")
 	n.restart(2)
 	n.crash()
-	n.spoil("spoilt")
+	n.spoil([]byte("spoilt"))
 	n.restart(3)
 
 	file, summary := n.backUp()

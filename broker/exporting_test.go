@@ -110,7 +110,7 @@ func TestAnExportMarksTheUncommittedAndNamesTheUnreadable(t *testing.T) {
 	check(c.Publish("", "q", false, false, amqp.Publishing{Body: []byte("waiting")}))
 	eventually(t, "it is stored", func() bool { _, err := p.active.volume.Stamp(end + 1); return err == nil })
 	p.active.crash()
-	p.active.spoil("spoilt")
+	p.active.spoil([]byte("spoilt"))
 
 	got, result := exported(t, p.active.exportVolume)
 	wantQueues(t, got, map[string]string{"q": "first confirmed waiting?"})
