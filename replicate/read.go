@@ -19,6 +19,7 @@ type Stamp struct {
 // Read returns the payload of a committed block. The caller may keep it, and
 // must not change it. A bad block is first fetched from a peer, which takes about
 // Timing.Stall at most. The error may match ErrTrimmed, ErrDamaged or ErrLost.
+// Below the base nothing is mended, so a bad block there is ErrTrimmed even if it was kept.
 func (v *Volume) Read(number uint64) ([]byte, error) {
 	if number == 0 || number > v.committed.Load() {
 		return nil, fmt.Errorf("block %d is not committed", number)

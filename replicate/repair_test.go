@@ -11,12 +11,15 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/warrenmq/warren/replicate/internal/block"
 )
 
-// entry is a payload that can be found in a file. Ten fill a segment.
-func entry(number uint64) string {
-	return fmt.Sprintf("<block %d>", number) + strings.Repeat(".", 100<<10)
-}
+// label is a payload that can be found in a file.
+func label(number uint64) string { return fmt.Sprintf("<block %d>", number) }
+
+// entry starts with a label. Ten fill a segment.
+func entry(number uint64) string { return label(number) + strings.Repeat(".", 100<<10) }
 
 // fill commits blocks up to the given one, and lets every node hear of it.
 func (c *cluster) fill(w *Writer, through uint64) {
@@ -55,7 +58,7 @@ func (c *cluster) find(n *node, number uint64) (path string, offset int64) {
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
 		must(c.t, err)
-		if at := bytes.Index(content, []byte(entry(number))); at >= 0 {
+		if at := bytes.Index(content, []byte(label(number))); at >= 0 {
 			return path, int64(at)
 		}
 	}
@@ -68,7 +71,7 @@ func (c *cluster) rot(n *node, number uint64) {
 	path, offset := c.find(n, number)
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	must(c.t, err)
-	_, err = file.WriteAt([]byte("!"), offset+100)
+	_, err = file.WriteAt([]byte("!"), offset)
 	must(c.t, errors.Join(err, file.Close()))
 }
 
@@ -148,8 +151,11 @@ func TestDeletedSegmentIsMendedUnasked(t *testing.T) {
 func TestVerifyLooksPastTheCache(t *testing.T) {
 	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
 		c.fill(w, 25)
+		c.restart(c.a)
 		c.restart(c.b, c.a)
 		c.restart(c.c, c.a)
+		c.takeOver(c.a)
+		c.expectEntries(c.a.Read, 3, 3)
 		c.rot(c.a, 3)
 		for _, n := range []*node{c.a, c.b, c.c} {
 			c.rot(n, 20)
@@ -157,7 +163,7 @@ func TestVerifyLooksPastTheCache(t *testing.T) {
 		var done, total int64
 		verdict, err := c.a.Verify(c.patience(), func(d, t int64) { done, total = d, t })
 		must(t, err)
-		if verdict.Checked != (Range{From: 1, Through: 25}) || !slices.Equal(verdict.Repaired, only(3)) || !slices.Equal(verdict.Lost, only(20)) || len(verdict.Damaged) > 0 {
+		if verdict.Checked != (Range{From: 1, Through: 26}) || !slices.Equal(verdict.Repaired, only(3)) || !slices.Equal(verdict.Lost, only(20)) || len(verdict.Damaged) > 0 {
 			t.Errorf("got %+v", verdict)
 		}
 		if done != total || total < verdict.Bytes || verdict.Bytes < 22*100<<10 {
@@ -177,5 +183,55 @@ func TestScrubMendsWhatNobodyReads(t *testing.T) {
 		if status := c.b.Status(); status.Repaired != 1 || status.ScrubbedAt.IsZero() {
 			t.Errorf("got %+v", status)
 		}
+	})
+}
+
+func TestReadServesABadBlockBetweenTwoLostOnes(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
+		c.fill(w, 19)
+		for range 3 { // too small for the index to mark each
+			c.reach(w, w.Append([]byte(label(w.Reached().Block+1))))
+		}
+		c.fill(w, 25)
+		path, from := c.find(c.b, 20)
+		_, to := c.find(c.b, 22)
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		must(t, err)
+		_, err = file.WriteAt(make([]byte, to-from+block.HeaderBytes+1), from-block.HeaderBytes) // heads too, so that block 21 has no known place
+		must(t, errors.Join(err, file.Close()))
+		for _, n := range []*node{c.a, c.c} {
+			c.rot(n, 20)
+			c.rot(n, 22)
+			c.restart(n)
+		}
+		c.restart(c.b, c.a, c.c)
+		for _, number := range []uint64{20, 22} {
+			if _, err := c.b.Read(number); !errors.Is(err, ErrLost) {
+				t.Errorf("block %d gives %v", number, err)
+			}
+		}
+		if payload, err := c.b.Read(21); string(payload) != label(21) {
+			t.Errorf("block 21 is %q: %v", payload, err)
+		}
+		if damaged := c.b.Status().Damaged; !slices.Equal(damaged, only(21)) {
+			t.Errorf("%v are damaged", damaged)
+		}
+	})
+}
+
+func TestBlockThatIsGoodOnlyInMemoryIsNotLost(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
+		c.fill(w, 15)
+		for _, n := range []*node{c.b, c.c} {
+			c.rot(n, 3)
+			c.restart(n, c.a)
+		}
+		c.rot(c.a, 3)
+		verdict, err := c.a.Verify(c.patience(), nil)
+		if err != nil || !slices.Equal(verdict.Repaired, only(3)) {
+			t.Errorf("got %+v: %v", verdict, err)
+		}
+		c.restart(c.a)
+		c.expectEntries(c.a.Read, 3, 3)
 	})
 }

@@ -164,7 +164,8 @@ func (v *Volume) Status() Status {
 }
 
 // Learn tells the volume of a record that the caller has read, so that a
-// deposed primary need not wait to hear it from a peer.
+// deposed primary need not wait to hear it from a peer. From then on the copy
+// refuses the primaries of earlier epochs, even if its disk has gone back in time.
 func (v *Volume) Learn(record Record) {
 	v.step(func(m *protocol.Machine) { m.Learn(record) })
 }

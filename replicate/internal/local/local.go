@@ -42,8 +42,11 @@ func (c *Copy) flush() error {
 	return err
 }
 
-// Load reads no more than fits in one message.
+// Load reads no more than fits in one message. A Copy has no cache of its own.
 func (c *Copy) Load(load protocol.Load) (protocol.Extent, error) {
+	if load.FromCache {
+		return protocol.Extent{}, nil
+	}
 	scan := c.Journal.Scan
 	if load.FromDisk {
 		scan = c.Journal.Scrub

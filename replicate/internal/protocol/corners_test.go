@@ -133,3 +133,43 @@ func TestBacklogIsShippedInShortMessages(t *testing.T) {
 	s.commit(s.a, 1)
 	s.expect(s.a.LargestMessage < 2*protocol.MaxBatchBytes, "no message is long enough to pass for silence")
 }
+
+// follower has threeBlocks, and has promised epoch 2 to the primary.
+func follower(t *testing.T) (m *protocol.Machine, primary protocol.Member) {
+	primary = protocol.Member{Node: "a"}
+	m = protocol.New(protocol.Member{Node: "b"}, protocol.Options{Copies: 2, Timing: protocol.Timing{Stall: time.Second}}, threeBlocks())
+	m.Linked(primary)
+	receive(t, m, primary, protocol.Message{Kind: protocol.Claim, Epoch: 2})
+	m.Stored(len(m.Take().Writes))
+	m.Take()
+	return m, primary
+}
+
+// replaceThird has the primary cut the follower's last block, and commit its own.
+func replaceThird(t *testing.T, m *protocol.Machine, primary protocol.Member) {
+	third := block.New(block.Header{Number: 3, Epoch: 2}, nil)
+	receive(t, m, primary, protocol.Message{Kind: protocol.Append, Epoch: 2, Position: 2, Commit: 3, Blocks: []block.Block{third}})
+	m.Stored(len(m.Take().Writes))
+}
+
+func TestTrimIsForgottenWhenItsAnchorIsCut(t *testing.T) {
+	m, primary := follower(t)
+	m.Trim(block.Base{First: 2, Anchor: 3}, nil)
+	replaceThird(t, m, primary)
+	if progress := m.Progress(); progress.Committed != 3 || progress.Base != block.Untrimmed {
+		t.Errorf("got %+v", progress)
+	}
+}
+
+func TestVerdictSparesBlocksThatHaveReplacedBadOnes(t *testing.T) {
+	m, primary := follower(t)
+	m.Suspect(block.Range{From: 2, Through: 3})
+	m.Loaded(m.Take().Loads[0].ID, protocol.Extent{Bad: 2}, nil)
+	m.Loaded(m.Take().Loads[0].ID, protocol.Extent{}, nil) // the cache has none
+	ask := m.Take().Sends[0]
+	replaceThird(t, m, primary)
+	receive(t, m, primary, protocol.Message{Kind: protocol.Answer, Round: ask.Round, Bad: 2})
+	if lost := m.Status().Lost; len(lost) != 1 || lost[0] != (block.Range{From: 2, Through: 2}) {
+		t.Errorf("%v are lost", lost)
+	}
+}

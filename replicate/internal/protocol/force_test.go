@@ -93,3 +93,34 @@ func TestRule10MemberThatGoesBackToADisplacedLogGivesItUpAgain(t *testing.T) {
 	s.awaitServing(s.a)
 	s.expect(s.Committed() == last+1, "a leads on the log of b, not on its own longer one")
 }
+
+func TestRule10DisplacedCopyDoesNotTrimToAnAnchorThatIsAboutToBeCut(t *testing.T) {
+	s := begin(t, 2)
+	s.commit(s.a, 5)
+	s.b.Crash()
+	s.commit(s.a, 5)
+	s.trim(s.a, 3)
+	s.commit(s.a, 1)
+	s.b.Force()
+	s.awaitServing(s.b)
+
+	// The replay of a reaches the trim after a has described its log to b.
+	s.b.ReadsHang = true
+	s.a.Start()
+	s.Run(s.Heartbeat)
+	s.a.Replay()
+	s.Heal()
+	s.expect(s.a.Progress().Base == s.b.Progress().Base, "a has no base but that of b")
+}
+
+func TestRule10FreshStartSetsTheSharedBlocksAsideToo(t *testing.T) {
+	s := begin(t, 2)
+	s.commit(s.a, 10)
+	s.b.Crash()
+	base, last := s.trim(s.a, 4, s.a), s.Committed()
+	s.b.Rot(5)
+	s.b.Force()
+	s.awaitServing(s.b)
+	s.Heal()
+	s.expect(s.b.Readable(5) || s.a.SetAside() == int(last-base.First+1), "the last good copy of block 5 still exists")
+}

@@ -26,11 +26,13 @@ type inquiry struct {
 }
 
 // stage is what an inquiry waits for. It starts and ends with a read of the disk,
-// since a fault may pass, and the journal may refuse a mend.
+// since a fault may pass, and the journal may refuse a mend. Before it asks the
+// peers, it looks in this node's own cache.
 type stage uint8
 
 const (
 	checking stage = iota
+	recalling
 	asking
 	mending
 	rechecking
@@ -62,6 +64,21 @@ func (q *inquiry) check() {
 			r.tried(q.Range)
 		default:
 			q.narrow(extent.Bad)
+			q.recall()
+		}
+	})
+}
+
+func (q *inquiry) recall() {
+	r := q.r
+	q.stage = recalling
+	r.m.load(Load{Range: q.Range, FromCache: true}, func(extent Extent) {
+		switch {
+		case r.inquiry != q:
+		case len(extent.Blocks) > 0:
+			q.narrow(extent.Count())
+			q.mend(extent.Blocks)
+		default:
 			q.stage, q.askedAt = asking, r.m.now
 		}
 	})
@@ -105,7 +122,7 @@ func (r *repair) answered(from Member, answer Message) error {
 	switch {
 	case q == nil || q.id != answer.Round || q.stage != asking:
 	case len(answer.Blocks) > 0:
-		return q.mend(from, answer.Blocks)
+		return q.offered(from, answer.Blocks)
 	case answer.Bad > 0:
 		q.narrow(answer.Bad)
 		q.denied[from.Node] = true
@@ -119,15 +136,22 @@ func (r *repair) answered(from Member, answer Message) error {
 	return nil
 }
 
-func (q *inquiry) mend(from Member, blocks []block.Block) error {
-	r, m := q.r, q.r.m
+func (q *inquiry) offered(from Member, blocks []block.Block) error {
+	m := q.r.m
 	q.narrow(uint64(len(blocks)))
-	blocks = blocks[:q.Through-q.From+1]
-	for i, b := range blocks {
+	for i, b := range blocks[:q.Through-q.From+1] {
 		if number := q.From + uint64(i); b.Number() != number || b.Epoch() != m.log.EpochOf(number) {
 			return fmt.Errorf("%s offers block %d of epoch %d for block %d of epoch %d", from.Node, b.Number(), b.Epoch(), number, m.log.EpochOf(number))
 		}
 	}
+	q.mend(blocks)
+	return nil
+}
+
+// mend takes good copies of all the inquiry's blocks, and ignores any more.
+func (q *inquiry) mend(blocks []block.Block) {
+	r, m := q.r, q.r.m
+	blocks = blocks[:q.Through-q.From+1]
 	// The journal finds a block's place by a good neighbour.
 	inOrder := slices.All(blocks)
 	if r.damaged.Has(q.From-1) && !r.damaged.Has(q.Through+1) {
@@ -141,7 +165,6 @@ func (q *inquiry) mend(from Member, blocks []block.Block) error {
 	}
 	r.lost, r.wanting = r.lost.Without(q.Range), r.wanting.Without(q.Range)
 	q.stage, r.mendedBy = mending, m.log.landed+uint64(len(m.log.unstored))
-	return nil
 }
 
 // answer helps a peer with its bad blocks. An epoch has one writer, so a block of

@@ -11,8 +11,8 @@ import (
 type Load struct {
 	ID uint64
 	block.Range
-	// FromDisk rules out every cache.
-	FromDisk bool
+	// FromDisk rules out every cache. FromCache rules out the disk, and may find nothing.
+	FromDisk, FromCache bool
 }
 
 // Extent is the outcome of a Load: so many Bad blocks, and then good ones. It

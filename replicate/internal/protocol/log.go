@@ -62,6 +62,9 @@ func (m *Machine) cut(end uint64) {
 	for i := range l.unstored {
 		l.unstored[i] = min(l.unstored[i], end)
 	}
+	if l.nextTrim != nil && l.nextTrim.Base.Anchor > end { // another block will have that number
+		l.nextTrim = nil
+	}
 	m.repair.dismiss(block.Range{From: end + 1, Through: lastBlock})
 }
 
@@ -103,6 +106,11 @@ func (m *Machine) Trim(base block.Base, keep []block.Range) {
 
 func (m *Machine) trimIfDue() {
 	l := &m.log
+	// Rule 10: the primary has planned its cut by the base that it was told of, and
+	// may be about to displace this anchor.
+	if m.replica != nil && l.predates(m.replica.forcedAt) {
+		return
+	}
 	if trim := l.nextTrim; trim != nil && trim.Base.Anchor <= l.committed {
 		l.Base, l.AnchorEpoch, l.nextTrim = trim.Base, l.EpochOf(trim.Base.Anchor), nil
 		m.write(journal.Write{Trim: trim})

@@ -111,6 +111,11 @@ type Machine struct {
 	vouched bool
 	// shortened is set for that long if the disk is known to have done so.
 	shortened bool
+	// heard is the highest commit point that a primary has named since then.
+	heard heardCommit
+	// recorded is the highest epoch of any record that was learnt. It stands in for
+	// a promise that the disk has forgotten.
+	recorded uint64
 	// ended says why the last epoch that this node led is over.
 	ended string
 	alarm string
@@ -231,7 +236,7 @@ func (m *Machine) advance() {
 	m.scrub.advance()
 }
 
-func (m *Machine) vouch() { m.vouched, m.shortened = true, false }
+func (m *Machine) vouch() { m.vouched, m.shortened, m.heard = true, false, heardCommit{} }
 
 func (m *Machine) send(to Member, message Message) {
 	m.out.Sends = append(m.out.Sends, Envelope{To: to, Message: message})

@@ -65,6 +65,7 @@ func (m *Machine) StandDown(reason string) {
 // Learn takes a record that was read, or returned by a swap.
 func (m *Machine) Learn(record Record) {
 	p := m.primary
+	m.recorded = max(m.recorded, record.Epoch)
 	switch {
 	case p == nil || record.Serial <= p.record.Serial:
 		// Rule 5: an unchanged record does not show that a swap has failed.

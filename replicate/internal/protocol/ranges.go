@@ -3,6 +3,7 @@ package protocol
 import (
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/warrenmq/warren/replicate/internal/block"
 )
@@ -11,46 +12,60 @@ import (
 const lastBlock = math.MaxUint64 - 1
 
 // Ranges is a set of blocks. Its ranges are in order and do not touch. Its
-// methods leave it as it is.
+// methods leave it as it is, and take one pass at most: a dying disk may have
+// thousands of ranges, and commits wait while they are worked on.
 type Ranges []block.Range
+
+// from returns the ranges that end at or after a block.
+func (s Ranges) from(number uint64) Ranges {
+	return s[sort.Search(len(s), func(i int) bool { return s[i].Through >= number }):]
+}
 
 // With returns the set and r.
 func (s Ranges) With(r block.Range) Ranges {
-	var before, after Ranges
-	for _, old := range s {
-		switch {
-		case old.Through+1 < r.From:
-			before = append(before, old)
-		case old.From > r.Through+1:
-			after = append(after, old)
-		default:
-			r = block.Range{From: min(r.From, old.From), Through: max(r.Through, old.Through)}
-		}
+	after := s.from(max(r.From, 1) - 1)
+	before := s[:len(s)-len(after)]
+	for ; len(after) > 0 && after[0].From <= r.Through+1; after = after[1:] {
+		r = block.Range{From: min(r.From, after[0].From), Through: max(r.Through, after[0].Through)}
 	}
 	return slices.Concat(before, Ranges{r}, after)
 }
 
-// Without returns the set less the given ranges.
-func (s Ranges) Without(others ...block.Range) Ranges {
-	for _, r := range others {
-		var rest Ranges
-		for _, old := range s {
-			if old.From < r.From {
-				rest = append(rest, block.Range{From: old.From, Through: min(old.Through, r.From-1)})
+// Without returns the set less the given ranges, which are in order.
+func (s Ranges) Without(others ...block.Range) (rest Ranges) {
+	for _, r := range s {
+		others = Ranges(others).from(r.From)
+		for _, gap := range others {
+			if gap.From > r.Through {
+				break
 			}
-			if old.Through > r.Through {
-				rest = append(rest, block.Range{From: max(old.From, r.Through+1), Through: old.Through})
+			if gap.From > r.From {
+				rest = append(rest, block.Range{From: r.From, Through: gap.From - 1})
 			}
+			r.From = gap.Through + 1
 		}
-		s = rest
+		if r.From <= r.Through {
+			rest = append(rest, r)
+		}
 	}
-	return s
+	return rest
 }
 
-// Within returns the part of the set that is in the given ranges.
-func (s Ranges) Within(others ...block.Range) Ranges { return s.Without(s.Without(others...)...) }
+// Within returns the part of the set that is in the given ranges, which are in order.
+func (s Ranges) Within(others ...block.Range) (part Ranges) {
+	for _, other := range others {
+		for _, r := range s.from(other.From) {
+			if r.From > other.Through {
+				break
+			}
+			part = append(part, block.Range{From: max(r.From, other.From), Through: min(r.Through, other.Through)})
+		}
+	}
+	return part
+}
 
 // Has reports whether a block is in the set.
 func (s Ranges) Has(number uint64) bool {
-	return slices.ContainsFunc(s, func(r block.Range) bool { return r.Has(number) })
+	rest := s.from(number)
+	return len(rest) > 0 && rest[0].Has(number)
 }

@@ -90,8 +90,12 @@ func (r *repair) tried(blocks block.Range) {
 		r.urgent = slices.DeleteFunc(r.urgent, blocks.Has)
 		r.findings++
 	}
-	if q := r.inquiry; q != nil && blocks.From <= q.From && q.From <= blocks.Through {
+	switch q := r.inquiry; {
+	case q == nil:
+	case blocks.Has(q.From):
 		r.inquiry = nil
+	case q.Has(blocks.From):
+		q.Through = blocks.From - 1
 	}
 }
 

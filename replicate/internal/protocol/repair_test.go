@@ -119,6 +119,7 @@ func TestMendOfAnotherEpochIsRefused(t *testing.T) {
 	m.Linked(peer)
 	m.Need(2)
 	m.Loaded(m.Take().Loads[0].ID, protocol.Extent{Bad: 1}, nil)
+	m.Loaded(m.Take().Loads[0].ID, protocol.Extent{}, nil) // the cache has none
 	other := block.New(block.Header{Number: 2, Epoch: 2}, nil)
 	err := m.Receive(peer, protocol.Message{Kind: protocol.Answer, Round: m.Take().Sends[0].Round, Blocks: []block.Block{other}})
 	if writes := m.Take().Writes; err == nil || len(writes) > 0 {

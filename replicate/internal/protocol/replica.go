@@ -23,8 +23,8 @@ type replica struct {
 
 // obey takes a message from a node that believes it is primary.
 func (m *Machine) obey(from Member, message Message) error {
-	if message.Epoch < m.log.promised { // rule 3
-		m.send(from, Message{Kind: Refuse, Epoch: m.log.promised})
+	if newest := max(m.log.promised, m.recorded); message.Epoch < newest { // rule 3
+		m.send(from, Message{Kind: Refuse, Epoch: newest})
 		return nil
 	}
 	if message.Kind == Claim {
@@ -57,6 +57,9 @@ func (r *replica) append(message Message) error {
 		return fmt.Errorf("refusing the log of %s: %w", r.primary.Node, err)
 	}
 	r.matched, r.commit, r.round = message.end(), message.Commit, message.Round
+	if r.commit > m.heard.under(r.forcedAt) {
+		m.heard = heardCommit{number: r.commit, epoch: r.epoch}
+	}
 	return nil
 }
 

@@ -3,8 +3,8 @@ package protocol
 import "time"
 
 const (
-	// resyncWindowBytes takes the place of windowBytes for a copy that nobody waits
-	// for. On a disk that is shared, each of its syncs may hold up a commit.
+	// resyncWindowBytes bounds the backlog that is on its way to a copy that nobody
+	// waits for. On a disk that is shared, each of its syncs may hold up a commit.
 	resyncWindowBytes = 2 << 20
 	// speedPeriod is how often the speed of a resync is measured.
 	speedPeriod = time.Second
@@ -68,7 +68,8 @@ func (p *primary) room(c *peer) int {
 	case c.resync.near: // it is about to show that it can keep up, so it gets a member's means
 		return windowBytes - c.flightBytes
 	}
-	return resyncWindowBytes - c.flightBytes
+	// The members take the whole tail with each sync, so it must take more to gain on them.
+	return resyncWindowBytes + min(p.tailBytes, windowBytes) - c.flightBytes
 }
 
 func (c *peer) progress() Resync {

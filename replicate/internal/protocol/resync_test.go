@@ -117,3 +117,31 @@ func TestCopyThatLacksItsAnchorNeverLeadsAlone(t *testing.T) {
 	s.awaitServing(s.c)
 	s.expect(s.Committed() == last+1, "c has got the rest from b")
 }
+
+func TestResyncGainsOnAWriterThatFillsEverySync(t *testing.T) {
+	s := begin(t, 3)
+	s.c.Crash()
+	// Each disk syncs once a round, and c is as quick as the others.
+	round := func() {
+		for _, n := range s.Nodes {
+			n.WritesHang = true
+		}
+		for range 4 {
+			s.a.Propose(protocol.MaxBatchBytes * 11 / 16)
+		}
+		s.Settle()
+		s.Run(50 * time.Millisecond)
+		s.a.Partition(s.b, s.c)
+		for _, n := range s.Nodes {
+			n.WritesHang = false
+		}
+		s.Settle()
+		s.a.Reconnect(s.b, s.c)
+	}
+	round()
+	s.c.Start()
+	for rounds := 0; s.set() != "{a, b, c}"; rounds++ {
+		s.expect(rounds < 12, "c catches up")
+		round()
+	}
+}

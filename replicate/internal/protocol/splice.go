@@ -34,8 +34,12 @@ func (m *Machine) splice(piece Message, forcedAt uint64) error {
 	switch {
 	case shared == log.End:
 	case displaced: // rule 10: even a block that is not known to be committed may have been confirmed
-		m.note("setting blocks %d to %d aside, because the forced epoch %d has displaced them", shared+1, log.End, forcedAt)
-		m.putOut(Write{Aside: &Aside{After: shared, Name: fmt.Sprintf("before-epoch-%d", forcedAt)}})
+		after := shared
+		if piece.Afresh { // the shared blocks go too, and may be bad at the source
+			after = min(shared, piece.Position)
+		}
+		m.note("setting blocks %d to %d aside, because the forced epoch %d has displaced them", max(after+1, log.Base.First), log.End, forcedAt)
+		m.putOut(Write{Aside: &Aside{After: after, Name: fmt.Sprintf("before-epoch-%d", forcedAt)}})
 		m.cut(shared)
 	default:
 		m.note("cutting blocks %d to %d, which were never committed", shared+1, log.End)

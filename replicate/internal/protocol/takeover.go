@@ -30,6 +30,18 @@ func (c commitPoint) higherThan(other commitPoint) bool {
 	return c.number > other.number
 }
 
+// heardCommit is a commit point that the primary of that epoch has named. A member
+// whose log ends before it has gone back in time.
+type heardCommit struct{ number, epoch uint64 }
+
+// under returns the commit point, or 0 if a forcing has made it void.
+func (h heardCommit) under(forcedAt uint64) uint64 {
+	if h.epoch < forcedAt {
+		return 0
+	}
+	return h.number
+}
+
 func (p *primary) beginTakeover() {
 	forced := p.displaced(p.m.log.Outline) && len(p.record.InSync) == 1
 	p.takeover = &takeover{began: p.m.now, forced: forced, mustHold: p.ownCommitPoint()}
@@ -74,6 +86,8 @@ func (p *primary) settleLog() {
 		t.waiting = fmt.Sprintf("waiting for a node that has block %d: this disk was starting afresh, and is of no use without it", log.Base.Anchor)
 	case !t.mustHold.in(log.Outline):
 		t.waiting = fmt.Sprintf("waiting for %s, which has committed block %d that this disk lacks", t.mustHold.knownTo, t.mustHold.number)
+	case p.lacksWhatItHeard():
+		t.waiting = fmt.Sprintf("waiting for a node that has block %d, which is committed: this disk has gone back in time", p.m.heard.number)
 	default:
 		p.takeover, p.first = nil, log.End+1
 		p.propose(nil)
@@ -81,7 +95,11 @@ func (p *primary) settleLog() {
 }
 
 // doubtful reports whether this disk may lack what even an outsider has.
-func (p *primary) doubtful() bool { return p.m.shortened || p.displaced(p.m.log.Outline) }
+func (p *primary) doubtful() bool {
+	return p.m.shortened || p.lacksWhatItHeard() || p.displaced(p.m.log.Outline)
+}
+
+func (p *primary) lacksWhatItHeard() bool { return p.m.log.End < p.m.heard.under(p.record.ForcedAt) }
 
 // awaitedPromise names the promise that is still worth waiting for, if any.
 func (p *primary) awaitedPromise() string {
@@ -108,6 +126,8 @@ func (p *primary) awaitedPromise() string {
 	case promises > 0 || len(p.record.InSync) == 1:
 	case m.shortened:
 		return fmt.Sprintf("waiting for another of %s, because this disk has lost the end of its log", p.record.InSync)
+	case p.displaced(m.log.Outline): // a member joins with a block of the forced epoch, or of a later one
+		return fmt.Sprintf("waiting for another of %s, because this disk's log is from before the forced epoch %d", p.record.InSync, p.record.ForcedAt)
 	case waited < m.options.RestartWait:
 		return fmt.Sprintf("waiting up to %s for another of %s, in case this disk went back in time", m.options.RestartWait, p.record.InSync)
 	}
