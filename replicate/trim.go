@@ -15,6 +15,7 @@ type (
 
 // Base is cheap. It may move without a Trim: to a peer's base, if this copy has
 // fallen behind that or has a bad block below it. Anchor may then be yet to arrive.
+// In the second case, the good blocks stay readable until the next Trim.
 func (v *Volume) Base() Base {
 	v.mu.Lock()
 	defer v.mu.Unlock()

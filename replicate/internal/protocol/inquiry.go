@@ -129,8 +129,7 @@ func (r *repair) answered(from Member, answer Message) error {
 	case answer.Log.Base.First > q.From:
 		// Without that base's anchor, this copy has to hear from a primary first.
 		if q.trimmed = true; answer.Log.anchor().in(m.log.Outline) {
-			m.log.commit(answer.Log.Base.Anchor)
-			m.Trim(answer.Log.Base, m.log.keep)
+			m.takeBase(answer.Log.Base)
 		}
 	}
 	return nil

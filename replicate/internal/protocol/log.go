@@ -104,6 +104,16 @@ func (m *Machine) Trim(base block.Base, keep []block.Range) {
 	}
 }
 
+// takeBase trims to a peer's base, whose anchor this log has. It keeps every block
+// until the next Trim, since only that says which are still being read.
+func (m *Machine) takeBase(base block.Base) {
+	l := &m.log
+	l.commit(base.Anchor)
+	if l.nextTrim == nil || l.nextTrim.Base != base {
+		m.Trim(base, append(slices.Clone(l.keep), block.Range{From: l.Base.First, Through: base.First - 1}))
+	}
+}
+
 func (m *Machine) trimIfDue() {
 	l := &m.log
 	// Rule 10: the primary has planned its cut by the base that it was told of, and

@@ -126,3 +126,16 @@ func TestMendOfAnotherEpochIsRefused(t *testing.T) {
 		t.Errorf("got error %v and %d writes", err, len(writes))
 	}
 }
+
+func TestBaseFromAPeerSparesWhatTheUserMayStillRead(t *testing.T) {
+	s := begin(t, 2)
+	s.commit(s.a, 60)
+	base := s.trim(s.a, 55, s.b)
+	s.a.Rot(5)
+	s.a.Need(5)
+	s.Settle()
+	s.expect(s.a.Progress().Base == base && s.a.Readable(4), "a takes the base of b, and drops nothing yet")
+	s.a.Replay()
+	s.Settle()
+	s.expect(!s.a.Readable(4), "its own trim frees the space")
+}
