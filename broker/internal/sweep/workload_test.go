@@ -205,6 +205,9 @@ func (e *active) locate(d delivery) (_ delivery, found bool) {
 	if found = e.ahead.lane(d.queue, d.Seq).find(d.Seq) != nil; found && d.Ref.Oldest() < e.forsaken {
 		d.Ref, found = e.store.Find(d.queue, d.Seq)
 	}
+	if found && d.Ref.Oldest() < e.store.Base.First && !e.lossy {
+		e.fail("would read message %d of queue %d from %+v, below its base", d.Seq, d.queue, d.Ref)
+	}
 	return d, found
 }
 

@@ -23,7 +23,7 @@ func (c *Cluster) checkMembers() {
 		c.Fatalf("the record is malformed")
 	}
 	for _, n := range c.Nodes {
-		if record.InSync.Has(n.Member) && !n.rolledBack && !c.truth.forcing && !n.holds(c.Committed()) {
+		if record.InSync.Has(n.Member) && !n.rolledBack && !c.truth.forcing && !c.truth.void && !n.holds(c.Committed()) {
 			c.Fatalf("%s is a member, and lacks committed block %d", n.Node, c.Committed())
 		}
 	}
@@ -37,6 +37,9 @@ func (n *Node) checkProgress() {
 	}
 	if progress.Committed < n.reported || progress.Committed > n.Stored() {
 		c.Fatalf("%s reports commit point %d after %d, and has stored %d", n.Node, progress.Committed, n.reported, n.Stored())
+	}
+	if n.reported = progress.Committed; c.truth.void {
+		return
 	}
 	if c.truth.forcing && progress.Serving {
 		c.truth.forcing, c.truth.committed = false, nil
@@ -55,9 +58,10 @@ func (n *Node) checkProgress() {
 		c.commit(n.stored[c.Committed():progress.Committed])
 		c.checkMembers()
 	}
-	n.reported = progress.Committed
-	if progress.Serving {
-		c.truth.served = max(c.truth.served, progress.Leading)
+	if progress.Serving && progress.Leading > c.truth.served {
+		if c.truth.served = progress.Leading; progress.Committed < c.Committed() {
+			c.Fatalf("%s starts to serve as of block %d, and block %d is committed", n.Node, progress.Committed, c.Committed())
+		}
 	}
 
 	n.barriers = slices.DeleteFunc(n.barriers, func(b *Barrier) bool {
@@ -74,7 +78,7 @@ func (n *Node) checkProgress() {
 func (n *Node) checkCut(blocks []block.Block) {
 	for _, b := range blocks {
 		shared := slices.ContainsFunc(n.sources, func(source block.History) bool { return source.EpochOf(b.Number()) == b.Epoch() })
-		if n.c.truth.everCommitted[stampOf(b)] && b.Number() >= n.base.First && !n.aside[stampOf(b)] && !shared && !n.rolledBack {
+		if n.c.truth.everCommitted[stampOf(b)] && b.Number() >= n.base.First && !n.aside[stampOf(b)] && !shared && !n.rolledBack && !n.c.truth.void {
 			n.c.Fatalf("%s cuts the committed block %d", n.Node, b.Number())
 		}
 	}

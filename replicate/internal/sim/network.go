@@ -128,7 +128,10 @@ func (e *end) deliver() {
 		e.node.sources = append(e.node.sources, message.Log.History)
 	}
 	if err := e.node.machine.Receive(e.peer, message); err != nil {
-		e.node.c.Fatalf("%s closes its link to an honest peer: %v", e.node.Node, err)
+		if !e.node.c.truth.void {
+			e.node.c.Fatalf("%s closes its link to an honest peer: %v", e.node.Node, err)
+		}
+		e.node.c.network.unlink(e)
 	}
 	e.node.act()
 }

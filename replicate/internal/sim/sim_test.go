@@ -11,7 +11,7 @@ import (
 
 func TestSimulatedProtocol(t *testing.T) {
 	var committed, runs atomic.Uint64
-	simulation.Seeds(t, 2100, func(t *testing.T, seed uint64) {
+	simulation.Seeds(t, 2400, func(t *testing.T, seed uint64) {
 		committed.Add(tell(t, seed).Committed())
 		runs.Add(1)
 	})
@@ -31,6 +31,6 @@ func TestASeedAlwaysGivesTheSameRun(t *testing.T) {
 
 func tell(t *testing.T, seed uint64) *sim.Cluster {
 	c := sim.NewVaried(t, seed)
-	c.Tell(slices.Concat(sim.Stories, sim.ForcedStories))
+	c.Tell(slices.Concat(sim.Stories, sim.HarshStories))
 	return c
 }

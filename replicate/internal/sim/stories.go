@@ -21,12 +21,13 @@ type Story struct {
 	run  func(*Cluster)
 }
 
-// Tell runs one of the stories, and then heals the cluster.
+// Tell runs one of the stories, and then heals the cluster if that can be done.
 func (c *Cluster) Tell(stories []Story) {
 	story := pick(c.random, stories)
 	c.note("the story is %s", story.name)
-	story.run(c)
-	c.Heal()
+	if story.run(c); !c.truth.void {
+		c.Heal()
+	}
 }
 
 // Stories never take back a block that was committed.
@@ -64,8 +65,31 @@ var Stories = []Story{
 	}},
 }
 
-// ForcedStories may, so they are not for a [Guest].
-var ForcedStories = []Story{
+// HarshStories may, or write by themselves, so they are not for a [Guest].
+var HarshStories = []Story{
+	{"StaleTail", func(c *Cluster) {
+		c.dependOnNoOneDisk()
+		c.Churn(phaseTicks / 2)
+		c.Heal()
+		c.bringBackAStaleTail()
+		c.Churn(phaseTicks / 2)
+	}},
+	{"LastingFault", func(c *Cluster) {
+		c.Churn(phaseTicks)
+		c.Heal()
+		c.outliveAReplica()
+	}},
+	{"UnawaitedRollback", func(c *Cluster) {
+		c.FewestCopies, c.RestartWait = 1, 0
+		rollBack := c.PlanRollback()
+		c.Churn(phaseTicks)
+		c.truth.void = true
+		for range 4 {
+			rollBack()
+			rollBack = c.PlanRollback()
+			c.Churn(phaseTicks / 2)
+		}
+	}},
 	{"Forcing", func(c *Cluster) {
 		for range 4 {
 			c.Churn(phaseTicks / 2)

@@ -25,6 +25,9 @@ type truth struct {
 	served uint64
 	// damaged is set once any disk has been harmed.
 	damaged bool
+	// void is set once more has gone wrong than can be made good. All that still holds
+	// is that no node takes back what it knows to be committed (rule 3).
+	void bool
 }
 
 func newTruth() truth {

@@ -1,0 +1,93 @@
+//go:build mutants
+
+package mutants
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// mutant is one way to break a rule. It has several edits where one guard backs another up.
+type mutant struct {
+	name  string
+	edits []edit
+}
+
+// edit replaces text that stands exactly once in a file.
+type edit struct{ file, old, with string }
+
+func broken(name, file, old, with string) mutant { return mutant{name, []edit{{file, old, with}}} }
+
+// simulation is a test that `make test` runs, with the same seeds.
+type simulation struct{ pkg, test string }
+
+var (
+	ofProtocol   = simulation{"./replicate/internal/sim", "TestSimulatedProtocol"}
+	ofCluster    = simulation{"./broker/internal/sweep", "TestSimulatedCluster"}
+	ofLostBlocks = simulation{"./broker/internal/sweep", "TestSimulatedStoreWithLostBlocks"}
+)
+
+var failure = regexp.MustCompile(`(?s)--- FAIL: \w+/(\d+) \S+\n\s*([^\n]*)`)
+
+func (s simulation) catches(t *testing.T, mutants []mutant) {
+	t.Run("unbroken", func(t *testing.T) {
+		if output, err := s.run(t, nil); err != nil {
+			t.Fatalf("it fails with no rule broken: %v\n%s", err, output)
+		}
+	})
+	if t.Failed() {
+		return
+	}
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			output, err := s.run(t, m.edits)
+			found := failure.FindStringSubmatch(output)
+			if err == nil || found == nil {
+				t.Fatalf("no seed of %s has failed:\n%s", s.test, output)
+			}
+			t.Logf("caught at seed %s: %.160s", found[1], found[2])
+		})
+	}
+}
+
+func (s simulation) run(t *testing.T, edits []edit) (output string, err error) {
+	root, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	replaced := map[string]string{}
+	for _, e := range edits {
+		original := filepath.Join(root, e.file)
+		source, err := os.ReadFile(cmp.Or(replaced[original], original))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if n := strings.Count(string(source), e.old); n != 1 {
+			t.Fatalf("%s has %q %d times: bring the mutant up to date", e.file, e.old, n)
+		}
+		replaced[original] = write(t, []byte(strings.Replace(string(source), e.old, e.with, 1)))
+	}
+	overlay, err := json.Marshal(struct{ Replace map[string]string }{replaced})
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", write(t, overlay), "-vet", "off", "-count", "1", "-run", "^"+s.test+"$", s.pkg)
+	cmd.Dir, cmd.Env = root, slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WARREN_SEED") })
+	printed, err := cmd.CombinedOutput()
+	return string(printed), err
+}
+
+func write(t *testing.T, content []byte) (path string) {
+	path = filepath.Join(t.TempDir(), "overlay")
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
