@@ -93,11 +93,11 @@ func (a *agent) planForce(ctx context.Context) (control.ForcePlan, error) {
 	// short wait for a stuck primary, and a dead primary's lease needs time to run out.
 	ctx, cancel := context.WithTimeout(ctx, 2*a.cfg.Timeouts.Lease)
 	defer cancel()
-	sight := election.Sight{Stuck: true}
+	sight := election.Sight{Stuck: a.confirmsNothing()}
 	a.await(ctx, func(view gossip.View) bool {
-		s, volume := a.current(), a.volume.Load()
+		s := a.current()
 		sight.EtcdAnswers, sight.Leased = a.etcdAnswers(s), s.snapshot.Lease != 0
-		sight.Stuck = sight.Stuck && volume != nil && volume.Status().Waiting != ""
+		sight.Stuck = sight.Stuck && a.confirmsNothing()
 		_, served := view.Active()
 		vacant := sight.EtcdAnswers && !sight.Leased
 		alone := !sight.EtcdAnswers && time.Since(s.askedAt) > a.cfg.Timeouts.Lease && view.Settled() && !view.HasQuorum()
@@ -108,6 +108,12 @@ func (a *agent) planForce(ctx context.Context) (control.ForcePlan, error) {
 		return control.ForcePlan{}, fmt.Errorf("%s is blank, and belongs to no cluster yet: %s", a.cfg.Node, view.Self.Reason)
 	}
 	return election.Force(view, sight)
+}
+
+// confirmsNothing reports whether this node leads, and waits for copies.
+func (a *agent) confirmsNothing() bool {
+	volume := a.volume.Load()
+	return volume != nil && volume.Status().Waiting != ""
 }
 
 // force returns once this node serves.

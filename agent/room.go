@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/warrenmq/warren/agent/internal/alarm"
 	"github.com/warrenmq/warren/agent/internal/datadir"
@@ -13,6 +14,9 @@ import (
 
 // This file takes a node whose disk is full out of the in-sync set, if it can be spared.
 
+// withdrawAfter gives the others time to say that their disks have filled up too.
+const withdrawAfter = time.Second
+
 // watchRoom does not wait for the ballast, which hangs if the disk does.
 func (a *agent) watchRoom(ctx context.Context) {
 	complain := sync.OnceFunc(func() { a.Log.Warn("this node keeps no ballast for the day that its disk is full") })
@@ -21,11 +25,14 @@ func (a *agent) watchRoom(ctx context.Context) {
 			complain()
 		}
 	})
+	stayedAt := time.Now()
 	every(ctx, alarm.Interval, func() {
 		view := a.view()
 		view.Self.Full = a.alarms.Full()
 		var trouble error
-		if alarm.Withdraws(view) {
+		if !alarm.Withdraws(view) {
+			stayedAt = time.Now()
+		} else if time.Since(stayedAt) >= withdrawAfter {
 			trouble = fmt.Errorf("the file system of %s is full, so the other nodes carry on without it until there is room", a.cfg.DataDir)
 		}
 		a.update(func(s *state) { s.report.Full, s.roomTrouble = view.Self.Full, trouble })

@@ -230,6 +230,32 @@ func TestRivalRevivals(t *testing.T) {
 	waitWarning(c, kept, "displaced messages on "+rival.Name)
 }
 
+func TestDisksThatFillTogetherCauseNoTakeover(t *testing.T) {
+	c := lab.New(t)
+	active, _ := waitSettled(c)
+	before := statusOf(t, active)
+	var frees []func()
+	for range 2 { // the second takes the ballast's room
+		for _, node := range append([]*lab.Node{active}, c.Others(active)...) {
+			frees = append(frees, node.FillDisk())
+		}
+		for _, node := range c.Nodes {
+			c.WaitFor(node.Name+" to give up its ballast", func() bool { return node.DiskUse("ballast") == 0 })
+		}
+	}
+	for _, node := range c.Nodes {
+		c.WaitFor(node.Name+" to log its alarm, which takes a second", func() bool { return strings.Contains(node.Log(), "disk alarm: "+node.Name) })
+		node.SignalEtcd(syscall.SIGKILL)
+	}
+	for _, free := range frees {
+		free()
+	}
+	waitSettled(c) // so every etcd member is back
+	if after := statusOf(t, active); after.Epoch != before.Epoch {
+		t.Errorf("the epoch went from %d to %d", before.Epoch, after.Epoch)
+	}
+}
+
 func TestPublishersAreToldOfMissingCopies(t *testing.T) {
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("min_copies", 3) }))
 	active, leader := waitSettled(c)

@@ -35,13 +35,18 @@ func (w *Watcher) TendBallast() error {
 	case free < fullBelow(limit):
 		w.full.Store(true)
 		w.hasBallast = false
-		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Truncate(path, 0); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	case !w.hasBallast && free >= limit+size:
 		defer w.full.Store(false)
 		w.hasBallast = true // it is not tried again on a file system that cannot allocate ahead
 		return allocate(path, int64(size))
+	case !w.hasBallast:
+		// An empty ballast tells a node that has restarted that its disk had filled up.
+		if file, err := os.Stat(path); err == nil && file.Size() == 0 {
+			w.full.Store(true)
+		}
 	}
 	return nil
 }

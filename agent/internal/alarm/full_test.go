@@ -1,9 +1,12 @@
 package alarm
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/replicate"
@@ -51,4 +54,25 @@ func TestAFullNodeWithdrawsOnlyIfItIsNotNeeded(t *testing.T) {
 			t.Errorf("%s: got %t", nodes, !want)
 		}
 	}
+}
+
+// Otherwise a node that had withdrawn would come back, and block all publishers.
+func TestFullDiskIsRememberedAcrossARestart(t *testing.T) {
+	cfg := &config.Config{DataDir: t.TempDir(), DiskFreeLimit: config.Limit{Absolute: 1 << 60}}
+	want := func(full bool, when string) {
+		t.Helper()
+		w := NewWatcher(cfg)
+		if err := w.TendBallast(); err != nil || w.Full() != full {
+			t.Errorf("%s, full is %t, and the error %v", when, w.Full(), err)
+		}
+	}
+	want(false, "on a disk that is only low")
+	if err := os.WriteFile(filepath.Join(cfg.DataDir, "ballast"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	want(true, "with the ballast given up")
+	cfg.DiskFreeLimit.Absolute = 1 << 20
+	want(false, "with room")
+	cfg.DiskFreeLimit.Absolute = 1 << 60
+	want(false, "with the ballast back")
 }

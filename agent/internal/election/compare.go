@@ -139,7 +139,8 @@ func lostDisks(view gossip.View, record replicate.Record) (gone []string, tooMan
 		}
 	}
 	if record.MinCopies == 1 && len(gone) == 1 { // only a primary confirms alone
-		return gone, !memberLeft || gone[0] == record.Primary.Node
+		primaryUnknown := record.Epoch > view.Self.Record.Epoch
+		return gone, !memberLeft || primaryUnknown || gone[0] == record.Primary.Node
 	}
 	return gone, !memberLeft || len(gone) >= record.MinCopies
 }

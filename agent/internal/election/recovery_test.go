@@ -92,6 +92,8 @@ func TestCompare(t *testing.T) {
 			"record 10, epoch 4: [{n1 disk of n1} {n3 disk of n3}]"},
 		{"the primary is new, and may have confirmed alone", func(s *scene) { s.halt(); s.minCopies(1); s.wipe("n1") },
 			"waiting for the earlier disks of n1, which may hold messages that no other does: put them back, or run agentctl failover --force"},
+		{"a new node may have taken over", func(s *scene) { s.halt(); s.minCopies(1); s.wipe("n2"); s.reports["n3"].Promised = 5 },
+			"waiting for the earlier disks of n2, which may hold messages that no other does: put them back, or run agentctl failover --force"},
 		{"another cluster has a later charter", func(s *scene) {
 			s.reports["n3"].Charter = &gossip.Charter{Cluster: "other", Generation: gossip.Generation{Number: 1}, Refounded: 1}
 		}, ""},
