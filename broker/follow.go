@@ -15,7 +15,7 @@ const checkpointInterval = time.Second
 // It starts once any earlier Follow has returned and any Service is closed.
 func (b *Broker) Follow(ctx context.Context) error {
 	if b.acquire(ctx) != nil {
-		return nil //nolint:nilerr // ctx has ended
+		return nil
 	}
 	defer b.release()
 
@@ -41,14 +41,12 @@ func (b *Broker) Follow(ctx context.Context) error {
 // followFor replays until the period is over.
 func (b *Broker) followFor(ctx, period context.Context) error {
 	for committed := b.home.Status().Committed; ; {
-		err := b.replay.Through(ctx, committed)
-		if err != nil {
+		if err := b.replay.Through(ctx, committed); err != nil {
 			return err
 		}
-		if committed, err = b.home.WaitCommit(period, committed); period.Err() != nil {
-			return nil
-		} else if err != nil {
-			return err
+		var err error
+		if committed, err = b.home.WaitCommit(period, committed); err != nil || period.Err() != nil {
+			return b.home.Err()
 		}
 	}
 }

@@ -64,7 +64,7 @@ func (v *Volume) rescue(number uint64) (block.Block, error) {
 	case !errors.Is(err, ErrDamaged):
 	case number < v.Base().First:
 		err = fmt.Errorf("block %d %w", number, ErrTrimmed)
-	case lost.Has(number):
+	case !v.hiccups.mayPass(v.local.Journal.Refusals()) && lost.Has(number):
 		err = fmt.Errorf("block %d %w", number, ErrLost)
 	}
 	return b, err

@@ -46,6 +46,7 @@ type Volume struct {
 	local   local.Copy
 	aside   asideDir
 	cache   atomic.Pointer[cache.Blocks]
+	hiccups hiccups
 	timing  Timing
 	records Records
 	log     *slog.Logger

@@ -49,8 +49,15 @@ func (j *Journal) fetch(id fileID, from, to int64, source source) (salvage, erro
 		}
 		to = max(from, min(to, size))
 	}
-	return readAt(file, from, to)
+	got, err := readAt(file, from, to)
+	if got.lostTo > 0 {
+		j.refusals.Add(1)
+	}
+	return got, err
 }
+
+// Refusals counts the reads that have failed with EIO, which shows as damage.
+func (j *Journal) Refusals() uint64 { return j.refusals.Load() }
 
 func readAt(file disk.File, from, to int64) (salvage, error) {
 	got := salvage{data: make([]byte, to-from)}

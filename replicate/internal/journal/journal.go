@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/disk"
@@ -20,9 +21,10 @@ var (
 
 // Journal may be read by many goroutines, while one stores and one tidies.
 type Journal struct {
-	dir    disk.Dir
-	spares *spares
-	ahead  readAhead
+	dir      disk.Dir
+	spares   *spares
+	ahead    readAhead
+	refusals atomic.Uint64
 
 	// mu guards what readers use. The storing goroutine reads it without.
 	mu sync.RWMutex
