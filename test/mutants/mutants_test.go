@@ -78,7 +78,7 @@ func (s simulation) run(t *testing.T, edits []edit) (output string, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", write(t, overlay), "-vet", "off", "-count", "1", "-run", "^"+s.test+"$", s.pkg)
+	cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", write(t, overlay), "-vet", "off", "-count", "1", "-timeout", "5m", "-run", "^"+s.test+"$", s.pkg)
 	cmd.Dir, cmd.Env = root, slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WARREN_SEED") })
 	printed, err := cmd.CombinedOutput()
 	return string(printed), err

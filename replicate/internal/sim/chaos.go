@@ -155,7 +155,10 @@ func (c *Cluster) Heal() {
 		n.Start()
 	}
 	c.Settle()
-	for c.primary() == nil {
+	for tries := 0; c.primary() == nil; tries++ {
+		if tries == 1000 {
+			c.Fatalf("no member can take over")
+		}
 		c.takeOver(pick(c.random, c.Nodes))
 		c.Settle()
 	}
