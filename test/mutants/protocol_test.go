@@ -32,7 +32,7 @@ func TestProtocol(t *testing.T) {
 		broken("rule 2: commit inherited blocks before the epoch's first", primary, "held < p.first || ", ""),
 		broken("rule 2: serve before the epoch's first commit", protocol+"status.go", " && m.log.committed >= p.first", ""),
 
-		broken("rule 3: obey a lower epoch", replica, "if message.Epoch < m.log.promised {", "if false {"),
+		broken("rule 3: obey a lower epoch", replica, "; message.Epoch < newest {", "; false {"),
 		broken("rule 3: keep promises in memory", protocol+"log.go", "m.write(journal.Write{Promise: epoch})", ""),
 		broken("rule 3: promise before that is stored", replica, "r.owesPromise && log.allStored()", "r.owesPromise"),
 		broken("rule 3: lead before the own promise is stored", takeover, "if !log.allStored() {", "if false {"),
