@@ -34,6 +34,15 @@ func clientURLs(settings *config.Config) []string {
 	return urls
 }
 
+// activeURL is the one of clientURLs that is served now.
+func activeURL(settings *config.Config, status control.Status) string {
+	urls := clientURLs(settings)
+	if len(urls) == 1 {
+		return urls[0]
+	}
+	return urls[max(0, slices.Index(slices.Sorted(maps.Values(settings.Nodes)), settings.Nodes[status.Active]))]
+}
+
 // clusterDialer connects to clientURLs as the cluster's settings demand.
 type clusterDialer struct {
 	balancers []netip.Prefix

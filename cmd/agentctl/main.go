@@ -43,6 +43,7 @@ type clusterCommands struct {
 	Reset           resetCommand           `cmd:"" help:"Make this node, of an old generation, join the revived cluster. Its messages are set aside."`
 	Verify          verifyCommand          `cmd:"" help:"Have every node read its copy and repair it, compare the copies, and name any lost messages."`
 	Drill           drillCommand           `cmd:"" help:"Fail over under test traffic, and report the outage and any loss. All clients reconnect."`
+	Bench           benchCommand           `cmd:"" help:"Put load on this cluster or any other broker, and report rates and latencies."`
 	Reload          reloadCommand          `cmd:"" help:"Make this node read [ssl_options] and its certificate again."`
 	MemoryWatermark memoryWatermarkCommand `cmd:"" name:"set_vm_memory_high_watermark" help:"Move every node's memory alarm, until it restarts."`
 	DiskFreeLimit   diskFreeLimitCommand   `cmd:"" name:"set_disk_free_limit" help:"Move every node's disk alarm, until it restarts."`

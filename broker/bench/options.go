@@ -1,0 +1,125 @@
+// Package bench puts load on any AMQP 0-9-1 broker and measures it. It speaks
+// the protocol itself, in batches, so that it is seldom the bottleneck.
+package bench
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+const (
+	maxClients   = 10_000
+	maxQueues    = 100_000
+	maxBodyBytes = 128 << 20
+	maxWindow    = 1 << 20
+)
+
+// Options describe a run. A zero count means none, and Defaults has the usual ones.
+type Options struct {
+	// URL is an amqp or amqps URL. The latter may have the parameters cacertfile, certfile, keyfile and server_name_indication.
+	URL string
+	// Dial replaces net.Dialer's DialContext.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+
+	// Publishers and Consumers each have a connection. A publisher takes the queues
+	// in turn, and a consumer consumes from all of them.
+	Publishers, Consumers, Queues int
+	// Queue is the name of the queue, or with a number after it, of each. They are
+	// durable. The default is a random name, and only then are they deleted afterwards.
+	Queue string
+	// QueueType is their x-queue-type, if it is not empty.
+	QueueType string
+	// Fanout sends each message to every queue.
+	Fanout bool
+
+	// BodyBytes is the size of the messages, which are persistent. Under 16, deliveries are not timed.
+	BodyBytes int
+	// Window is the most messages that a publisher has unconfirmed.
+	Window int
+	// Rate is the most messages a second from each publisher. Zero is no limit. With one,
+	// latencies count from when a message was due, so that a stall counts against all that it holds up.
+	Rate int
+	// Prefetch is each consumer's, for each queue. Zero is no limit.
+	Prefetch int
+	// AckEvery acknowledges so many messages at once. Zero consumes without acks.
+	AckEvery int
+
+	// The run ends after Warmup and Duration, or once so many Messages have been
+	// confirmed and, if there are consumers, received. Nothing is measured during the Warmup.
+	Warmup, Duration time.Duration
+	Messages         int64
+
+	// Progress, if it is set, is given a report on each second.
+	Progress func(Report)
+}
+
+// Defaults are two publishers and two consumers on one queue, with messages of 1 KiB, for ten seconds.
+func Defaults() Options {
+	return Options{Publishers: 2, Consumers: 2, Queues: 1, BodyBytes: 1 << 10, Window: 500, Prefetch: 500, AckEvery: 1, Duration: 10 * time.Second}
+}
+
+func (o Options) check() error {
+	// The parser's error is dropped because it quotes the password.
+	if _, err := amqp.ParseURI(o.URL); err != nil {
+		return errors.New("the URL is not valid; write it as amqp://USER:PASSWORD@HOST:PORT/, with special characters percent-encoded")
+	}
+	switch {
+	case o.Publishers == 0 && o.Consumers == 0:
+		return errors.New("a run needs a publisher or a consumer")
+	case o.Duration <= 0 && o.Messages <= 0:
+		return errors.New("a run needs a time or a count of messages")
+	case o.Prefetch > 0 && o.AckEvery > o.Prefetch:
+		return fmt.Errorf("a consumer with a prefetch of %d never has %d messages to acknowledge: lower the one or raise the other", o.Prefetch, o.AckEvery)
+	}
+	return cmp.Or(
+		within("the number of publishers", o.Publishers, 0, maxClients),
+		within("the number of consumers", o.Consumers, 0, maxClients),
+		within("the number of queues", o.Queues, 1, maxQueues),
+		within("the length of the queue's name", len(o.Queue), 0, 240),
+		within("the length of the queue's type", len(o.QueueType), 0, math.MaxUint8),
+		within("the size of a message", o.BodyBytes, 0, maxBodyBytes),
+		within("the confirm window", o.Window, 1, maxWindow),
+		within("the rate", o.Rate, 0, 1e9),
+		within("the prefetch", o.Prefetch, 0, math.MaxUint16),
+		within("the number of messages to an ack", o.AckEvery, 0, math.MaxUint16),
+		within("the warm-up", o.Warmup, 0, 24*time.Hour),
+	)
+}
+
+func within[T int | time.Duration](what string, value, least, most T) error {
+	if value < least || value > most {
+		return fmt.Errorf("%s is %v, and must be from %v to %v", what, value, least, most)
+	}
+	return nil
+}
+
+// topology is what a run declares.
+type topology struct {
+	queues []string
+	// exchange is empty unless messages fan out.
+	exchange  string
+	temporary bool
+}
+
+func (o Options) topology() topology {
+	name := cmp.Or(o.Queue, "warren.bench."+rand.Text()[:8])
+	t := topology{queues: []string{name}, temporary: o.Queue == ""}
+	if o.Queues > 1 {
+		t.queues = nil
+		for i := range o.Queues {
+			t.queues = append(t.queues, fmt.Sprint(name, ".", i+1))
+		}
+	}
+	if o.Fanout {
+		t.exchange = name
+	}
+	return t
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/warrenmq/warren/broker/bench"
+	"github.com/warrenmq/warren/cmd/internal/render"
+)
+
+// The short flags are those of RabbitMQ's PerfTest, where agentctl has not taken them.
+type benchCommand struct {
+	URL        string        `name:"amqp-url" env:"WARREN_AMQP_URL" placeholder:"URL" help:"Any broker (default: this cluster, as default_user)."`
+	Publishers int           `short:"x" default:"2" help:"Connections that publish, each to all the queues in turn."`
+	Consumers  int           `default:"2" help:"Connections that consume, each from all the queues."`
+	Queues     int           `default:"1" help:"How many durable queues."`
+	Queue      string        `short:"u" placeholder:"NAME" help:"Use and keep this queue, or NAME.1 and so on (default: temporary ones)."`
+	QueueType  string        `placeholder:"TYPE" help:"Their x-queue-type, such as quorum."`
+	Fanout     bool          `help:"Send each message to every queue."`
+	Size       int           `default:"1024" help:"Bytes in a body. Messages are persistent."`
+	Confirm    int           `short:"c" default:"500" help:"The most messages that a publisher has unconfirmed."`
+	Prefetch   int           `default:"500" help:"For each consumer and queue, or 0 for no limit."`
+	AckEvery   int           `short:"A" default:"1" help:"Acknowledge so many messages at once, or with 0, none."`
+	Rate       int           `short:"r" placeholder:"N" help:"The most messages a second from each publisher."`
+	Time       time.Duration `short:"z" placeholder:"DURATION" help:"How long to measure, such as 30s (default: 10s, unless --messages is given)."`
+	Warmup     time.Duration `placeholder:"DURATION" help:"How long to run first, unmeasured."`
+	Messages   int64         `short:"C" placeholder:"N" help:"End once so many have been confirmed, and received if there are consumers."`
+}
+
+func (c benchCommand) Run(ctx context.Context, s session) error {
+	options := bench.Options{
+		URL: c.URL, Publishers: c.Publishers, Consumers: c.Consumers, Queues: c.Queues, Queue: c.Queue, QueueType: c.QueueType, Fanout: c.Fanout,
+		BodyBytes: c.Size, Window: c.Confirm, Rate: c.Rate, Prefetch: c.Prefetch, AckEvery: c.AckEvery,
+		Warmup: c.Warmup, Duration: c.Time, Messages: c.Messages,
+	}
+	if c.Time == 0 && c.Messages == 0 {
+		options.Duration = bench.Defaults().Duration
+	}
+	if c.URL == "" {
+		status, err := s.status(ctx)
+		if err != nil {
+			return fmt.Errorf("%w; or name a broker with --amqp-url", err)
+		}
+		dialer, err := drillCommand{}.newDialer(s.settings, status)
+		if err != nil {
+			return err
+		}
+		options.URL, options.Dial = activeURL(s.settings, status), dialer.dial
+	}
+	if c.Queue != "" && c.Consumers > 0 {
+		if err := s.approve(ctx, fmt.Sprintf("consumes and discards whatever is in the queue %q", c.Queue)); err != nil {
+			return err
+		}
+	}
+	var elapsed float64
+	options.Progress = func(lap bench.Report) {
+		elapsed += lap.Seconds
+		s.progress("%4.0f s  %s", elapsed, render.BenchLap(lap))
+	}
+	report, err := bench.Run(ctx, options)
+	if err != nil {
+		return err
+	}
+	return s.result(report, render.Bench(report))
+}
