@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-amqplib test-differential fuzz lint bench-failover bench-storage clean
+.PHONY: build demo test test-amqplib test-differential fuzz lint bench bench-failover bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -37,7 +37,13 @@ lint:
 	$(GOLANGCI_LINT) run
 	go vet ./...
 
-# The table in docs/performance.md. It needs root and a quiet machine.
+# Warren beside RabbitMQ, for docs/performance.md. It needs root, a quiet machine, and
+# the rabbitmq-server scripts of 4.2 and 3.10 in WARREN_RABBITMQ_4 and WARREN_RABBITMQ_3.
+ROUNDS ?= 3
+bench:
+	go test ./test/compat -run '^$$' -bench SideBySide -benchtime 1x -timeout 2h -rounds $(ROUNDS)
+
+# The failover table there. It needs root and a quiet machine.
 bench-failover:
 	go test ./test -run '^$$' -bench Failover -benchtime 10x -timeout 30m
 

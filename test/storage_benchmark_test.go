@@ -28,7 +28,7 @@ func BenchmarkBacklog(b *testing.B) {
 			waitSettled(c)
 			peak := highest(func() (most int64) {
 				for _, node := range c.Nodes {
-					most = max(most, node.ResidentBytes())
+					most = max(most, node.Usage().ResidentBytes)
 				}
 				return most
 			})

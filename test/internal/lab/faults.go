@@ -26,7 +26,6 @@ func (n *Node) Start() {
 	n.network.note("starting %s", n.Name)
 	n.daemon, err = startGroup(cmd)
 	must(n.t, "start "+n.Name, err)
-	n.lastPID.Store(int64(n.daemon.id))
 }
 
 // Stop sends the daemon SIGTERM and returns its exit status.

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
 )
 
 // namespace is a network namespace that only a descriptor keeps alive.
@@ -49,6 +50,15 @@ func onBorrowedThread(f func() error) error {
 		}
 	}()
 	return f()
+}
+
+// inode is zero once the namespace is closed.
+func (ns *namespace) inode() uint64 {
+	ns.mu.RLock()
+	defer ns.mu.RUnlock()
+	var stat unix.Stat_t
+	_ = unix.Fstat(int(ns.handle), &stat)
+	return stat.Ino
 }
 
 func (ns *namespace) do(f func() error) error {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,7 +33,6 @@ type Node struct {
 	vips              []netip.Prefix
 	disk              *disk  // nil with plain disks
 	daemon            *group // nil unless started
-	lastPID           atomic.Int64
 	frozen            bool
 }
 

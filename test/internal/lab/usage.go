@@ -1,25 +1,42 @@
 package lab
 
 import (
+	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
-// ResidentBytes adds up the resident memory of a daemon and its children, each
-// of which counts the pages of the program that they share. Any goroutine may call it.
-func (n *Node) ResidentBytes() (total int64) {
-	daemon := int(n.lastPID.Load())
+// Usage is what the processes on a host have used.
+type Usage struct {
+	CPU time.Duration
+	// ResidentBytes is the sum of theirs, so pages of a program that several run count several times.
+	ResidentBytes int64
+	// AnonymousBytes is the part that no file backs, which the kernel cannot take back.
+	AnonymousBytes int64
+}
+
+// Usage leaves out processes that have ended. Any goroutine may call it.
+func (h *Host) Usage() (usage Usage) {
+	own := h.ns.Load().inode()
 	processes, _ := procfs.AllProcs()
 	for _, process := range processes {
-		if stat, err := process.Stat(); err == nil && stat.PGRP == daemon {
-			total += int64(stat.ResidentMemory())
+		var ns unix.Stat_t
+		if process.PID == os.Getpid() || unix.Stat(fmt.Sprintf("/proc/%d/ns/net", process.PID), &ns) != nil || ns.Ino != own {
+			continue
 		}
+		stat, _ := process.Stat() // it may have ended
+		status, _ := process.NewStatus()
+		usage.CPU += time.Duration(stat.CPUTime() * float64(time.Second))
+		usage.ResidentBytes += int64(status.VmRSS)
+		usage.AnonymousBytes += int64(status.RssAnon)
 	}
-	return total
+	return usage
 }
 
 // DiskUse returns the bytes that the file system has allocated to a part of the data directory, or with "" to all of it.

@@ -1,0 +1,63 @@
+package rabbitmq
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/warrenmq/warren/test/internal/lab"
+)
+
+// The memory strategy avoids /proc, which is another PID namespace's. All else is RabbitMQ's default.
+const clusterConfig = `
+default_user = ` + lab.User + `
+default_pass = ` + lab.Password + `
+vm_memory_calculation_strategy = allocated
+cluster_formation.peer_discovery_backend = classic_config
+cluster_formation.discovery_retry_limit = 1
+`
+
+// Cluster has a node, with no plugins, on each host of a network.
+type Cluster struct {
+	Version string
+	// Dirs hold the nodes' data.
+	Dirs []string
+
+	t      testing.TB
+	script string
+	first  *lab.Host
+}
+
+func nodeName(host *lab.Host) string { return "rabbit@" + host.IPv4.String() }
+
+// StartCluster starts the nodes one by one, and returns once they have all joined the first.
+func StartCluster(t testing.TB, network *lab.Network, script string) *Cluster {
+	t.Helper()
+	c, config := &Cluster{t: t, script: script, first: network.Hosts[0]}, clusterConfig
+	for i, host := range network.Hosts {
+		config += fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s\n", i+1, nodeName(host))
+		started := launch(t, host, script, config, "", "RABBITMQ_USE_LONGNAME=true", "RABBITMQ_NODENAME="+nodeName(host))
+		c.Version, c.Dirs = started.await(t, network), append(c.Dirs, started.dir)
+	}
+	if running := c.Control("eval", "length(rabbit_nodes:all_running())."); strings.TrimSpace(running) != fmt.Sprint(len(network.Hosts)) {
+		t.Fatalf("%q nodes have formed a cluster, of %d", running, len(network.Hosts))
+	}
+	return c
+}
+
+// Control runs rabbitmqctl on the first node.
+func (c *Cluster) Control(args ...string) string {
+	c.t.Helper()
+	cmd := c.first.Command(strings.TrimSuffix(c.script, "-server")+"ctl", append([]string{"--longnames", "--node", nodeName(c.first)}, args...)...)
+	cmd.Env = environment(c.script, c.Dirs[0])
+	var output strings.Builder
+	cmd.Stdout, cmd.Stderr = &output, &output
+	err := cmd.Start()
+	if err == nil {
+		err = cmd.Wait()
+	}
+	if err != nil {
+		c.t.Fatalf("rabbitmqctl %s: %v: %s", args[0], err, &output)
+	}
+	return output.String()
+}
