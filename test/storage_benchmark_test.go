@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/agent/ledger"
+	"github.com/warrenmq/warren/broker/bench"
 	"github.com/warrenmq/warren/test/internal/lab"
 )
 
@@ -49,10 +50,10 @@ func BenchmarkBacklog(b *testing.B) {
 			b.ReportMetric(milliseconds(quantile(restarts, 0.5)), "restart-ms")
 			b.ReportMetric(milliseconds(quantile(restarts, 1)), "most-restart-ms")
 
-			took, confirms := resync(b, c)
-			b.ReportMetric(took.Seconds(), "resync-s")
-			b.ReportMetric(milliseconds(quantile(confirms, 0.99)), "resync-p99-ms")
-			b.ReportMetric(milliseconds(quantile(confirms, 1)), "resync-most-ms")
+			during := resync(b, c)
+			b.ReportMetric(during.Seconds, "resync-s")
+			b.ReportMetric(during.Confirms.Latency.P99, "resync-p99-ms")
+			b.ReportMetric(during.Confirms.Latency.Max, "resync-most-ms")
 
 			backlog.drain(count, new(atomic.Int64))
 			b.ReportMetric(float64(peak())/mebibyte, "resident-MiB")
@@ -88,35 +89,27 @@ func coldRestart(b *testing.B, c *lab.Cluster, queue string) time.Duration {
 }
 
 // resync wipes a passive, and times confirms until it is in sync again.
-func resync(b *testing.B, c *lab.Cluster) (took time.Duration, confirms []time.Duration) {
+func resync(b *testing.B, c *lab.Cluster) bench.Report {
 	active, etcdLeader := waitSettled(c)
 	blank := c.Others(active, etcdLeader)[0]
 	blank.Kill()
 	blank.Wipe()
 	c.WaitFor("it to leave the set", func() bool { return !rowOf(active, blank).InSync })
 
-	ctx, cancel := context.WithCancel(b.Context())
-	defer cancel()
-	channel := bulk{b, c, "timed", 0}.open(ctx)
-	var inSync atomic.Bool
-	began := time.Now()
-	blank.Start()
-	go func() {
-		for ticks := time.Tick(250 * time.Millisecond); ctx.Err() == nil && !inSync.Load(); <-ticks {
-			inSync.Store(rowOf(active, blank).InSync)
+	ctx, inSync := context.WithCancel(b.Context())
+	defer inSync()
+	options := bench.Defaults()
+	options.URL, options.Dial = urlOf(lab.VIP4.Addr()), c.Client.DialContext
+	options.Publishers, options.Consumers, options.Rate, options.Duration = 1, 1, 1000, time.Hour
+	options.Progress = func(bench.Report) {
+		if rowOf(active, blank).InSync {
+			inSync()
 		}
-	}()
-	// Each message is timed from when it was due, so that a stall counts against all that it holds up.
-	const interval = 10 * time.Millisecond
-	for due := began; !inSync.Load(); due = due.Add(interval) {
-		time.Sleep(time.Until(due))
-		confirmation, err := channel.PublishWithDeferredConfirm("", "timed", false, false, amqp.Publishing{Body: make([]byte, 1<<10)})
-		if must(b, err); !confirmation.Wait() {
-			b.Fatal("no confirm came")
-		}
-		confirms = append(confirms, time.Since(due))
 	}
-	return time.Since(began), confirms
+	blank.Start()
+	report, err := bench.Run(ctx, options)
+	must(b, err)
+	return report
 }
 
 // BenchmarkChurn passes 20 GB through one queue while another holds an old backlog.
