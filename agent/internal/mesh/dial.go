@@ -56,7 +56,7 @@ func (m *Mesh) dial(ctx context.Context, p *peer, protocol string) (*tls.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	conn := tls.Client(raw, m.cfg.Credentials.TLS(protocol))
+	conn := tls.Client(&socket{Conn: raw}, m.cfg.Credentials.TLS(protocol))
 	if err = conn.HandshakeContext(ctx); err == nil && pki.PeerName(conn) != p.name {
 		err = WrongNodeError{Name: pki.PeerName(conn)}
 	}

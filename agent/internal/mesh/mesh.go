@@ -96,7 +96,7 @@ func (m *Mesh) Run(ctx context.Context, listener net.Listener, commands http.Han
 		},
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	err := server.Serve(tls.NewListener(listener, m.cfg.Credentials.TLS(heartbeatProtocol, volumeProtocol, commandProtocol)))
+	err := server.Serve(tls.NewListener(sockets{listener}, m.cfg.Credentials.TLS(heartbeatProtocol, volumeProtocol, commandProtocol)))
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

@@ -72,14 +72,9 @@ func (l *volumeLinks) serve(conn *tls.Conn) bool {
 		return false
 	}
 	// The volume says what a broken link means for the in-sync set.
-	_ = l.volume.Link(l.ctx, replicate.Member{Node: pki.PeerName(conn), Disk: theirs.Disk}, abruptConn{conn})
+	_ = l.volume.Link(l.ctx, replicate.Member{Node: pki.PeerName(conn), Disk: theirs.Disk}, forBlocks(conn))
 	return true
 }
-
-// abruptConn closes without TLS's farewell, which waits on a peer that has stopped reading.
-type abruptConn struct{ *tls.Conn }
-
-func (c abruptConn) Close() error { return c.NetConn().Close() }
 
 func exchange(conn net.Conn, own hello) (theirs hello, err error) {
 	text, err := json.Marshal(own)
