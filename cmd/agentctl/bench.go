@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -41,6 +42,9 @@ func (c benchCommand) Run(ctx context.Context, s session) error {
 		status, err := s.status(ctx)
 		if err != nil {
 			return fmt.Errorf("%w; or name a broker with --amqp-url", err)
+		}
+		if status.Active == "" {
+			return errors.New("no node is active; see agentctl status")
 		}
 		dialer, err := drillCommand{}.newDialer(s.settings, status)
 		if err != nil {
