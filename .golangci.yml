@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [npm]
+  build-tags: [npm, mutants]
 
 linters:
   default: standard

@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-amqplib test-differential fuzz lint bench bench-failover bench-storage clean
+.PHONY: build demo test test-amqplib test-differential simulate mutants fuzz lint bench bench-failover bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -15,10 +15,14 @@ build:
 demo: build
 	bin/warrend demo
 
+SIMULATIONS := ./replicate/internal/sim ./broker/internal/sweep
+
 # Packages run one at a time, because the lab's time-outs are real ones.
-# The summary names each skipped test, and what it lacked.
+# The summary names each skipped test, and what it lacked. Under the race
+# detector the simulations try only a few seeds, so they run once more without it.
 test:
 	$(GOTESTSUM) --format pkgname -- $(RACE) -p 1 -count 1 -timeout 20m ./...
+	$(if $(RACE),go test -count 1 $(SIMULATIONS))
 
 # It needs root, Node 20, npm and the network.
 test-amqplib:
@@ -27,6 +31,14 @@ test-amqplib:
 SEEDS ?= 100
 test-differential:
 	WARREN_SEEDS=$(SEEDS) go test -count 1 -timeout 0 -run Differential ./test/compat
+
+simulate: SEEDS = 20000
+simulate:
+	WARREN_SEEDS=$(SEEDS) go test -count 1 -timeout 0 -run Simulated $(SIMULATIONS)
+
+# Breaks the protocol and the store in many ways, and demands that the simulator notices each.
+mutants:
+	go test -count 1 -timeout 0 -tags mutants -v ./test/mutants
 
 FUZZTIME ?= 10m
 fuzz:
