@@ -171,3 +171,41 @@ func TestADamagedMessageWaitsForANodeThatIsAway(t *testing.T) {
 	isLabelled(t, receive(t, deliveries), 0, size)
 	equal(t, "lost", n.service.Damage().LostMessages, 0)
 }
+
+// damagedAway has ten messages that cannot be read until the function that it returns brings a peer back.
+func damagedAway(t *testing.T, size int) (n *node, repair func()) {
+	p := startPairWith(t, traits{cramped: true, copies: 2})
+	p.active.sendTen(size)
+	p.active.stopWithCheckpoint()
+	p.active.spoil([]byte("<000000"))
+	p.active.restart(2)
+	return p.active, func() { link(p.active, p.passive) }
+}
+
+func TestAGetWithoutAcksCostsNoMoreThanOneDamagedMessage(t *testing.T) {
+	const size = 90
+	n, repair := damagedAway(t, size)
+	c := n.client()
+	if d, found, err := c.Get("q", true); found || err != nil {
+		t.Fatalf("got %q and error %v", d.Body, err)
+	}
+	equal(t, "deleting it as empty", c.verdict(func(c client) error { return errorOf(c.QueueDelete("q", false, true, false)) })[:3], "406")
+	equal(t, "set aside", n.service.Damage().UnreadableMessages, 9)
+
+	repair()
+	deliveries := must(c.Consume("q", "", true, false, false, false, nil))
+	for i := 1; i < 10; i++ {
+		isLabelled(t, receive(t, deliveries), i, size)
+	}
+	eventually(t, "they are removed", func() bool { return operate(n).queue("/", "q").Messages == 0 })
+}
+
+func TestADamagedLetterIsForwardedOnceItIsRepaired(t *testing.T) {
+	const size = 90
+	n, repair := damagedAway(t, size)
+	check(n.service.Admin().SetPolicy(t.Context(), admin.Policy{Vhost: "/", Name: "p", Pattern: "^q$", ApplyTo: "all", Definition: admin.Table{"max-length": 0}}))
+	eventually(t, "they are set aside", func() bool { return n.service.Damage().UnreadableMessages == 10 })
+	check(n.service.Admin().ClearPolicy(t.Context(), "/", "p"))
+	repair()
+	eventually(t, "they are forwarded", func() bool { return operate(n).queue("/", "dead").Messages == 10 })
+}

@@ -27,6 +27,7 @@ type Source struct {
 }
 
 type writer struct {
+	staged  []*store.Posting
 	records *recordWriter
 	volume  store.Blocks
 	reader  store.Reader
@@ -88,18 +89,40 @@ func (w *writer) writeJSON(k kind, value any) error {
 
 func (w *writer) copyBlock(block uint64) error {
 	payload, err := w.volume.Read(block)
-	if errors.Is(err, replicate.ErrDamaged) { // the roll will show what it held
-		payload = nil
-	} else if err != nil {
-		return fmt.Errorf("read block %d: %w", block, err)
+	switch {
+	case errors.Is(err, replicate.ErrDamaged): // the roll will show what it held, and replay too takes it for a commit
+		err = w.endGroup(true)
+	case err != nil:
+		err = fmt.Errorf("read block %d: %w", block, err)
+	case len(payload) == 0:
+		err = w.endGroup(false)
+	default:
+		err = store.Visitor{Posting: w.take, Ungrouped: w.endGroup}.Walk(payload)
 	}
-	if err := (store.Visitor{Posting: w.copyMessage}).Walk(payload); err != nil {
+	if err != nil {
 		return err
 	}
 	if time.Since(w.flushed) > maxSilence {
 		return w.flush()
 	}
 	return nil
+}
+
+// take holds a staged message back, since a torn group's numbers are given to other messages.
+func (w *writer) take(p *store.Posting) error {
+	if !p.Staged {
+		return w.copyMessage(p)
+	}
+	w.staged = append(w.staged, p)
+	return nil
+}
+
+func (w *writer) endGroup(commits bool) (err error) {
+	for i := 0; commits && err == nil && i < len(w.staged); i++ {
+		err = w.copyMessage(w.staged[i])
+	}
+	w.staged = nil
+	return err
 }
 
 func (w *writer) copyMessage(p *store.Posting) error {

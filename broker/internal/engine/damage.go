@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/death"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -19,6 +20,12 @@ import (
 
 // errBuried is what reading a lost message gives once it has been named.
 var errBuried = errors.New("the message is lost")
+
+// unreadable is a message that has been set aside. If it was on its way to a dead-letter exchange, it has a reason.
+type unreadable struct {
+	store.Item
+	reason death.Reason
+}
 
 // isUnreadable includes a trim that a copy has taken from a peer, in place of a damaged block.
 func isUnreadable(err error) bool {
@@ -35,23 +42,43 @@ func (s *Session) Withdraw(o *Output, err error) bool {
 	e, q := s.engine, o.queue
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if q == nil || e.phase != serving {
+	if q == nil || e.phase == stopped {
 		return true
 	}
+	q.volume.wary = true
 	ch := s.channels[o.Channel]
-	if o.noAck && !errors.Is(err, errBuried) { // its removal is on its way, so it cannot wait
+	if !o.held && !errors.Is(err, errBuried) { // its removal is on its way, so it cannot wait
 		e.recordLoss(q.volume, store.Loss{Vhost: q.Vhost, Queue: q.Name, Messages: store.Span{From: o.seq, To: o.seq + 1}})
 	}
 	if d := ch.holding(o); d != nil {
-		e.setAside(q, d.item, err)
+		e.setAside(q, unreadable{Item: d.item}, err)
 		ch.easeShared()
 		ch.conclude(d, withdrawn)
 	}
-	if o.Kind == Fetched && ch != nil && !ch.closing.Load() {
+	if o.Kind == Fetched && ch != nil && !ch.closing.Load() && e.phase == serving {
 		ch.fetch(q, o.noAck)
 	}
 	e.flush()
 	return true
+}
+
+// sent acknowledges, for their consumers, those of the outputs that were held without acks.
+func (s *Session) sent(outputs []Output) {
+	acknowledged := false
+	for i := range outputs {
+		if o := &outputs[i]; o.noAck && o.held {
+			ch := s.channels[o.Channel]
+			if d := ch.holding(o); d != nil {
+				ch.easeShared()
+				ch.conclude(d, acked)
+				ch.unacked.compact()
+				acknowledged = true
+			}
+		}
+	}
+	if acknowledged {
+		s.engine.flush()
+	}
 }
 
 // holding returns nil unless the channel, which may be nil or a later one, still holds the delivery open.
@@ -73,19 +100,18 @@ func (e *Engine) withdrawLetter(l *letter, err error) {
 		l.from.unpark(l)
 	}
 	if l.refused == nil {
-		e.setAside(l.from, l.item, err)
+		e.setAside(l.from, unreadable{l.item, l.reason}, err)
 	}
 	e.finish(l)
 }
 
-func (e *Engine) setAside(q *liveQueue, item store.Item, err error) {
+func (e *Engine) setAside(q *liveQueue, item unreadable, err error) {
 	if errors.Is(err, errBuried) {
 		q.remove(item.Seq)
 		return
 	}
 	if len(q.unreadable) == 0 {
 		e.log.Warn("setting messages aside that cannot be read", "vhost", q.Vhost, "queue", q.Name, "error", err)
-		raise(q.volume.wake)
 	}
 	q.unreadable, q.volume.ailing[q] = append(q.unreadable, item), struct{}{}
 }
@@ -99,14 +125,16 @@ func (e *Engine) recordLoss(v *volume, loss store.Loss) {
 // inspect names what is lost, if more is than before or it is asked to, and
 // gives the queues back what they had set aside and need wait for no longer.
 func (e *Engine) inspect(v *volume, asked bool) error {
-	if lost := v.Blocks.Status().Lost; asked || !slices.Equal(lost, v.inspected) {
-		v.inspected = lost
-		if err := v.sweeper.Inspect(lost); err != nil {
+	status := v.Blocks.Status()
+	if asked || !slices.Equal(status.Lost, v.inspected) {
+		v.inspected = status.Lost
+		if err := v.sweeper.Inspect(status.Lost); err != nil {
 			return err
 		}
 	}
 	e.mu.Lock()
 	ailing := slices.Collect(maps.Keys(v.ailing))
+	v.wary = len(ailing)+len(status.Damaged)+len(status.Lost) > 0
 	e.mu.Unlock()
 	for _, q := range ailing {
 		if err := e.retryUnreadable(q); err != nil {
@@ -137,12 +165,16 @@ func (e *Engine) retryUnreadable(q *liveQueue) error {
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	q.unreadable = slices.DeleteFunc(q.unreadable, func(item store.Item) bool {
-		if ready[item.Seq] {
-			item.Ref, _ = v.Store.Find(q.ID, item.Seq)
-			q.Requeue(item)
+	q.unreadable = slices.DeleteFunc(q.unreadable, func(item unreadable) bool {
+		if !ready[item.Seq] || q.deleted {
+			return q.deleted
 		}
-		return ready[item.Seq] || q.deleted
+		if item.Ref, _ = v.Store.Find(q.ID, item.Seq); item.reason == "" {
+			q.Requeue(item.Item)
+		} else {
+			e.discard(q, item.Item, item.reason)
+		}
+		return true
 	})
 	if len(q.unreadable) == 0 {
 		delete(v.ailing, q)

@@ -93,12 +93,13 @@ func (ch *channel) handOut(q *liveQueue, head *queue.Message, c *consumer, noAck
 	q.Pop(head)
 	q.locate(&head.Item)
 	ch.lastTag++
-	if noAck {
+	held := !noAck || q.volume.wary
+	if !held {
 		q.consumed(head.Seq, ch.engine.now)
 	} else {
 		ch.hold(&delivery{tag: ch.lastTag, queue: q, consumer: c, item: head.Item, since: ch.engine.uptime})
 	}
-	return Output{Tag: ch.lastTag, Redelivered: head.Redelivered, Returns: head.Returns, From: q.volume.Blocks, Ref: head.Ref, queue: q, seq: head.Seq, noAck: noAck}
+	return Output{Tag: ch.lastTag, Redelivered: head.Redelivered, Returns: head.Returns, From: q.volume.Blocks, Ref: head.Ref, queue: q, seq: head.Seq, noAck: noAck, held: held}
 }
 
 // locate brings up to date an item that was held while its message may have been moved.

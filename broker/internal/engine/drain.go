@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,7 +22,11 @@ const (
 func (e *Engine) Drain(ctx context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.phase = max(e.phase, draining)
+	if e.phase == stopped {
+		return cmp.Or(context.Cause(e.life), errors.New("the broker has stopped"))
+	}
+	e.phase = draining
+	e.notify()
 	acks, cancel := context.WithTimeout(ctx, ackGrace)
 	defer cancel()
 	_ = e.await(acks, func() bool { return e.unacked == 0 })

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -26,6 +27,9 @@ func (e *Engine) forwardLetters() error {
 			if err := e.forward(&reader, &batch[i]); isUnreadable(err) {
 				e.withdrawLetter(&batch[i], err)
 			} else if err != nil {
+				return err
+			}
+			if err := cmp.Or(e.home.Writer.Throttle(e.life), e.scratch.Writer.Throttle(e.life)); err != nil {
 				return err
 			}
 		}
@@ -61,11 +65,7 @@ func (e *Engine) forward(reader *store.Reader, l *letter) error {
 		e.move(l, p, queues, routed)
 	}
 	e.mu.Unlock()
-
-	if err := e.home.Writer.Throttle(e.life); err != nil {
-		return err
-	}
-	return e.scratch.Writer.Throttle(e.life)
+	return nil
 }
 
 // leaveToSuccessor keeps a drain short: the next active will find by itself

@@ -48,10 +48,12 @@ func (o *Outbox) Take(written []Output) []Output {
 	e := o.session.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	written, o.taken = emptied(written), nil
 	if e.phase == stopped {
-		return written
+		o.taken = nil
+		return emptied(written)
 	}
+	o.session.sent(written)
+	written = emptied(written)
 	taken, congested, replyBytes := o.ready, o.congested(), o.replyBytes
 	o.ready, o.taken = written, taken
 	o.batch++

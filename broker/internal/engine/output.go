@@ -32,7 +32,8 @@ type Output struct {
 	Kind        Kind
 	Multiple    bool
 	Redelivered bool
-	noAck       bool
+	// A message without acks is held only until it is sent, and only if its volume is wary.
+	noAck, held bool
 	Channel     uint16
 	Returns     uint32 // of a Delivery or a Fetched: its x-delivery-count
 	Remaining   uint32

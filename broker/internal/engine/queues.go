@@ -115,7 +115,7 @@ func (ch *channel) deleteQueue(m *wire.QueueDelete) *wire.Exception {
 	case err != nil:
 		return err
 	case q == nil:
-	case m.IfEmpty && q.Ready() > 0:
+	case m.IfEmpty && q.Ready()+len(q.unreadable) > 0:
 		return wire.Errorf(wire.PreconditionFailed, "%v not empty", q)
 	case m.IfUnused && len(q.consumers.members) > 0:
 		return wire.Errorf(wire.PreconditionFailed, "%v in use", q)
@@ -140,8 +140,8 @@ func (ch *channel) purgeQueue(m *wire.QueuePurge) *wire.Exception {
 func (e *Engine) purge(q *liveQueue) {
 	q.removed = append(q.removed, q.Purge()...)
 	q.purgeParked()
-	for _, item := range q.unreadable {
-		q.remove(item.Seq)
+	for _, aside := range q.unreadable {
+		q.remove(aside.Seq)
 	}
 	q.unreadable = nil
 	e.touch(q)

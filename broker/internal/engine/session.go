@@ -147,7 +147,7 @@ func (s *Session) Pause(ctx context.Context) {
 		_ = e.awaitLetters(ctx)
 	}
 	if s.wrote {
-		_ = e.await(ctx, func() bool { return e.home.keepsPace() && e.scratch.keepsPace() })
+		_ = e.await(ctx, func() bool { return e.phase != serving || e.home.keepsPace() && e.scratch.keepsPace() })
 	}
 	for s.Outbox.replyBytes > maxReplyBytes && ctx.Err() == nil {
 		e.mu.Unlock()

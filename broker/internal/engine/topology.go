@@ -75,7 +75,7 @@ type liveQueue struct {
 	letters  int           // that wait to be forwarded
 	parked   parked
 	// unreadable are the messages that wait for a good copy.
-	unreadable []store.Item
+	unreadable []unreadable
 
 	touched, watched bool
 }

@@ -34,6 +34,8 @@ type upkeep struct {
 	published, allowed int64
 	// ailing are the queues that have unreadable messages.
 	ailing map[*liveQueue]struct{}
+	// wary is set while a read may well fail. A message is then removed only once it has been sent, even without acks.
+	wary bool
 }
 
 func newUpkeep() upkeep {
@@ -49,23 +51,29 @@ func (e *Engine) SetRoomIsShort(short bool) { e.roomIsShort.Store(short) }
 func (e *Engine) tend(v *volume) error {
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()
-	for trouble := ""; ; {
-		var asked chan struct{}
+	v.sweeper.Interlude = func() (roomIsShort bool, err error) {
 		select {
 		case <-ticker.C:
-			if v == e.home { // scratch is never read back, so its checkpoint only saves memory
-				e.checkpoint(v)
-			}
+			err = e.look(v, nil)
+		case asked := <-v.inspections:
+			err = e.look(v, asked)
+		default:
+		}
+		return e.roomIsShort.Load(), err
+	}
+	for trouble := ""; ; {
+		var err error
+		select {
+		case <-ticker.C:
+			err = e.look(v, nil)
+		case asked := <-v.inspections:
+			err = e.look(v, asked)
 		case <-v.wake:
-		case asked = <-v.inspections:
 		case <-e.life.Done():
-			return e.life.Err()
+			err = e.life.Err()
 		}
-		if err := e.inspect(v, asked != nil); err != nil {
+		if err != nil {
 			return err
-		}
-		if asked != nil {
-			close(asked)
 		}
 		switch err := v.sweeper.Sweep(e.roomIsShort.Load()); {
 		case err == nil:
@@ -77,6 +85,18 @@ func (e *Engine) tend(v *volume) error {
 			e.log.Warn("no space can be given back until a damaged block is repaired", "error", err)
 		}
 	}
+}
+
+// look does what is due each second, or when somebody waits for asked to be closed.
+func (e *Engine) look(v *volume, asked chan struct{}) error {
+	if v == e.home { // scratch is never read back, so its checkpoint only saves memory
+		e.checkpoint(v)
+	}
+	err := e.inspect(v, asked != nil)
+	if asked != nil && err == nil {
+		close(asked)
+	}
+	return err
 }
 
 // checkpoint leaves it to the next call if the store moves on meanwhile.

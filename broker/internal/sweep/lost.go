@@ -17,7 +17,6 @@ func isLost(err error) bool {
 // Inspect names the messages that lay in the given blocks, which have no good
 // copy, and those whose place was never learnt for the same reason.
 func (s *Sweeper) Inspect(lost []replicate.Range) error {
-	defer s.rest()
 	first := s.Volume.Base().First
 	last := first - 1
 	for _, r := range lost {
@@ -50,6 +49,7 @@ func (s *Sweeper) Inspect(lost []replicate.Range) error {
 // that are damaged, but that a node which is away may yet have.
 func (s *Sweeper) Check(places []store.Placed) (awaited []store.Placed, err error) {
 	s.reader = store.Reader{}
+	defer func() { s.reader = store.Reader{} }()
 	var lost []store.Placed
 	for places := range byMessage(places) {
 		switch err := s.readThrough(places[0].Ref); {

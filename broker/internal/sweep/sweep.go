@@ -56,6 +56,9 @@ type Sweeper struct {
 	Host   Host
 	// StepBytes is the least that a trim must free.
 	StepBytes int64
+	// Interlude, if it is set, is called before each step of a Sweep, which under load may never end.
+	// It may call Inspect and Check.
+	Interlude func() (roomIsShort bool, err error)
 	// NewChunks and PieceBytes are for tests. They take the place of
 	// [store.NewChunks], which is random, and of the usual size of a body's pieces.
 	NewChunks  func() *store.Chunks
@@ -82,6 +85,12 @@ func (s *Sweeper) Sweep(roomIsShort bool) error {
 		s.release()
 	}
 	for {
+		if s.Interlude != nil {
+			var err error
+			if roomIsShort, err = s.Interlude(); err != nil {
+				return err
+			}
+		}
 		s.Host.Lock()
 		space := s.measureWithUploads(roomIsShort)
 		s.Host.Unlock()
