@@ -15,17 +15,27 @@ import (
 	"github.com/warrenmq/warren/test/internal/lab"
 )
 
-const (
-	roomyDiskBytes = 16 << 30
-	mebibyte       = 1 << 20
-)
+const mebibyte = 1 << 20
+
+func loadOn(c *lab.Cluster) bench.Options {
+	options := bench.Defaults()
+	options.URL, options.Dial = urlOf(lab.VIP4.Addr()), c.Client.DialContext
+	return options
+}
+
+// pass publishes or consumes so many messages of 1 KiB.
+func pass(b *testing.B, c *lab.Cluster, count int64, publishers, consumers int) {
+	options := loadOn(c)
+	options.Queue, options.Messages, options.Duration, options.Publishers, options.Consumers = "backlog", count, 0, publishers, consumers
+	_, err := bench.Run(b.Context(), options)
+	must(b, err)
+}
 
 // BenchmarkBacklog shows what does and does not grow with the number of queued messages.
 func BenchmarkBacklog(b *testing.B) {
-	for _, count := range []int{0, 500_000, 5_000_000} {
+	for _, count := range []int64{1, 500_000, 5_000_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			c := lab.New(b, lab.WithDiskBytes(roomyDiskBytes))
-			backlog := bulk{b, c, "backlog", 1 << 10}
+			c := lab.New(b, lab.WithPlainDisks())
 			waitSettled(c)
 			peak := highest(func() (most int64) {
 				for _, node := range c.Nodes {
@@ -33,7 +43,7 @@ func BenchmarkBacklog(b *testing.B) {
 				}
 				return most
 			})
-			backlog.fill(count, anyRoom)
+			pass(b, c, count, 2, 0)
 
 			live := startTraffic(b, c, ledger.Options{BodyBytes: 1024, Rate: 5000})
 			medianGap := func(f fault) float64 {
@@ -46,7 +56,7 @@ func BenchmarkBacklog(b *testing.B) {
 			b.ReportMetric(medianGap(crashed), "takeover-ms")
 			live.settle()
 
-			restarts := repeat(5, func() time.Duration { return coldRestart(b, c, backlog.queue) })
+			restarts := repeat(5, func() time.Duration { return coldRestart(b, c) })
 			b.ReportMetric(milliseconds(quantile(restarts, 0.5)), "restart-ms")
 			b.ReportMetric(milliseconds(quantile(restarts, 1)), "most-restart-ms")
 
@@ -55,20 +65,19 @@ func BenchmarkBacklog(b *testing.B) {
 			b.ReportMetric(during.Confirms.Latency.P99, "resync-p99-ms")
 			b.ReportMetric(during.Confirms.Latency.Max, "resync-most-ms")
 
-			backlog.drain(count, new(atomic.Int64))
+			pass(b, c, count, 0, 2)
 			b.ReportMetric(float64(peak())/mebibyte, "resident-MiB")
 			b.ReportMetric(0, "ns/op")
 		})
 	}
 }
 
-// coldRestart cuts every node's power, and times the way back to a confirm and a get from the queue.
-func coldRestart(b *testing.B, c *lab.Cluster, queue string) time.Duration {
+// coldRestart kills every node, and times the way back to a confirm and a message from the backlog.
+func coldRestart(b *testing.B, c *lab.Cluster) time.Duration {
 	waitSettled(c)
-	lab.PowerOffAll(c.Nodes...)
+	lab.KillAll(c.Nodes...)
 	for _, node := range c.Nodes {
-		node.ForgetCache()
-		node.PowerOn()
+		lab.DropFromCache(node.DataDir)
 	}
 	ctx, cancel := context.WithTimeout(b.Context(), patience)
 	defer cancel()
@@ -81,9 +90,9 @@ func coldRestart(b *testing.B, c *lab.Cluster, queue string) time.Duration {
 	must(b, err)
 	confirmation, err := channel.PublishWithDeferredConfirm("", "nowhere", false, false, amqp.Publishing{})
 	must(b, err)
-	_, _, err = channel.Get(queue, false)
-	if must(b, err); !confirmation.Wait() {
-		b.Fatal("no confirm came")
+	_, found, err := channel.Get("backlog", false)
+	if must(b, err); !confirmation.Wait() || !found {
+		b.Fatal("no confirm came, or no message")
 	}
 	return time.Since(began)
 }
@@ -98,8 +107,7 @@ func resync(b *testing.B, c *lab.Cluster) bench.Report {
 
 	ctx, inSync := context.WithCancel(b.Context())
 	defer inSync()
-	options := bench.Defaults()
-	options.URL, options.Dial = urlOf(lab.VIP4.Addr()), c.Client.DialContext
+	options := loadOn(c)
 	options.Publishers, options.Consumers, options.Rate, options.Duration = 1, 1, 1000, time.Hour
 	options.Progress = func(bench.Report) {
 		if rowOf(active, blank).InSync {
@@ -115,7 +123,7 @@ func resync(b *testing.B, c *lab.Cluster) bench.Report {
 // BenchmarkChurn passes 20 GB through one queue while another holds an old backlog.
 func BenchmarkChurn(b *testing.B) {
 	const backlogCount, churnBytes = 1_000_000, 20_000_000_000
-	c := lab.New(b, lab.WithDiskBytes(roomyDiskBytes))
+	c := lab.New(b, lab.WithPlainDisks())
 	waitSettled(c)
 	diskUse := func() (most int64) {
 		for _, node := range c.Nodes {

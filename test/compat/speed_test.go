@@ -3,14 +3,9 @@ package compat
 import (
 	"flag"
 	"fmt"
-	"io/fs"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/warrenmq/warren/broker/bench"
 	"github.com/warrenmq/warren/test/compat/internal/rabbitmq"
@@ -135,21 +130,7 @@ func (c contender) otherWorkloads(b *testing.B, fullRate float64, note func(figu
 	backlog := func(o *bench.Options) { o.Queue, o.Messages, o.Warmup, o.Duration = "backlog", backlogMessages, 0, 0 }
 	c.run(b, func(o *bench.Options) { backlog(o); o.Consumers = 0 })
 	for _, dir := range c.dirs {
-		dropFromCache(dir)
+		lab.DropFromCache(dir)
 	}
 	note(drainRate, c.run(b, func(o *bench.Options) { backlog(o); o.Publishers = 0 }).Deliveries.PerSecond)
-}
-
-func dropFromCache(dir string) {
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return nil //nolint:nilerr // files come and go
-		}
-		if file, err := os.Open(path); err == nil {
-			_ = file.Sync()
-			_ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
-			_ = file.Close()
-		}
-		return nil
-	})
 }

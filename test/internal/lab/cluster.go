@@ -23,7 +23,6 @@ type Option func(*options)
 
 type options struct {
 	nodes                     int
-	diskBytes                 int64
 	ipv6, plainDisks, stopped bool
 	edits                     []func(*Node, Config)
 }
@@ -33,9 +32,6 @@ func WithNodes(count int) Option { return func(o *options) { o.nodes = count } }
 
 // WithIPv6 makes the nodes know each other by their IPv6 addresses.
 func WithIPv6() Option { return func(o *options) { o.ipv6 = true } }
-
-// WithDiskBytes sets the size of each disk, which is otherwise 4 GiB. Only what is written takes room.
-func WithDiskBytes(bytes int64) Option { return func(o *options) { o.diskBytes = bytes } }
 
 // WithPlainDisks puts the data in ordinary directories, where a power-off loses nothing.
 func WithPlainDisks() Option { return func(o *options) { o.plainDisks = true } }
@@ -55,7 +51,7 @@ func WithConfig(edit func(*Node, Config)) Option {
 // or logged a panic or a data race, and on any failure the logs are printed.
 func New(t testing.TB, with ...Option) *Cluster {
 	t.Helper()
-	o := options{nodes: 3, diskBytes: 4 << 30}
+	o := options{nodes: 3}
 	for _, option := range with {
 		option(&o)
 	}

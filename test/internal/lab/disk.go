@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	diskBytes    = 4 << 30
 	loopControl  = "/dev/loop-control"
 	loopMajor    = 7
 	ext4Shutdown = 0x8004587d // EXT4_IOC_SHUTDOWN
@@ -23,23 +24,24 @@ const (
 // It is mounted nowhere: path is a symbolic link to this process's descriptor
 // of the mount. So the mount, the device and the image all end with the process.
 type disk struct {
-	path          string
-	image, device *os.File
-	root          *os.File // nil while the power is off
+	path   string
+	device *os.File
+	root   *os.File // nil while the power is off
 }
 
-func newDisk(path string, bytes int64) (*disk, error) {
+func newDisk(path string) (*disk, error) {
 	image, err := os.Create(path + ".img")
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.Remove(image.Name()), image.Truncate(bytes)); err != nil {
-		return nil, errors.Join(err, image.Close())
+	defer image.Close()
+	if err := errors.Join(os.Remove(image.Name()), image.Truncate(diskBytes)); err != nil {
+		return nil, err
 	}
-	d := &disk{path: path, image: image}
+	d := &disk{path: path}
 	// Another lab may take the free device first.
-	if err := retry(d.attach); err != nil {
-		return nil, errors.Join(fmt.Errorf("attach a loop device: %w", err), image.Close())
+	if err := retry(func() error { return d.attach(image) }); err != nil {
+		return nil, fmt.Errorf("attach a loop device: %w", err)
 	}
 	mkfs := exec.Command("mkfs.ext4", "-q", "-m0", "-E", "nodiscard,lazy_itable_init=1,lazy_journal_init=1", d.device.Name())
 	if output, err := mkfs.CombinedOutput(); err != nil {
@@ -51,7 +53,7 @@ func newDisk(path string, bytes int64) (*disk, error) {
 	return d, nil
 }
 
-func (d *disk) attach() error {
+func (d *disk) attach(image *os.File) error {
 	control, err := os.Open(loopControl)
 	if err != nil {
 		return err
@@ -65,7 +67,7 @@ func (d *disk) attach() error {
 	if err != nil {
 		return err
 	}
-	config := &unix.LoopConfig{Fd: uint32(d.image.Fd()), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}}
+	config := &unix.LoopConfig{Fd: uint32(image.Fd()), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}}
 	if err := unix.IoctlLoopConfigure(int(device.Fd()), config); err != nil {
 		return errors.Join(err, device.Close())
 	}
@@ -142,5 +144,5 @@ func (d *disk) control(request uint, argument int) error {
 }
 
 func (d *disk) close() error {
-	return errors.Join(d.powerOff(), d.device.Close(), d.image.Close())
+	return errors.Join(d.powerOff(), d.device.Close())
 }

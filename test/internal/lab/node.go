@@ -55,7 +55,7 @@ func (n *Node) install(cookie string, o options) {
 	n.t.Helper()
 	if !o.plainDisks {
 		var err error
-		n.disk, err = newDisk(filepath.Dir(n.DataDir), o.diskBytes)
+		n.disk, err = newDisk(filepath.Dir(n.DataDir))
 		must(n.t, "make the disk of "+n.Name, err)
 	}
 	n.makeDataDir()

@@ -53,9 +53,17 @@ func (n *Node) DiskUse(part string) (bytes int64) {
 	return bytes
 }
 
-// ForgetCache has the disk of a node that is powered off read from the machine's own disk next time.
-func (n *Node) ForgetCache() {
-	n.t.Helper()
-	must(n.t, "sync the image", n.disk.image.Sync())
-	must(n.t, "drop the image from the cache", unix.Fadvise(int(n.disk.image.Fd()), 0, 0, unix.FADV_DONTNEED))
+// DropFromCache has the files in a directory read from the disk next time.
+func DropFromCache(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return nil //nolint:nilerr // files come and go
+		}
+		if file, err := os.Open(path); err == nil {
+			_ = file.Sync()
+			_ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
+			_ = file.Close()
+		}
+		return nil
+	})
 }
