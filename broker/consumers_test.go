@@ -108,7 +108,7 @@ func TestAnAckThatNeverComesClosesTheChannel(t *testing.T) {
 		"later policy":      {policy: admin.Table{"consumer-timeout": 30}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			n := newNode(t, "n1")
+			n := newNode(t)
 			n.broker = broker.New(n.volume, broker.Config{ScratchDir: t.TempDir(), ConsumerTimeout: arrange.config})
 			n.lead(1)
 			c := n.client()

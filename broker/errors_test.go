@@ -136,7 +136,7 @@ func TestBadContent(t *testing.T) {
 }
 
 func TestLogin(t *testing.T) {
-	n := newNode(t, "n1")
+	n := newNode(t)
 	n.writer = must(n.volume.Lead(t.Context(), replicate.Record{Epoch: 1, Primary: n.self, InSync: replicate.Set{n.self}, MinCopies: 1}))
 	_, err := broker.New(n.volume, broker.Config{DefaultUser: "app", ScratchDir: t.TempDir()}).Activate(t.Context(), n.writer)
 	equal(t, "a user with no password is refused", strings.Contains(fmt.Sprint(err), "default_pass"), true)
@@ -169,7 +169,7 @@ func (l remote) Accept() (net.Conn, error) {
 func (remoteConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)} }
 
 func TestGuestIsRefusedFromOtherHosts(t *testing.T) {
-	n := newNode(t, "n1")
+	n := newNode(t)
 	n.wrap = func(l net.Listener) net.Listener { return remote{l} }
 	n.lead(1)
 	if _, err := amqp.Dial("amqp://guest:guest@" + n.address); !errors.Is(err, amqp.ErrCredentials) {

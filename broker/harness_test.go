@@ -94,7 +94,7 @@ type traits struct {
 
 const crampedStepBytes = 64 << 10
 
-func newNode(t testing.TB, name string) *node { return newNodeWith(t, name, traits{}) }
+func newNode(t testing.TB) *node { return newNodeWith(t, "n1", traits{}) }
 
 func newNodeWith(t testing.TB, name string, traits traits) *node {
 	n := &node{t: t, dir: t.TempDir(), self: replicate.Member{Node: name, Disk: name}, traits: traits}
@@ -105,7 +105,7 @@ func newNodeWith(t testing.TB, name string, traits traits) *node {
 
 // start returns a node that serves alone.
 func start(t testing.TB) *node {
-	n := newNode(t, "n1")
+	n := newNode(t)
 	n.lead(1)
 	return n
 }

@@ -117,7 +117,7 @@ func (c balancedConn) ProxyAddr() net.Addr { return &net.TCPAddr{IP: c.balancer}
 
 func TestGuestBehindABalancerNeedsThatOnLoopbackToo(t *testing.T) {
 	for balancer, allowed := range map[string]bool{"127.0.0.1": true, "192.0.2.1": false} {
-		n := newNode(t, "n1")
+		n := newNode(t)
 		n.wrap = func(l net.Listener) net.Listener { return balanced{l, net.ParseIP(balancer)} }
 		n.lead(1)
 		equal(t, "guest through "+balancer, errorOf(operate(n).tryLogIn("guest", "guest", "/")) == nil, allowed)

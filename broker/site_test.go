@@ -25,7 +25,7 @@ func operate(n *node) site { return site{n, n.service.Admin()} }
 
 // configured returns a node that has yet to lead.
 func configured(t testing.TB, cfg broker.Config) *node {
-	n := newNode(t, "n1")
+	n := newNode(t)
 	cfg.ScratchDir, cfg.Node = filepath.Join(n.dir, "scratch"), "n1"
 	n.broker = broker.New(n.volume, cfg)
 	return n

@@ -88,7 +88,7 @@ func (c *consumer) ack() {
 
 func (c *consumer) endBatch() error {
 	now := c.now()
-	c.meter.Lock()
+	c.tallying.Lock()
 	for _, sentAt := range c.arrived {
 		if sentAt == untimed {
 			c.count++
@@ -96,7 +96,7 @@ func (c *consumer) endBatch() error {
 			c.record(now - sentAt)
 		}
 	}
-	c.meter.Unlock()
+	c.tallying.Unlock()
 	err := c.flush()
 	c.settled(&c.unreceived, len(c.arrived))
 	c.arrived = c.arrived[:0]

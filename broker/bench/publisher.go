@@ -141,7 +141,7 @@ func (p *publisher) settle(tag uint64, multiple, accepted bool) {
 		settled = settled[len(settled)-1:]
 	}
 	now, before := p.now(), p.unconfirmed
-	p.meter.Lock()
+	p.tallying.Lock()
 	for i, at := range settled {
 		if at == confirmed {
 			continue
@@ -152,7 +152,7 @@ func (p *publisher) settle(tag uint64, multiple, accepted bool) {
 			p.refused++
 		}
 	}
-	p.meter.Unlock()
+	p.tallying.Unlock()
 	done := slices.IndexFunc(p.sentAt, func(at time.Duration) bool { return at != confirmed })
 	if done < 0 {
 		done = len(p.sentAt)

@@ -70,13 +70,13 @@ func (t *tally) flow(over time.Duration) Flow {
 
 // meter is one connection's tally since it was last taken.
 type meter struct {
-	sync.Mutex
+	tallying sync.Mutex
 	tally
 }
 
 func (m *meter) take() (taken tally) {
-	m.Lock()
-	defer m.Unlock()
+	m.tallying.Lock()
+	defer m.tallying.Unlock()
 	taken, m.tally = m.tally, tally{}
 	return taken
 }
