@@ -15,13 +15,17 @@ build:
 demo: build
 	bin/warrend demo
 
+WHOLE := ./vip/... ./cmd/... ./test/...
+PARTS = $(filter-out $(shell go list $(WHOLE)),$(shell go list ./...))
 SIMULATIONS := ./replicate/internal/sim ./broker/internal/sweep
 
-# Packages run one at a time, because the lab's time-outs are real ones.
-# The summary names each skipped test, and what it lacked. Under the race
-# detector the simulations try only a few seeds, so they run once more without it.
+# The packages that start daemons run one at a time, because their time-outs are real ones.
+# Each summary names the skipped tests, and what they lacked. Under the race detector
+# the simulations try only a few seeds, so they run once more without it.
 test:
-	$(GOTESTSUM) --format pkgname -- $(RACE) -p 1 -count 1 -timeout 20m ./...
+	mkdir -p bin
+	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-parts.json -- $(RACE) -count 1 $(PARTS)
+	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-whole.json -- $(RACE) -p 1 -count 1 -timeout 20m $(WHOLE)
 	$(if $(RACE),go test -count 1 $(SIMULATIONS))
 
 # It needs root, Node 20, npm and the network.
