@@ -63,7 +63,7 @@ bench:
 bench-failover:
 	go test ./test -run '^$$' -bench Failover -benchtime 10x -timeout 30m
 
-# The storage tables there. It also needs 20 GB of free disk, and about 20 minutes.
+# The storage tables there. It also needs 20 GB of free disk, and about half an hour.
 bench-storage:
 	go test ./test -run '^$$' -bench 'Backlog|Churn|DiskFault' -benchtime 1x -timeout 2h
 	go test ./test -run PowerLossOnEveryNode -power-losses 50 -v -count 1 -timeout 30m
