@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -101,8 +100,7 @@ func (a *agent) setLimits(ctx context.Context, limits control.Limits, everywhere
 	failures := make([]error, len(peers))
 	var calls sync.WaitGroup
 	for i, peer := range peers {
-		client := control.NewClient(func(ctx context.Context) (net.Conn, error) { return a.mesh.DialCommands(ctx, peer) })
-		calls.Go(func() { failures[i] = client.Call(ctx, http.MethodPut, control.LimitsRoute, limits, nil) })
+		calls.Go(func() { failures[i] = a.ask(ctx, peer, http.MethodPut, control.LimitsRoute, limits, nil) })
 	}
 	calls.Wait()
 	for i, peer := range peers {
