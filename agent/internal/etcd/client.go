@@ -11,6 +11,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/namespace"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -20,6 +21,10 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/replicate"
 )
+
+// embeddedPrefix is put before every key in the embedded etcd. The rest of this
+// package names keys without it, as in "home/record".
+const embeddedPrefix = "/warren/"
 
 // A pace says how long a try has before the next endpoint is asked as well. A
 // request that was forwarded to a dead leader hangs for seconds.
@@ -65,6 +70,7 @@ func Dial(charter *gossip.Charter, urls []string, security *tls.Config, timeout 
 			c.Close()
 			return nil, fmt.Errorf("etcd endpoint %s: %w", url, err)
 		}
+		endpoint.KV, endpoint.Watcher = namespace.NewKV(endpoint.KV, embeddedPrefix), namespace.NewWatcher(endpoint.Watcher, embeddedPrefix)
 		c.endpoints = append(c.endpoints, endpoint)
 	}
 	return c, nil

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	homePrefix = "/warren/home/"
+	homePrefix = "home/"
 	recordKey  = homePrefix + "record"
 	// serialKey repeats the record's cluster and serial, since etcd compares whole values only.
 	serialKey = homePrefix + "serial"
