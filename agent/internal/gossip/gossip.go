@@ -39,6 +39,7 @@ type Report struct {
 	DiskTrouble string `json:"disk_trouble,omitempty"`
 	// Full is set from when its disk has filled up until there is room again.
 	Full bool `json:"full,omitempty"`
+	Service
 
 	// Record is the newest that the node has seen. Trust and Successor are about its epoch.
 	Record replicate.Record `json:"record"`
