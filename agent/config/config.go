@@ -34,6 +34,7 @@ type Config struct {
 	Nodes     map[string]string
 	Listeners Listeners
 	VIP       VIP
+	Etcd      Etcd
 	Ports     Ports
 	Timeouts  Timeouts
 

@@ -107,6 +107,7 @@ func load(path string, m machine) (*Config, error) {
 	if c.TLS.CertFile != "" && c.lines["listeners.ssl"] == 0 {
 		c.Listeners.SSL = []string{":5671"}
 	}
+	c.Etcd.fillDefaults()
 	if err := c.check(); err != nil {
 		return nil, err
 	}

@@ -129,7 +129,7 @@ func (c *Config) syntaxProblem(text []byte, table string, err error) error {
 	switch s, known := settingFor(key); {
 	case !known && belongsAtTop(key) && !strings.HasPrefix(key, "default_"):
 		err = errors.New(`not valid TOML; put the value in quotes, as key = "value"`)
-	case key == "default_pass":
+	case key == "default_pass" || key == "etcd.password":
 		err = fmt.Errorf(`not valid TOML; write it as %s, in single quotes if it holds \ or "`, s.example(key))
 	case known && !strings.HasPrefix(key, nodePrefix):
 		err = fmt.Errorf("not valid TOML (%s); write it as %s", detail, s.example(key))

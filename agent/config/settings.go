@@ -14,7 +14,7 @@ import (
 
 const nodePrefix = "nodes."
 
-var tables = []string{"nodes", "listeners", "ssl_options", "vip", "ports", "timeouts"}
+var tables = []string{"nodes", "listeners", "ssl_options", "vip", "etcd", "ports", "timeouts"}
 
 // setting is one key that the file may hold.
 type setting struct {
@@ -65,6 +65,14 @@ var settings = map[string]setting{
 		return err
 	}},
 	"vip.interface": field(`"eth0"`, readInterface, func(c *Config) *string { return &c.VIP.Interface }),
+
+	"etcd.endpoints":  field(`["https://10.77.0.31:2379"]`, readEtcdEndpoints, func(c *Config) *[]string { return &c.Etcd.Endpoints }),
+	"etcd.prefix":     field(`"/warren/orders/"`, readEtcdPrefix, func(c *Config) *string { return &c.Etcd.Prefix }),
+	"etcd.cacertfile": pathField(`"/etc/warren/etcd-ca.pem"`, func(c *Config) *string { return &c.Etcd.CACertFile }),
+	"etcd.certfile":   pathField(`"/etc/warren/etcd.pem"`, func(c *Config) *string { return &c.Etcd.CertFile }),
+	"etcd.keyfile":    pathField(`"/etc/warren/etcd.key"`, func(c *Config) *string { return &c.Etcd.KeyFile }),
+	"etcd.user":       field(`"warren"`, readCredential, func(c *Config) *string { return &c.Etcd.User }),
+	"etcd.password":   field(`"..."`, readCredential, func(c *Config) *string { return &c.Etcd.Password }),
 
 	"ports.peer":        field("25672", readPort, func(c *Config) *uint16 { return &c.Ports.Peer }),
 	"ports.etcd_client": field("25679", readPort, func(c *Config) *uint16 { return &c.Ports.EtcdClient }),

@@ -16,6 +16,9 @@ type Charter struct {
 	Generation Generation `json:"generation"`
 	// Refounded counts the etcds that this generation has replaced, by rule 9.
 	Refounded uint64 `json:"refounded"`
+	// Prefix is where the cluster's keys are in an external etcd. It never changes,
+	// and is empty if the nodes run their own.
+	Prefix string `json:"prefix,omitempty"`
 	// Founders are this etcd's first members.
 	Founders replicate.Set `json:"founders"`
 	// First stands for the home volume's record until a swap stores one.
@@ -39,6 +42,9 @@ func (c *Charter) Etcd() string {
 	}
 	return fmt.Sprintf("%s-%d%s-%d", c.Cluster, c.Generation.Number, c.Generation.ID, c.Refounded)
 }
+
+// External reports whether the nodes run no etcd of their own.
+func (c *Charter) External() bool { return c != nil && c.Prefix != "" }
 
 // Follows reports whether c is a later charter than another of the same cluster.
 func (c *Charter) Follows(other *Charter) bool {
