@@ -76,9 +76,38 @@ func (a *agent) reportEtcdData(bare bool) {
 // renewal is how often the lease and the floating addresses are renewed.
 func (a *agent) renewal() time.Duration { return a.cfg.Timeouts.Silence / 2 }
 
+// calmInterval is how often etcd is asked while the heartbeats show that all is well.
+const calmInterval = 2 * time.Second
+
+// isCalm reports whether every node is heard and backs the active, so that nothing waits on etcd's word.
+func isCalm(view gossip.View) bool {
+	active, served := view.Active()
+	_, restless := view.Find(func(r gossip.Report) bool {
+		backs := r.Member == active.Member || r.Trust == gossip.Trusts
+		return !backs || r.Record.Serial != active.Record.Serial || r.DiskTrouble != "" || r.Doubt != ""
+	})
+	return served && !restless && view.InTouch() == view.Nodes()
+}
+
 // watchEtcd keeps reading the record. On the active it also renews the lease.
 func (a *agent) watchEtcd(ctx context.Context) {
+	var renewedAt time.Time
+	renew := func(snapshot etcd.Snapshot) (err error) {
+		if snapshot.Ours && a.current().report.Claims == snapshot.Record.Epoch {
+			began := time.Now()
+			if err = a.etcd.Renew(ctx, snapshot, a.cfg.Timeouts.Lease); err == nil {
+				renewedAt = began
+			}
+		}
+		return err
+	}
 	every(ctx, a.renewal(), func() {
+		s, slack := a.current(), a.renewal()/2
+		if time.Since(s.askedAt) < calmInterval-slack && s.snapshot.Lease != 0 && isCalm(a.view()) {
+			if time.Since(renewedAt) < a.cfg.Timeouts.Lease/4-slack || renew(s.snapshot) == nil {
+				return
+			}
+		}
 		knew, askedAt := a.current().report, time.Now()
 		snapshot, err := a.etcd.Read(ctx)
 		if err != nil {
@@ -89,9 +118,7 @@ func (a *agent) watchEtcd(ctx context.Context) {
 			return
 		}
 		a.sawEtcd(snapshot, askedAt)
-		if snapshot.Ours && a.current().report.Claims == snapshot.Record.Epoch {
-			_ = a.etcd.Renew(ctx, snapshot, a.cfg.Timeouts.Lease) // the next turn tries again
-		}
+		_ = renew(snapshot) // the next turn tries again
 	})
 }
 
@@ -111,7 +138,12 @@ func (a *agent) etcdAnswers(s state) bool { return time.Since(s.askedAt) < a.cfg
 // tendEtcd keeps etcd's leader off the active, so that one failure does not
 // cost an election there and a takeover here, one after the other.
 func (a *agent) tendEtcd(ctx context.Context) {
+	var tendedAt time.Time
 	every(ctx, a.renewal(), func() {
+		if time.Since(tendedAt) < calmInterval-a.renewal()/2 && etcdIsSettled(a.view()) && a.current().etcdTrouble == nil {
+			return
+		}
+		tendedAt = time.Now()
 		member := a.etcd.Tend(ctx)
 		a.update(func(s *state) {
 			if s.report.Etcd = member; member.ID != 0 {
@@ -130,4 +162,17 @@ func (a *agent) tendEtcd(ctx context.Context) {
 			}
 		}
 	})
+}
+
+// etcdIsSettled reports whether every node has its vote, and one leads that need not pass that on.
+func etcdIsSettled(view gossip.View) bool {
+	leaders := 0
+	for report := range view.Current {
+		if report.Etcd.ID == 0 || report.Etcd.Leads && report.Role == control.RoleActive && view.Nodes() > 1 {
+			return false
+		} else if report.Etcd.Leads {
+			leaders++
+		}
+	}
+	return leaders == 1 && isCalm(view)
 }

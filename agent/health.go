@@ -23,12 +23,18 @@ func (a *agent) watchHealth(ctx context.Context) {
 	var checks sync.WaitGroup
 	for _, check := range []func(){a.alarms.CheckMemory, a.alarms.CheckDisk} {
 		checks.Go(func() {
+			var reported []string
 			every(ctx, alarm.Interval, func() {
 				check()
-				a.reportHealth()
+				if _, raised := a.alarms.Raised(); !slices.Equal(raised, reported) {
+					reported = raised
+					a.reportHealth()
+				}
 			})
 		})
 	}
+	checks.Go(func() { every(ctx, storeInterval, a.reportHealth) })
+	every(ctx, alarm.Interval, a.passOnAlarm)
 	checks.Wait()
 }
 

@@ -18,21 +18,26 @@ const warningDelay = time.Second
 
 // keepReporting is the heartbeat. It also logs each reason and warning that lasts.
 func (a *agent) keepReporting(ctx context.Context) {
-	var reasons, warnings lasting
+	defer background(a.logWarnings)()
+	var reasons lasting
 	every(ctx, a.cfg.Timeouts.Heartbeat, func() {
 		a.reportVolume()
-		a.mu.Lock()
-		a.mesh.Publish(a.state.report)
-		a.mu.Unlock()
+		a.mesh.Beat()
 
 		if others := a.mesh.Outvoted(); others != nil {
 			a.fail(a.cookieProblem(others))
 		}
-		view := a.view()
-		for _, reason := range reasons.observe(a.cfg.Timeouts.Heartbeat/2, view.Self.Reason) {
-			a.Log.Info(reason, "role", view.Self.Role, "epoch", view.Self.Record.Epoch)
+		own := a.current().report
+		for _, reason := range reasons.observe(a.cfg.Timeouts.Heartbeat/2, own.Reason) {
+			a.Log.Info(reason, "role", own.Role, "epoch", own.Record.Epoch)
 		}
-		for _, warning := range warnings.observe(warningDelay, a.warnings(view)...) {
+	})
+}
+
+func (a *agent) logWarnings(ctx context.Context) {
+	var warnings lasting
+	every(ctx, warningDelay/2, func() {
+		for _, warning := range warnings.observe(warningDelay*3/4, a.warnings(a.view())...) {
 			a.Log.Warn(warning)
 		}
 	})

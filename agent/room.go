@@ -27,8 +27,13 @@ func (a *agent) watchRoom(ctx context.Context) {
 	})
 	stayedAt := time.Now()
 	every(ctx, alarm.Interval, func() {
+		full := a.alarms.Full()
+		if !full && !a.current().report.Full {
+			stayedAt = time.Now()
+			return
+		}
 		view := a.view()
-		view.Self.Full = a.alarms.Full()
+		view.Self.Full = full
 		var trouble error
 		if !alarm.Withdraws(view) {
 			stayedAt = time.Now()

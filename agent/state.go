@@ -126,16 +126,17 @@ func (a *agent) view() gossip.View {
 // await checks the view after each change, and at intervals for what time alone
 // changes. It reports whether the condition came true before ctx ended.
 func (a *agent) await(ctx context.Context, condition func(gossip.View) bool) bool {
-	ticker := time.NewTicker(a.cfg.Timeouts.Heartbeat / 2)
-	defer ticker.Stop()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	for ctx.Err() == nil {
 		changed := a.changes.next()
 		if condition(a.view()) {
 			return true
 		}
+		timer.Reset(untilTick(a.cfg.Timeouts.Heartbeat))
 		select {
 		case <-changed:
-		case <-ticker.C:
+		case <-timer.C:
 		case <-ctx.Done():
 		}
 	}
@@ -163,18 +164,5 @@ func (c *changes) announce() {
 	if c.signal != nil {
 		close(c.signal)
 		c.signal = nil
-	}
-}
-
-// every calls task now and then at intervals, until ctx ends.
-func every(ctx context.Context, interval time.Duration, task func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		task()
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-		}
 	}
 }

@@ -135,7 +135,7 @@ func open(dir disk.Dir, cfg Config) (*Volume, error) {
 	v.SetMinCopies(cfg.MinCopies) // the first step, which also publishes what was found
 	v.workers.Go(v.storeWrites)
 	v.workers.Go(v.tidy)
-	v.workers.Go(func() { v.tick(v.timing.Heartbeat / 2) })
+	v.workers.Go(v.tick)
 	return v, nil
 }
 
@@ -183,18 +183,4 @@ func (v *Volume) SetMinCopies(wish int) {
 func (v *Volume) WaitCommit(ctx context.Context, after uint64) (uint64, error) {
 	err := v.waitUntil(ctx, v.life, func() bool { return v.progress.Committed > after })
 	return v.committed.Load(), err
-}
-
-// tick counts only the ticks that it was awake for.
-func (v *Volume) tick(interval time.Duration) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			v.step(func(m *protocol.Machine) { m.Tick(interval) })
-		case <-v.life.Done():
-			return
-		}
-	}
 }

@@ -78,7 +78,7 @@ func load(path string, m machine) (*Config, error) {
 			Lease:         2 * time.Second,
 			RestartWait:   30 * time.Second,
 			Handover:      5 * time.Second,
-			EtcdHeartbeat: 50 * time.Millisecond,
+			EtcdHeartbeat: 100 * time.Millisecond,
 			EtcdElection:  500 * time.Millisecond,
 		},
 	}

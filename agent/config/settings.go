@@ -84,7 +84,7 @@ var settings = map[string]setting{
 	"timeouts.lease":          timeout(`"2s"`, func(t *Timeouts) *time.Duration { return &t.Lease }),
 	"timeouts.restart_wait":   timeout(`"30s"`, func(t *Timeouts) *time.Duration { return &t.RestartWait }),
 	"timeouts.handover":       timeout(`"5s"`, func(t *Timeouts) *time.Duration { return &t.Handover }),
-	"timeouts.etcd_heartbeat": timeout(`"50ms"`, func(t *Timeouts) *time.Duration { return &t.EtcdHeartbeat }),
+	"timeouts.etcd_heartbeat": timeout(`"100ms"`, func(t *Timeouts) *time.Duration { return &t.EtcdHeartbeat }),
 	"timeouts.etcd_election":  timeout(`"500ms"`, func(t *Timeouts) *time.Duration { return &t.EtcdElection }),
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -60,6 +61,7 @@ func URL(hostPort string) string { return urls(hostPort)[0].String() }
 func RunChild(in io.Reader, out io.Writer) error {
 	// A terminal or systemd signals the whole group, but the parent needs etcd to hand over.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	runtime.GOMAXPROCS(1) // it has next to nothing to do, and each further thread costs wake-ups
 	var l launch
 	if err := json.NewDecoder(in).Decode(&l); err != nil {
 		return fmt.Errorf("this command is for warrend's own use: %w", err)
@@ -128,6 +130,7 @@ func (l launch) config() *embed.Config {
 	}
 	cfg.PeerTLSInfo, cfg.ClientTLSInfo, cfg.TlsMinVersion = security, security, "TLS1.3"
 	cfg.EnableGRPCGateway = false
+	cfg.BackendBatchInterval = time.Second // a write is safe in the log long before it reaches the database
 
 	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModeRevision, "1000"
 	cfg.LogLevel, cfg.LogOutputs = "warn", []string{filepath.Join(l.Dir, logName)}

@@ -102,7 +102,7 @@ func (s *Supervisor) runOnce(ctx context.Context) error {
 	}
 	var stderr firstBytes
 	child.Stderr, child.Cancel, child.WaitDelay = &stderr, stdin.Close, 2*stopGrace
-	if err := child.Start(); err != nil {
+	if err := startDrowsy(child); err != nil {
 		return err
 	}
 

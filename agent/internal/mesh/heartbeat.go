@@ -2,11 +2,14 @@ package mesh
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"math"
 	"time"
 
+	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/clients"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/pki"
@@ -21,7 +24,8 @@ const (
 
 // beat is one line of JSON. A node dials each peer and reads that peer's beats.
 type beat struct {
-	gossip.Report
+	// Report is left out unless it is new to the connection.
+	Report *gossip.Report `json:"report,omitempty"`
 	// Stamp is the sender's clock. Echo is the last Stamp that it had from the
 	// reader, so the reader can date the report without comparing clocks.
 	Stamp   int64           `json:"stamp"`
@@ -34,9 +38,13 @@ func (m *Mesh) reportTo(ctx context.Context, conn *tls.Conn) {
 	reader := m.peer(pki.PeerName(conn))
 	encoder := json.NewEncoder(conn)
 	var feed clients.Feed
-	for {
+	for sent := uint64(math.MaxUint64); ; {
+		began := time.Now()
 		m.mu.Lock()
-		next, news := beat{Report: m.own, Stamp: m.born.UnixNano() + int64(time.Since(m.born))}, m.news
+		next, news := beat{Stamp: m.born.UnixNano() + int64(began.Sub(m.born))}, m.news
+		if sent != m.edition {
+			next.Report, sent = new(m.own), m.edition
+		}
 		if reader != nil {
 			next.Echo = reader.stamp
 		}
@@ -45,9 +53,9 @@ func (m *Mesh) reportTo(ctx context.Context, conn *tls.Conn) {
 		if encoder.Encode(next) != nil {
 			return
 		}
-		time.Sleep(minBeatGap)
 		select {
 		case <-news:
+			time.Sleep(minBeatGap - time.Since(began))
 		case <-ctx.Done():
 			return
 		}
@@ -66,36 +74,47 @@ func (m *Mesh) listenTo(ctx context.Context, p *peer) bool {
 
 	lines := bufio.NewScanner(conn)
 	lines.Buffer(nil, maxBeatBytes)
+	silence := time.AfterFunc(m.cfg.Silence, m.cfg.Changed) // which outlasts a connection that breaks
+	var report *gossip.Report
 	// A fresh connection recovers from a partition sooner than TCP's back-off does.
 	for conn.SetReadDeadline(time.Now().Add(2*m.cfg.Silence)) == nil && lines.Scan() {
 		var next beat
 		if json.Unmarshal(lines.Bytes(), &next) != nil {
 			return false
 		}
-		if m.heard(p, next) && next.Clients != nil {
+		if report = cmp.Or(next.Report, report); report == nil {
+			return false
+		}
+		accepted, news := m.heard(p, *report, next)
+		silence.Reset(m.cfg.Silence)
+		if accepted && next.Clients != nil {
 			m.Clients.Apply(*next.Clients)
 		}
-		m.cfg.Changed()
+		if news || next.Report != nil {
+			m.cfg.Changed()
+		}
 	}
 	return true
 }
 
-func (m *Mesh) heard(p *peer, b beat) (accepted bool) {
+// heard says that a beat is news if it ends a silence, or may be the echo that a new active waits for.
+func (m *Mesh) heard(p *peer, report gossip.Report, b beat) (accepted, news bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	news = time.Since(p.heardAt) >= m.cfg.Silence || m.own.Role == control.RolePromoting
 	m.everAccepted, p.refusing, p.trouble, p.foreign = true, false, nil, nil
-	if ours, theirs := m.own.Charter, b.Charter; ours != nil && theirs != nil && ours.Cluster != theirs.Cluster {
+	if ours, theirs := m.own.Charter, report.Charter; ours != nil && theirs != nil && ours.Cluster != theirs.Cluster {
 		p.trouble, p.report, p.heardAt = errOtherCluster, gossip.Report{}, time.Time{}
-		return false
+		return false, news
 	} else if ours != nil && theirs != nil && ours.Generation != theirs.Generation {
 		p.foreign, p.report, p.heardAt = &theirs.Generation, gossip.Report{}, time.Time{}
-		return false
+		return false, news
 	}
-	p.report, p.stamp, p.heardAt = b.Report, b.Stamp, time.Now()
+	p.report, p.stamp, p.heardAt = report, b.Stamp, time.Now()
 	// An echo from outside this process's life is of an earlier process.
 	p.echoedAt = time.Time{}
 	if age := time.Duration(b.Echo - m.born.UnixNano()); age >= 0 && age <= time.Since(m.born) {
 		p.echoedAt = m.born.Add(age)
 	}
-	return true
+	return true, news
 }

@@ -34,9 +34,9 @@ type Config struct {
 	// Peers gives every other node's host and port.
 	Peers       map[string]string
 	Credentials *pki.Credentials
-	// Heartbeat is how often Publish is called at least.
+	// Heartbeat is how often Beat is called at least.
 	Heartbeat, Silence time.Duration
-	// Changed is called when a peer has reported or has become unreachable.
+	// Changed is called when a peer has news, or has fallen silent or become unreachable.
 	Changed func()
 }
 
@@ -50,6 +50,8 @@ type Mesh struct {
 	mu    sync.Mutex
 	own   gossip.Report
 	peers []*peer
+	// edition counts the reports that have replaced the first.
+	edition uint64
 	// news is closed and replaced when there is something to send.
 	news chan struct{}
 	// publishedAt and awakeSince notice a pause of this process, during which
@@ -103,12 +105,20 @@ func (m *Mesh) Run(ctx context.Context, listener net.Listener, commands http.Han
 	return err
 }
 
-// Publish sends a report to every peer. It is this node's heartbeat: if the
-// caller hangs, the node falls silent.
+// Publish sends a new report to every peer.
 func (m *Mesh) Publish(own gossip.Report) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.own, m.publishedAt = own, m.awakeNow()
+	m.edition++
+	m.announce()
+}
+
+// Beat tells every peer that the last report still holds. If its caller hangs, the node falls silent.
+func (m *Mesh) Beat() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.publishedAt = m.awakeNow()
 	m.announce()
 }
 
