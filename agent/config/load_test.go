@@ -228,7 +228,7 @@ func TestMistakes(t *testing.T) {
 		{"timeouts.heartbeat = '200ms'", ":1: timeouts.heartbeat: silence (500ms) must last at least 3 heartbeats; raise silence to 600ms"},
 		{"timeouts.lease = '1500ms'", `must be whole seconds; write it as lease = "2s"`},
 		{"timeouts.silence = '2s'", ":1: timeouts.silence: lease (2s) must be longer than silence; raise lease to 3s"},
-		{"timeouts.etcd_election = '249ms'", "raise etcd_election to 250ms"},
+		{"timeouts.etcd_election = '499ms'", "raise etcd_election to 500ms"},
 		{"timeouts.etcd_election = '51s'", "is longer than etcd allows"},
 	} {
 		path := save(t, "w.toml", test.file)
