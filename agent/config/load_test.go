@@ -116,7 +116,7 @@ func TestNoFileIsALoneNode(t *testing.T) {
 		Listeners: Listeners{TCP: []string{":5672"}},
 		Ports:     Ports{25672, 25679, 25680},
 		Storage:   Storage{1, 64 << 20, 16 << 20, 24 * time.Hour},
-		Timeouts:  Timeouts{100 * ms, 500 * ms, 2000 * ms, 2000 * ms, 30000 * ms, 5000 * ms, 50 * ms, 500 * ms},
+		Timeouts:  Timeouts{100 * ms, 500 * ms, 2000 * ms, 2000 * ms, 30000 * ms, 5000 * ms, 100 * ms, 500 * ms},
 
 		MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20},
 	}
