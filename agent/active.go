@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
@@ -26,6 +27,8 @@ type term struct {
 	writer    *replicate.Writer
 	service   *broker.Service
 	listeners []clientListener
+	// setConfirmedAt is the latest time after which the in-sync set still followed this epoch.
+	setConfirmedAt atomic.Pointer[time.Time]
 }
 
 // lead is the active role. It lasts until this node hands over or stands down.
@@ -44,6 +47,7 @@ func (a *agent) lead(ctx context.Context, won victory) {
 		t.standDown(err)
 		return
 	}
+	defer background(t.askSet)()
 	switch successor, err := t.serve(); {
 	case err == nil:
 		t.handOver(successor)

@@ -112,6 +112,9 @@ func (a *agent) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if err := a.checkEtcdFiles(); err != nil {
+		return err
+	}
 	if a.dir, err = a.openDataDir(); err != nil {
 		return err
 	}
@@ -180,7 +183,11 @@ func (a *agent) runMember(ctx context.Context) (err error) {
 		return err
 	}
 	defer a.etcd.Close()
-	stopEtcd := sync.OnceFunc(background(a.etcdSupervisor(credentials).Run, a.watchEtcd, a.tendEtcd, a.obeyForcings))
+	tasks := []func(context.Context){a.watchEtcd, a.obeyForcings}
+	if !identity.Charter.External() {
+		tasks = append(tasks, a.etcdSupervisor(credentials).Run, a.tendEtcd, a.keepEtcdSmall)
+	}
+	stopEtcd := sync.OnceFunc(background(tasks...))
 	defer stopEtcd()
 
 	return a.keepCopy(ctx, identity, func() {

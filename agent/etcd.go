@@ -18,6 +18,9 @@ import (
 const etcdRoomBytes = 256 << 20
 
 func (a *agent) dialEtcd(charter *gossip.Charter) (*etcd.Client, error) {
+	if charter.External() {
+		return etcd.DialExternal(charter, a.cfg.Etcd, a.cfg.Timeouts.Lease)
+	}
 	var urls []string
 	for _, name := range append([]string{a.cfg.Node}, a.peerNames()...) {
 		urls = append(urls, etcd.URL(a.address(name, a.cfg.Ports.EtcdClient)))
@@ -110,7 +113,7 @@ func (a *agent) watchEtcd(ctx context.Context) {
 		}
 		knew, askedAt := a.current().report, time.Now()
 		snapshot, err := a.etcd.Read(ctx)
-		if err != nil {
+		if a.noteEtcdAnswer(ctx, err); err != nil {
 			return
 		}
 		if doubt := election.Behind(snapshot.Record, knew); doubt != "" {

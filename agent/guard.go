@@ -44,9 +44,12 @@ func (t *term) guard(ctx context.Context) {
 	})
 }
 
-// confirmedAt is the latest time after which a majority or etcd still knew of no later epoch.
+// confirmedAt is the latest time after which a majority, etcd or the in-sync set still knew of no later epoch.
 func (t *term) confirmedAt() time.Time {
 	at := t.mesh.ConfirmedAt(t.record.Epoch)
+	if set := t.setConfirmedAt.Load(); set != nil && set.After(at) {
+		at = *set
+	}
 	if s := t.current(); s.snapshot.Record.Epoch == t.record.Epoch && s.askedAt.After(at) {
 		return s.askedAt
 	}

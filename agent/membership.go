@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -24,12 +25,12 @@ func (a *agent) sharedSettings() map[string]string {
 	for _, name := range a.nodeNames() {
 		nodes = append(nodes, fmt.Sprintf("%s = %q", name, a.cfg.Nodes[name]))
 	}
-	return map[string]string{
+	return a.withEtcdSettings(map[string]string{
 		"nodes":             "{" + strings.Join(nodes, ", ") + "}",
 		"ports.etcd_peer":   strconv.Itoa(int(a.cfg.Ports.EtcdPeer)),
 		"ports.etcd_client": strconv.Itoa(int(a.cfg.Ports.EtcdClient)),
 		"vip.addresses":     fmt.Sprint(slices.SortedFunc(slices.Values(a.cfg.VIP.Addresses), netip.Prefix.Compare)),
-	}
+	})
 }
 
 // checkMembership compares the config with what the cluster was founded with.
@@ -62,11 +63,11 @@ func (a *agent) joinCluster(ctx context.Context) error {
 	}
 
 	charter := &gossip.Charter{
-		Cluster: rand.Text(), Generation: gossip.Generation{Number: 1}, Founders: founding.Founders,
+		Cluster: rand.Text(), Generation: gossip.Generation{Number: 1}, Prefix: a.cfg.Etcd.Prefix, Founders: founding.Founders,
 		First: replicate.Record{InSync: founding.Founders, MinCopies: a.cfg.Storage.MinCopies},
 	}
 	if member := founding.Join; member != nil {
-		if err := a.checkMembership(member.Settings); err != nil {
+		if err := cmp.Or(a.checkEtcdChoice(member.Charter), a.checkMembership(member.Settings)); err != nil {
 			return err
 		}
 		charter = member.Charter

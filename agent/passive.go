@@ -81,12 +81,13 @@ func (e *elector) decide(view gossip.View) election.Decision {
 		e.lackedQuorum = time.Now()
 	}
 	decision := election.Decide(election.Observation{
-		View:      view,
-		Unleased:  e.etcdAnswers(s) && s.snapshot.Lease == 0 && s.snapshot.Record.Epoch == epoch,
-		Rejoining: view.HasQuorum() && time.Since(e.lackedQuorum) < e.cfg.Timeouts.Silence,
-		Unfit:     s.unfitBecause(),
-		VacantFor: time.Since(e.vacantSince),
-		Turn:      2 * e.cfg.Timeouts.Silence,
+		View:        view,
+		Unleased:    e.etcdAnswers(s) && s.snapshot.Lease == 0 && s.snapshot.Record.Epoch == epoch,
+		EtcdAnswers: e.etcdAnswers(s),
+		Rejoining:   view.HasQuorum() && time.Since(e.lackedQuorum) < e.cfg.Timeouts.Silence,
+		Unfit:       s.unfitBecause(),
+		VacantFor:   time.Since(e.vacantSince),
+		Turn:        2 * e.cfg.Timeouts.Silence,
 	})
 	if !decision.Vacant {
 		e.vacantSince = time.Time{}

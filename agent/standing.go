@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,7 +88,7 @@ func (a *agent) nextTurn(view gossip.View, identity datadir.Identity) *turn {
 		}
 		return nil
 	}
-	if later := election.Superseding(view); later != nil {
+	if later := cmp.Or(election.Superseding(view), a.current().revivedAs); later != nil {
 		return rewrite(supersededBy(later), func(id *datadir.Identity) { id.Superseded = later })
 	}
 
@@ -133,7 +134,7 @@ func (a *agent) assume(identity datadir.Identity) {
 		r.Member = replicate.Member{Node: identity.Node, Disk: identity.Disk}
 		r.Charter, r.Superseded, r.Log = identity.Charter, identity.Superseded, nil
 		r.Role, r.Reason, r.Claims, r.Trust = control.RoleJoining, "starting", 0, gossip.Unsure
-		r.Etcd, r.EtcdData = gossip.EtcdState{}, gossip.EtcdDataKept
+		r.Etcd, r.EtcdData, r.EtcdCare, s.revivedAs = gossip.EtcdState{}, gossip.EtcdDataKept, gossip.EtcdCare{}, nil
 		s.snapshot, s.askedAt, s.etcdTrouble, s.copyTrouble, s.ledEpoch = etcd.Snapshot{}, time.Time{}, nil, nil, 0
 		if identity.Halted != "" {
 			r.Doubt = identity.Halted

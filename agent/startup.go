@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"syscall"
 
@@ -26,7 +27,7 @@ func (a *agent) openDataDir() (*datadir.Dir, error) {
 	if identity.Node != a.cfg.Node {
 		err = a.cfg.Problem("node", "this node is called %q, but %s belongs to %q; set node = %[3]q, or use another data_dir", a.cfg.Node, a.cfg.DataDir, identity.Node)
 	} else if identity.Charter != nil {
-		err = a.checkMembership(identity.Settings)
+		err = cmp.Or(a.checkEtcdChoice(identity.Charter), a.checkMembership(identity.Settings))
 	}
 	if err != nil {
 		_ = dir.Close()

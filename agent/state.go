@@ -25,6 +25,8 @@ type state struct {
 	ledEpoch uint64
 	// etcdTrouble says why the local member is down.
 	etcdTrouble error
+	// revivedAs is a later generation that the external etcd has shown.
+	revivedAs *gossip.Generation
 	// reloadTrouble says why the last reload failed.
 	reloadTrouble error
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.

@@ -43,6 +43,8 @@ func (a *agent) status() control.Status {
 		status.EtcdLeader = leader.Member.Node
 	}
 
+	a.describeExternalEtcd(view, &status)
+
 	// A record that was only read from a disk may be long out of date.
 	status.InSyncKnown = record.Serial > 0 && (status.Active != "" || !a.current().askedAt.IsZero())
 	var inSync replicate.Set

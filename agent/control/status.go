@@ -12,7 +12,8 @@ type Status struct {
 	Active string `json:"active"`
 	Epoch  uint64 `json:"epoch"`
 	Mode   string `json:"mode"`
-	// Quorum says whether the answering node hears a majority, itself included.
+	// Quorum says whether the answering node hears a majority, itself included, or
+	// hears half of the nodes, the active among them, and an external etcd.
 	Quorum bool `json:"quorum"`
 	// MinCopies is the fewest disks that a confirmed message is on.
 	MinCopies int `json:"min_copies"`
@@ -28,6 +29,8 @@ type Status struct {
 	// EtcdLeader is empty when no node that was heard leads etcd.
 	EtcdLeader string       `json:"etcd_leader"`
 	Nodes      []NodeStatus `json:"nodes"`
+	// ExternalEtcd is nil if the nodes run their own.
+	ExternalEtcd *ExternalEtcd `json:"external_etcd,omitempty"`
 	// Warnings are whole sentences about what needs an operator.
 	Warnings []string `json:"warnings"`
 }

@@ -82,7 +82,7 @@ func Compare(view gossip.View) Comparison {
 	awaiting := func(nodes []string) Comparison {
 		return Comparison{Awaited: nodes, Reason: fmt.Sprintf("waiting for %s to compare records, because %s", list(nodes), doubt)}
 	}
-	if absent := nodesWithout(view, func(r gossip.Report) bool { return r.Charter.Etcd() == charter.Etcd() && r.DiskTrouble == "" }); absent != nil {
+	if absent := nodesWithout(view, func(r gossip.Report) bool { return r.SameEtcd(view.Self) && r.DiskTrouble == "" }); absent != nil {
 		return awaiting(absent)
 	}
 	if !view.Self.Halted {

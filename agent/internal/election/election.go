@@ -18,6 +18,8 @@ type Observation struct {
 	gossip.View
 	// Unleased is set if etcd has just said that nobody holds the lease for the record.
 	Unleased bool
+	// EtcdAnswers is set if it has just done so.
+	EtcdAnswers bool
 	// Rejoining is set just after this node has regained its quorum, when the
 	// link to the primary may be the next to come back.
 	Rejoining bool
@@ -41,6 +43,7 @@ type Decision struct {
 
 // Decide is called by a node that does not lead.
 func Decide(o Observation) Decision {
+	o.Unleased = o.Unleased && !tooFewToServe(o.View)
 	record, decision := o.Self.Record, judgePrimary(o)
 	if decision.Trust != gossip.Trusts && Doubt(o.View) != "" {
 		return Decision{Trust: decision.Trust, Reason: Compare(o.View).Reason}
@@ -141,6 +144,10 @@ func judgeAbsence(o Observation, primary gossip.Peer) Decision {
 		decision.Vacant, decision.Reason = true, fmt.Sprintf("%s, and %d of %d nodes agree", symptom, doubters, o.Nodes())
 	case witness != "":
 		decision.Reason = fmt.Sprintf("waiting: %s here, but %s still hears it", symptom, witness)
+	case o.breaksTie() && primary.Contact == gossip.Refusing:
+		decision.Vacant, decision.Reason = true, symptom+", and the external etcd breaks the tie"
+	case o.breaksTie() && !o.Unleased:
+		decision.Reason = fmt.Sprintf("waiting: %s, but still holds its lease in the external etcd", symptom)
 	case !o.HasQuorum() && !o.Unleased:
 		decision.Reason = "waiting: " + lackOfQuorum(o.View)
 	case o.Unleased && o.Settled():
@@ -163,7 +170,7 @@ func chooseSuccessor(o Observation, decision Decision) Decision {
 		}
 	case rank < 0:
 		decision.Reason = fmt.Sprintf("not taking over, although %s: %s", why, o.Unfit)
-	case !o.HasQuorum() && !o.Unleased:
+	case !o.HasQuorum() && !o.Unleased && !o.breaksTie():
 		decision.Reason = "waiting: " + lackOfQuorum(o.View)
 	case o.VacantFor < time.Duration(rank)*o.Turn:
 		decision.Reason = fmt.Sprintf("waiting for %s to take over: %s", candidates[0], why)

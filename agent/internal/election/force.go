@@ -93,7 +93,7 @@ func stillLed(view gossip.View, sight Sight) error {
 // needless refuses what the cluster is about to do by itself, with no loss.
 func needless(view gossip.View, etcdTrusted, stuck bool) error {
 	if etcdTrusted {
-		if candidates := Candidates(view); len(candidates) > 0 && !stuck {
+		if candidates := Candidates(view); len(candidates) > 0 && !stuck && !tooFewToServe(view) {
 			return fmt.Errorf("there is no need: %s is in sync, and takes over by itself", candidates[0])
 		}
 		return nil
@@ -103,6 +103,9 @@ func needless(view gossip.View, etcdTrusted, stuck bool) error {
 			return errors.New("there is no need: all nodes are in touch, and are putting etcd's record back by themselves")
 		}
 		return nil
+	}
+	if view.Self.Charter.External() && view.Self.Superseded == nil {
+		return errors.New("the external etcd does not answer, and even a forced node needs it: bring it back or, if it is lost, name another in etcd.endpoints and restart")
 	}
 	voteless := nodesWithout(view, func(r gossip.Report) bool {
 		return r.Charter != nil && r.EtcdData == gossip.EtcdDataKept && r.DiskTrouble == "" && r.Superseded == nil
@@ -120,6 +123,8 @@ func loss(view gossip.View, etcdTrusted, stuck bool) string {
 		return fmt.Sprintf("Every message, queue and user is lost: the copy on %s is empty.", name)
 	case stuck:
 		return fmt.Sprintf("%s leads, but can confirm nothing without the rest of %s. If they hold confirmed messages after its block %d, those are lost.", name, self.Record.InSync, log.End)
+	case etcdTrusted && self.Record.InSync.Has(self.Member):
+		return fmt.Sprintf("Nothing is lost, since %s is in sync. It will confirm messages on its own disk alone, until other nodes have caught up.", name)
 	case etcdTrusted || !self.Record.InSync.Has(self.Member):
 		return fmt.Sprintf("Whatever %s confirmed after block %d is lost, and messages acknowledged since then come again: %s is not in sync.", self.Record.InSync, log.End, name)
 	default:
@@ -139,6 +144,7 @@ func Revive(view gossip.View, id string) *gossip.Charter {
 	return &gossip.Charter{
 		Cluster:    self.Charter.Cluster,
 		Generation: gossip.Generation{Number: number + 1, ID: id, By: self.Member.Node},
+		Prefix:     self.Charter.Prefix,
 		Founders:   slices.Clone(first.InSync),
 		First:      first,
 	}

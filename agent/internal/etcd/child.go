@@ -132,7 +132,7 @@ func (l launch) config() *embed.Config {
 	cfg.EnableGRPCGateway = false
 	cfg.BackendBatchInterval = time.Second // a write is safe in the log long before it reaches the database
 
-	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModeRevision, "1000"
+	cfg.QuotaBackendBytes = QuotaBytes
 	cfg.LogLevel, cfg.LogOutputs = "warn", []string{filepath.Join(l.Dir, logName)}
 	cfg.EnableLogRotation, cfg.LogRotationConfigJSON = true, `{"maxsize": 4, "maxbackups": 1}`
 	return cfg

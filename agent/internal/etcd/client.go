@@ -1,5 +1,6 @@
 // Package etcd runs a node's etcd member as a child process, and keeps the home
-// volume's record and the active's lease in the cluster that those members form.
+// volume's record and the active's lease in the cluster that those members form,
+// or in an external one.
 package etcd
 
 import (
@@ -8,6 +9,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -47,33 +49,52 @@ type Client struct {
 	// first stands for the record while none is stored.
 	first   replicate.Record
 	timeout time.Duration
+	// external is nil for the embedded etcd. preferred is the endpoint to ask first.
+	external  *external
+	preferred atomic.Int64
+}
+
+func newClient(charter *gossip.Charter, timeout time.Duration) *Client {
+	return &Client{process: rand.Text(), cluster: charter.Etcd(), first: charter.First, timeout: timeout}
 }
 
 // Dial does not wait for a connection. The first URL is that of the local member.
 // Each request is given up after timeout.
 func Dial(charter *gossip.Charter, urls []string, security *tls.Config, timeout time.Duration) (*Client, error) {
-	c := &Client{process: rand.Text(), cluster: charter.Etcd(), first: charter.First, timeout: timeout}
+	c := newClient(charter, timeout)
 	for _, url := range urls {
-		endpoint, err := clientv3.New(clientv3.Config{
-			Endpoints:            []string{url},
-			TLS:                  security.Clone(),
-			Logger:               zap.NewNop(),
-			MaxUnaryRetries:      1,
-			DialKeepAliveTime:    10 * time.Second, // gRPC's least
-			DialKeepAliveTimeout: timeout,
-			DialOptions: []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(grpc.ConnectParams{
-				Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 300 * time.Millisecond},
-				MinConnectTimeout: timeout,
-			})},
-		})
+		endpoint, err := connect(url, security, timeout)
 		if err != nil {
 			c.Close()
-			return nil, fmt.Errorf("etcd endpoint %s: %w", url, err)
+			return nil, err
 		}
-		endpoint.KV, endpoint.Watcher = namespace.NewKV(endpoint.KV, embeddedPrefix), namespace.NewWatcher(endpoint.Watcher, embeddedPrefix)
-		c.endpoints = append(c.endpoints, endpoint)
+		c.add(endpoint, embeddedPrefix)
 	}
 	return c, nil
+}
+
+func connect(url string, security *tls.Config, timeout time.Duration, options ...grpc.DialOption) (*clientv3.Client, error) {
+	endpoint, err := clientv3.New(clientv3.Config{
+		Endpoints:            []string{url},
+		TLS:                  security.Clone(),
+		Logger:               zap.NewNop(),
+		MaxUnaryRetries:      1,
+		DialKeepAliveTime:    10 * time.Second, // gRPC's least
+		DialKeepAliveTimeout: timeout,
+		DialOptions: append(options, grpc.WithNoProxy(), grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 300 * time.Millisecond},
+			MinConnectTimeout: timeout,
+		})),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("etcd endpoint %s: %w", url, err)
+	}
+	return endpoint, nil
+}
+
+func (c *Client) add(endpoint *clientv3.Client, prefix string) {
+	endpoint.KV, endpoint.Watcher = namespace.NewKV(endpoint.KV, prefix), namespace.NewWatcher(endpoint.Watcher, prefix)
+	c.endpoints = append(c.endpoints, endpoint)
 }
 
 // Close ends all connections.
@@ -93,27 +114,31 @@ func hedge[Answer any](ctx context.Context, c *Client, patience pace, request fu
 	type outcome struct {
 		answer Answer
 		err    error
+		from   int
 	}
 	outcomes := make(chan outcome)
 	next := time.NewTimer(0)
 	defer next.Stop()
 
-	failure := errNoAnswer
+	failure, first := errNoAnswer, int(c.preferred.Load())
 	for try := 0; ; {
 		select {
 		case <-next.C:
-			endpoint := c.endpoints[try%len(c.endpoints)]
+			at := (first + try) % len(c.endpoints)
 			next.Reset(patience(try))
 			try++
 			go func() {
-				answer, err := request(ctx, endpoint)
+				answer, err := request(ctx, c.endpoints[at])
 				select {
-				case outcomes <- outcome{answer, err}:
+				case outcomes <- outcome{answer, err, at}:
 				case <-ctx.Done():
 				}
 			}()
 		case got := <-outcomes:
 			if got.err == nil {
+				if c.external != nil { // where no member is local
+					c.preferred.Store(int64(got.from))
+				}
 				return got.answer, nil
 			}
 			if status.Code(got.err) != codes.DeadlineExceeded && ctx.Err() == nil {

@@ -49,6 +49,11 @@ func (c *Client) Read(ctx context.Context) (Snapshot, error) { return hedge(ctx,
 
 func (c *Client) read(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
 	answer, err := endpoint.Do(ctx, getHome)
+	if err == nil && c.unclaimed(answer.Get().Kvs) {
+		if err = c.claim(ctx, endpoint); err == nil {
+			answer, err = endpoint.Do(ctx, getHome)
+		}
+	}
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -95,7 +100,7 @@ func (c *Client) lease(ctx context.Context, patience pace, serial uint64, node s
 // ifSerial makes changes if the record has the given serial, and returns what is there afterwards.
 func (c *Client) ifSerial(ctx context.Context, endpoint *clientv3.Client, serial uint64, changes ...clientv3.Op) (Snapshot, error) {
 	unchanged := clientv3.Compare(clientv3.Value(serialKey), "=", c.serialValue(serial))
-	if serial == c.first.Serial {
+	if serial == c.first.Serial && c.external == nil {
 		unchanged = clientv3.Compare(clientv3.CreateRevision(serialKey), "=", 0)
 	}
 	answer, err := endpoint.Txn(ctx).If(unchanged).Then(append(changes, getHome)...).Else(getHome).Commit()
@@ -116,6 +121,9 @@ func (c *Client) put(record replicate.Record) []clientv3.Op {
 }
 
 func (c *Client) decode(pairs []*mvccpb.KeyValue) (Snapshot, error) {
+	if c.unclaimed(pairs) {
+		return Snapshot{}, errUnclaimed
+	}
 	snapshot := Snapshot{Record: c.first}
 	for _, pair := range pairs {
 		switch string(pair.Key) {

@@ -40,6 +40,7 @@ type Report struct {
 	// Full is set from when its disk has filled up until there is room again.
 	Full bool `json:"full,omitempty"`
 	Service
+	EtcdCare
 
 	// Record is the newest that the node has seen. Trust and Successor are about its epoch.
 	Record replicate.Record `json:"record"`

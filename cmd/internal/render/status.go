@@ -24,6 +24,11 @@ func Status(status control.Status) string {
 	if status.Generation > 1 {
 		fmt.Fprintf(&text, "   generation: %d", status.Generation)
 	}
+	if etcd := status.ExternalEtcd; etcd != nil && etcd.Answers {
+		text.WriteString("   external etcd: answers")
+	} else if etcd != nil {
+		text.WriteString("   external etcd: no answer")
+	}
 	text.WriteString("\n\n")
 
 	table := newTable(&text)
