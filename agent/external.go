@@ -61,7 +61,7 @@ func (a *agent) noteEtcdAnswer(ctx context.Context, err error) {
 				s.revivedAs = &later
 			}
 		} else if err != nil {
-			s.report.EtcdTrouble = etcd.Cause(err)
+			s.report.EtcdTrouble = etcd.Trouble(err)
 		}
 	})
 }

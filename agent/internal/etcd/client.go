@@ -141,7 +141,7 @@ func hedge[Answer any](ctx context.Context, c *Client, patience pace, request fu
 				}
 				return got.answer, nil
 			}
-			if status.Code(got.err) != codes.DeadlineExceeded && ctx.Err() == nil {
+			if status.Code(got.err) != codes.DeadlineExceeded && ctx.Err() == nil && (isSilence(failure) || !isSilence(got.err)) {
 				failure = fmt.Errorf("etcd: %w", got.err)
 			}
 		case <-ctx.Done():

@@ -7,9 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -143,15 +141,3 @@ func (c *Client) checkOneEtcd(ctx context.Context, id uint64) error {
 	return cmp.Or(strangers...)
 }
 
-// Cause says why a request failed, without gRPC's wrapping or a port that changes at each try.
-func Cause(err error) string {
-	text := err.Error()
-	for _, wrapping := range []string{"desc = ", "transport: ", "etcd: "} {
-		if at := strings.LastIndex(text, wrapping); at >= 0 {
-			text = text[at+len(wrapping):]
-		}
-	}
-	return localPort.ReplaceAllString(strings.Trim(text, `"\`), " ")
-}
-
-var localPort = regexp.MustCompile(` \S+->`)

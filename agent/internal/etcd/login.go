@@ -3,7 +3,6 @@ package etcd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"sync"
 	"time"
@@ -81,7 +80,7 @@ func (l *login) intercept(ctx context.Context, method string, request, reply any
 func (l *login) refuse(cause error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.valid, l.refusedAt, l.refusal = false, time.Now(), fmt.Errorf("user %s: %w", l.user, cause)
+	l.valid, l.refusedAt, l.refusal = false, time.Now(), status.Errorf(codes.Unauthenticated, "user %s: %v", l.user, cause)
 	return l.refusal
 }
 
@@ -93,7 +92,7 @@ func (l *login) GetRequestMetadata(ctx context.Context, _ ...string) (map[string
 	select {
 	case outcome := <-l.flights.DoChan("", func() (any, error) { return l.validToken() }):
 		if outcome.Err != nil {
-			return nil, status.Error(codes.Unauthenticated, status.Convert(outcome.Err).Message())
+			return nil, outcome.Err
 		} else if token := outcome.Val.(string); token != "" {
 			return map[string]string{rpctypes.TokenFieldNameGRPC: token}, nil
 		}
