@@ -38,6 +38,10 @@ type Config struct {
 	Ports     Ports
 	Timeouts  Timeouts
 
+	Fence Fence
+	// Resources are in the order that they start.
+	Resources []Resource
+
 	// lines gives the line of each dotted key that the file sets.
 	lines map[string]int
 	// values holds those keys' values as the TOML decoder typed them.

@@ -128,7 +128,11 @@ func (c *Config) readFile() error {
 	c.values = map[string]any{}
 	for _, e := range entries {
 		c.values[e.key] = e.value
-		if err := c.apply(e); err != nil {
+		if section, isNested := nested[e.key]; isNested {
+			if err := section.read(c, e.value); err != nil {
+				return err
+			}
+		} else if err := c.apply(e); err != nil {
 			return c.problemAt(c.lines[e.key], e.key, err)
 		}
 	}

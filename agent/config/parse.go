@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -67,6 +68,7 @@ func joinKey(table, name string) string {
 func locateKeys(text []byte) (lines map[string]int, table string) {
 	lines = map[string]int{}
 	line, counted := 1, uint32(0)
+	lengths := map[string]int{} // of each array of tables, whose entries are numbered from 1
 
 	var locate func(key string, node *unstable.Node) string
 	locate = func(key string, node *unstable.Node) string {
@@ -76,6 +78,13 @@ func locateKeys(text []byte) (lines map[string]int, table string) {
 			counted = part.Raw.Offset
 			key = joinKey(key, string(part.Data))
 			lines[key] = cmp.Or(lines[key], line)
+			if _, known := nested[key]; known && node.Kind == unstable.ArrayTable && parts.IsLast() {
+				lengths[key]++
+			}
+			if lengths[key] > 0 {
+				key = joinKey(key, strconv.Itoa(lengths[key]))
+				lines[key] = cmp.Or(lines[key], line)
+			}
 		}
 		if node.Kind == unstable.KeyValue && node.Value().Kind == unstable.InlineTable {
 			for members := node.Value().Children(); members.Next(); {

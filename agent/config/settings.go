@@ -197,11 +197,14 @@ func unknownKey(e entry) error {
 	if reason, known := notNeeded[e.key]; known {
 		return errors.New(reason)
 	}
+	if meant, ok := nearest(name, slices.Sorted(maps.Keys(nested))); ok && table == "" {
+		return fmt.Errorf("unknown table; did you mean %s?", nested[meant].header)
+	}
 	if _, isTable := e.value.(map[string]any); isTable && table == "" {
 		if meant, ok := nearest(name, tables); ok {
 			return fmt.Errorf("unknown table; did you mean [%s]?", meant)
 		}
-		return fmt.Errorf("unknown table; remove it (the tables are [%s])", strings.Join(tables, "], ["))
+		return fmt.Errorf("unknown table; remove it (the tables are [%s], [fence], [[resources]])", strings.Join(tables, "], ["))
 	}
 
 	homes := map[string]string{}

@@ -1,0 +1,180 @@
+package resource
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/warrenmq/warren/agent/config"
+)
+
+const (
+	maxOutputBytes = 256 << 10
+	maxQuotedRunes = 200
+	reasonPrefix   = "ocf-exit-reason:"
+)
+
+// The exit statuses of the OCF resource agent API 1.1.
+const (
+	ocfBadArguments  = 2
+	ocfNotInstalled  = 5
+	ocfNotConfigured = 6
+	ocfNotRunning    = 7
+	ocfDegraded      = 190
+)
+
+var ocfMeanings = map[int]string{
+	1: "generic error", ocfBadArguments: "invalid parameter", 3: "unimplemented", 4: "insufficient privileges",
+	ocfNotInstalled: "not installed", ocfNotConfigured: "not configured", ocfNotRunning: "not running",
+}
+
+// ocf is a resource agent with its parameters.
+type ocf struct {
+	config.Resource
+	redact func(string) string
+}
+
+type ocfError struct {
+	status int
+	said   string
+}
+
+func (e ocfError) Error() string {
+	return fmt.Sprintf("exit status %d, %s%s", e.status, cmp.Or(ocfMeanings[e.status], "unexpected"), e.said)
+}
+
+// installed also finds parameters that the agent rejects outright. It would
+// reject them at a stop as well, and so have the node fenced for a typing mistake.
+func (o ocf) installed(ctx context.Context) error {
+	if _, err := exec.LookPath(o.Agent); err != nil {
+		return err
+	}
+	if exit, _ := errors.AsType[ocfError](o.monitor(ctx, true)); exit.status == ocfNotConfigured {
+		return fmt.Errorf("the agent rejects its params: %w", exit)
+	}
+	return nil
+}
+
+func (o ocf) start(ctx context.Context) error { return o.run(ctx, "start", o.StartTimeout, 0) }
+
+func (o ocf) stop(ctx context.Context) error {
+	err := o.run(ctx, "stop", o.StopTimeout, 0)
+	if exit, ok := errors.AsType[ocfError](err); ok && exit.status == ocfNotRunning {
+		return nil
+	}
+	return err
+}
+
+func (o ocf) monitor(ctx context.Context, probe bool) error {
+	interval := o.MonitorInterval
+	if probe {
+		interval = 0 // which is how an agent knows
+	}
+	err := o.run(ctx, "monitor", o.MonitorTimeout, interval)
+	switch exit, _ := errors.AsType[ocfError](err); {
+	case exit.status == ocfDegraded:
+		return nil
+	case exit.status == ocfNotRunning:
+		return fmt.Errorf("%w%s", errStopped, exit.said)
+	case probe && (exit.status == ocfNotInstalled || exit.status == ocfBadArguments):
+		return errStopped // its files may be on a file system that an earlier resource mounts
+	}
+	return err
+}
+
+func (o ocf) run(ctx context.Context, action string, timeout, interval time.Duration) error {
+	output, err := newOutput()
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	cmd := exec.CommandContext(ctx, o.Agent, action)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", o.environment(timeout, interval), output, output
+	// A start must not carry on behind the back of the stop that follows it.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+
+	// An agent that waits for a dead disk cannot even be killed, so nobody waits for it.
+	ended := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread() // the parent-death signal follows the thread
+		defer runtime.UnlockOSThread()
+		ended <- cmd.Run()
+	}()
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		select {
+		case err = <-ended:
+		case <-time.After(time.Second):
+			return errUnkillable
+		}
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return ocfError{exit.ExitCode(), o.quote(output)}
+	}
+	return err
+}
+
+var errUnkillable = errors.New("its agent outlives SIGKILL")
+
+func (o ocf) environment(timeout, interval time.Duration) []string {
+	env := []string{
+		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"OCF_ROOT=" + config.OCFRoot, "OCF_RA_VERSION_MAJOR=1", "OCF_RA_VERSION_MINOR=1",
+		"OCF_RESOURCE_INSTANCE=" + o.Name,
+		"OCF_RESOURCE_PROVIDER=" + filepath.Base(filepath.Dir(o.Agent)),
+		"OCF_RESOURCE_TYPE=" + filepath.Base(o.Agent),
+		"OCF_EXIT_REASON_PREFIX=" + reasonPrefix,
+		fmt.Sprint("OCF_RESKEY_CRM_meta_timeout=", timeout.Milliseconds()),
+		fmt.Sprint("OCF_RESKEY_CRM_meta_interval=", interval.Milliseconds()),
+	}
+	for name, value := range o.Params {
+		env = append(env, "OCF_RESKEY_"+name+"="+value)
+	}
+	return env
+}
+
+// newOutput is a file in memory that cannot grow. A daemon that an agent starts
+// may inherit it, and would die of SIGPIPE if it were a pipe.
+func newOutput() (*os.File, error) {
+	fd, err := unix.MemfdCreate("ocf", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "ocf")
+	if err = file.Truncate(maxOutputBytes); err == nil {
+		_, err = unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_GROW)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// quote picks the agent's exit reason, or else its last whole line.
+func (o ocf) quote(output *os.File) string {
+	printed, _ := io.ReadAll(io.NewSectionReader(output, 0, maxOutputBytes))
+	text := o.redact(string(printed[:bytes.LastIndexByte(printed, '\n')+1]))
+	text = strings.TrimSpace(text)
+	line := text[strings.LastIndexByte(text, '\n')+1:]
+	if at := strings.LastIndex(text, reasonPrefix); at >= 0 {
+		line, _, _ = strings.Cut(text[at+len(reasonPrefix):], "\n")
+	}
+	if line == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (%.*q)", maxQuotedRunes, line)
+}
