@@ -17,7 +17,7 @@ import (
 
 const year = 365 * 24 * time.Hour
 
-// authority signs certificates that are good for the VIP and for clients.
+// authority signs certificates that are good for the VIP, an external etcd and clients.
 type authority struct {
 	t    *testing.T
 	root tls.Certificate
@@ -34,7 +34,7 @@ func (a *authority) issue(name string, left time.Duration) tls.Certificate {
 	public, key, err := ed25519.GenerateKey(nil)
 	must(a.t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{lab.VIP4.Addr().AsSlice()},
+		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{lab.VIP4.Addr().AsSlice(), etcdAddress.Addr().AsSlice()},
 		NotBefore: time.Now().Add(-year), NotAfter: time.Now().Add(left),
 		IsCA: a.root.Leaf == nil, BasicConstraintsValid: true,
 	}
