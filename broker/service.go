@@ -25,6 +25,9 @@ type Service struct {
 
 // Serve accepts clients until l is closed or the service ends, which closes l.
 // In both cases it returns nil. It may be called for several listeners.
+//
+// A socket that has a method FromMonitor() is the node's own monitor. It needs no
+// login, is in no list or count, and has a virtual host to itself.
 func (s *Service) Serve(l net.Listener) error { return s.server.Serve(l) }
 
 // Admin returns the operator's operations. They fail once the service drains or ends.

@@ -31,6 +31,9 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, own := socket.(interface{ FromMonitor() }); own { // even where loopback is listed
+		return socket, nil
+	}
 	peer := socket.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap().WithZone("")
 	if !slices.ContainsFunc(l.balancers, func(network netip.Prefix) bool { return network.Contains(peer) }) {
 		return socket, nil

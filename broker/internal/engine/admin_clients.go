@@ -13,7 +13,7 @@ import (
 func listSessions[Row any](ctx context.Context, o operator, vhost string, add func([]Row, *Session) []Row, order func(a, b Row) int) ([]Row, error) {
 	return list(ctx, o, vhost, func(in func(string) bool) (rows []Row) {
 		for s := range o.sessions {
-			if in(s.client.Vhost) && !s.standing.evicted {
+			if in(s.client.Vhost) && !s.standing.evicted && !s.client.Monitor {
 				rows = add(rows, s)
 			}
 		}

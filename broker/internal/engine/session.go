@@ -12,6 +12,7 @@ type Client struct {
 	ChannelMax     uint16
 	CancelNotices  bool // it understands a basic.cancel from the server
 	BlockedNotices bool // and a connection.blocked
+	Monitor        bool // it is the node's own, and has no user or virtual host
 	Peer           Peer
 }
 
@@ -49,11 +50,13 @@ func (e *Engine) Open(client Client) (*Session, *wire.Exception) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	vhost := e.vhosts[client.Vhost]
-	if vhost == nil {
+	if vhost == nil && !client.Monitor {
 		return nil, wire.Errorf(wire.NotAllowed, "vhost %s not found", client.Vhost)
 	}
 	s := &Session{engine: e, client: client, vhost: vhost, channels: map[uint16]*channel{}, exclusive: map[*liveQueue]struct{}{}}
-	if err := s.admit(); err != nil {
+	if client.Monitor {
+		s.admitMonitor()
+	} else if err := s.admit(); err != nil {
 		return nil, err
 	}
 	s.Outbox = Outbox{session: s, wake: make(chan struct{}, 1), room: make(chan struct{}, 1)}

@@ -73,6 +73,8 @@ func (c *connection) serve() {
 	<-interrupted
 	if c.session != nil {
 		c.session.Release()
+	}
+	if c.session != nil && !fromMonitor(socket) {
 		defer s.sessions.Add(-1) // it has a descriptor for as long as it lingers
 	}
 	cause := context.Cause(c.life)

@@ -92,7 +92,7 @@ func (c *connection) open(user string, startOk *wire.ConnectionStartOk, channelM
 	c.introduce(startOk, channelMax)
 	session, refusal := c.server.open(engine.Client{
 		User: user, Vhost: open.VirtualHost,
-		ChannelMax: channelMax, Peer: c,
+		ChannelMax: channelMax, Peer: c, Monitor: fromMonitor(c.socket),
 		CancelNotices:  understands(startOk, "consumer_cancel_notify"),
 		BlockedNotices: understands(startOk, "connection.blocked"),
 	})

@@ -102,6 +102,9 @@ func (s *Server) welcome(ctx context.Context, socket net.Conn) {
 
 // open starts a session if there is room for one. It must be given to release in the end.
 func (s *Server) open(client engine.Client) (session *engine.Session, refusal *wire.Exception) {
+	if client.Monitor {
+		return s.engine.Open(engine.Client{Monitor: true, ChannelMax: client.ChannelMax, Peer: client.Peer})
+	}
 	if count, limit := s.sessions.Add(1), int64(s.settings.MaxConnections); count > limit {
 		refusal = wire.Errorf(wire.NotAllowed, "connection refused: node connection limit (%d) is reached", limit)
 	} else {

@@ -1,0 +1,14 @@
+package engine
+
+import (
+	"github.com/warrenmq/warren/broker/internal/access"
+	"github.com/warrenmq/warren/broker/internal/store"
+)
+
+// admitMonitor gives the node's own monitor a virtual host to itself. That is in
+// no list and has no name, like its user, and goes when the session does.
+func (s *Session) admitMonitor() {
+	s.vhost = &vhost{queues: map[string]*liveQueue{}}
+	everything := map[store.Grantee]store.Permission{s.grantee(): {Configure: ".*", Write: ".*", Read: ".*"}}
+	s.standing.rights.Store(access.Of(&store.Catalog{Permissions: everything}, s.grantee()))
+}
