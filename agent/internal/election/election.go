@@ -23,6 +23,8 @@ type Observation struct {
 	// Rejoining is set just after this node has regained its quorum, when the
 	// link to the primary may be the next to come back.
 	Rejoining bool
+	// OutOfTouch is set if it has heard too few nodes, for a while, to know the operators' orders.
+	OutOfTouch bool
 	// Unfit says why this node is not eligible.
 	Unfit string
 	// VacantFor is how long decisions about this record have been Vacant.
@@ -112,10 +114,15 @@ func judgeResignation(record replicate.Record, primary gossip.Report) Decision {
 	switch {
 	case primary.Member != record.Primary:
 		decision.KeepOldPrimary, decision.Reason = false, name+" has a new disk"
+	case primary.Successor == name:
+		decision.Reason = name + " restarted the service"
 	case primary.Successor != "":
 		decision.Reason = fmt.Sprintf("%s handed over to %s", name, primary.Successor)
 	default:
 		decision.Reason = fmt.Sprintf("%s no longer leads epoch %d", name, record.Epoch)
+	}
+	if primary.Resigned != "" {
+		decision.Reason += ": " + primary.Resigned
 	}
 	return decision
 }
@@ -169,38 +176,20 @@ func chooseSuccessor(o Observation, decision Decision) Decision {
 			decision.Reason += ", and that means this node's earlier disk"
 		}
 	case rank < 0:
-		decision.Reason = fmt.Sprintf("not taking over, although %s: %s", why, o.Unfit)
+		decision.Reason = fmt.Sprintf("not taking over, although %s: %s", why, whyNoCandidate(o))
 	case !o.HasQuorum() && !o.Unleased && !o.breaksTie():
 		decision.Reason = "waiting: " + lackOfQuorum(o.View)
+	case o.OutOfTouch:
+		decision.Reason = fmt.Sprintf("not taking over, although %s: this node hears too few others to know whether maintenance or standby is on", why)
 	case o.VacantFor < time.Duration(rank)*o.Turn:
 		decision.Reason = fmt.Sprintf("waiting for %s to take over: %s", candidates[0], why)
 	default:
 		decision.TakeOver = true
-	}
-	return decision
-}
-
-// Candidates lists the in-sync nodes that are heard and eligible, in the order
-// of their turns: a named successor, the others by seniority, those with much
-// to replay, and last a primary that named one.
-func Candidates(view gossip.View) []string {
-	record := view.Self.Record
-	primary, _ := view.Find(func(r gossip.Report) bool { return r.Member == record.Primary && r.Record.Epoch == record.Epoch })
-	var first, middle, slow, last []string
-	for _, member := range record.InSync {
-		switch report, heard := view.Find(func(r gossip.Report) bool { return r.Member == member }); {
-		case !heard || !report.Eligible:
-		case member.Node == primary.Successor:
-			first = append(first, member.Node)
-		case member == record.Primary && primary.Successor != "":
-			last = append(last, member.Node)
-		case report.Replaying:
-			slow = append(slow, member.Node)
-		default:
-			middle = append(middle, member.Node)
+		if movedTo(o.View) == self.Member.Node {
+			decision.Reason = "an operator asked, as " + why
 		}
 	}
-	return slices.Concat(first, middle, slow, last)
+	return decision
 }
 
 func lackOfQuorum(view gossip.View) string {

@@ -2,7 +2,6 @@ package election
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -17,10 +16,10 @@ func Successor(view gossip.View, wanted string) (string, error) {
 	if doubt := Doubt(view); doubt != "" {
 		return "", fmt.Errorf("no node may take over until all have compared their records, because %s", doubt)
 	}
-	candidates := slices.DeleteFunc(Candidates(view), func(name string) bool {
-		_, inTouch := self.LagBlocks[name]
-		return name == self.Member.Node || !inTouch
-	})
+	var candidates []string
+	for _, place := range linkedPlaces(view) {
+		candidates = append(candidates, place.Member.Node)
+	}
 	peer := view.Peer(wanted)
 	switch {
 	case wanted == "" && len(candidates) > 0:
@@ -28,11 +27,13 @@ func Successor(view gossip.View, wanted string) (string, error) {
 	case slices.Contains(candidates, wanted):
 		return wanted, nil
 	case wanted == "":
-		return "", errors.New("no other node is in sync and ready to take over")
+		return "", errNoOther(view)
 	case wanted == self.Member.Node:
 		return "", fmt.Errorf("%s is active already", wanted)
 	case peer.Name == "":
 		return "", fmt.Errorf("the cluster has no node named %q", wanted)
+	case view.OnStandby(wanted):
+		return "", errOnStandby(wanted)
 	}
 
 	lag, inTouch := self.LagBlocks[wanted]

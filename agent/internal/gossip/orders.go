@@ -2,7 +2,6 @@ package gossip
 
 import (
 	"cmp"
-	"maps"
 	"strings"
 	"time"
 )
@@ -45,22 +44,6 @@ func (o Order) Overrules(other Order) bool {
 // Orders are never changed once they have been shared.
 type Orders map[Subject]Order
 
-// Merged returns what stands of both, and whether that is more than o.
-func (o Orders) Merged(others Orders) (merged Orders, changed bool) {
-	merged = o
-	for subject, order := range others {
-		if !order.Overrules(o[subject]) {
-			continue
-		}
-		if !changed {
-			merged, changed = Orders{}, true
-			maps.Copy(merged, o)
-		}
-		merged[subject] = order
-	}
-	return merged, changed
-}
-
 // Order returns the newest on a subject that any node in touch has.
 func (v View) Order(subject Subject) (newest Order) {
 	for report := range v.Current {
@@ -71,17 +54,25 @@ func (v View) Order(subject Subject) (newest Order) {
 	return newest
 }
 
-// Orders returns the newest on each subject, but for nodes that have left the cluster.
-func (v View) Orders() Orders {
-	orders := Orders{}
-	for report := range v.Current {
-		for subject := range report.Orders {
+// OrdersWith returns the newest on each subject, among those given and those of the
+// nodes in touch. It leaves out any about a node that is no longer in the cluster.
+func (v View) OrdersWith(given Orders) (orders Orders) {
+	consider := func(others Orders) {
+		for subject, order := range others {
 			node, aboutNode := strings.CutPrefix(string(subject), standbyPrefix)
-			if !aboutNode || node == v.Self.Member.Node || v.Peer(node).Name != "" {
-				orders[subject] = v.Order(subject)
+			if aboutNode && node != v.Self.Member.Node && v.Peer(node).Name == "" || !order.Overrules(orders[subject]) {
+				continue
 			}
+			if orders == nil {
+				orders = Orders{}
+			}
+			orders[subject] = order
 		}
 	}
+	for report := range v.Current {
+		consider(report.Orders)
+	}
+	consider(given)
 	return orders
 }
 

@@ -12,6 +12,11 @@ type Service struct {
 	LinkTrouble string `json:"link_trouble,omitempty"`
 	// Unreached is set while none of its ping targets answers.
 	Unreached bool `json:"unreached,omitempty"`
+	// Unheeded is the failure of a monitor, while maintenance keeps it from counting.
+	Unheeded string `json:"unheeded,omitempty"`
 	// Resigned is why the node gave up the epoch in its Record, if it led that.
 	Resigned string `json:"resigned,omitempty"`
 }
+
+// Barred reports whether the node has failed so often that it serves only if no other can.
+func (s Service) Barred() bool { return s.Failures != nil && s.Failures.Barred }

@@ -1,0 +1,98 @@
+package election
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/agent/internal/gossip"
+)
+
+// Patience is how long a reason to move must have lasted.
+type Patience struct {
+	// Network covers the time between two nodes' noticing the same change.
+	Network time.Duration
+	// Failback is zero if priority alone never moves the service.
+	Failback time.Duration
+}
+
+// Move is the active's wish to end its term. The zero Move is a wish to carry on.
+type Move struct {
+	// To is the active itself for a restart.
+	To     string
+	Reason string
+	// After is how long the wish must last.
+	After time.Duration
+	// Failure is set if the move adds to the active's fail count.
+	Failure bool
+}
+
+// Relocate is called by the active. It looks for a reason to hand over unasked.
+func Relocate(view gossip.View, patience Patience) Move {
+	self := view.Self
+	name := self.Member.Node
+	if view.InMaintenance() {
+		return Move{}
+	}
+	for _, place := range linkedPlaces(view) {
+		to := place.Member.Node
+		switch {
+		case self.DiskTrouble != "":
+			return Move{To: to, Reason: self.DiskTrouble, Failure: true}
+		case view.OnStandby(name):
+			return Move{To: to, Reason: name + " is on standby"}
+		case place.LinkTrouble != "":
+		case self.LinkTrouble != "" && (!self.Barred() || !place.Barred()):
+			return Move{To: to, Reason: self.LinkTrouble, After: patience.Network, Failure: true}
+		case place.Barred() || place.Unreached:
+		case self.Unreached:
+			return Move{To: to, Reason: fmt.Sprintf("%s reaches none of its ping targets, and %s does", name, to), After: patience.Network, Failure: true}
+		case patience.Failback > 0 && place.Priority > self.Priority && place.Failures == nil && !place.Replaying:
+			return Move{To: to, Reason: fmt.Sprintf("%s has a higher priority, and has been ready for %s", to, patience.Failback), After: patience.Failback}
+		}
+	}
+	return Move{}
+}
+
+// Recover is called by the active once it has counted a failure. From the threshold
+// on it never moves to a node that is barred too, so a fault that follows the
+// service takes it to each node once. There it is restarted only if mayRetry is set.
+func Recover(view gossip.View, failure string, mayRetry bool) Move {
+	name := view.Self.Member.Node
+	if view.InMaintenance() {
+		return Move{}
+	}
+	if !view.Self.Barred() {
+		return Move{To: name, Reason: failure}
+	}
+	if to, found := refuge(view); found {
+		return Move{To: to, Reason: fmt.Sprintf("its fail count has reached %d: %s", view.Self.Failures.Count, failure)}
+	}
+	if mayRetry {
+		return Move{To: name, Reason: "no other node is a better place: " + failure}
+	}
+	return Move{}
+}
+
+// LastResort reports whether the active is barred, and has no better node to go to.
+func LastResort(view gossip.View) bool {
+	_, found := refuge(view)
+	return view.Self.Barred() && (!found || view.InMaintenance())
+}
+
+func refuge(view gossip.View) (string, bool) {
+	for _, place := range Places(view) {
+		if !place.Barred() && (place.LinkTrouble == "" || view.Self.LinkTrouble != "") {
+			return place.Member.Node, true
+		}
+	}
+	return "", false
+}
+
+// linkedPlaces are those whose copies the active is in touch with.
+func linkedPlaces(view gossip.View) []gossip.Report {
+	return slices.DeleteFunc(Places(view), func(r gossip.Report) bool {
+		_, inTouch := view.Self.LagBlocks[r.Member.Node]
+		return !inTouch
+	})
+}
