@@ -37,6 +37,7 @@ type Config struct {
 	Etcd      Etcd
 	Ports     Ports
 	Timeouts  Timeouts
+	Service   Service
 
 	Fence Fence
 	// Resources are in the order that they start.

@@ -68,6 +68,7 @@ func load(path string, m machine) (*Config, error) {
 		// More than RabbitMQ's 50 MB: etcd takes 64 MB at a time, and exits if it cannot.
 		DiskFreeLimit: Limit{Absolute: 256 << 20},
 		Storage:       Storage{ResyncRate: 64 << 20, ScrubRate: 16 << 20, ScrubInterval: 24 * time.Hour},
+		Service:       defaultService,
 		Nodes:         map[string]string{},
 		Listeners:     Listeners{TCP: []string{":5672"}},
 		Ports:         Ports{Peer: 25672, EtcdClient: 25679, EtcdPeer: 25680},

@@ -100,7 +100,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 			Timeouts:   Timeouts{200 * ms, 600 * ms, 3000 * ms, 4000 * ms, time.Minute, 6000 * ms, 70 * ms, 350 * ms},
 			lines:      got.lines, values: got.values,
 
-			MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20},
+			MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20}, Service: defaultService,
 		}
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", form, got, want)
@@ -118,7 +118,7 @@ func TestNoFileIsALoneNode(t *testing.T) {
 		Storage:   Storage{1, 64 << 20, 16 << 20, 24 * time.Hour},
 		Timeouts:  Timeouts{100 * ms, 500 * ms, 2000 * ms, 2000 * ms, 30000 * ms, 5000 * ms, 100 * ms, 500 * ms},
 
-		MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20},
+		MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20}, Service: defaultService,
 	}
 	if got := mustLoad(t, "", testMachine); !reflect.DeepEqual(got, want) {
 		t.Errorf("\n got %+v\nwant %+v", got, want)

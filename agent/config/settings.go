@@ -14,7 +14,7 @@ import (
 
 const nodePrefix = "nodes."
 
-var tables = []string{"nodes", "listeners", "ssl_options", "vip", "etcd", "ports", "timeouts"}
+var tables = []string{"nodes", "listeners", "ssl_options", "vip", "service", "etcd", "ports", "timeouts"}
 
 // setting is one key that the file may hold.
 type setting struct {
@@ -73,6 +73,24 @@ var settings = map[string]setting{
 	"etcd.keyfile":    pathField(`"/etc/warren/etcd.key"`, func(c *Config) *string { return &c.Etcd.KeyFile }),
 	"etcd.user":       field(`"warren"`, readCredential, func(c *Config) *string { return &c.Etcd.User }),
 	"etcd.password":   field(`"..."`, readCredential, func(c *Config) *string { return &c.Etcd.Password }),
+
+	"service.priority":            field("10", wholeNumber(-maxPriority, maxPriority), func(c *Config) *int { return &c.Service.Priority }),
+	"service.failback_after":      field(`"5m"`, readFailback, func(c *Config) *time.Duration { return &c.Service.FailbackAfter }),
+	"service.monitor_interval":    field(`"5s"`, readDuration, func(c *Config) *time.Duration { return &c.Service.MonitorInterval }),
+	"service.monitor_timeout":     field(`"10s"`, readDuration, func(c *Config) *time.Duration { return &c.Service.MonitorTimeout }),
+	"service.migration_threshold": field("3", wholeNumber(1, maxThreshold), func(c *Config) *int { return &c.Service.MigrationThreshold }),
+	"service.failure_timeout":     field(`"10m"`, readServiceDelay, func(c *Config) *time.Duration { return &c.Service.FailureTimeout }),
+	"service.ping_targets": {`["10.77.0.254"]`, func(c *Config, value any) (err error) {
+		c.Service.PingTargets, err = readList(value, maxPingTargets, readPingTarget)
+		return err
+	}},
+	"service.on_role_change": {`["/usr/local/bin/notify", "an argument"]`, func(c *Config, value any) (err error) {
+		if c.Service.OnRoleChange, err = readList(value, maxRoleCommandWords, readString); err == nil && len(c.Service.OnRoleChange) > 0 {
+			c.Service.OnRoleChange[0], err = readPath(c.Service.OnRoleChange[0], c.File)
+		}
+		return err
+	}},
+	"service.on_role_change_timeout": field(`"30s"`, readDuration, func(c *Config) *time.Duration { return &c.Service.OnRoleChangeTimeout }),
 
 	"ports.peer":        field("25672", readPort, func(c *Config) *uint16 { return &c.Ports.Peer }),
 	"ports.etcd_client": field("25679", readPort, func(c *Config) *uint16 { return &c.Ports.EtcdClient }),
