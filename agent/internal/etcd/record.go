@@ -40,6 +40,8 @@ type Snapshot struct {
 	Ours bool
 	// Lease is 0 if nobody holds one.
 	Lease clientv3.LeaseID
+	// Holders may be running the managed resources.
+	Holders []Holder
 }
 
 var getHome = clientv3.OpGet(homePrefix, clientv3.WithPrefix())
@@ -69,9 +71,13 @@ func (c *Client) Swap(ctx context.Context, old, next replicate.Record) (replicat
 }
 
 // TakeOver swaps the record and, in the same transaction, moves the active key
-// to a new lease, which leaves the old active's lease holding nothing.
-func (c *Client) TakeOver(ctx context.Context, old, next replicate.Record, lifetime time.Duration) (Snapshot, error) {
-	return c.lease(ctx, urgent, old.Serial, next.Primary.Node, lifetime, c.put(next))
+// to a new lease, which leaves the old active's lease holding nothing, and lists the holders.
+func (c *Client) TakeOver(ctx context.Context, old, next replicate.Record, lifetime time.Duration, holders ...Holder) (Snapshot, error) {
+	changes := c.put(next)
+	for _, holder := range holders {
+		changes = append(changes, holder.put())
+	}
+	return c.lease(ctx, urgent, old.Serial, next.Primary.Node, lifetime, changes)
 }
 
 // Renew keeps the lease of a snapshot's primary, or takes a new one if it has lapsed.
@@ -141,6 +147,10 @@ func (c *Client) decode(pairs []*mvccpb.KeyValue) (Snapshot, error) {
 				return Snapshot{}, errors.New("the member that answered belongs to another cluster")
 			}
 			snapshot.Record, snapshot.Ours = stored.Record, stored.Writer == c.process
+		default:
+			if err := snapshot.addHolder(pair); err != nil {
+				return Snapshot{}, err
+			}
 		}
 	}
 	return snapshot, nil

@@ -110,7 +110,7 @@ func (g *Group) Probe() (leftovers []string) {
 }
 
 // Monitor checks each resource at its interval, unless paused says not to, until ctx ends.
-func (g *Group) Monitor(ctx context.Context, paused func() bool, failed func(name string, err error)) {
+func (g *Group) Monitor(ctx context.Context, paused func() bool, failed func(error)) {
 	var monitors sync.WaitGroup
 	for _, m := range g.members {
 		monitors.Go(func() {
@@ -125,7 +125,7 @@ func (g *Group) Monitor(ctx context.Context, paused func() bool, failed func(nam
 				}
 				err := within(ctx, m.MonitorTimeout, func(ctx context.Context) error { return m.monitor(ctx, false) })
 				if err != nil && ctx.Err() == nil && !paused() {
-					failed(m.Name, fmt.Errorf("the resource %s failed its monitor: %w", m.Name, err))
+					failed(fmt.Errorf("the resource %s failed its monitor: %w", m.Name, err))
 				}
 			}
 		})
