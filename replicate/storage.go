@@ -16,7 +16,7 @@ const (
 )
 
 // storeWrites is the group commit. Each pass seals what was appended during the
-// pass before, which also ships it, and stores it with one sync.
+// commit before, which also ships it, and stores it with one sync.
 func (v *Volume) storeWrites() {
 	var batch []protocol.Write
 	ticker := time.NewTicker(settleInterval)
@@ -37,7 +37,7 @@ func (v *Volume) storeWrites() {
 			return
 		}
 		v.mu.Lock()
-		if w := v.writer; w != nil && w.due {
+		if w := v.writer; w != nil && w.ripe() {
 			w.seal()
 		}
 		batch, v.writes = v.writes, batch[:0]

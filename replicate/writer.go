@@ -16,9 +16,12 @@ import (
 const MaxEntryBytes = block.MaxPayloadBytes
 
 const (
-	// maxUncommittedBytes is where Throttle starts to block.
-	maxUncommittedBytes = 16 << 20
-	lazyDelay           = 10 * time.Millisecond
+	// maxUncommittedBytes is where Throttle starts to block. A block must still be
+	// in the cache when it commits, and while it is delivered.
+	maxUncommittedBytes = cacheBytes / 2
+	// ampleBytes make a block worth its syncs even while the one before is on its way.
+	ampleBytes = 256 << 10
+	lazyDelay  = 10 * time.Millisecond
 )
 
 // Mark is a point in a Writer's progress.
@@ -113,6 +116,9 @@ func (w *Writer) append(parts [][]byte, due bool) Mark {
 	for _, part := range parts {
 		w.open = append(w.open, part...)
 	}
+	if len(w.open)-size < ampleBytes && len(w.open) >= ampleBytes {
+		w.offer()
+	}
 	return Mark{Block: v.progress.End + 1}
 }
 
@@ -153,7 +159,7 @@ func (w *Writer) Wait(ctx context.Context, seen Mark) (Mark, error) {
 	return reached, nil
 }
 
-// Throttle blocks while more than 16 MiB are uncommitted.
+// Throttle blocks while more than 8 MiB are uncommitted.
 func (w *Writer) Throttle(ctx context.Context) error {
 	if !w.full.Load() {
 		return w.Err()
@@ -194,6 +200,18 @@ func (w *Writer) standDown(reason string) {
 func (w *Writer) hasten() {
 	if !w.due {
 		w.due = true
+		w.offer()
+	}
+}
+
+// ripe reports whether the open block should be sealed now.
+func (w *Writer) ripe() bool {
+	progress := &w.volume.progress
+	return w.due && (progress.Committed == progress.End || len(w.open) >= ampleBytes)
+}
+
+func (w *Writer) offer() {
+	if w.ripe() {
 		w.volume.diskWork.raise()
 	}
 }
@@ -228,6 +246,7 @@ func (w *Writer) progressed(progress protocol.Progress) {
 	}
 	w.reached = Mark{Block: progress.Committed, Round: progress.Round}
 	w.full.Store(progress.UncommittedBytes > maxUncommittedBytes)
+	w.offer()
 }
 
 func (w *Writer) retire() {

@@ -10,6 +10,7 @@
 package block
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -48,8 +49,8 @@ func New(h Header, payload []byte) Block {
 	if len(payload) > MaxPayloadBytes {
 		panic(fmt.Sprintf("block: payload of %d bytes", len(payload)))
 	}
-	b := make(Block, HeaderBytes+len(payload))
-	copy(b[HeaderBytes:], payload)
+	var header [HeaderBytes]byte
+	b := Block(bytes.Join([][]byte{header[:], payload}, nil)) // unlike make, this does not clear it first
 	le.PutUint32(b[4:], h.Previous)
 	le.PutUint32(b[8:], uint32(len(payload)))
 	le.PutUint64(b[12:], h.Number)

@@ -1,4 +1,5 @@
-// Package cache keeps the most recently used blocks in memory.
+// Package cache keeps the blocks that came last in memory. A read does not
+// renew one: in a log, the blocks that have not been read yet are needed next.
 package cache
 
 import (
@@ -15,7 +16,7 @@ const entryBytes = 160
 type Blocks struct {
 	mu       sync.Mutex
 	byNumber map[uint64]*list.Element
-	byUse    list.List
+	byAge    list.List
 	spare    int
 }
 
@@ -32,7 +33,6 @@ func (c *Blocks) Get(number uint64) block.Block {
 	if entry == nil {
 		return nil
 	}
-	c.byUse.MoveToFront(entry)
 	return entry.Value.(block.Block)
 }
 
@@ -43,15 +43,15 @@ func (c *Blocks) Put(b block.Block) {
 	if old := c.byNumber[b.Number()]; old != nil {
 		c.remove(old)
 	}
-	c.byNumber[b.Number()] = c.byUse.PushFront(b)
+	c.byNumber[b.Number()] = c.byAge.PushFront(b)
 	c.spare -= len(b) + entryBytes
 	for c.spare < 0 {
-		c.remove(c.byUse.Back())
+		c.remove(c.byAge.Back())
 	}
 }
 
 func (c *Blocks) remove(entry *list.Element) {
-	b := c.byUse.Remove(entry).(block.Block)
+	b := c.byAge.Remove(entry).(block.Block)
 	delete(c.byNumber, b.Number())
 	c.spare += len(b) + entryBytes
 }
