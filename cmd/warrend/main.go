@@ -31,6 +31,7 @@ type runCommand struct {
 }
 
 func (c runCommand) Run() error {
+	relaxTimers()
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 	cfg, err := config.Load(c.Config)
