@@ -82,13 +82,11 @@ func (t *term) start() (err error) {
 			}
 		}()
 	}
-	if t.floating != nil {
-		if !t.await(t.life, func(gossip.View) bool { return t.confirmed() }) {
-			return context.Cause(t.life)
-		}
-		if err := t.floating.Acquire(stale); err != nil {
-			return t.blame(err)
-		}
+	if !t.await(t.life, func(gossip.View) bool { return len(t.vips()) == 0 || t.confirmed() }) {
+		return context.Cause(t.life)
+	}
+	if err := t.floating.Acquire(stale); err != nil {
+		return t.blame(err)
 	}
 	t.reportVolume()
 	t.update(func(s *state) {
@@ -130,9 +128,6 @@ func (t *term) serve() (successor string, err error) {
 }
 
 func (t *term) renewAddresses() (err error) {
-	if t.floating == nil {
-		return nil
-	}
 	if t.confirmed() {
 		err = t.floating.Renew()
 	}
@@ -142,10 +137,8 @@ func (t *term) renewAddresses() (err error) {
 }
 
 func (t *term) heldAddresses() (held []string) {
-	if t.floating != nil {
-		for _, prefix := range t.floating.Held() {
-			held = append(held, prefix.Addr().String())
-		}
+	for _, prefix := range t.floating.Held() {
+		held = append(held, prefix.Addr().String())
 	}
 	return held
 }
@@ -178,9 +171,6 @@ func (t *term) standDown(cause error) {
 
 func (t *term) releaseAddresses() {
 	t.mesh.Clients.Freeze()
-	if t.floating == nil {
-		return
-	}
 	if err := t.floating.Release(); err != nil {
 		t.Log.Error("cannot remove a floating address, which will lapse by itself", "error", err)
 	}

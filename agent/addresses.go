@@ -1,23 +1,13 @@
 package agent
 
 import (
-	"maps"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
 
-	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/config"
 )
-
-// roster is the cluster's membership as this node knows it.
-func (a *agent) roster() *gossip.Roster {
-	roster := &gossip.Roster{VIPs: a.cfg.VIP.Addresses}
-	for _, name := range slices.Sorted(maps.Keys(a.cfg.Nodes)) {
-		roster.Seats = append(roster.Seats, gossip.Seat{Name: name, Address: a.cfg.Nodes[name]})
-	}
-	return roster
-}
 
 func (a *agent) nodeNames() []string        { return a.roster().Names() }
 func (a *agent) host(node string) string    { return a.roster().Seat(node).Address }
@@ -32,25 +22,31 @@ func (a *agent) address(node string, port uint16) string {
 	return net.JoinHostPort(a.host(node), strconv.Itoa(int(port)))
 }
 
-func (a *agent) addresses(port uint16, nodes []string) map[string]string {
-	addresses := map[string]string{}
-	for _, node := range nodes {
-		addresses[node] = a.address(node, port)
-	}
-	return addresses
-}
-
-// listenAddress is where this node listens for its peers. A host name means all
-// addresses, since on the host itself it often resolves to a loopback one.
-func (a *agent) listenAddress(port uint16) string {
-	ip, err := netip.ParseAddr(a.host(a.cfg.Node))
+// bindAddress is where a node with the given address listens. A host name means
+// all addresses, since on the host itself it often resolves to a loopback one.
+func bindAddress(host string, port uint16) netip.AddrPort {
+	ip, err := netip.ParseAddr(host)
 	if err != nil {
 		ip = netip.IPv4Unspecified() // to Go that is both families
 	}
-	return netip.AddrPortFrom(ip, port).String()
+	return netip.AddrPortFrom(ip, port)
+}
+
+func (a *agent) listenAddress(port uint16) string {
+	return bindAddress(a.host(a.cfg.Node), port).String()
+}
+
+// peerListenAddress is all addresses for a node that has been given a cookie and
+// no address, so that others can join it, and it can be found by its cluster.
+func (a *agent) peerListenAddress() netip.AddrPort {
+	host := a.host(a.cfg.Node)
+	if a.cfg.CookieFile != "" && !a.cfg.ListsSelf() && config.IsLoopback(host) {
+		host = ""
+	}
+	return bindAddress(host, a.cfg.Ports.Peer)
 }
 
 func (a *agent) isFloating(hostPort string) bool {
 	address, err := netip.ParseAddrPort(hostPort)
-	return err == nil && slices.ContainsFunc(a.vips(), func(p netip.Prefix) bool { return p.Addr() == address.Addr() })
+	return err == nil && slices.ContainsFunc(slices.Concat(a.vips(), a.cfg.VIP.Addresses), func(p netip.Prefix) bool { return p.Addr() == address.Addr() })
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
@@ -19,10 +20,8 @@ import (
 	"github.com/warrenmq/warren/agent/internal/etcd"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/mesh"
-	"github.com/warrenmq/warren/agent/internal/pki"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/replicate"
-	"github.com/warrenmq/warren/vip"
 )
 
 // Options are what a node needs besides its configuration.
@@ -44,12 +43,12 @@ func RunEtcd(in io.Reader, out io.Writer) error { return etcd.RunChild(in, out) 
 type agent struct {
 	cfg *config.Config
 	Options
-	dir         *datadir.Dir
-	cookie      []byte
-	credentials *pki.Credentials
-	floating    *vip.Set // nil if no address floats
-	mesh        *mesh.Mesh
-	etcd        *etcd.Client
+	dir      *datadir.Dir
+	keys     atomic.Pointer[keys]
+	seating  seating
+	floating *floating
+	mesh     *mesh.Mesh
+	etcd     *etcd.Client
 	// volume is nil unless the node is a member, with its copy open.
 	volume atomic.Pointer[replicate.Volume]
 	broker *broker.Broker
@@ -101,12 +100,11 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 
 // run starts the node's parts in order. They stop in reverse.
 func (a *agent) run(ctx context.Context) (err error) {
-	if a.cookie, err = a.cfg.ReadCookie(); err != nil {
+	keys, err := readKeys(a.cfg)
+	if err != nil {
 		return err
 	}
-	if a.credentials, err = pki.Derive(a.cookie, a.cfg.Node, a.cfg.Nodes[a.cfg.Node]); err != nil {
-		return err
-	}
+	a.keys.Store(keys)
 	if a.cfg.TLS.CertFile != "" {
 		if a.certificate, err = certificate.Open(a.cfg); err != nil {
 			return err
@@ -119,6 +117,7 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer a.dir.Close()
+	a.seating.current.Store(a.storedRoster())
 	if err := a.brokerConfig().Check(); err != nil { // now, and not at a takeover
 		return a.cfg.Problem("", "%w", err)
 	}
@@ -127,14 +126,14 @@ func (a *agent) run(ctx context.Context) (err error) {
 	if a.floating, err = a.openFloating(); err != nil {
 		return err
 	}
-	if a.floating != nil {
-		defer a.floating.Close()
-	}
-	if err := a.checkPorts(ctx); err != nil {
-		return err
+	defer a.floating.Close()
+	if !a.isWitness(a.cfg.Node) {
+		if err := a.checkPorts(ctx); err != nil {
+			return err
+		}
 	}
 
-	stopTalking, err := a.startTalking(ctx)
+	stopTalking, err := a.startTalking()
 	if err != nil {
 		return err
 	}
@@ -143,29 +142,32 @@ func (a *agent) run(ctx context.Context) (err error) {
 }
 
 // startTalking starts the heartbeats and the control socket.
-func (a *agent) startTalking(ctx context.Context) (stop func(), err error) {
-	a.state.report = gossip.Report{Settings: a.sharedSettings(), MinCopies: a.cfg.Storage.MinCopies}
+func (a *agent) startTalking() (stop func(), err error) {
+	a.state.report = gossip.Report{Settings: a.sharedSettings(), Roster: a.roster(), Cookies: a.keys.Load().Names()}
+	a.state.configuredVIPs = configuredRoster(a.cfg).VIPs
 	a.mesh = mesh.New(mesh.Config{
 		Self:        a.cfg.Node,
-		Peers:       a.addresses(a.cfg.Ports.Peer, a.peerNames()),
-		Credentials: a.credentials,
+		Port:        a.cfg.Ports.Peer,
+		Credentials: a.keys.Load().credentials,
+		Greeted:     a.greeted,
 		Heartbeat:   a.cfg.Timeouts.Heartbeat,
 		Silence:     a.cfg.Timeouts.Silence,
 		Changed:     a.changes.announce,
 	}, a.state.report)
-	a.assume(a.dir.Identity())
-
-	peerListener, err := a.mesh.Listen(ctx, a.listenAddress(a.cfg.Ports.Peer))
-	if err != nil {
+	// A member whose address has gone carries on, to be told its new one.
+	err = a.mesh.Listen(a.peerListenAddress())
+	if moved := errors.Is(err, syscall.EADDRNOTAVAIL) && a.dir.Identity().Charter != nil; err != nil && !moved {
 		return nil, a.portProblem("ports.peer", err)
 	}
 	controlListener, err := a.listenForControl()
 	if err != nil {
-		return nil, errors.Join(err, peerListener.Close())
+		a.mesh.Close()
+		return nil, err
 	}
+	a.assume(a.dir.Identity())
 	a.Log.Info("starting", "node", a.cfg.Node, "version", a.Version, "data_dir", a.cfg.DataDir)
 	return background(
-		a.orFail(func(ctx context.Context) error { return a.mesh.Run(ctx, peerListener, a.routes(false)) }),
+		func(ctx context.Context) { a.mesh.Run(ctx, a.routes(false)) }, a.followRoster,
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
 		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal,
 	), nil
@@ -174,23 +176,19 @@ func (a *agent) startTalking(ctx context.Context) (stop func(), err error) {
 // runMember is the life of a node that belongs to a cluster.
 func (a *agent) runMember(ctx context.Context) (err error) {
 	identity := a.dir.Identity()
-	// Each etcd has certificates of its own, so that no client can take another for it.
-	credentials, err := pki.Derive(a.cookie, a.cfg.Node, a.cfg.Nodes[a.cfg.Node], identity.Charter.Etcd())
-	if err != nil {
-		return err
-	}
+	keepDialled := a.keepEtcdDialled(a.keys.Load(), a.etcdClientURLs())
 	if a.etcd, err = a.dialEtcd(identity.Charter); err != nil {
 		return err
 	}
 	defer a.etcd.Close()
-	tasks := []func(context.Context){a.watchEtcd, a.obeyForcings}
+	tasks := []func(context.Context){a.watchEtcd, a.obeyForcings, a.tendRoster}
 	if !identity.Charter.External() {
-		tasks = append(tasks, a.etcdSupervisor(credentials).Run, a.tendEtcd, a.keepEtcdSmall)
+		tasks = append(tasks, a.orFail(a.keepEtcdMember), a.orFail(keepDialled), a.tendEtcd, a.keepEtcdSmall)
 	}
 	stopEtcd := sync.OnceFunc(background(tasks...))
 	defer stopEtcd()
 
-	return a.keepCopy(ctx, identity, func() {
+	leave := func() {
 		if !a.isStopping() {
 			return
 		}
@@ -201,7 +199,13 @@ func (a *agent) runMember(ctx context.Context) (err error) {
 		// If this member leads etcd it passes that on now, so that the active's swap,
 		// when the volume's link closes, does not wait for an election.
 		stopEtcd()
-	})
+	}
+	if !a.isWitness(a.cfg.Node) {
+		return a.keepCopy(ctx, identity, leave)
+	}
+	a.witness(ctx)
+	leave()
+	return nil
 }
 
 // orFail makes the error of a background task stop the node.

@@ -48,6 +48,7 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 	}
 	defer a.closeVolume(volume)
 	a.volume.Store(volume)
+	a.applyRoster() // which may have changed meanwhile
 	a.broker = broker.New(volume, a.brokerConfig())
 	defer a.broker.Close()
 	a.update(func(s *state) { s.copyTrouble = nil })
@@ -92,10 +93,10 @@ func (a *agent) openVolume(identity datadir.Identity, records replicate.Records)
 		Timing:  replicate.Timing{Heartbeat: timeouts.Heartbeat, Silence: timeouts.Silence, Stall: timeouts.Stall, RestartWait: timeouts.RestartWait},
 		Log:     a.Log,
 
-		Copies: len(a.cfg.Nodes), MinCopies: storage.MinCopies, ReserveBytes: a.alarms.ReserveBytes(),
+		Copies: a.roster().Copies(), MinCopies: a.minCopies(), ReserveBytes: a.alarms.ReserveBytes(),
 		ResyncBytesPerSecond: storage.ResyncRate, ScrubBytesPerSecond: storage.ScrubRate, ScrubInterval: storage.ScrubInterval,
 	})
-	if errors.Is(err, replicate.ErrDamaged) && len(a.cfg.Nodes) > 1 {
+	if errors.Is(err, replicate.ErrDamaged) && a.roster().Copies() > 1 {
 		return nil, fmt.Errorf("%w; nothing was cut: if another node is in sync, move %s aside and start again, and this node will copy it from the active", err, a.dir.Volume())
 	} else if err != nil {
 		return nil, err

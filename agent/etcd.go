@@ -11,6 +11,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/etcd"
 	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/membership"
 	"github.com/warrenmq/warren/agent/internal/pki"
 )
 
@@ -21,19 +22,11 @@ func (a *agent) dialEtcd(charter *gossip.Charter) (*etcd.Client, error) {
 	if charter.External() {
 		return etcd.DialExternal(charter, a.cfg.Etcd, a.cfg.Timeouts.Lease)
 	}
-	var urls []string
-	for _, name := range append([]string{a.cfg.Node}, a.peerNames()...) {
-		urls = append(urls, etcd.URL(a.address(name, a.cfg.Ports.EtcdClient)))
-	}
-	return etcd.Dial(charter, urls, a.credentials.Demanding(charter.Etcd()), a.cfg.Timeouts.Lease)
+	return etcd.Dial(charter, a.etcdClientURLs(), a.keys.Load().credentials.Demanding(charter.Etcd()), a.cfg.Timeouts.Lease)
 }
 
 func (a *agent) etcdSupervisor(credentials *pki.Credentials) *etcd.Supervisor {
 	charter, self := a.dir.Identity().Charter, a.current().report.Member
-	peerURLs := map[string]string{}
-	for name := range a.cfg.Nodes {
-		peerURLs[name] = etcd.URL(a.address(name, a.cfg.Ports.EtcdPeer))
-	}
 	var founders []string
 	for _, founder := range charter.Founders {
 		founders = append(founders, founder.Node)
@@ -44,12 +37,13 @@ func (a *agent) etcdSupervisor(credentials *pki.Credentials) *etcd.Supervisor {
 	return &etcd.Supervisor{
 		Command: a.EtcdCommand,
 		Name:    a.cfg.Node, Dir: a.dir.Etcd(), Cluster: charter.Etcd(),
-		PeerURLs: peerURLs, Founders: founders,
+		PeerURLs: a.etcdPeerURLs(a.roster()), Founders: founders,
 		Peer: endpoint(a.cfg.Ports.EtcdPeer), Client: endpoint(a.cfg.Ports.EtcdClient),
 		Heartbeat: a.cfg.Timeouts.EtcdHeartbeat, Election: a.cfg.Timeouts.EtcdElection,
 		Credentials: credentials,
 		Others:      a.etcd,
 		MayFound:    func() bool { return charter.Founders.Has(self) && !a.dir.Identity().HadEtcd },
+		MayRejoin:   a.checkSeat,
 		DiskWorks:   func() bool { return a.current().diskTrouble() == nil && a.dir.HasRoom(etcdRoomBytes) },
 		Started: func() error {
 			if a.dir.Identity().HadEtcd {
@@ -147,7 +141,7 @@ func (a *agent) tendEtcd(ctx context.Context) {
 			return
 		}
 		tendedAt = time.Now()
-		member := a.etcd.Tend(ctx)
+		member := a.etcd.Tend(ctx, membership.MayVote(a.view()))
 		a.update(func(s *state) {
 			if s.report.Etcd = member; member.ID != 0 {
 				s.report.EtcdData = gossip.EtcdDataKept

@@ -148,7 +148,9 @@ func (a *agent) force(ctx context.Context, approved control.ForcePlan) (control.
 // revive is one write, so a crash leaves it done or undone.
 func (a *agent) revive() error {
 	charter := election.Revive(a.view(), rand.Text()[:8])
-	return a.dir.Update(func(id *datadir.Identity) { id.Charter, id.HadEtcd, id.Halted, id.Superseded = charter, false, "", nil })
+	return a.dir.Update(func(id *datadir.Identity) {
+		id.Charter, id.Roster, id.HadEtcd, id.Halted, id.Superseded = charter, charter.Roster, false, "", nil
+	})
 }
 
 // obeyForcings runs while the node is a member. A swap that lands ends any term
@@ -192,7 +194,7 @@ func (a *agent) reset(ctx context.Context, approved control.ResetPlan) (control.
 	}
 	var aside string
 	next := &turn{reason: "setting this node's volume aside, at an operator's command", done: make(chan error, 1), make: func() (err error) {
-		aside, err = a.dir.Reset(time.Now())
+		aside, err = a.becomeBlank(approved.Generation > 0)
 		return err
 	}}
 	if err := order(ctx, a.turns, next, next.done); err != nil {

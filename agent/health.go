@@ -131,11 +131,11 @@ func (a *agent) reloadOnSignal(ctx context.Context) {
 	}
 }
 
-// reload reads the configuration again, and takes [ssl_options] and its files from it.
+// reload reads the configuration again, and takes the cookie, [ssl_options] and its files from it.
 func (a *agent) reload() (control.Reload, error) {
 	a.reloading.Lock()
 	defer a.reloading.Unlock()
-	done, err := a.reloadCertificate()
+	done, err := a.reloadFiles()
 	if err != nil {
 		err = fmt.Errorf("%s could not reload, and carries on as it was: %w", a.cfg.Node, err)
 		a.Log.Error(err.Error())
@@ -147,12 +147,16 @@ func (a *agent) reload() (control.Reload, error) {
 	return done, err
 }
 
-func (a *agent) reloadCertificate() (done control.Reload, err error) {
+func (a *agent) reloadFiles() (done control.Reload, err error) {
 	next, err := config.Load(a.cfg.File)
 	if err != nil {
 		return done, err
 	}
-	done = control.Reload{Node: a.cfg.Node, AwaitingRestart: append([]string{}, next.Changed(a.cfg)...)}
+	if err := a.reloadCookie(next); err != nil {
+		return done, err
+	}
+	a.update(func(s *state) { s.configuredVIPs = configuredRoster(next).VIPs })
+	done = control.Reload{Node: a.cfg.Node, AwaitingRestart: append([]string{}, slices.DeleteFunc(next.Changed(a.cfg), a.rosterRules)...)}
 	if a.certificate == nil || next.TLS.CertFile == "" {
 		return done, nil
 	}

@@ -5,10 +5,14 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net/netip"
+	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/election"
@@ -16,66 +20,154 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// membershipKeys are the settings that etcd's membership is built from.
-var membershipKeys = []string{"nodes", "ports.etcd_peer"}
+// This file gives a blank node its cluster, and makes a node blank again.
 
 // sharedSettings are those that must be the same on every node, by config key.
 func (a *agent) sharedSettings() map[string]string {
-	var nodes []string
-	for _, name := range a.nodeNames() {
-		nodes = append(nodes, fmt.Sprintf("%s = %q", name, a.cfg.Nodes[name]))
-	}
 	return a.withEtcdSettings(map[string]string{
-		"nodes":             "{" + strings.Join(nodes, ", ") + "}",
-		"ports.etcd_peer":   strconv.Itoa(int(a.cfg.Ports.EtcdPeer)),
+		etcdPeerKey:         strconv.Itoa(int(a.cfg.Ports.EtcdPeer)),
 		"ports.etcd_client": strconv.Itoa(int(a.cfg.Ports.EtcdClient)),
-		"vip.addresses":     fmt.Sprint(slices.SortedFunc(slices.Values(a.cfg.VIP.Addresses), netip.Prefix.Compare)),
 	})
+}
+
+// etcdPeerKey is the setting that etcd's membership is built from, besides the roster.
+const etcdPeerKey = "ports.etcd_peer"
+
+// differingSetting returns the first key that two nodes do not set alike, or an empty one.
+func differingSetting(ours, theirs map[string]string) string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(ours)), maps.Keys(theirs))
+	slices.Sort(keys)
+	for _, key := range keys {
+		if ours[key] != theirs[key] {
+			return key
+		}
+	}
+	return ""
 }
 
 // checkMembership compares the config with what the cluster was founded with.
 func (a *agent) checkMembership(founded map[string]string) error {
-	// A lone node's address and ports are its own business.
-	if len(a.cfg.Nodes) == 1 && !strings.Contains(founded["nodes"], ",") {
-		return nil
-	}
-	own := a.sharedSettings()
-	for _, key := range membershipKeys {
-		if own[key] != founded[key] {
-			return a.cfg.Problem(key, "the cluster was founded with %s, not %s; set it to that", founded[key], own[key])
-		}
+	if own := a.sharedSettings()[etcdPeerKey]; own != founded[etcdPeerKey] {
+		return a.cfg.Problem(etcdPeerKey, "the cluster was founded with %s, not %s; set it to that", founded[etcdPeerKey], own)
 	}
 	return nil
 }
 
-// joinCluster returns once the data directory belongs to a cluster.
-func (a *agent) joinCluster(ctx context.Context) error {
-	if a.dir.Identity().Charter != nil {
+// rosterRules reports whether a config key no longer counts, because the roster does.
+func (a *agent) rosterRules(key string) bool {
+	return len(a.nodeNames()) > 1 && (strings.HasPrefix(key, "nodes.") || key == "witnesses" || key == "vip.addresses")
+}
+
+// followFile takes what has been edited since a lone node last ran. Its address,
+// ports and floating addresses are its own business.
+func (a *agent) followFile(dir *datadir.Dir) error {
+	identity, now := dir.Identity(), configuredRoster(a.cfg)
+	if identity.Configured.Equal(now) && maps.Equal(identity.Settings, a.sharedSettings()) {
 		return nil
 	}
-	var founding election.Founding
-	if !a.await(ctx, func(view gossip.View) bool {
-		founding = election.Found(view)
-		a.update(func(s *state) { s.report.Reason = founding.Reason })
-		return founding.Join != nil || founding.Founders != nil
-	}) {
-		return ctx.Err()
+	before, seat := cmp.Or(identity.Configured, now), identity.Roster.Seats[0]
+	next := &gossip.Roster{Serial: identity.Roster.Serial, VIPs: identity.Roster.VIPs}
+	if address := now.Seat(seat.Name).Address; address != before.Seat(seat.Name).Address {
+		seat.Address = address
 	}
+	if next.Seats = []gossip.Seat{seat}; !slices.Equal(now.VIPs, before.VIPs) {
+		next.VIPs = now.VIPs
+	}
+	return dir.Update(func(id *datadir.Identity) { id.Roster, id.Configured, id.Settings = next, now, a.sharedSettings() })
+}
 
-	charter := &gossip.Charter{
-		Cluster: rand.Text(), Generation: gossip.Generation{Number: 1}, Prefix: a.cfg.Etcd.Prefix, Founders: founding.Founders,
-		First: replicate.Record{InSync: founding.Founders, MinCopies: a.cfg.Storage.MinCopies},
+// joinCluster returns once the data directory belongs to a cluster.
+func (a *agent) joinCluster(ctx context.Context) error {
+	for a.dir.Identity().Charter == nil {
+		var founding election.Founding
+		var roster *gossip.Roster
+		objection := a.objectionToFoundingAlone(ctx)
+		if !a.await(ctx, func(view gossip.View) bool {
+			founding, roster = election.Found(view), view.Self.Roster
+			if founding.Founders != nil && objection != "" {
+				founding = election.Founding{Reason: objection}
+			}
+			a.update(func(s *state) { s.report.Reason = founding.Reason })
+			return founding.Join != nil || founding.Founders != nil
+		}) {
+			return ctx.Err()
+		}
+		if err := a.reseat(func() error {
+			if a.roster() != roster { // an invitation has come between
+				return nil
+			}
+			return a.takeCharter(founding)
+		}); err != nil {
+			return err
+		}
+		a.assume(a.dir.Identity())
 	}
+	return nil
+}
+
+// objectionToFoundingAlone is for a node that lists no others, but has a cookie to
+// share with some. It leaves time for its cluster to find it, if its disk is a new
+// one, and keeps a node that is yet to join from taking the cluster's clients.
+func (a *agent) objectionToFoundingAlone(ctx context.Context) string {
+	if len(a.nodeNames()) > 1 || a.cfg.CookieFile == "" {
+		return ""
+	}
+	var objection atomic.Pointer[string]
+	var waiting sync.WaitGroup
+	waiting.Go(func() { pause(ctx, a.cfg.Timeouts.Silence) })
+	for _, address := range a.vips() {
+		waiting.Go(func() {
+			if a.brokerAnswersAt(ctx, address.Addr()) {
+				objection.Store(new(fmt.Sprintf("waiting: another broker answers at the floating address %s; run agentctl join_cluster here, or else free that address and restart", address.Addr())))
+			}
+		})
+	}
+	waiting.Wait()
+	return *cmp.Or(objection.Load(), new(""))
+}
+
+func (a *agent) takeCharter(founding election.Founding) error {
+	var charter *gossip.Charter
+	var roster *gossip.Roster
 	if member := founding.Join; member != nil {
 		if err := cmp.Or(a.checkEtcdChoice(member.Charter), a.checkMembership(member.Settings)); err != nil {
 			return err
 		}
-		charter = member.Charter
+		charter, roster = member.Charter, member.Roster
+	} else {
+		roster = a.roster().WithVIPs(a.vips()) // which numbers it
+		holders := slices.DeleteFunc(slices.Clone(founding.Founders), func(m replicate.Member) bool { return a.isWitness(m.Node) })
+		charter = &gossip.Charter{
+			Cluster: rand.Text(), Generation: gossip.Generation{Number: 1}, Prefix: a.cfg.Etcd.Prefix, Founders: founding.Founders,
+			First: replicate.Record{InSync: holders, MinCopies: a.minCopies()}, Roster: roster,
+		}
 	}
-	if err := a.dir.Update(func(id *datadir.Identity) { id.Charter, id.Settings = charter, a.sharedSettings() }); err != nil {
+	// A node that joined after the charter, and has not just asked to, had a vote on its earlier disk.
+	since := roster.Seat(a.cfg.Node).Since
+	hadEtcd := since > charter.Roster.Serial && !a.seating.asked.Swap(false)
+	if err := a.dir.Update(func(id *datadir.Identity) {
+		id.Charter, id.Roster, id.Configured, id.Settings, id.HadEtcd = charter, roster, configuredRoster(a.cfg), a.sharedSettings(), hadEtcd
+	}); err != nil {
 		return a.cfg.Problem("data_dir", "%w; make room there, or name another directory", err)
 	}
+	a.seating.invitation = nil
 	a.Log.Info(founding.Reason, "cluster", charter.Cluster)
-	a.assume(a.dir.Identity())
 	return nil
+}
+
+// becomeBlank sets the volume aside, or removes a witness's, which is empty. With
+// staying set, the node then looks for its cluster among the nodes that it knew.
+func (a *agent) becomeBlank(staying bool) (aside string, err error) {
+	witness := a.isWitness(a.cfg.Node)
+	err = a.reseat(func() (err error) {
+		if aside, err = a.dir.Reset(time.Now()); err == nil && staying {
+			a.seating.invitation = a.roster()
+		}
+		return err
+	})
+	a.mesh.Clients.Clear()
+	if err == nil && witness {
+		return "", os.RemoveAll(aside)
+	}
+	return aside, err
 }

@@ -45,7 +45,7 @@ func (a *agent) logWarnings(ctx context.Context) {
 
 // warnings are what this node finds that needs an operator.
 func (a *agent) warnings(view gossip.View) []string {
-	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), standingWarnings(view), externalEtcdWarnings(view))
+	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), standingWarnings(view), externalEtcdWarnings(view), a.rosterWarnings(view), cookieWarnings(view))
 	if err := a.current().etcdTrouble; err != nil {
 		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
 	}
@@ -77,16 +77,16 @@ func (a *agent) warnings(view gossip.View) []string {
 
 func (a *agent) peerProblem(name string, trouble error) error {
 	if errors.Is(trouble, mesh.ErrOtherCookie) {
-		return a.cfg.Problem("cookie_file", "%s has another cookie than %s here; give every node a copy of the same file, and restart those that you change", name, a.cfg.CookieFile)
+		return a.cfg.Problem("cookie_file", "%s has another cookie than %s here; give every node a copy of the same file, and restart those that you change", name, a.cfg.CookiePath())
 	}
 	if wrong, ok := errors.AsType[mesh.WrongNodeError](trouble); ok {
-		return a.cfg.Problem("nodes."+name, "the node at %s calls itself %q; correct the address here, or the key node there", a.cfg.Nodes[name], wrong.Name)
+		return a.cfg.Problem("nodes."+name, "the node at %s calls itself %q; correct the address here, or the key node there", a.host(name), wrong.Name)
 	}
 	return fmt.Errorf("%s is ignored: %w", name, trouble)
 }
 
 func (a *agent) cookieProblem(others []string) error {
-	return a.cfg.Problem("cookie_file", "the cookie in %s differs from that of %s; copy the file from %s", a.cfg.CookieFile, strings.Join(others, " and "), others[0])
+	return a.cfg.Problem("cookie_file", "the cookie in %s differs from that of %s, which may have been rotated; copy the file from %s", a.cfg.CookiePath(), strings.Join(others, " and "), others[0])
 }
 
 // lasting picks out sentences that have held for a while, once each.

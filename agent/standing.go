@@ -16,8 +16,8 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// A node is blank, a member, halted by rule 9, or superseded by rule 10. Its
-// identity file says which, so a crash leaves it in one standing or the next.
+// A node is blank, a member, halted by rule 9, superseded by rule 10, or forgotten.
+// Its identity file says which, so a crash leaves it in one standing or the next.
 
 // turn is a change of standing. It is made while the volume is closed and the
 // etcd member is stopped.
@@ -62,7 +62,7 @@ func (a *agent) runUntilTurn(ctx context.Context) (next *turn, err error) {
 			end(errors.New(next.reason))
 		}
 	})
-	if identity.Halted != "" || identity.Superseded != nil {
+	if identity.Halted != "" || identity.Superseded != nil || identity.Forgotten {
 		a.standStill(life, identity)
 	} else {
 		err = a.runMember(life)
@@ -82,8 +82,13 @@ func (a *agent) nextTurn(view gossip.View, identity datadir.Identity) *turn {
 		return &turn{reason: reason, make: func() error { return a.dir.Update(change) }}
 	}
 
+	if identity.Forgotten {
+		return nil
+	} else if view.Self.Forgotten {
+		return rewrite(forgotten, func(id *datadir.Identity) { id.Forgotten = true })
+	}
 	if identity.Superseded != nil {
-		if log := view.Self.Log; log != nil && log.End == 0 {
+		if log := view.Self.Log; log != nil && log.End == 0 || a.isWitness(a.cfg.Node) {
 			return &turn{reason: "leaving the old generation, of which this node holds nothing", make: a.dropEmptyCopy}
 		}
 		return nil
@@ -93,9 +98,13 @@ func (a *agent) nextTurn(view gossip.View, identity datadir.Identity) *turn {
 	}
 
 	switch step := election.Compare(view); {
+	case step.Adopt != nil && !step.Adopt.Roster.Keeps(view.Self.Roster.Seat(a.cfg.Node)):
+		a.update(func(s *state) { s.report.Forgotten = true })
 	case step.Adopt != nil:
 		// A node that had not halted is from a backup, and its member may have run before.
-		return rewrite(step.Reason, func(id *datadir.Identity) { id.Charter, id.HadEtcd, id.Halted = step.Adopt, id.Halted == "", "" })
+		return rewrite(step.Reason, func(id *datadir.Identity) {
+			id.Charter, id.Roster, id.HadEtcd, id.Halted = step.Adopt, step.Adopt.Roster, id.Halted == "", ""
+		})
 	case identity.Halted != "":
 		a.update(func(s *state) { s.report.Reason = step.Reason })
 	case step.Halt != "":
@@ -106,12 +115,14 @@ func (a *agent) nextTurn(view gossip.View, identity datadir.Identity) *turn {
 
 // dropEmptyCopy is needed because even an empty copy has promised an epoch.
 func (a *agent) dropEmptyCopy() error {
-	aside, err := a.dir.Reset(time.Now())
+	aside, err := a.becomeBlank(true)
 	if err != nil {
 		return err
 	}
 	return os.RemoveAll(aside)
 }
+
+const forgotten = "the cluster has forgotten this node: to use it again, run agentctl reset here, and then agentctl join_cluster"
 
 func supersededBy(later *gossip.Generation) string {
 	return fmt.Sprintf("the cluster was revived on %s as generation %d, which refuses this node: run agentctl reset here to join it", later.By, later.Number)
@@ -132,7 +143,8 @@ func (a *agent) assume(identity datadir.Identity) {
 			r.Record, r.Promised, r.Doubt, r.Halted = record, 0, "", false
 		}
 		r.Member = replicate.Member{Node: identity.Node, Disk: identity.Disk}
-		r.Charter, r.Superseded, r.Log = identity.Charter, identity.Superseded, nil
+		r.Charter, r.Superseded, r.Forgotten, r.Log = identity.Charter, identity.Superseded, identity.Forgotten, nil
+		r.Roster = cmp.Or(identity.Roster, a.roster()) // with the charter, since no roster counts under another
 		r.Role, r.Reason, r.Claims, r.Trust = control.RoleJoining, "starting", 0, gossip.Unsure
 		r.Etcd, r.EtcdData, r.EtcdCare, s.revivedAs = gossip.EtcdState{}, gossip.EtcdDataKept, gossip.EtcdCare{}, nil
 		s.snapshot, s.askedAt, s.etcdTrouble, s.copyTrouble, s.ledEpoch = etcd.Snapshot{}, time.Time{}, nil, nil, 0
@@ -142,12 +154,20 @@ func (a *agent) assume(identity datadir.Identity) {
 		if identity.Superseded != nil {
 			r.Reason = supersededBy(identity.Superseded)
 		}
+		if identity.Forgotten {
+			r.Reason = forgotten
+		}
 	})
+	a.applyRoster()
 }
 
 // standStill reports where the node's log ends, and does nothing more until ctx ends.
 func (a *agent) standStill(ctx context.Context, identity datadir.Identity) {
 	a.update(func(s *state) { s.report.Role = control.RoleHalted })
+	if a.isWitness(a.cfg.Node) {
+		a.update(func(s *state) { s.report.Halted = identity.Halted != "" })
+		<-ctx.Done()
+	}
 	for ctx.Err() == nil {
 		volume, err := a.openVolume(identity, nil)
 		if err == nil {

@@ -3,6 +3,8 @@ package agent
 import (
 	"cmp"
 	"errors"
+	"net/netip"
+	"slices"
 	"syscall"
 
 	"github.com/warrenmq/warren/agent/internal/datadir"
@@ -26,6 +28,8 @@ func (a *agent) openDataDir() (*datadir.Dir, error) {
 	identity := dir.Identity()
 	if identity.Node != a.cfg.Node {
 		err = a.cfg.Problem("node", "this node is called %q, but %s belongs to %q; set node = %[3]q, or use another data_dir", a.cfg.Node, a.cfg.DataDir, identity.Node)
+	} else if identity.Charter != nil && len(identity.Roster.Seats) == 1 {
+		err = cmp.Or(a.checkEtcdChoice(identity.Charter), a.followFile(dir))
 	} else if identity.Charter != nil {
 		err = cmp.Or(a.checkEtcdChoice(identity.Charter), a.checkMembership(identity.Settings))
 	}
@@ -36,20 +40,20 @@ func (a *agent) openDataDir() (*datadir.Dir, error) {
 	return dir, nil
 }
 
-func (a *agent) openFloating() (*vip.Set, error) {
-	if len(a.cfg.VIP.Addresses) == 0 {
-		return nil, nil
-	}
-	floating, err := vip.Open(vip.Config{Addresses: a.cfg.VIP.Addresses, Interface: a.cfg.VIP.Interface, Lifetime: a.cfg.Timeouts.Lease, Log: a.Log})
-	if err != nil {
+// openFloating lets a node start whose file names other addresses than its roster,
+// since it may be about to learn that they have changed.
+func (a *agent) openFloating() (*floating, error) {
+	f := &floating{config: vip.Config{Interface: a.cfg.VIP.Interface, Lifetime: a.cfg.Timeouts.Lease, Log: a.Log}, sets: map[netip.Prefix]*vip.Set{}}
+	if err := f.follow(a.ownVIPs()); err != nil && slices.Equal(a.vips(), configuredRoster(a.cfg).VIPs) {
+		f.Close()
 		return nil, a.cfg.Problem("vip.addresses", "%w", err)
 	}
-	return floating, nil
+	return f, nil
 }
 
 func (a *agent) portProblem(key string, err error) error {
 	if errors.Is(err, syscall.EADDRNOTAVAIL) {
-		return a.cfg.Problem("nodes."+a.cfg.Node, "%s is not an address of this host; correct it, or set node to this host's name in [nodes]", a.cfg.Nodes[a.cfg.Node])
+		return a.cfg.Problem("nodes."+a.cfg.Node, "%s is not an address of this host; correct it, or set node to this host's name in [nodes]", a.host(a.cfg.Node))
 	}
 	return a.cfg.Problem(key, "%w; free that port, or choose another on every node", err)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"reflect"
 	"sync"
 	"time"
@@ -27,6 +28,10 @@ type state struct {
 	etcdTrouble error
 	// revivedAs is a later generation that the external etcd has shown.
 	revivedAs *gossip.Generation
+	// portTrouble and vipTrouble say which of the roster's addresses this node cannot use.
+	portTrouble, vipTrouble error
+	// configuredVIPs are the file's, as it was last read.
+	configuredVIPs []netip.Prefix
 	// reloadTrouble says why the last reload failed.
 	reloadTrouble error
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.
@@ -50,7 +55,7 @@ func (s state) diskTrouble() error {
 
 // unfitBecause says why the node should not take over, or is empty.
 func (s state) unfitBecause() string {
-	if err := s.diskTrouble(); err != nil {
+	if err := cmp.Or(s.diskTrouble(), s.vipTrouble); err != nil {
 		return err.Error()
 	}
 	if time.Now().Before(s.unfitUntil) {
@@ -73,7 +78,7 @@ func (a *agent) update(change func(*state)) {
 	change(&a.state)
 
 	report := &a.state.report
-	report.Eligible = report.Role != control.RoleJoining && report.Role != control.RoleHalted && !a.isStopping() && a.state.unfitBecause() == ""
+	report.Eligible = report.Role != control.RoleJoining && report.Role != control.RoleHalted && report.Role != control.RoleWitness && !a.isStopping() && a.state.unfitBecause() == ""
 	report.DiskTrouble = ""
 	if err := a.state.diskTrouble(); err != nil {
 		report.DiskTrouble = err.Error()

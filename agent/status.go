@@ -22,9 +22,10 @@ func (a *agent) status() control.Status {
 		Quorum:    view.HasQuorum(),
 		MinCopies: record.MinCopies,
 		Awaited:   []string{},
+		VIPs:      a.vips(),
 		Warnings:  append([]string{}, a.warnings(view)...),
 	}
-	if wanted := a.cfg.Storage.MinCopies; wanted != record.MinCopies {
+	if wanted := a.minCopies(); wanted != record.MinCopies {
 		status.MinCopiesSetting = wanted
 	}
 	if charter := view.Self.Charter; charter != nil {
@@ -57,7 +58,7 @@ func (a *agent) status() control.Status {
 		if resync, running := active.Resyncs[name]; running {
 			row.Resync = &resync
 		}
-		row.Address = a.cfg.Nodes[name]
+		row.Address, row.Witness = a.host(name), a.isWitness(name)
 		if lag, known := active.LagBlocks[name]; known {
 			row.LagBlocks = &lag
 		}

@@ -59,7 +59,7 @@ func (a *agent) volumeAlarms(status replicate.Status) []string {
 }
 
 func (a *agent) setAsideWarning(dir string) string {
-	return fmt.Sprintf("a forced failover displaced messages on %s, which are set aside in %s: read them with agentctl export, and then remove that directory", a.cfg.Node, dir)
+	return fmt.Sprintf("a forced failover, a reset or a join displaced messages on %s, which are set aside in %s: read them with agentctl export, and then remove that directory", a.cfg.Node, dir)
 }
 
 func blocks(ranges []replicate.Range) string {
@@ -81,7 +81,7 @@ func blocks(ranges []replicate.Range) string {
 func (a *agent) copyWarnings(view gossip.View) (warnings []string) {
 	wanted, agreed := view.Self.MinCopies, true
 	for report := range view.Current {
-		if report.MinCopies != wanted {
+		if report.MinCopies != wanted && report.Roster.Equal(view.Self.Roster) {
 			agreed = false
 			warnings = append(warnings, a.cfg.Problem("min_copies", "it is %d on %s and %d on %s, and the active's counts; make it the same on every node",
 				wanted, a.cfg.Node, report.MinCopies, report.Member.Node).Error())
@@ -98,6 +98,9 @@ func standingWarnings(view gossip.View) (warnings []string) {
 	self := view.Self
 	if self.Charter == nil {
 		return nil
+	}
+	if self.Forgotten {
+		return []string{self.Member.Node + " is refused: " + forgotten}
 	}
 	if later := self.Superseded; later != nil {
 		return []string{self.Member.Node + " is of an old generation: " + supersededBy(later)}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -74,7 +75,7 @@ func onNode[T any](ctx context.Context, a *agent, node, method, route string, he
 }
 
 func (a *agent) verify(ctx context.Context) control.Verification {
-	nodes := a.nodeNames()
+	nodes := slices.DeleteFunc(a.nodeNames(), a.isWitness)
 	done := control.Verification{Sound: true, Reference: reference(a.view()), Copies: make([]control.CopyCheck, len(nodes))}
 	var checks sync.WaitGroup
 	for i, node := range nodes {

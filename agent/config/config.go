@@ -31,7 +31,9 @@ type Config struct {
 	MemoryWatermark, DiskFreeLimit Limit
 
 	// Nodes gives each founder's IP address or host name. It includes Node.
-	Nodes     map[string]string
+	Nodes map[string]string
+	// Witnesses names the founders that hold no messages.
+	Witnesses []string
 	Listeners Listeners
 	VIP       VIP
 	Etcd      Etcd

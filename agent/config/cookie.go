@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -20,26 +21,50 @@ const (
 // ReadCookie returns the cluster's secret, without the white space around it. If
 // CookieFile is empty, the first call creates a random one in DataDir.
 func (c *Config) ReadCookie() ([]byte, error) {
-	path := c.CookieFile
-	if path == "" {
-		path = filepath.Join(c.DataDir, "cookie")
+	path := c.CookiePath()
+	if c.CookieFile == "" {
 		if err := ensureCookie(path); err != nil {
 			return nil, c.Problem("data_dir", "cannot keep a cookie there: %w; choose a directory that this user may write to", err)
 		}
 	}
+	cookie, err := ReadCookieFile(path)
+	if err != nil {
+		return nil, c.Problem("cookie_file", "%w", err)
+	}
+	return cookie, nil
+}
 
+// ReadCookies returns the cookie and then, during a rotation, the one that is being retired.
+func (c *Config) ReadCookies() ([][]byte, error) {
+	cookie, err := c.ReadCookie()
+	if err != nil {
+		return nil, err
+	}
+	switch retiring, err := ReadCookieFile(c.RetiringCookiePath()); {
+	case errors.Is(err, fs.ErrNotExist), bytes.Equal(retiring, cookie):
+		return [][]byte{cookie}, nil
+	case err != nil:
+		return nil, c.Problem("cookie_file", "%w", err)
+	default:
+		return [][]byte{cookie, retiring}, nil
+	}
+}
+
+// CookiePath and RetiringCookiePath are the files that ReadCookies reads.
+func (c *Config) CookiePath() string         { return cmp.Or(c.CookieFile, filepath.Join(c.DataDir, "cookie")) }
+func (c *Config) RetiringCookiePath() string { return c.CookiePath() + ".retiring" }
+
+// ReadCookieFile reads and checks any file that should hold a cookie.
+func ReadCookieFile(path string) ([]byte, error) {
 	text, err := readText(path, maxCookieBytes)
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, c.Problem("cookie_file", "cannot read %s: %w; let the user that runs warrend read it, or %s",
-			path, err, howToMakeCookie(path))
+		return nil, fmt.Errorf("cannot read %s: %w; let the user that runs warrend read it, or %s", path, err, howToMakeCookie(path))
 	} else if err != nil {
-		return nil, c.Problem("cookie_file", "cannot read %s: %w; copy it from another node, or %s",
-			path, err, howToMakeCookie(path))
+		return nil, fmt.Errorf("cannot read %s: %w; copy it from another node, or %s", path, err, howToMakeCookie(path))
 	}
 	cookie := bytes.ReplaceAll(bytes.TrimSpace(text), []byte("\r\n"), []byte("\n"))
 	if length := utf8.RuneCount(cookie); length < minCookieChars {
-		return nil, c.Problem("cookie_file", "the cookie in %s has %d characters and needs at least %d; %s",
-			path, length, minCookieChars, howToMakeCookie(path))
+		return nil, fmt.Errorf("the cookie in %s has %d characters and needs at least %d; %s", path, length, minCookieChars, howToMakeCookie(path))
 	}
 	return cookie, nil
 }

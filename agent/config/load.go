@@ -103,7 +103,7 @@ func load(path string, m machine) (*Config, error) {
 	if len(c.Nodes) == 0 {
 		c.Nodes[c.Node] = "127.0.0.1"
 	}
-	c.Storage.MinCopies = cmp.Or(c.Storage.MinCopies, (len(c.Nodes)+1)/2)
+	c.Storage.MinCopies = cmp.Or(c.Storage.MinCopies, (c.dataNodes()+1)/2)
 	c.TLS.KeyFile = cmp.Or(c.TLS.KeyFile, c.TLS.CertFile)
 	if c.TLS.CertFile != "" && c.lines["listeners.ssl"] == 0 {
 		c.Listeners.SSL = []string{":5671"}

@@ -30,6 +30,7 @@ var settings = map[string]setting{
 	"default_user": field(`"app"`, readCredential, func(c *Config) *string { return &c.DefaultUser }),
 	"default_pass": field(`"..."`, readCredential, func(c *Config) *string { return &c.DefaultPass }),
 
+	"witnesses":      field(`["n3"]`, readWitnesses, func(c *Config) *[]string { return &c.Witnesses }),
 	"min_copies":     field("2", readMinCopies, func(c *Config) *int { return &c.Storage.MinCopies }),
 	"resync_rate":    field(`"64MiB"`, readRate, func(c *Config) *int64 { return &c.Storage.ResyncRate }),
 	"scrub_rate":     field(`"16MiB"`, readRate, func(c *Config) *int64 { return &c.Storage.ScrubRate }),

@@ -49,8 +49,12 @@ func readScrubInterval(value any) (time.Duration, error) {
 }
 
 func (c *Config) checkStorage() error {
-	if c.Storage.MinCopies > len(c.Nodes) {
-		return c.Problem("min_copies", "is %d, and each node holds one copy; lower it to %d or less", c.Storage.MinCopies, len(c.Nodes))
+	if err := c.checkWitnesses(); err != nil {
+		return err
+	}
+	// A node that lists only itself may be about to join others.
+	if copies := c.dataNodes(); c.Storage.MinCopies > copies && len(c.Nodes) > 1 {
+		return c.Problem("min_copies", "is %d, and each node holds one copy; lower it to %d or less, or list the nodes that have joined in [nodes]", c.Storage.MinCopies, copies)
 	}
 	return nil
 }

@@ -34,7 +34,8 @@ type LogEnd struct {
 	Block uint64 `json:"block"`
 }
 
-// ResetPlan says which generation a node would leave its own for.
+// ResetPlan says which generation a node would leave its own for. Generation
+// is 0 for a node that is forgotten or alone.
 type ResetPlan struct {
 	Node       string `json:"node"`
 	Generation uint64 `json:"generation"`

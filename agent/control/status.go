@@ -2,7 +2,10 @@
 // control socket, their JSON, and a client.
 package control
 
-import "time"
+import (
+	"net/netip"
+	"time"
+)
 
 // Status is the cluster as one node sees it.
 type Status struct {
@@ -31,6 +34,8 @@ type Status struct {
 	Nodes      []NodeStatus `json:"nodes"`
 	// ExternalEtcd is nil if the nodes run their own.
 	ExternalEtcd *ExternalEtcd `json:"external_etcd,omitempty"`
+	// VIPs are the addresses that float with the active.
+	VIPs []netip.Prefix `json:"vips,omitempty"`
 	// Warnings are whole sentences about what needs an operator.
 	Warnings []string `json:"warnings"`
 }
@@ -40,6 +45,8 @@ type NodeStatus struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
 	Role    Role   `json:"role"`
+	// Witness is set for a node that holds no messages, whether it is heard or not.
+	Witness bool `json:"witness,omitempty"`
 	// InSync says whether the node's disk holds every confirmed message.
 	InSync bool `json:"in_sync"`
 	// LagBlocks counts the committed blocks that the node lacks. It is nil when
@@ -88,7 +95,9 @@ const (
 	RolePromoting Role = "promoting"
 	// RoleActive serves clients.
 	RoleActive Role = "active"
-	// RoleHalted takes no part: it waits to compare records, or is of an old generation.
+	// RoleWitness holds no messages, and only votes.
+	RoleWitness Role = "witness"
+	// RoleHalted takes no part: it waits to compare records, is forgotten, or is of an old generation.
 	RoleHalted Role = "halted"
 	// RoleStopping is shutting down.
 	RoleStopping Role = "stopping"

@@ -63,13 +63,20 @@ func (resetCommand) Run(ctx context.Context, s session) error {
 	if err := s.callPath(ctx, http.MethodGet, control.ResetRoute, nil, &plan); err != nil {
 		return err
 	}
-	if err := s.approve(ctx, fmt.Sprintf("takes the messages on %s out of service, keeping them in a directory of their own, and has it copy generation %d, which was revived on %s",
-		plan.Node, plan.Generation, plan.RevivedOn)); err != nil {
+	risk, next := fmt.Sprintf("takes the messages on %s out of service, keeping them in a directory of their own", plan.Node), "ready for agentctl join_cluster"
+	if plan.Generation > 0 {
+		risk, next = fmt.Sprintf("%s, and has it copy generation %d, which was revived on %s", risk, plan.Generation, plan.RevivedOn), "joins by itself"
+	}
+	if err := s.approve(ctx, risk); err != nil {
 		return err
 	}
 	var done control.Reset
 	if err := s.callPath(ctx, http.MethodPost, control.ResetRoute, plan, &done); err != nil {
 		return err
 	}
-	return s.result(done, render.Text(fmt.Sprintf("%s is blank, and joins by itself. Its earlier messages are in %s, for agentctl export.", done.Node, done.SetAside))+"\n")
+	text := fmt.Sprintf("%s is blank, and %s.", done.Node, next)
+	if done.SetAside != "" {
+		text += fmt.Sprintf(" Its earlier messages are in %s, for agentctl export.", done.SetAside)
+	}
+	return s.result(done, render.Text(text)+"\n")
 }

@@ -40,11 +40,10 @@ type options struct {
 type clusterCommands struct {
 	Status          statusCommand          `cmd:"" help:"Show each node's role, and the reason for it."`
 	Failover        failoverCommand        `cmd:"" help:"Hand the service to another node that is in sync."`
-	Reset           resetCommand           `cmd:"" help:"Make this node, of an old generation, join the revived cluster. Its messages are set aside."`
 	Verify          verifyCommand          `cmd:"" help:"Have every node read its copy and repair it, compare the copies, and name any lost messages."`
 	Drill           drillCommand           `cmd:"" help:"Fail over under test traffic, and report the outage and any loss. All clients reconnect."`
 	Bench           benchCommand           `cmd:"" help:"Put load on this cluster or any other broker, and report rates and latencies."`
-	Reload          reloadCommand          `cmd:"" help:"Make this node read [ssl_options] and its certificate again."`
+	Reload          reloadCommand          `cmd:"" help:"Make this node read its cookie, [ssl_options] and its certificate again."`
 	MemoryWatermark memoryWatermarkCommand `cmd:"" name:"set_vm_memory_high_watermark" help:"Move every node's memory alarm, until it restarts."`
 	DiskFreeLimit   diskFreeLimitCommand   `cmd:"" name:"set_disk_free_limit" help:"Move every node's disk alarm, until it restarts."`
 }
@@ -53,6 +52,7 @@ type commandLine struct {
 	options
 
 	Cluster     clusterCommands    `embed:"" group:"The cluster:"`
+	Membership  membershipCommands `embed:"" group:"Membership and addresses:"`
 	Backups     backupCommands     `embed:"" group:"Backups:"`
 	Users       userCommands       `embed:"" group:"Users:"`
 	Vhosts      vhostCommands      `embed:"" group:"Virtual hosts:"`

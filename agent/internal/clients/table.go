@@ -117,3 +117,10 @@ func (c *trackedConn) Close() error {
 	c.forget()
 	return c.TCPConn.Close()
 }
+
+// Clear is for a node that leaves its cluster for one whose epochs may be lower.
+func (t *Table) Clear() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.epoch, t.connections, t.inherited, t.tracking = 0, set{}, nil, false
+}

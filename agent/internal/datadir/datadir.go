@@ -30,6 +30,12 @@ type Identity struct {
 	UsedDisk string `json:"used_disk,omitempty"`
 	// Charter is nil while the directory is blank.
 	Charter *gossip.Charter `json:"charter,omitempty"`
+	// Roster is the newest that the node knows under that charter, and that lists it.
+	Roster *gossip.Roster `json:"roster,omitempty"`
+	// Configured is what the file last said, for a lone node to notice an edit.
+	Configured *gossip.Roster `json:"configured,omitempty"`
+	// Forgotten is set once the node has been taken out of its cluster.
+	Forgotten bool `json:"forgotten,omitempty"`
 	// Settings are those that etcd's membership was built from, by config key.
 	Settings map[string]string `json:"settings,omitempty"`
 	// HadEtcd tells a member whose data was lost from one that has not run yet.

@@ -88,8 +88,14 @@ func Compare(view gossip.View) Comparison {
 	if !view.Self.Halted {
 		return Comparison{Halt: doubt, Reason: "stopping to compare records, because " + doubt}
 	}
-	if running := nodesWithout(view, func(r gossip.Report) bool { return r.Halted && r.Log != nil }); running != nil {
+	if running := nodesWithout(view, func(r gossip.Report) bool {
+		return r.Halted && (r.Log != nil || view.Self.Roster.Seat(r.Member.Node).Witness)
+	}); running != nil {
 		return awaiting(running)
+	}
+	// Each takes the newest roster that it hears of, so "all nodes" are those of the newest that any knows.
+	if differing := nodesWithout(view, func(r gossip.Report) bool { return r.Roster.Equal(view.Self.Roster) }); differing != nil {
+		return awaiting(differing)
 	}
 
 	newest := newestRecord(view)
@@ -103,6 +109,7 @@ func Compare(view gossip.View) Comparison {
 	}
 	next := *charter
 	next.Refounded, next.Founders, next.First = charter.Refounded+1, nil, restored(newest, byLog(view), len(gone))
+	next.Roster = view.Self.Roster
 	for report := range view.Current {
 		next.Founders = append(next.Founders, report.Member)
 	}
@@ -132,10 +139,17 @@ func lostDisks(view gossip.View, record replicate.Record) (gone []string, tooMan
 	}
 	memberLeft := false
 	for report := range view.Current {
-		if record.InSync.Has(report.Member) {
+		switch {
+		case report.Log == nil: // a witness
+		case record.InSync.Has(report.Member):
 			memberLeft = true
-		} else if report.Log.End == 0 || report.Log.Partial || gossip.Names(record.InSync, report.Member.Node) {
+		case report.Log.End == 0 || report.Log.Partial || gossip.Names(record.InSync, report.Member.Node):
 			gone = append(gone, report.Member.Node)
+		}
+	}
+	for _, member := range record.InSync {
+		if member.Node != view.Self.Member.Node && view.Peer(member.Node).Name == "" { // it has been forgotten since
+			gone = append(gone, member.Node)
 		}
 	}
 	if record.MinCopies == 1 && len(gone) == 1 { // only a primary confirms alone

@@ -45,7 +45,7 @@ func Force(view gossip.View, sight Sight) (control.ForcePlan, error) {
 	}
 	for _, peer := range view.Peers {
 		// Without etcd, any node may have become primary unseen.
-		if peer.Contact == gossip.Silent && (plan.Revive || peer.Name == self.Record.Primary.Node) {
+		if peer.Contact == gossip.Silent && (plan.Revive && !self.Roster.Seat(peer.Name).Witness || peer.Name == self.Record.Primary.Node) {
 			plan.MustBeOff = append(plan.MustBeOff, peer.Name)
 		}
 	}
@@ -62,6 +62,10 @@ func unforceable(view gossip.View) error {
 		}
 	}
 	switch self := view.Self; {
+	case self.Forgotten:
+		return fmt.Errorf("%s has been forgotten by its cluster; to save its messages, see agentctl export", self.Member.Node)
+	case self.Roster.Seat(self.Member.Node).Witness:
+		return fmt.Errorf("%s is a witness, and holds no messages; force a node that does", self.Member.Node)
 	case self.DiskTrouble != "":
 		return errors.New(self.DiskTrouble)
 	case self.Log == nil:
@@ -147,6 +151,7 @@ func Revive(view gossip.View, id string) *gossip.Charter {
 		Prefix:     self.Charter.Prefix,
 		Founders:   slices.Clone(first.InSync),
 		First:      first,
+		Roster:     self.Roster,
 	}
 }
 
@@ -176,8 +181,11 @@ func Reset(view gossip.View) (control.ResetPlan, error) {
 			target = peer.Foreign
 		}
 	}
+	if self.Forgotten || target == nil && len(view.Peers) == 0 {
+		return control.ResetPlan{Node: self.Member.Node}, nil
+	}
 	if target == nil {
-		return control.ResetPlan{}, fmt.Errorf("%s knows of no later generation than its own, so it needs no reset", self.Member.Node)
+		return control.ResetPlan{}, fmt.Errorf("%s is a member of its cluster's latest generation, so it needs no reset; to take it out, run agentctl forget_cluster_node %[1]s first", self.Member.Node)
 	}
 	return control.ResetPlan{Node: self.Member.Node, Generation: target.Number, RevivedOn: target.By}, nil
 }

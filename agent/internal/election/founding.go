@@ -30,13 +30,17 @@ func Found(view gossip.View) Founding {
 		return join(view, member)
 	}
 
+	if roster := view.Self.Roster; roster != nil && roster.Serial > 0 {
+		return Founding{Reason: "waiting for a member of the cluster that has given this node a seat"}
+	}
+
 	founders := replicate.Set{view.Self.Member}
 	var missing []string
 	for _, peer := range view.Peers {
 		switch {
 		case peer.Contact != gossip.Heard:
 			missing = append(missing, peer.Name)
-		case !maps.Equal(peer.Report.Settings, view.Self.Settings):
+		case !maps.Equal(peer.Report.Settings, view.Self.Settings) || !peer.Report.Roster.Equal(view.Self.Roster):
 			return Founding{Reason: fmt.Sprintf("waiting: the settings of %s differ from this node's", peer.Name)}
 		}
 		founders = append(founders, peer.Report.Member)
@@ -59,7 +63,7 @@ func join(view gossip.View, member gossip.Report) Founding {
 		}
 	}
 	for report := range view.Current {
-		if report.Charter != nil && report.Charter.Follows(member.Charter) {
+		if report.Charter != nil && report.Charter.Follows(member.Charter) || report.Charter.Etcd() == member.Charter.Etcd() && report.Roster.Follows(member.Roster) {
 			member = report
 		}
 	}
@@ -70,6 +74,13 @@ func join(view gossip.View, member gossip.Report) Founding {
 	}
 	if later := member.Superseded; later != nil {
 		return Founding{Reason: fmt.Sprintf("waiting for a node of generation %d, which was revived on %s", later.Number, later.By)}
+	}
+	name := view.Self.Member.Node
+	switch own, seat := view.Self.Roster.Seat(name), member.Roster.Seat(name); {
+	case member.Forgotten || own.Since > 0 && own.Since > member.Roster.Serial:
+		return Founding{Reason: fmt.Sprintf("waiting for a node that knows more of its cluster than %s does", member.Member.Node)}
+	case seat.Address != own.Address || seat.Leaving:
+		return Founding{Reason: fmt.Sprintf("waiting: the cluster of %s has no seat for %s; run agentctl join_cluster %s here", member.Member.Node, own, member.Roster.Seat(member.Member.Node).Address)}
 	}
 	return Founding{Join: &member, Reason: "joining the cluster of " + member.Member.Node}
 }

@@ -15,6 +15,8 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/embed"
+
+	"github.com/warrenmq/warren/agent/config"
 )
 
 // stopGrace is how long a member may take to pass on its leadership and close.
@@ -130,6 +132,9 @@ func (l launch) config() *embed.Config {
 	}
 	cfg.PeerTLSInfo, cfg.ClientTLSInfo, cfg.TlsMinVersion = security, security, "TLS1.3"
 	cfg.EnableGRPCGateway = false
+	// etcd's own check would refuse a learner, which has no vote, while any member is
+	// down. The active checks that a removal leaves a majority.
+	cfg.StrictReconfigCheck, cfg.MaxLearners = false, config.MaxNodes
 	cfg.BackendBatchInterval = time.Second // a write is safe in the log long before it reaches the database
 
 	cfg.QuotaBackendBytes = QuotaBytes

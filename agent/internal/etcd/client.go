@@ -40,8 +40,7 @@ func routine(try int) time.Duration { return 150 * time.Millisecond << min(try, 
 
 // Client reaches etcd through whichever member answers.
 type Client struct {
-	// endpoints has the local member first.
-	endpoints []*clientv3.Client
+	dialled atomic.Pointer[[]*clientv3.Client]
 	// process marks the records that this process wrote.
 	process string
 	// cluster keeps the client from heeding the etcd of another cluster with the same cookie.
@@ -62,15 +61,32 @@ func newClient(charter *gossip.Charter, timeout time.Duration) *Client {
 // Each request is given up after timeout.
 func Dial(charter *gossip.Charter, urls []string, security *tls.Config, timeout time.Duration) (*Client, error) {
 	c := newClient(charter, timeout)
+	return c, c.Redial(urls, security)
+}
+
+// Redial replaces the endpoints of the embedded etcd. A request that is under way goes on with the new ones.
+func (c *Client) Redial(urls []string, security *tls.Config) error {
+	var endpoints []*clientv3.Client
 	for _, url := range urls {
-		endpoint, err := connect(url, security, timeout)
+		endpoint, err := connect(url, security, c.timeout)
 		if err != nil {
-			c.Close()
-			return nil, err
+			closeAll(endpoints)
+			return err
 		}
-		c.add(endpoint, embeddedPrefix)
+		endpoints = append(endpoints, confine(endpoint, embeddedPrefix))
 	}
-	return c, nil
+	old := c.endpoints()
+	c.dialled.Store(&endpoints)
+	closeAll(old)
+	return nil
+}
+
+// endpoints has the local member first.
+func (c *Client) endpoints() []*clientv3.Client {
+	if dialled := c.dialled.Load(); dialled != nil {
+		return *dialled
+	}
+	return nil
 }
 
 func connect(url string, security *tls.Config, timeout time.Duration, options ...grpc.DialOption) (*clientv3.Client, error) {
@@ -92,14 +108,21 @@ func connect(url string, security *tls.Config, timeout time.Duration, options ..
 	return endpoint, nil
 }
 
+// add is for a client that is not yet in use.
 func (c *Client) add(endpoint *clientv3.Client, prefix string) {
+	c.dialled.Store(new(append(c.endpoints(), confine(endpoint, prefix))))
+}
+
+func confine(endpoint *clientv3.Client, prefix string) *clientv3.Client {
 	endpoint.KV, endpoint.Watcher = namespace.NewKV(endpoint.KV, prefix), namespace.NewWatcher(endpoint.Watcher, prefix)
-	c.endpoints = append(c.endpoints, endpoint)
+	return endpoint
 }
 
 // Close ends all connections.
-func (c *Client) Close() {
-	for _, endpoint := range c.endpoints {
+func (c *Client) Close() { closeAll(c.endpoints()) }
+
+func closeAll(endpoints []*clientv3.Client) {
+	for _, endpoint := range endpoints {
 		_ = endpoint.Close()
 	}
 }
@@ -124,11 +147,12 @@ func hedge[Answer any](ctx context.Context, c *Client, patience pace, request fu
 	for try := 0; ; {
 		select {
 		case <-next.C:
-			at := (first + try) % len(c.endpoints)
+			endpoints := c.endpoints()
+			at := (first + try) % len(endpoints)
 			next.Reset(patience(try))
 			try++
 			go func() {
-				answer, err := request(ctx, c.endpoints[at])
+				answer, err := request(ctx, endpoints[at])
 				select {
 				case outcomes <- outcome{answer, err, at}:
 				case <-ctx.Done():

@@ -128,9 +128,9 @@ func (c *Client) claim(ctx context.Context, endpoint *clientv3.Client) error {
 func (c *Client) checkOneEtcd(ctx context.Context, id uint64) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout/2)
 	defer cancel()
-	strangers := make([]error, len(c.endpoints))
+	strangers := make([]error, len(c.endpoints()))
 	var asking sync.WaitGroup
-	for i, endpoint := range c.endpoints {
+	for i, endpoint := range c.endpoints() {
 		asking.Go(func() {
 			if answer, err := endpoint.Get(ctx, serialKey, clientv3.WithSerializable()); err == nil && answer.Header.ClusterId != id {
 				strangers[i] = errors.New("the endpoints belong to different etcd clusters: list the members of one only")
@@ -140,4 +140,3 @@ func (c *Client) checkOneEtcd(ctx context.Context, id uint64) error {
 	asking.Wait()
 	return cmp.Or(strangers...)
 }
-

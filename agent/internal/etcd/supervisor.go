@@ -50,6 +50,8 @@ type Supervisor struct {
 
 	// MayFound reports whether the member is a founder that has never run.
 	MayFound func() bool
+	// MayRejoin fails unless etcd's roster has a seat for the node.
+	MayRejoin func(context.Context) error
 	// DiskWorks keeps a full or failing disk from being taken for bad data.
 	DiskWorks func() bool
 	// Started is called each time that the member is up.
@@ -136,24 +138,19 @@ func (s *Supervisor) plan(ctx context.Context) (launch, error) {
 			return l, err
 		}
 	}
-	urls := []string{s.PeerURLs[s.Name]}
+	members := []string{s.Name + "=" + s.PeerURLs[s.Name]}
 	for _, name := range s.Founders {
-		urls = append(urls, s.PeerURLs[name])
+		if url := s.PeerURLs[name]; name != s.Name && url != "" {
+			members = append(members, name+"="+url)
+		}
 	}
 	bare := !l.Founding && !logged || s.shortLives >= maxShortLives
 	if s.Bare(bare); bare {
 		// While it cannot rejoin, its own data is still the best that it has.
 		if enlisted, err := s.rejoin(ctx); err == nil {
-			urls, l.Founding = enlisted, false
+			members, l.Founding = enlisted, false
 		} else if !logged && !l.Founding {
 			return l, fmt.Errorf("it has no data, and cannot rejoin yet: %w", err)
-		}
-	}
-
-	var members []string
-	for name, url := range s.PeerURLs {
-		if slices.Contains(urls, url) {
-			members = append(members, name+"="+url)
 		}
 	}
 	l.Members = strings.Join(members, ",")
@@ -161,14 +158,21 @@ func (s *Supervisor) plan(ctx context.Context) (launch, error) {
 }
 
 // rejoin gives up the member's data, once a quorum of the others has taken it
-// back as a learner. It returns the peer URLs of all the members.
+// back as a learner. It returns all the members, each as NAME=URL.
 func (s *Supervisor) rejoin(ctx context.Context) (urls []string, err error) {
-	members, err := s.Others.enlist(ctx, s.PeerURLs[s.Name])
+	if err := s.MayRejoin(ctx); err != nil {
+		return nil, err
+	}
+	members, err := s.Others.enlist(ctx, s.Name, s.PeerURLs[s.Name])
 	if err != nil {
 		return nil, err
 	}
 	for _, member := range members {
-		urls = append(urls, member.PeerURLs...)
+		name := fmt.Sprintf("#%x", member.ID) // etcd matches them by their URLs
+		if member.PeerURLs[0] == s.PeerURLs[s.Name] {
+			name = s.Name
+		}
+		urls = append(urls, name+"="+member.PeerURLs[0])
 	}
 	s.shortLives = 0
 	return urls, os.RemoveAll(s.data())

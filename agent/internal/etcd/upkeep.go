@@ -30,7 +30,7 @@ type Space struct {
 }
 
 func (c *Client) maintenance() etcdserverpb.MaintenanceClient {
-	return etcdserverpb.NewMaintenanceClient(c.endpoints[0].ActiveConnection())
+	return etcdserverpb.NewMaintenanceClient(c.endpoints()[0].ActiveConnection())
 }
 
 // Space asks the local member.
@@ -51,7 +51,7 @@ func (c *Client) Space(ctx context.Context) (Space, error) {
 func (c *Client) Compact(ctx context.Context, revision int64) error {
 	ctx, cancel := context.WithTimeout(ctx, upkeepTimeout)
 	defer cancel()
-	_, err := c.endpoints[0].Compact(ctx, revision, clientv3.WithCompactPhysical())
+	_, err := c.endpoints()[0].Compact(ctx, revision, clientv3.WithCompactPhysical())
 	if errors.Is(err, rpctypes.ErrCompacted) {
 		return nil
 	}
@@ -70,13 +70,13 @@ func (c *Client) Defragment(ctx context.Context) error {
 func (c *Client) ClearAlarm(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, upkeepTimeout)
 	defer cancel()
-	raised, err := c.endpoints[0].AlarmList(ctx)
+	raised, err := c.endpoints()[0].AlarmList(ctx)
 	if err != nil {
 		return err
 	}
 	for _, alarm := range raised.Alarms {
 		if alarm.Alarm == etcdserverpb.AlarmType_NOSPACE {
-			_, failure := c.endpoints[0].AlarmDisarm(ctx, (*clientv3.AlarmMember)(alarm))
+			_, failure := c.endpoints()[0].AlarmDisarm(ctx, (*clientv3.AlarmMember)(alarm))
 			err = errors.Join(err, failure)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// Charter is what a cluster's etcd was founded on. etcd holds nothing but the
+// Charter is what a cluster's etcd was founded on. etcd holds little but the
 // record, so one that cannot be trusted is replaced, under a new charter, and
 // never mended. A charter is not changed once it has been shared.
 type Charter struct {
@@ -23,6 +23,8 @@ type Charter struct {
 	Founders replicate.Set `json:"founders"`
 	// First stands for the home volume's record until a swap stores one.
 	First replicate.Record `json:"first"`
+	// Roster does the same for the roster.
+	Roster *Roster `json:"roster"`
 }
 
 // Generation changes when an operator revives a cluster, by rule 10.
@@ -81,7 +83,7 @@ const (
 	EtcdDataKept EtcdData = ""
 	// EtcdDataLost is a member that may have had a vote.
 	EtcdDataLost EtcdData = "lost"
-	// EtcdDataNotYet is a newcomer to a revived cluster.
+	// EtcdDataNotYet is a newcomer, which has had none.
 	EtcdDataNotYet EtcdData = "not yet"
 )
 

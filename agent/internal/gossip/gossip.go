@@ -24,6 +24,12 @@ type Report struct {
 	Member replicate.Member `json:"member"`
 	// Charter is nil while the node is blank.
 	Charter *Charter `json:"charter,omitempty"`
+	// Roster is the newest on the node's disk. A blank node has one to find its peers by.
+	Roster *Roster `json:"roster"`
+	// Forgotten is set once the node knows that a later roster lacks it.
+	Forgotten bool `json:"forgotten,omitempty"`
+	// Cookies names the node's cookie, and then one that it is retiring.
+	Cookies []string `json:"cookies,omitempty"`
 	// Settings are those that must be the same on every node, by config key.
 	Settings map[string]string `json:"settings"`
 	// MinCopies is the node's setting, which differs while it is being changed.

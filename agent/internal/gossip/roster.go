@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // Roster is who belongs to a cluster, and which addresses float. It changes by a
@@ -72,6 +73,11 @@ func (r *Roster) Copies() (count int) {
 	return count
 }
 
+// Follows reports whether r is later than another roster under the same charter.
+func (r *Roster) Follows(other *Roster) bool {
+	return r != nil && other != nil && r.Serial > other.Serial
+}
+
 // Equal also takes nil rosters.
 func (r *Roster) Equal(other *Roster) bool {
 	if r == nil || other == nil {
@@ -97,4 +103,22 @@ func (r *Roster) Without(name string) *Roster {
 // WithVIPs returns the next roster, in which these addresses float.
 func (r *Roster) WithVIPs(vips []netip.Prefix) *Roster {
 	return &Roster{Serial: r.Serial + 1, Seats: r.Seats, VIPs: vips}
+}
+
+func (s Seat) String() string {
+	if s.Witness {
+		return "the witness " + s.Name + " at " + s.Address
+	}
+	return s.Name + " at " + s.Address
+}
+
+func (r *Roster) String() string {
+	var parts []string
+	for _, seat := range r.Seats {
+		parts = append(parts, seat.String())
+	}
+	for _, vip := range r.VIPs {
+		parts = append(parts, "the VIP "+vip.String())
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
 }

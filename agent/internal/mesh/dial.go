@@ -6,11 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
+	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/pki"
 )
 
@@ -22,13 +26,6 @@ const (
 
 // An idle link notices by these probes that its peer has lost power.
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second}
-
-// Listen opens the port that Run serves.
-func (m *Mesh) Listen(ctx context.Context, address string) (net.Listener, error) {
-	config := net.ListenConfig{KeepAliveConfig: keepAlive, Control: m.giveUpOnDeadPeer}
-	config.SetMultipathTCP(false) // which has no TCP_USER_TIMEOUT
-	return config.Listen(ctx, "tcp", address)
-}
 
 // giveUpOnDeadPeer also holds for the sockets that a listener accepts.
 func (m *Mesh) giveUpOnDeadPeer(_, _ string, raw syscall.RawConn) error {
@@ -45,19 +42,41 @@ func (m *Mesh) DialCommands(ctx context.Context, name string) (net.Conn, error) 
 	if p == nil {
 		return nil, fmt.Errorf("the cluster has no node named %q", name)
 	}
-	return m.dial(ctx, p, commandProtocol)
+	return m.dial(ctx, p.seat, commandProtocol)
 }
 
-func (m *Mesh) dial(ctx context.Context, p *peer, protocol string) (*tls.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, max(handshakeTimeout, m.cfg.Silence))
-	defer cancel()
-	dialer := net.Dialer{KeepAliveConfig: keepAlive, Control: m.giveUpOnDeadPeer}
-	raw, err := dialer.DialContext(ctx, "tcp", p.address)
+// DialHost is DialCommands for whichever node is at host.
+func (m *Mesh) DialHost(ctx context.Context, host string) (net.Conn, error) {
+	conn, err := m.dial(ctx, gossip.Seat{Address: host}, commandProtocol)
 	if err != nil {
 		return nil, err
 	}
-	conn := tls.Client(&socket{Conn: raw}, m.cfg.Credentials.TLS(protocol))
-	if err = conn.HandshakeContext(ctx); err == nil && pki.PeerName(conn) != p.name {
+	return conn, nil
+}
+
+// Reach checks that the named node answers at an address.
+func (m *Mesh) Reach(ctx context.Context, name, address string) error {
+	conn, err := m.dial(ctx, gossip.Seat{Name: name, Address: address}, commandProtocol)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err
+}
+
+// dial takes any node for a seat with no name.
+func (m *Mesh) dial(ctx context.Context, to gossip.Seat, protocol string) (*tls.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, max(handshakeTimeout, m.cfg.Silence))
+	defer cancel()
+	dialer := net.Dialer{KeepAliveConfig: keepAlive, Control: m.giveUpOnDeadPeer, LocalAddr: m.source(to.Address)}
+	raw, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(to.Address, strconv.Itoa(int(m.cfg.Port))))
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(&socket{Conn: raw}, m.security(protocol))
+	err = conn.HandshakeContext(ctx)
+	if _, foreign := errors.AsType[*tls.CertificateVerificationError](err); foreign {
+		err = ErrOtherCookie
+	} else if err == nil && to.Name != "" && pki.PeerName(conn) != to.Name {
 		err = WrongNodeError{Name: pki.PeerName(conn)}
 	}
 	if err != nil {
@@ -67,12 +86,28 @@ func (m *Mesh) dial(ctx context.Context, p *peer, protocol string) (*tls.Conn, e
 	return conn, nil
 }
 
-// redial repeats a session until ctx ends. It is quick after one that worked,
-// since a refusal then is the first sign of a crash.
-func (m *Mesh) redial(ctx context.Context, session func() (worked bool)) {
+// source is the node's own address if that can reach host, so that its connections
+// survive the removal of an address that it has moved from.
+func (m *Mesh) source(host string) net.Addr {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	own, _ := netip.ParseAddr(m.seat.Address)
+	theirs, err := netip.ParseAddr(host)
+	bound := slices.ContainsFunc(m.ports, func(p *port) bool { return p.address.Addr() == own })
+	if err != nil || !bound || own.Is4() != theirs.Is4() || own.IsLoopback() {
+		return nil
+	}
+	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(own, 0))
+}
+
+// redial repeats a session until ctx or the peer's life ends. It is quick after
+// one that worked, since a refusal then is the first sign of a crash.
+func (m *Mesh) redial(ctx context.Context, p *peer, session func(context.Context, *peer) (worked bool)) {
+	ctx, cancel := either(ctx, p.life)
+	defer cancel()
 	for wait := firstRedialWait; ; wait = min(2*wait, m.cfg.Heartbeat) {
 		began := time.Now()
-		if session() && time.Since(began) > m.cfg.Heartbeat {
+		if session(ctx, p) && time.Since(began) > m.cfg.Heartbeat {
 			wait = firstRedialWait
 		}
 		select {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"io"
 	"math"
 	"time"
 
@@ -17,7 +18,8 @@ import (
 
 const (
 	// maxBeatBytes has room for a whole list of client connections.
-	maxBeatBytes = 32 << 20
+	maxBeatBytes     = 32 << 20
+	maxGreetingBytes = 64 << 10
 	// minBeatGap keeps a storm of new clients from becoming a storm of beats.
 	minBeatGap = 2 * time.Millisecond
 )
@@ -33,9 +35,35 @@ type beat struct {
 	Clients *clients.Change `json:"clients,omitempty"`
 }
 
+// Greeting is the one line that the dialler sends. By it a node hears of a roster
+// from members that it does not dial, since it does not know them or their addresses.
+type Greeting struct {
+	Charter *gossip.Charter `json:"charter,omitempty"`
+	Roster  *gossip.Roster  `json:"roster,omitempty"`
+}
+
+func (m *Mesh) greeting() Greeting {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.own.Forgotten {
+		return Greeting{}
+	}
+	return Greeting{Charter: m.own.Charter, Roster: m.own.Roster}
+}
+
 // reportTo sends beats to a peer that has dialled this node.
 func (m *Mesh) reportTo(ctx context.Context, conn *tls.Conn) {
-	reader := m.peer(pki.PeerName(conn))
+	m.mu.Lock()
+	ctx, cancel := either(ctx, m.keyLife)
+	m.mu.Unlock()
+	defer cancel()
+	var greeting Greeting
+	if conn.SetReadDeadline(time.Now().Add(handshakeTimeout)) != nil || json.NewDecoder(io.LimitReader(conn, maxGreetingBytes)).Decode(&greeting) != nil {
+		return
+	}
+	if greeting.Charter != nil && greeting.Roster != nil {
+		go m.cfg.Greeted(greeting) // which may wait for the disk
+	}
 	encoder := json.NewEncoder(conn)
 	var feed clients.Feed
 	for sent := uint64(math.MaxUint64); ; {
@@ -45,7 +73,7 @@ func (m *Mesh) reportTo(ctx context.Context, conn *tls.Conn) {
 		if sent != m.edition {
 			next.Report, sent = new(m.own), m.edition
 		}
-		if reader != nil {
+		if reader := m.findPeer(pki.PeerName(conn)); reader != nil {
 			next.Echo = reader.stamp
 		}
 		m.mu.Unlock()
@@ -64,7 +92,7 @@ func (m *Mesh) reportTo(ctx context.Context, conn *tls.Conn) {
 
 // listenTo reads a peer's beats until the connection fails, and reports whether it had one.
 func (m *Mesh) listenTo(ctx context.Context, p *peer) bool {
-	conn, err := m.dial(ctx, p, heartbeatProtocol)
+	conn, err := m.dial(ctx, p.seat, heartbeatProtocol)
 	if err != nil {
 		m.dialFailed(p, err)
 		return false
@@ -72,6 +100,9 @@ func (m *Mesh) listenTo(ctx context.Context, p *peer) bool {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
+	if json.NewEncoder(conn).Encode(m.greeting()) != nil {
+		return false
+	}
 	lines := bufio.NewScanner(conn)
 	lines.Buffer(nil, maxBeatBytes)
 	silence := time.AfterFunc(m.cfg.Silence, m.cfg.Changed) // which outlasts a connection that breaks
@@ -82,7 +113,7 @@ func (m *Mesh) listenTo(ctx context.Context, p *peer) bool {
 		if json.Unmarshal(lines.Bytes(), &next) != nil {
 			return false
 		}
-		if report = cmp.Or(next.Report, report); report == nil {
+		if report = cmp.Or(next.Report, report); report == nil || report.Roster == nil {
 			return false
 		}
 		accepted, news := m.heard(p, *report, next)

@@ -6,12 +6,8 @@ package mesh
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"log/slog"
-	"maps"
-	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -28,16 +24,18 @@ const (
 	handshakeTimeout = 2 * time.Second
 )
 
-// Config says who the nodes are.
+// Config is what a mesh needs besides a roster.
 type Config struct {
 	Self string
-	// Peers gives every other node's host and port.
-	Peers       map[string]string
+	// Port is every node's.
+	Port        uint16
 	Credentials *pki.Credentials
 	// Heartbeat is how often Beat is called at least.
 	Heartbeat, Silence time.Duration
 	// Changed is called when a peer has news, or has fallen silent or become unreachable.
 	Changed func()
+	// Greeted is called when a member of any cluster has dialled this node.
+	Greeted func(Greeting)
 }
 
 // Mesh is one node's connections to the others.
@@ -47,9 +45,16 @@ type Mesh struct {
 	Clients *clients.Table
 	born    time.Time
 
-	mu    sync.Mutex
-	own   gossip.Report
-	peers []*peer
+	mu  sync.Mutex
+	own gossip.Report
+	// seat is this node's own. peers and ports are replaced, never edited, and rewired is then closed.
+	seat    gossip.Seat
+	peers   []*peer
+	ports   []*port
+	rewired chan struct{}
+	// keyLife ends when the credentials change.
+	keyLife    context.Context
+	endKeyLife context.CancelFunc
 	// edition counts the reports that have replaced the first.
 	edition uint64
 	// news is closed and replaced when there is something to send.
@@ -65,27 +70,23 @@ type Mesh struct {
 // New returns a mesh that will first report own.
 func New(cfg Config, own gossip.Report) *Mesh {
 	now := time.Now()
-	m := &Mesh{cfg: cfg, own: own, born: now, publishedAt: now, awakeSince: now, news: make(chan struct{})}
+	m := &Mesh{cfg: cfg, own: own, born: now, publishedAt: now, awakeSince: now, news: make(chan struct{}), rewired: make(chan struct{})}
+	m.keyLife, m.endKeyLife = context.WithCancel(context.Background())
 	m.Clients = clients.NewTable(func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.announce()
 	})
-	for _, name := range slices.Sorted(maps.Keys(cfg.Peers)) {
-		m.peers = append(m.peers, &peer{name: name, address: cfg.Peers[name]})
-	}
 	return m
 }
 
 // Run exchanges heartbeats, and serves commands from peers, until ctx ends.
-func (m *Mesh) Run(ctx context.Context, listener net.Listener, commands http.Handler) error {
-	ctx, cancel := context.WithCancel(ctx)
-	var listeners sync.WaitGroup
-	defer listeners.Wait()
-	defer cancel()
-	for _, p := range m.peers {
-		listeners.Go(func() { m.redial(ctx, func() bool { return m.listenTo(ctx, p) }) })
-	}
+func (m *Mesh) Run(ctx context.Context, commands http.Handler) {
+	var dialling sync.WaitGroup
+	defer dialling.Wait()
+	dialling.Go(func() {
+		forEach(ctx, m, &m.peers, func(p *peer) { m.redial(ctx, p, m.listenTo) })
+	})
 
 	server := &http.Server{
 		Handler:           commands,
@@ -97,12 +98,20 @@ func (m *Mesh) Run(ctx context.Context, listener net.Listener, commands http.Han
 			volumeProtocol:    func(_ *http.Server, conn *tls.Conn, _ http.Handler) { m.acceptLink(conn) },
 		},
 	}
+	server.SetKeepAlivesEnabled(false) // so that each command is let in by the cookie of the moment
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	err := server.Serve(tls.NewListener(sockets{listener}, m.cfg.Credentials.TLS(heartbeatProtocol, volumeProtocol, commandProtocol)))
-	if errors.Is(err, http.ErrServerClosed) {
-		return nil
-	}
-	return err
+	security := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		return m.security(heartbeatProtocol, volumeProtocol, commandProtocol), nil
+	}}
+	forEach(ctx, m, &m.ports, func(p *port) {
+		_ = server.Serve(tls.NewListener(sockets{p}, security)) // it ends when the port is closed
+	})
+}
+
+func (m *Mesh) security(protocols ...string) *tls.Config {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.cfg.Credentials.TLS(protocols...)
 }
 
 // Publish sends a new report to every peer.
@@ -145,8 +154,14 @@ func (m *Mesh) announce() {
 }
 
 func (m *Mesh) peer(name string) *peer {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.findPeer(name)
+}
+
+func (m *Mesh) findPeer(name string) *peer {
 	for _, p := range m.peers {
-		if p.name == name {
+		if p.seat.Name == name {
 			return p
 		}
 	}

@@ -1,7 +1,7 @@
 package mesh
 
 import (
-	"crypto/tls"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,16 +14,20 @@ import (
 // ErrOtherCookie is the trouble with a peer whose certificate this node's cookie did not sign.
 var ErrOtherCookie = errors.New("it has a different cookie")
 
-var errOtherCluster = errors.New("it belongs to another cluster: if its data is not needed, empty its data_dir and it will join this one")
+var errOtherCluster = errors.New("it belongs to another cluster: run agentctl join_cluster there or, if its data is not needed, empty its data_dir")
 
 // WrongNodeError is the trouble with an address at which another node answers.
 type WrongNodeError struct{ Name string }
 
 func (e WrongNodeError) Error() string { return fmt.Sprintf("the node at its address is %q", e.Name) }
 
-// peer's fields after address are guarded by the mesh's mu.
+// peer's fields after addedAt are guarded by the mesh's mu.
 type peer struct {
-	name, address string
+	seat gossip.Seat
+	// life bounds its connections. It ends when the peer is replaced, or leaves.
+	life    context.Context
+	end     context.CancelFunc
+	addedAt time.Time
 
 	report  gossip.Report
 	heardAt time.Time
@@ -43,13 +47,13 @@ func (m *Mesh) Peers() []gossip.Peer {
 	now := m.awakeNow()
 	peers := make([]gossip.Peer, len(m.peers))
 	for i, p := range m.peers {
-		peers[i] = gossip.Peer{Name: p.name, Report: p.report, Foreign: p.foreign}
+		peers[i] = gossip.Peer{Name: p.seat.Name, Report: p.report, Foreign: p.foreign}
 		switch {
 		case p.refusing:
 			peers[i].Contact = gossip.Refusing
 		case now.Sub(p.heardAt) < m.cfg.Silence:
 			peers[i].Contact = gossip.Heard
-		case now.Sub(m.awakeSince) >= m.cfg.Silence:
+		case now.Sub(m.awakeSince) >= m.cfg.Silence && now.Sub(p.addedAt) >= m.cfg.Silence:
 			peers[i].Contact = gossip.Silent
 		}
 	}
@@ -82,7 +86,7 @@ func (m *Mesh) Troubles() map[string]error {
 	troubles := map[string]error{}
 	for _, p := range m.peers {
 		if p.trouble != nil {
-			troubles[p.name] = p.trouble
+			troubles[p.seat.Name] = p.trouble
 		}
 	}
 	return troubles
@@ -96,7 +100,7 @@ func (m *Mesh) Outvoted() []string {
 	var others []string
 	for _, p := range m.peers {
 		if errors.Is(p.trouble, ErrOtherCookie) {
-			others = append(others, p.name)
+			others = append(others, p.seat.Name)
 		}
 	}
 	if m.everAccepted || 2*len(others) <= len(m.peers)+1 {
@@ -109,7 +113,7 @@ func (m *Mesh) dialFailed(p *peer, err error) {
 	m.mu.Lock()
 	wasRefusing := p.refusing
 	p.refusing, p.trouble, p.foreign = errors.Is(err, syscall.ECONNREFUSED), nil, nil
-	if _, foreign := errors.AsType[*tls.CertificateVerificationError](err); foreign {
+	if errors.Is(err, ErrOtherCookie) {
 		p.trouble = ErrOtherCookie
 	} else if wrong, ok := errors.AsType[WrongNodeError](err); ok {
 		p.trouble = wrong

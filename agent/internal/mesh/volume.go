@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/agent/internal/pki"
@@ -20,6 +19,8 @@ type hello struct {
 	// Charter keeps apart copies that go by the records of different etcds.
 	Charter string `json:"charter"`
 	Disk    string `json:"disk"`
+	// Since keeps out a forgotten node whose name has gone to another.
+	Since uint64 `json:"since,omitempty"`
 }
 
 type volumeLinks struct {
@@ -31,48 +32,50 @@ type volumeLinks struct {
 // LinkVolume keeps the volume linked to every peer's copy until ctx ends. Of
 // two nodes, the one whose name sorts first dials.
 func (m *Mesh) LinkVolume(ctx context.Context, volume *replicate.Volume, charter, disk string) {
-	links := &volumeLinks{ctx: ctx, volume: volume, own: hello{Charter: charter, Disk: disk}}
 	m.mu.Lock()
+	links := &volumeLinks{ctx: ctx, volume: volume, own: hello{Charter: charter, Disk: disk, Since: m.seat.Since}}
 	m.volume = links
 	m.mu.Unlock()
 
-	var dialers sync.WaitGroup
-	for _, p := range m.peers {
-		if m.cfg.Self > p.name {
-			continue
-		}
-		dialers.Go(func() {
-			m.redial(ctx, func() bool {
-				conn, err := m.dial(ctx, p, volumeProtocol)
-				return err == nil && links.serve(conn)
+	forEach(ctx, m, &m.peers, func(p *peer) {
+		if m.cfg.Self < p.seat.Name && m.shipsTo(p) {
+			m.redial(ctx, p, func(ctx context.Context, p *peer) bool {
+				conn, err := m.dial(ctx, p.seat, volumeProtocol)
+				return err == nil && links.serve(p, conn)
 			})
-		})
-	}
-	<-ctx.Done()
+		}
+	})
 	m.mu.Lock()
 	m.volume = nil
 	m.mu.Unlock()
-	dialers.Wait()
+}
+
+func (m *Mesh) shipsTo(p *peer) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.seat.HoldsCopy() && p.seat.HoldsCopy()
 }
 
 func (m *Mesh) acceptLink(conn *tls.Conn) {
 	m.mu.Lock()
-	links := m.volume
+	links, p := m.volume, m.findPeer(pki.PeerName(conn))
 	m.mu.Unlock()
-	if links != nil && m.peer(pki.PeerName(conn)) != nil {
-		links.serve(conn)
+	if links != nil && p != nil && m.shipsTo(p) {
+		links.serve(p, conn)
 	}
 }
 
 // serve runs a link until it breaks, and reports whether it came up.
-func (l *volumeLinks) serve(conn *tls.Conn) bool {
+func (l *volumeLinks) serve(p *peer, conn *tls.Conn) bool {
 	theirs, err := exchange(conn, l.own)
-	if err != nil || theirs.Charter != l.own.Charter {
+	if err != nil || theirs.Charter != l.own.Charter || theirs.Since != p.seat.Since {
 		_ = conn.Close()
 		return false
 	}
+	ctx, cancel := either(l.ctx, p.life)
+	defer cancel()
 	// The volume says what a broken link means for the in-sync set.
-	_ = l.volume.Link(l.ctx, replicate.Member{Node: pki.PeerName(conn), Disk: theirs.Disk}, forBlocks(conn))
+	_ = l.volume.Link(ctx, replicate.Member{Node: pki.PeerName(conn), Disk: theirs.Disk}, forBlocks(conn))
 	return true
 }
 

@@ -14,6 +14,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/hex"
 	"encoding/pem"
 	"errors"
 	"math/big"
@@ -38,14 +39,38 @@ type Credentials struct {
 	pair tls.Certificate
 }
 
-// Derive makes the credentials of the node that is reached at host. Its
-// certificate also bears any labels, for Demanding to check.
-func Derive(cookie []byte, node, host string, labels ...string) (*Credentials, error) {
-	seed, err := pbkdf2.Key(sha256.New, string(cookie), []byte(keySalt), keyRounds, ed25519.SeedSize)
-	if err != nil {
-		return nil, err
+// Authority signs with a cookie's key. While a cookie is being retired, it also
+// trusts that one, and has it vouch for the new key. So two nodes accept each other
+// if they have either cookie in common, and no change needs to be made on all at once.
+type Authority struct {
+	// keys has the current one first.
+	keys []ed25519.PrivateKey
+}
+
+// NewAuthority takes the cookie, and then any that is being retired.
+func NewAuthority(cookies ...[]byte) (*Authority, error) {
+	a := new(Authority)
+	for _, cookie := range cookies {
+		seed, err := pbkdf2.Key(sha256.New, string(cookie), []byte(keySalt), keyRounds, ed25519.SeedSize)
+		if err != nil {
+			return nil, err
+		}
+		a.keys = append(a.keys, ed25519.NewKeyFromSeed(seed))
 	}
-	authorityKey := ed25519.NewKeyFromSeed(seed)
+	return a, nil
+}
+
+// Names tells the cookies apart by the start of their public keys.
+func (a *Authority) Names() (names []string) {
+	for _, key := range a.keys {
+		names = append(names, hex.EncodeToString(key.Public().(ed25519.PublicKey)[:6]))
+	}
+	return names
+}
+
+// Issue makes the credentials of the node that is reached at host. Its
+// certificate also bears any labels, for Demanding to check.
+func (a *Authority) Issue(node, host string, labels ...string) (*Credentials, error) {
 	authority := template("Warren cluster")
 	authority.SerialNumber = big.NewInt(1)
 	authority.IsCA, authority.BasicConstraintsValid, authority.KeyUsage = true, true, x509.KeyUsageCertSign
@@ -65,11 +90,7 @@ func Derive(cookie []byte, node, host string, labels ...string) (*Credentials, e
 		own.DNSNames = append(own.DNSNames, host)
 	}
 
-	authorityDER, err := x509.CreateCertificate(rand.Reader, authority, authority, authorityKey.Public(), authorityKey)
-	if err != nil {
-		return nil, err
-	}
-	ownDER, err := x509.CreateCertificate(rand.Reader, own, authority, public, authorityKey)
+	ownDER, err := x509.CreateCertificate(rand.Reader, own, authority, public, a.keys[0])
 	if err != nil {
 		return nil, err
 	}
@@ -77,15 +98,36 @@ func Derive(cookie []byte, node, host string, labels ...string) (*Credentials, e
 	if err != nil {
 		return nil, err
 	}
+	chain, roots := [][]byte{ownDER}, [][]byte{}
+	for i, signer := range a.keys {
+		root, err := x509.CreateCertificate(rand.Reader, authority, authority, signer.Public(), signer)
+		if err != nil {
+			return nil, err
+		}
+		if roots = append(roots, root); i > 0 {
+			voucher, err := x509.CreateCertificate(rand.Reader, authority, authority, a.keys[0].Public(), signer)
+			if err != nil {
+				return nil, err
+			}
+			chain = append(chain, voucher)
+		}
+	}
 	c := &Credentials{
-		Authority:   pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authorityDER}),
-		Certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ownDER}),
-		Key:         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
+		Authority:   inPEM("CERTIFICATE", roots...),
+		Certificate: inPEM("CERTIFICATE", chain...),
+		Key:         inPEM("PRIVATE KEY", keyDER),
 		pool:        x509.NewCertPool(),
-		pair:        tls.Certificate{Certificate: [][]byte{ownDER}, PrivateKey: key},
+		pair:        tls.Certificate{Certificate: chain, PrivateKey: key},
 	}
 	c.pool.AppendCertsFromPEM(c.Authority)
 	return c, nil
+}
+
+func inPEM(kind string, blocks ...[]byte) (text []byte) {
+	for _, block := range blocks {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: block})...)
+	}
+	return text
 }
 
 func template(name string) *x509.Certificate {

@@ -1,0 +1,56 @@
+package config
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// A cluster has at most so many nodes and floating addresses.
+const (
+	MaxNodes = maxNodes
+	MaxVIPs  = maxVIPs
+)
+
+func readWitnesses(value any) ([]string, error) { return readList(value, maxNodes, readNodeName) }
+
+func (c *Config) checkWitnesses() error {
+	for _, name := range c.Witnesses {
+		if _, listed := c.Nodes[name]; !listed {
+			return c.Problem("witnesses", "%q is not in [nodes]; add it there, or remove it here", name)
+		}
+	}
+	if len(c.Witnesses) > 0 && c.dataNodes() < 2 {
+		return c.Problem("witnesses", "leaves fewer than two nodes to hold messages, so none could take over; add a node to [nodes], or remove this key")
+	}
+	return nil
+}
+
+func (c *Config) dataNodes() (count int) {
+	for name := range c.Nodes {
+		if !slices.Contains(c.Witnesses, name) {
+			count++
+		}
+	}
+	return count
+}
+
+// ListsSelf reports whether the file gives this node an address.
+func (c *Config) ListsSelf() bool { return c.lines[nodePrefix+c.Node] != 0 }
+
+// MinCopiesOf is min_copies for a cluster in which so many nodes hold a copy.
+// Unless it is set, it is half of them, rounded up.
+func (c *Config) MinCopiesOf(copies int) int {
+	if c.lines["min_copies"] == 0 {
+		return (copies + 1) / 2
+	}
+	return min(c.Storage.MinCopies, copies)
+}
+
+// ParseNodeAddress checks what [nodes] would take, and returns its one spelling.
+func ParseNodeAddress(text string) (string, error) { return readNodeAddress(text) }
+
+// ParseVIP checks what vip.addresses would take.
+func ParseVIP(text string) (netip.Prefix, error) { return readVIP(text) }
+
+// IsLoopback reports whether only the host itself can reach a node's address.
+func IsLoopback(address string) bool { return isLoopback(address) }

@@ -1,0 +1,117 @@
+package agent
+
+import (
+	"errors"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/warrenmq/warren/vip"
+)
+
+// floating holds the roster's floating addresses. Each has a vip.Set of its own,
+// so that one can come or go while clients use the others.
+type floating struct {
+	// config lacks the addresses.
+	config vip.Config
+
+	mu       sync.Mutex
+	wanted   []netip.Prefix
+	sets     map[netip.Prefix]*vip.Set
+	acquired bool
+}
+
+func (f *floating) open(address netip.Prefix) (*vip.Set, error) {
+	config := f.config
+	config.Addresses = []netip.Prefix{address}
+	return vip.Open(config)
+}
+
+// follow changes the addresses. After an error, it holds those that it can.
+func (f *floating) follow(wanted []netip.Prefix) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.wanted = wanted
+	maps.DeleteFunc(f.sets, func(address netip.Prefix, set *vip.Set) bool {
+		if slices.Contains(wanted, address) {
+			return false
+		}
+		_ = set.Close() // an address that stays behind lapses by itself
+		return true
+	})
+	return f.openMissing()
+}
+
+func (f *floating) openMissing() (failures error) {
+	for _, address := range f.wanted {
+		if f.sets[address] != nil {
+			continue
+		}
+		set, err := f.open(address)
+		if err == nil && f.acquired {
+			if err = set.Acquire(nil); err != nil {
+				_ = set.Close()
+			}
+		}
+		if failures = errors.Join(failures, err); err == nil {
+			f.sets[address] = set
+		}
+	}
+	return failures
+}
+
+// Acquire takes all the addresses or none, and resets the stale connections.
+func (f *floating) Acquire(stale []vip.Connection) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	err := f.openMissing()
+	if err == nil {
+		err = f.each(func(set *vip.Set) error { return set.Acquire(stale) })
+	}
+	if f.acquired = err == nil; !f.acquired {
+		return errors.Join(err, f.each((*vip.Set).Release))
+	}
+	return nil
+}
+
+func (f *floating) Renew() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.each((*vip.Set).Renew)
+}
+
+func (f *floating) Release() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.acquired = false
+	return f.each((*vip.Set).Release)
+}
+
+func (f *floating) CheckLinks() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.each((*vip.Set).CheckLinks)
+}
+
+// Held returns the addresses that the kernel has now.
+func (f *floating) Held() (held []netip.Prefix) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	_ = f.each(func(set *vip.Set) error {
+		held = append(held, set.Held()...)
+		return nil
+	})
+	return held
+}
+
+func (f *floating) Close() { _ = f.follow(nil) }
+
+func (f *floating) each(act func(*vip.Set) error) (failures error) {
+	for _, address := range f.wanted {
+		if set := f.sets[address]; set != nil {
+			failures = errors.Join(failures, act(set))
+		}
+	}
+	return failures
+}
