@@ -6,12 +6,12 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-// wholeSecond is what ticks are counted from, so that an idle process wakes once for all its timers.
-var wholeSecond = func(now time.Time) time.Time { return now.Add(-time.Duration(now.Nanosecond())) }(time.Now())
-
 // tick is the machine's clock. It counts only the ticks that it was awake for,
 // and has finer ones while blocks commit.
 func (v *Volume) tick() {
+	// Counted from there, they share their wake-ups with the process's other timers.
+	wholeSecond := time.Now()
+	wholeSecond = wholeSecond.Add(-time.Duration(wholeSecond.Nanosecond()))
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	last, committed := time.Since(wholeSecond), v.committed.Load()

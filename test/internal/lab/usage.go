@@ -19,6 +19,8 @@ type Usage struct {
 	ResidentBytes int64
 	// AnonymousBytes is the part that no file backs, which the kernel cannot take back.
 	AnonymousBytes int64
+	// ProgramBytes are the pages of files, of the process that has most. They are chiefly the program's.
+	ProgramBytes int64
 }
 
 // Usage leaves out processes that have ended. Any goroutine may call it.
@@ -35,6 +37,7 @@ func (h *Host) Usage() (usage Usage) {
 		usage.CPU += time.Duration(stat.CPUTime() * float64(time.Second))
 		usage.ResidentBytes += int64(status.VmRSS)
 		usage.AnonymousBytes += int64(status.RssAnon)
+		usage.ProgramBytes = max(usage.ProgramBytes, int64(status.RssFile))
 	}
 	return usage
 }
