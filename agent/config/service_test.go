@@ -10,7 +10,7 @@ import (
 )
 
 func TestServiceKeys(t *testing.T) {
-	path := save(t, "w.toml", []byte(`[service]
+	path := save(t, "w.toml", `[service]
 priority = -5
 failback_after = "2h"
 monitor_interval = "1s"
@@ -20,7 +20,7 @@ failure_timeout = "6s"
 ping_targets = ["10.77.0.254", "fe80::1%eth0"]
 on_role_change = ["notify", "two words"]
 on_role_change_timeout = "3s"
-`))
+`)
 	want := Service{
 		Priority: -5, FailbackAfter: 2 * time.Hour, MonitorInterval: time.Second, MonitorTimeout: 2 * time.Second,
 		MigrationThreshold: 7, FailureTimeout: 6 * time.Second,
@@ -41,7 +41,7 @@ func TestServiceMistakes(t *testing.T) {
 		`failure_timeout = "20s"`:    "service.failure_timeout: failure_timeout (20s) must be longer",
 		`on_role_change = [1]`:       "must be text in quotes",
 	} {
-		if _, err := load(save(t, "w.toml", []byte("[service]\n"+line)), testMachine); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := load(save(t, "w.toml", "[service]\n"+line), testMachine); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", line, err)
 		}
 	}
