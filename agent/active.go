@@ -1,25 +1,26 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/rolecommand"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/replicate"
 )
-
-// unfitFor is how long a node that could not serve leaves the job to others.
-const unfitFor = 5 * time.Second
 
 // term is one epoch as the active. Its resources are listed in the order that they start.
 type term struct {
 	*agent
 	victory
+	recovery
 	// life ends when the term must, with the reason.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -33,7 +34,7 @@ type term struct {
 
 // lead is the active role. It lasts until this node hands over or stands down.
 func (a *agent) lead(ctx context.Context, won victory) {
-	t := &term{agent: a, victory: won}
+	t := &term{agent: a, victory: won, recovery: recovery{failures: make(chan error, 1)}}
 	t.life, t.end = context.WithCancelCause(ctx)
 	defer t.end(nil)
 	a.Log.Info("taking over: "+won.reason, "epoch", won.record.Epoch, "in_sync", won.record.InSync.String())
@@ -44,15 +45,22 @@ func (a *agent) lead(ctx context.Context, won victory) {
 	defer a.serving.Store(nil)
 
 	if err := t.start(); err != nil {
+		t.noteTakeover(err)
 		t.standDown(err)
 		return
 	}
 	defer background(t.askSet)()
-	switch successor, err := t.serve(); {
+	stopMonitor := background(t.watchBroker)
+	successor, err := t.serve()
+	stopMonitor()
+	t.outage.Begin(time.Now(), t.cfg.Node)
+	switch {
 	case err == nil:
 		t.handOver(successor)
 	case t.isStopping():
-		successor, _ = t.chooseSuccessor("") // with none, the cluster waits for this node's return
+		if t.ending.Reason = "warrend was told to stop"; !t.view().InMaintenance() {
+			successor, _ = t.chooseSuccessor("") // with none, the cluster waits for this node's return
+		}
 		t.handOver(successor)
 	default:
 		t.standDown(err)
@@ -78,7 +86,7 @@ func (t *term) start() (err error) {
 	for _, listener := range t.listeners {
 		go func() {
 			if err := t.service.Serve(t.layered(t.record.Epoch, listener)); err != nil && !errors.Is(err, net.ErrClosed) {
-				t.end(err)
+				t.monitorFailed(fmt.Errorf("the broker accepts no more clients: %w", err))
 			}
 		}()
 	}
@@ -88,6 +96,9 @@ func (t *term) start() (err error) {
 	if err := t.floating.Acquire(stale); err != nil {
 		return t.blame(err)
 	}
+	t.servingSince = time.Now()
+	t.noteTakeover(nil)
+	defer t.roleCommand.Tell(rolecommand.Active, t.record.Epoch, t.reason)
 	t.reportVolume()
 	t.update(func(s *state) {
 		s.report.Role, s.report.Reason, s.report.VIPs = control.RoleActive, t.tookOver(), t.heldAddresses()
@@ -107,18 +118,24 @@ func (t *term) serve() (successor string, err error) {
 			if err := t.renewAddresses(); err != nil {
 				return "", t.blame(err)
 			}
-			// If no other node can take over, a disk that recovers is the best hope.
-			if s := t.current(); s.diskTrouble() != nil && t.etcdAnswers(s) {
-				if successor, err := t.chooseSuccessor(""); err == nil {
-					return successor, nil
-				}
+			if t.wantsToMove() {
+				return t.ending.To, nil
 			}
 		case request := <-t.handovers:
 			successor, err := t.approve(request.to)
 			request.answer <- approval{successor: successor, epoch: t.record.Epoch, err: err}
 			if err == nil {
+				t.ending.Reason = "an operator asked"
 				return successor, nil
 			}
+		case err := <-t.failures:
+			if !t.answerFailure(err) {
+				continue
+			}
+			if _, unresponsive := errors.AsType[unresponsiveError](err); unresponsive {
+				return "", err
+			}
+			return t.ending.To, nil
 		case <-t.service.Done():
 			return "", t.blame(t.service.Err())
 		case <-t.life.Done():
@@ -143,17 +160,6 @@ func (t *term) heldAddresses() (held []string) {
 	return held
 }
 
-// blame marks this node unfit, unless the failure only follows from the term's end or from a restore.
-func (t *term) blame(err error) error {
-	switch {
-	case t.writer.Err() != nil:
-		return t.writer.Err()
-	case t.life.Err() == nil && !errors.Is(err, broker.ErrRestart):
-		t.update(func(s *state) { s.unfitUntil, s.unfit = time.Now().Add(unfitFor), err.Error() })
-	}
-	return err
-}
-
 // standDown ends a term at once. What is uncommitted is left to the successor.
 func (t *term) standDown(cause error) {
 	t.Log.Warn("standing down: "+cause.Error(), "epoch", t.record.Epoch)
@@ -163,9 +169,9 @@ func (t *term) standDown(cause error) {
 	if t.writer != nil {
 		_ = t.writer.Close(t.life) // which has ended, so this does not wait
 	}
-	t.resign("", "stood down: "+cause.Error())
+	t.resign(t.ending.To, "stood down: "+cause.Error(), cmp.Or(t.ending.Reason, cause.Error()))
 	if t.service != nil {
-		t.service.Close("this node is no longer active")
+		t.closeService("this node is no longer active")
 	}
 }
 
@@ -177,15 +183,17 @@ func (t *term) releaseAddresses() {
 }
 
 // resign tells the peers that the post is vacant.
-func (t *term) resign(successor, reason string) {
+func (t *term) resign(successor, reason, why string) {
+	defer t.roleCommand.Tell(rolecommand.Passive, t.record.Epoch, why)
 	t.update(func(s *state) {
 		r := &s.report
 		r.Role, r.Reason, r.Claims, r.VIPs, r.LagBlocks = control.RolePassive, reason, 0, nil, nil
+		r.Unheeded = ""
 		if t.isStopping() {
 			r.Role = control.RoleStopping
 		}
 		if r.Record.Epoch == t.record.Epoch {
-			r.Trust, r.Successor = gossip.Doubts, successor
+			r.Trust, r.Successor, r.Resigned = gossip.Doubts, successor, why
 		}
 	})
 }

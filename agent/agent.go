@@ -68,6 +68,7 @@ type agent struct {
 	forcings  chan forcing
 	turns     chan *turn
 	changes   changes
+	steward
 
 	mu    sync.Mutex
 	state state
@@ -133,6 +134,11 @@ func (a *agent) run(ctx context.Context) (err error) {
 		}
 	}
 
+	if err := a.openSteward(); err != nil {
+		return err
+	}
+	defer a.closeSteward()
+
 	stopTalking, err := a.startTalking()
 	if err != nil {
 		return err
@@ -169,7 +175,7 @@ func (a *agent) startTalking() (stop func(), err error) {
 	return background(
 		func(ctx context.Context) { a.mesh.Run(ctx, a.routes(false)) }, a.followRoster,
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
-		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal,
+		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.tendService,
 	), nil
 }
 

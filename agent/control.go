@@ -77,6 +77,7 @@ func (a *agent) routes(mayForward bool) http.Handler {
 	a.routeLastResorts(mux, mayForward)
 	a.routeMembership(mux, mayForward)
 	a.routeVerify(mux, mayForward)
+	a.routeService(mux, mayForward)
 	operations := api.Handler(a.activeBroker)
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), commandTimeout)
@@ -134,6 +135,9 @@ func (a *agent) routeFailover(ctx context.Context, request control.FailoverReque
 	active, found := view.Active()
 	if found && active.Member == view.Self.Member {
 		return a.failover(ctx, request.To)
+	}
+	if !found && mayForward && view.InMaintenance() {
+		return a.fillVacancy(ctx, view, request.To)
 	}
 	if !found || !mayForward {
 		return control.Failover{}, a.noActive()

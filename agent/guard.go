@@ -23,7 +23,7 @@ func (t *term) guard(ctx context.Context) {
 		}
 		if s := t.current(); s.report.Role == control.RolePromoting && s.diskTrouble() != nil {
 			t.end(s.diskTrouble())
-			t.resign("", "stood down: "+s.diskTrouble().Error()) // here, since start may hang with the disk
+			t.resign("", "stood down: "+s.diskTrouble().Error(), s.diskTrouble().Error()) // here, since start may hang with the disk
 		}
 		status := t.volume.Load().Status()
 		if !status.Short {

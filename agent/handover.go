@@ -69,29 +69,32 @@ func (t *term) chooseSuccessor(wanted string) (string, error) {
 }
 
 // handOver ends a term with every confirm sent, so that no client repeats a
-// message. The successor may be empty if this node is stopping.
+// message. The successor may be empty if this node is stopping, and is this node for a restart.
 func (t *term) handOver(successor string) {
 	reason := "stepping down, with no other node to take over"
-	if successor != "" {
+	toAnother := successor != "" && successor != t.cfg.Node
+	if toAnother {
 		reason = "handing over to " + successor
+	} else if successor != "" {
+		reason = "restarting the service"
 	}
-	t.Log.Info(reason, "epoch", t.record.Epoch)
+	t.Log.Info(reason, "epoch", t.record.Epoch, "because", t.ending.Reason)
 
 	ctx, cancel := context.WithTimeout(context.Background(), t.cfg.Timeouts.Silence)
 	defer cancel()
 	closeAll(t.listeners)
 	drained := t.service.Drain(ctx)
-	if successor == "" {
+	if !toAnother {
 		t.service.Close(reason) // nobody will reset the clients, and after the next step nothing reaches them
 	}
 	t.releaseAddresses()
 	if err := errors.Join(drained, t.writer.Close(ctx)); err != nil {
 		t.Log.Warn("not every publish was confirmed before the handover", "error", err)
 	}
-	t.resign(successor, reason)
+	t.resign(successor, reason, t.ending.Reason)
 
 	// Clients that were told now would look for a successor that is not there yet.
-	if successor != "" {
+	if toAnother {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*t.cfg.Timeouts.Silence)
 		defer cancel()
 		t.awaitActive(ctx, t.record.Epoch)

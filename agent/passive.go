@@ -8,6 +8,7 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/rolecommand"
 	"github.com/warrenmq/warren/replicate"
 )
 
@@ -31,9 +32,13 @@ func (a *agent) follow(ctx context.Context, fail func(error)) (won victory, ok b
 	}(a.broker.Follow)
 
 	a.reportVolume()
+	if own := a.current().report; !a.isStopping() {
+		a.roleCommand.Tell(rolecommand.Passive, own.Record.Epoch, "the node has started")
+	}
 	e := elector{agent: a}
 	ok = a.await(ctx, func(view gossip.View) bool {
 		record := view.Self.Record
+		a.outage.Observe(time.Now(), view, a.cfg.Timeouts.Silence)
 		if e.hasWon(record) && election.Doubt(view) == "" {
 			if won.record = record; record.ForcedAt == record.Epoch {
 				won.reason = "an operator forced it"
@@ -63,6 +68,7 @@ type elector struct {
 	vacantEpoch  uint64
 	vacantSince  time.Time
 	lackedQuorum time.Time
+	knewOrders   time.Time
 }
 
 // hasWon reports whether the record is of an epoch that this process swapped in
@@ -80,11 +86,15 @@ func (e *elector) decide(view gossip.View) election.Decision {
 	if !view.HasQuorum() {
 		e.lackedQuorum = time.Now()
 	}
+	if view.KnowsOrders() {
+		e.knewOrders = time.Now()
+	}
 	decision := election.Decide(election.Observation{
 		View:        view,
 		Unleased:    e.etcdAnswers(s) && s.snapshot.Lease == 0 && s.snapshot.Record.Epoch == epoch,
 		EtcdAnswers: e.etcdAnswers(s),
 		Rejoining:   view.HasQuorum() && time.Since(e.lackedQuorum) < e.cfg.Timeouts.Silence,
+		OutOfTouch:  time.Since(e.knewOrders) > 4*e.cfg.Timeouts.Lease, // which outlasts a dead active's lease
 		Unfit:       s.unfitBecause(),
 		VacantFor:   time.Since(e.vacantSince),
 		Turn:        2 * e.cfg.Timeouts.Silence,

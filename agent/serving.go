@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/warrenmq/warren/agent/internal/probe"
 	"github.com/warrenmq/warren/agent/internal/proxied"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
@@ -58,9 +59,9 @@ type clientListener struct {
 // layered puts a connection's parts in their order on the wire: TCP, which is
 // what a successor resets, then the PROXY header, and then TLS.
 func (a *agent) layered(epoch uint64, l clientListener) net.Listener {
-	listener := proxied.Listener(a.mesh.Clients.Track(epoch, l.TCPListener), a.cfg.Clients.Balancers)
+	listener := proxied.Listener(a.door.Guard(a.mesh.Clients.Track(epoch, l.TCPListener)), a.cfg.Clients.Balancers)
 	if l.secure {
-		return tls.NewListener(listener, a.certificate.TLS())
+		return tls.NewListener(listener, probe.Exempting(a.certificate.TLS()))
 	}
 	return listener
 }

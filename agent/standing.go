@@ -137,8 +137,12 @@ func (a *agent) assume(identity datadir.Identity) {
 			a.Log.Warn("doing without this disk's copy of the record, which will be written again", "error", err)
 		}
 	}
+	orders := a.recallOrders(identity.Charter)
 	a.update(func(s *state) {
 		r := &s.report
+		if clusterOf(r.Charter) != clusterOf(identity.Charter) {
+			r.Orders = orders
+		}
 		if r.Charter.Etcd() != identity.Charter.Etcd() {
 			r.Record, r.Promised, r.Doubt, r.Halted = record, 0, "", false
 		}

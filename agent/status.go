@@ -31,6 +31,9 @@ func (a *agent) status() control.Status {
 	if charter := view.Self.Charter; charter != nil {
 		status.Generation, status.Awaited = charter.Generation.Number, append(status.Awaited, election.Compare(view).Awaited...)
 	}
+	if order := view.Order(gossip.Maintenance); order.On {
+		status.Maintenance, status.MaintenanceSince = true, order.At
+	}
 	active, heard := view.Active()
 	if heard {
 		status.Active = active.Member.Node
@@ -71,7 +74,7 @@ func (a *agent) status() control.Status {
 }
 
 func nodeStatus(view gossip.View, inSync replicate.Set, name string) control.NodeStatus {
-	row := control.NodeStatus{Name: name, VIPs: []string{}, Alarms: []string{}}
+	row := control.NodeStatus{Name: name, Placement: placement(view, name), VIPs: []string{}, Alarms: []string{}}
 	if report, heard := view.Find(func(r gossip.Report) bool { return r.Member.Node == name }); heard {
 		row.Role, row.Reason, row.InSync = report.Role, report.Reason, inSync.Has(report.Member)
 		row.VIPs, row.Verifying = append(row.VIPs, report.VIPs...), report.Verifying

@@ -84,10 +84,15 @@ func readPingTarget(value any) (netip.Addr, error) {
 	return ip.Unmap(), nil
 }
 
+// MonitorTimeout is the setting, but leaves a copy that holds up the commit time to be dropped.
+func (c *Config) MonitorTimeout() time.Duration {
+	return max(c.Service.MonitorTimeout, c.Timeouts.Stall+c.Timeouts.Silence)
+}
+
 // checkService keeps a count from expiring between one failure of a monitor and the next.
 func (c *Config) checkService() error {
 	s := c.Service
-	if round := s.MonitorInterval + 2*s.MonitorTimeout; s.FailureTimeout <= round {
+	if round := s.MonitorInterval + 2*c.MonitorTimeout(); s.FailureTimeout <= round {
 		return c.Problem(c.later("service.failure_timeout", c.later("service.monitor_interval", "service.monitor_timeout")),
 			"failure_timeout (%s) must be longer than monitor_interval and twice monitor_timeout (%s), or no count would reach the threshold; raise it, or lower those", s.FailureTimeout, round)
 	}

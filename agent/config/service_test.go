@@ -16,14 +16,14 @@ failback_after = "2h"
 monitor_interval = "1s"
 monitor_timeout = "2s"
 migration_threshold = 7
-failure_timeout = "6s"
+failure_timeout = "7s"
 ping_targets = ["10.77.0.254", "fe80::1%eth0"]
 on_role_change = ["notify", "two words"]
 on_role_change_timeout = "3s"
 `)
 	want := Service{
 		Priority: -5, FailbackAfter: 2 * time.Hour, MonitorInterval: time.Second, MonitorTimeout: 2 * time.Second,
-		MigrationThreshold: 7, FailureTimeout: 6 * time.Second,
+		MigrationThreshold: 7, FailureTimeout: 7 * time.Second,
 		PingTargets:  []netip.Addr{netip.MustParseAddr("10.77.0.254"), netip.MustParseAddr("fe80::1%eth0")},
 		OnRoleChange: []string{filepath.Join(path, "../notify"), "two words"}, OnRoleChangeTimeout: 3 * time.Second,
 	}

@@ -18,6 +18,9 @@ type Status struct {
 	// Quorum says whether the answering node hears a majority, itself included, or
 	// hears half of the nodes, the active among them, and an external etcd.
 	Quorum bool `json:"quorum"`
+	// Maintenance is set while nothing is moved, restarted or fenced unasked.
+	Maintenance      bool      `json:"maintenance"`
+	MaintenanceSince time.Time `json:"maintenance_since,omitzero"`
 	// MinCopies is the fewest disks that a confirmed message is on.
 	MinCopies int `json:"min_copies"`
 	// MinCopiesSetting is the answering node's setting, or 0 if that is MinCopies.
@@ -47,6 +50,7 @@ type NodeStatus struct {
 	Role    Role   `json:"role"`
 	// Witness is set for a node that holds no messages, whether it is heard or not.
 	Witness bool `json:"witness,omitempty"`
+	Placement
 	// InSync says whether the node's disk holds every confirmed message.
 	InSync bool `json:"in_sync"`
 	// LagBlocks counts the committed blocks that the node lacks. It is nil when

@@ -53,6 +53,7 @@ type commandLine struct {
 
 	Cluster     clusterCommands    `embed:"" group:"The cluster:"`
 	Membership  membershipCommands `embed:"" group:"Membership and addresses:"`
+	Placement   placementCommands  `embed:"" group:"Where the service runs:"`
 	Backups     backupCommands     `embed:"" group:"Backups:"`
 	Users       userCommands       `embed:"" group:"Users:"`
 	Vhosts      vhostCommands      `embed:"" group:"Virtual hosts:"`

@@ -51,10 +51,10 @@ func (d *Door) RoundTrip(ctx context.Context, port Port, publish bool) error {
 
 func echo(ctx context.Context, ch *amqp.Channel) error {
 	const queue = "monitor"
-	if err := ch.Confirm(true); err != nil {
+	if err := ch.Confirm(false); err != nil {
 		return fmt.Errorf("ask for confirms: %w", err)
 	}
-	if _, err := ch.QueueDeclare(queue, false, false, true, true, nil); err != nil {
+	if _, err := ch.QueueDeclare(queue, false, false, true, false, nil); err != nil {
 		return fmt.Errorf("declare a queue: %w", err)
 	}
 	deliveries, err := ch.Consume(queue, "", true, false, false, false, nil)

@@ -38,7 +38,7 @@ func Status(status control.Status) string {
 		if status.InSyncKnown {
 			inSync = yesOrNo(node.InSync)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(node.Name), cell(string(node.Role)),
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(node.Name), cell(role(node)),
 			inSync, lag(node.LagBlocks), cell(strings.Join(node.VIPs, ",")), cell(node.Reason))
 	}
 	_ = table.Flush()
@@ -54,6 +54,8 @@ func Status(status control.Status) string {
 		text.WriteString(gap + line + "\n")
 		gap = ""
 	}
+
+	text.WriteString(placement(status))
 
 	var expiries []string
 	for _, node := range status.Nodes {

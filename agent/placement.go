@@ -1,0 +1,103 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+)
+
+// This file is the commands by which an operator says where the service may run.
+
+func (a *agent) setMaintenance(ctx context.Context, request control.Switch) (control.Ordered, error) {
+	if err := a.giveOrder(ctx, gossip.Maintenance, gossip.Order{On: request.On}); err != nil {
+		return control.Ordered{}, err
+	}
+	a.Log.Info("an operator has set maintenance", "on", request.On)
+	return a.outcome(ctx, control.Switch{On: request.On}), nil
+}
+
+func (a *agent) setStandby(ctx context.Context, request control.Switch) (control.Ordered, error) {
+	if err := a.checkNodeName(request.Node); err != nil {
+		return control.Ordered{}, err
+	}
+	if a.isWitness(request.Node) {
+		return control.Ordered{}, fmt.Errorf("%s is a witness, and never serves", request.Node)
+	}
+	if request.On {
+		if err := election.MayStandBy(a.view(), request.Node); err != nil {
+			return control.Ordered{}, err
+		}
+	}
+	if err := a.giveOrder(ctx, gossip.Standby(request.Node), gossip.Order{On: request.On}); err != nil {
+		return control.Ordered{}, err
+	}
+	a.Log.Info("an operator has set standby", "node", request.Node, "on", request.On)
+	return a.outcome(ctx, request), nil
+}
+
+// outcome waits for a takeover that an order brings about.
+func (a *agent) outcome(ctx context.Context, request control.Switch) control.Ordered {
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Handover)
+	defer cancel()
+	a.await(ctx, func(view gossip.View) bool {
+		if active, served := view.Active(); served {
+			return view.InMaintenance() || !view.OnStandby(active.Member.Node) || len(election.Places(view)) == 0
+		}
+		return len(election.Candidates(view)) == 0
+	})
+	view := a.view()
+	active, _ := view.Active()
+	return control.Ordered{Switch: request, Active: active.Member.Node, Note: election.Outlook(view)}
+}
+
+// fillVacancy is a failover in maintenance with no active to hand over.
+func (a *agent) fillVacancy(ctx context.Context, view gossip.View, wanted string) (control.Failover, error) {
+	record := view.Self.Record
+	if view.Self.Trust != gossip.Doubts {
+		return control.Failover{}, a.noActive()
+	}
+	to, err := election.MoveTo(view, wanted)
+	if err != nil {
+		return control.Failover{}, err
+	}
+	if err := a.giveOrder(ctx, gossip.Move, gossip.Order{To: to, Epoch: record.Epoch}); err != nil {
+		return control.Failover{}, err
+	}
+	active, served := a.awaitActive(ctx, record.Epoch)
+	if !served {
+		return control.Failover{}, fmt.Errorf("%s may take over now, but does not serve yet: see agentctl status", to)
+	}
+	return control.Failover{From: record.Primary.Node, To: active.Member.Node, Epoch: active.Claims}, nil
+}
+
+func (a *agent) cleanup(ctx context.Context, request control.CleanupRequest, mayForward bool) (control.Cleanup, error) {
+	nodes := a.nodeNames()
+	if !mayForward {
+		nodes = []string{a.cfg.Node}
+	} else if request.Node != "" {
+		if err := a.checkNodeName(request.Node); err != nil {
+			return control.Cleanup{}, err
+		}
+		nodes = []string{request.Node}
+	}
+	if slices.Contains(nodes, a.cfg.Node) {
+		a.Log.Info("an operator has cleared this node's fail count")
+		a.update(func(s *state) {
+			a.failCount.Clear()
+			s.report.Failures, s.unfitUntil = nil, time.Time{}
+		})
+	}
+	peers := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return name == a.cfg.Node })
+	_, missed := askEach[control.Cleanup](ctx, a, peers, http.MethodPost, control.CleanupRoute, request)
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return slices.Contains(missed, name) })
+	if len(nodes) == 0 {
+		return control.Cleanup{}, fmt.Errorf("%s does not answer; a node's fail count is also cleared when its warrend starts", request.Node)
+	}
+	return control.Cleanup{Nodes: nodes, Missed: missed}, nil
+}
