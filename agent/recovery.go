@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -53,11 +54,23 @@ func (t *term) answerFailure(err error) (ends bool) {
 		return false
 	}
 	t.countFailure(err.Error())
-	if !t.etcdAnswers(t.current()) || election.Doubt(t.view()) != "" { // no term could follow this one
+	move := election.Recover(t.view(), err.Error(), time.Since(t.servingSince) >= retryAfter)
+	if ends = move.To != "" && t.couldBeFollowed(); ends {
+		t.ending = move
+	}
+	return ends
+}
+
+// couldBeFollowed reports whether etcd would record another term. It asks only an
+// etcd that answered when it was last asked, since the addresses' renewal waits meanwhile.
+func (t *term) couldBeFollowed() bool {
+	if election.Doubt(t.view()) != "" || time.Since(t.current().askedAt) > calmInterval+t.cfg.Timeouts.Silence {
 		return false
 	}
-	t.ending = election.Recover(t.view(), err.Error(), time.Since(t.servingSince) >= retryAfter)
-	return t.ending.To != ""
+	ctx, cancel := context.WithTimeout(t.life, t.cfg.Timeouts.Silence)
+	defer cancel()
+	_, err := t.etcd.Read(ctx)
+	return err == nil
 }
 
 func (t *term) countFailure(reason string) {
@@ -102,11 +115,14 @@ func (t *term) wantsToMove() bool {
 	if wish != t.wish {
 		t.wish, t.wishedSince = wish, time.Now()
 	}
-	if wish.To == "" || time.Since(t.wishedSince) < wish.After || !t.etcdAnswers(s) {
+	if wish.To == "" || time.Since(t.wishedSince) < wish.After {
 		return false
 	}
 	// Commits wait for a disk that hangs, which is all the more reason to leave.
 	if _, err := t.chooseSuccessor(wish.To); err != nil || s.diskTrouble() == nil && t.volume.Load().Status().Waiting != "" {
+		return false
+	}
+	if !t.couldBeFollowed() {
 		return false
 	}
 	if t.ending = wish; wish.Failure {
