@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"syscall"
 
@@ -114,9 +113,7 @@ func (a *agent) takeSeat(ctx context.Context, roster *gossip.Roster) (aside stri
 		s := a.serving.Load()
 		blank := s != nil && s.service.Vacate() == nil
 		leave := &turn{reason: "leaving this node's own cluster, to join another", done: make(chan error, 1), make: func() (err error) {
-			if aside, err = a.becomeBlank(false); err == nil && blank {
-				aside, err = "", os.RemoveAll(aside)
-			}
+			aside, err = a.leaveVolume(false, blank)
 			return err
 		}}
 		// The operator may have given up, but a vacated broker must not be left standing.

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/agent/internal/datadir"
@@ -112,18 +110,22 @@ func (a *agent) objectionToFoundingAlone(ctx context.Context) string {
 	if len(a.nodeNames()) > 1 || a.cfg.CookieFile == "" {
 		return ""
 	}
-	var objection atomic.Pointer[string]
-	var waiting sync.WaitGroup
-	waiting.Go(func() { pause(ctx, a.cfg.Timeouts.Silence) })
-	for _, address := range a.vips() {
-		waiting.Go(func() {
-			if a.brokerAnswersAt(ctx, address.Addr()) {
-				objection.Store(new(fmt.Sprintf("waiting: another broker answers at the floating address %s; run agentctl join_cluster here, or else free that address and restart", address.Addr())))
-			}
-		})
+	wait := a.cfg.Timeouts.Silence
+	if len(a.vips()) > 0 {
+		wait += a.cfg.Timeouts.Lease // which outlasts a failover
 	}
-	waiting.Wait()
-	return *cmp.Or(objection.Load(), new(""))
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	a.update(func(s *state) { s.report.Reason = "listening for a cluster, before it founds its own" })
+	for ctx.Err() == nil && len(a.nodeNames()) == 1 {
+		for _, address := range a.vips() {
+			if a.brokerAnswersAt(ctx, address.Addr()) {
+				return fmt.Sprintf("waiting: another broker answers at the floating address %s; run agentctl join_cluster here, or else free that address and restart", address.Addr())
+			}
+		}
+		pause(ctx, a.cfg.Timeouts.Heartbeat)
+	}
+	return ""
 }
 
 func (a *agent) takeCharter(founding election.Founding) error {
@@ -155,19 +157,25 @@ func (a *agent) takeCharter(founding election.Founding) error {
 	return nil
 }
 
-// becomeBlank sets the volume aside, or removes a witness's, which is empty. With
-// staying set, the node then looks for its cluster among the nodes that it knew.
+// becomeBlank resets the node. With staying set, it then looks for its cluster among the nodes that it knew.
 func (a *agent) becomeBlank(staying bool) (aside string, err error) {
-	witness := a.isWitness(a.cfg.Node)
+	return a.leaveVolume(staying, a.isWitness(a.cfg.Node))
+}
+
+// leaveVolume sets the volume aside, or removes one that is known to be empty.
+func (a *agent) leaveVolume(staying, empty bool) (aside string, err error) {
+	defer a.mesh.Clients.Clear()
 	err = a.reseat(func() (err error) {
-		if aside, err = a.dir.Reset(time.Now()); err == nil && staying {
+		if aside, err = a.dir.Reset(time.Now()); err != nil {
+			return err
+		}
+		if staying {
 			a.seating.invitation = a.roster()
 		}
-		return err
+		if empty && os.RemoveAll(aside) == nil {
+			aside = ""
+		}
+		return nil
 	})
-	a.mesh.Clients.Clear()
-	if err == nil && witness {
-		return "", os.RemoveAll(aside)
-	}
 	return aside, err
 }

@@ -50,7 +50,7 @@ func (c benchCommand) Run(ctx context.Context, s session) error {
 		if err != nil {
 			return err
 		}
-		options.URL, options.Dial = activeURL(s.settings, status), dialer.dial
+		options.URL, options.Dial = activeURL(asStored(s.settings, status), status), dialer.dial
 	}
 	if c.Queue != "" && c.Consumers > 0 {
 		if err := s.approve(ctx, fmt.Sprintf("consumes and discards whatever is in the queue %q", c.Queue)); err != nil {

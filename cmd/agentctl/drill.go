@@ -123,6 +123,7 @@ func checkReady(status control.Status, to string) error {
 func (c drillCommand) startStream(ctx context.Context, settings *config.Config, status control.Status, queue string) (*ledger.Run, error) {
 	options := ledger.Options{URLs: c.URLs, Queue: queue, DeleteQueue: true, Rate: drillRate}
 	if len(c.URLs) == 0 {
+		settings = asStored(settings, status)
 		dialer, err := c.newDialer(settings, status)
 		if err != nil {
 			return nil, err

@@ -18,6 +18,18 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 )
 
+// asStored returns the settings with the cluster's addresses in place of the file's.
+func asStored(settings *config.Config, status control.Status) *config.Config {
+	stored := *settings
+	stored.Nodes, stored.VIP.Addresses = map[string]string{}, status.VIPs
+	for _, node := range status.Nodes {
+		if !node.Witness {
+			stored.Nodes[node.Name] = node.Address
+		}
+	}
+	return &stored
+}
+
 // clientURLs are where the cluster's applications connect. Any TLS is left to the dialer.
 func clientURLs(settings *config.Config) []string {
 	hosts := slices.Sorted(maps.Values(settings.Nodes))

@@ -99,6 +99,11 @@ func Compare(view gossip.View) Comparison {
 	}
 
 	newest := newestRecord(view)
+	for report := range view.Current {
+		if report.MinCopies > 0 { // a smaller roster lowers it, by a swap that the disks may have missed
+			newest.MinCopies = min(newest.MinCopies, report.MinCopies)
+		}
+	}
 	gone, tooMany := lostDisks(view, newest)
 	if tooMany {
 		return Comparison{Stuck: true, Reason: fmt.Sprintf(

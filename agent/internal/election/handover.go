@@ -30,6 +30,8 @@ func Successor(view gossip.View, wanted string) (string, error) {
 		return "", errNoOther(view)
 	case wanted == self.Member.Node:
 		return "", fmt.Errorf("%s is active already", wanted)
+	case self.Roster.Seat(wanted).Witness:
+		return "", fmt.Errorf("%s is a witness, and holds no messages", wanted)
 	case peer.Name == "":
 		return "", fmt.Errorf("the cluster has no node named %q", wanted)
 	case view.OnStandby(wanted):

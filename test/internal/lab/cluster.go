@@ -173,7 +173,11 @@ func (n *Node) agrees(active *Node, epoch uint64, running []*Node) error {
 		if peer == active {
 			role = control.RoleActive
 		}
-		if seen := row(status, peer.Name); seen.Role != role || !seen.InSync {
+		seen := row(status, peer.Name)
+		if seen.Witness {
+			role = control.RoleWitness
+		}
+		if seen.Role != role || seen.InSync == seen.Witness {
 			return fmt.Errorf("%s sees %s as %s, in sync %t: %s", n.Name, peer.Name, seen.Role, seen.InSync, seen.Reason)
 		}
 	}
