@@ -6,9 +6,14 @@ import (
 	"github.com/warrenmq/warren/cmd/internal/render"
 )
 
-type statusCommand struct{}
+type statusCommand struct {
+	Watch bool `short:"w" help:"Keep showing it until Ctrl-C. In a pipe, print it at each change."`
+}
 
-func (statusCommand) Run(ctx context.Context, d daemon, out output) error {
+func (c statusCommand) Run(ctx context.Context, d daemon, out output) error {
+	if c.Watch {
+		return watch(ctx, d, out)
+	}
 	status, err := d.status(ctx)
 	if err != nil {
 		return err
