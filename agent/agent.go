@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/etcd"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/mesh"
+	"github.com/warrenmq/warren/agent/internal/recent"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -55,6 +57,7 @@ type agent struct {
 	// serving is nil unless this node is active.
 	serving atomic.Pointer[serving]
 
+	recentLog   *recent.Log
 	alarms      *alarm.Watcher
 	certificate *certificate.Keeper // nil without TLS
 	reloading   sync.Mutex
@@ -90,6 +93,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		turns:     make(chan *turn),
 		alarms:    alarm.NewWatcher(cfg),
 	}
+	a.rememberLog()
 	if err := a.run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
 		return err
 	}
@@ -118,6 +122,8 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer a.dir.Close()
+	stopLog := a.keepLog()
+	defer func() { stopLog(cmp.Or(err, context.Cause(ctx))) }()
 	a.seating.current.Store(a.storedRoster())
 	if err := a.brokerConfig().Check(); err != nil { // now, and not at a takeover
 		return a.cfg.Problem("", "%w", err)

@@ -77,6 +77,7 @@ func (a *agent) routes(mayForward bool) http.Handler {
 	a.routeLastResorts(mux, mayForward)
 	a.routeMembership(mux, mayForward)
 	a.routeVerify(mux, mayForward)
+	a.routeDoctor(mux)
 	a.routeService(mux, mayForward)
 	operations := api.Handler(a.activeBroker)
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {

@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	exitFailure = 1
-	exitUsage   = 2
+	exitFailure  = 1
+	exitUsage    = 2
+	exitWarnings = 3
 )
 
 // options may stand before or after the command, as with rabbitmqctl.
@@ -54,6 +55,7 @@ type commandLine struct {
 	Cluster     clusterCommands    `embed:"" group:"The cluster:"`
 	Membership  membershipCommands `embed:"" group:"Membership and addresses:"`
 	Placement   placementCommands  `embed:"" group:"Where the service runs:"`
+	Checks      doctorCommands     `embed:"" group:"Finding faults:"`
 	Backups     backupCommands     `embed:"" group:"Backups:"`
 	Users       userCommands       `embed:"" group:"Users:"`
 	Vhosts      vhostCommands      `embed:"" group:"Virtual hosts:"`
@@ -98,6 +100,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitUsage
 	} else if err != nil {
 		fmt.Fprintf(stderr, "agentctl: %s\n", render.Text(err.Error()))
+		if _, mild := errors.AsType[warningsOnly](err); mild {
+			return exitWarnings
+		}
 		return exitFailure
 	}
 	return 0

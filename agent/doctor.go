@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/doctor"
+	"github.com/warrenmq/warren/agent/internal/dossier"
+	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/mesh"
+)
+
+const (
+	// examinationRoute is where one node has another check itself.
+	examinationRoute = "/api/warren/doctor/node"
+	// examinationTimeout leaves room for a fence device that does not answer.
+	examinationTimeout = 30 * time.Second
+)
+
+func (a *agent) routeDoctor(mux *http.ServeMux) {
+	mux.HandleFunc("POST "+control.DoctorRoute, func(w http.ResponseWriter, r *http.Request) {
+		respond(w, http.StatusOK, a.diagnose(r.Context()))
+	})
+	mux.HandleFunc("POST "+examinationRoute, func(w http.ResponseWriter, r *http.Request) {
+		respond(w, http.StatusOK, a.examine(r.Context()))
+	})
+	a.routeDossiers(mux)
+}
+
+// diagnose needs neither etcd nor a quorum.
+func (a *agent) diagnose(ctx context.Context) control.Diagnosis {
+	ctx, cancel := context.WithTimeout(ctx, examinationTimeout+requestTimeout)
+	defer cancel()
+	status := a.status()
+	return doctor.Judge(status, doctor.Each(a.nodeNames(), func(node string) (e doctor.Examination) {
+		asked := time.Now()
+		if node == a.cfg.Node {
+			e = a.examine(ctx)
+		} else if err := a.ask(ctx, node, http.MethodPost, examinationRoute, nil, &e); err != nil {
+			e.Trouble = err
+		}
+		e.Node, e.Asked, e.Answered = node, asked, time.Now()
+		return e
+	}))
+}
+
+func (a *agent) examine(ctx context.Context) doctor.Examination {
+	ctx, cancel := context.WithTimeout(ctx, examinationTimeout)
+	defer cancel()
+	e, view := doctor.Examination{Node: a.cfg.Node, Version: a.Version, Began: time.Now()}, a.view()
+	e.Findings = doctor.All(
+		func() doctor.Findings { return doctor.CheckConfig(a.cfg) },
+		func() doctor.Findings { return doctor.CheckOpen(ctx, a.cfg.Node, a.portsOfPeers(view)) },
+		func() doctor.Findings { return a.checkClientPortsAreFree(ctx) },
+		a.checkCookie,
+		func() doctor.Findings { return doctor.CheckCertificates(a.cfg, view.Self.Certificate, time.Now()) },
+		func() doctor.Findings { return doctor.CheckDisk(ctx, a.cfg) },
+		func() (findings doctor.Findings) {
+			e.VIPs, findings = doctor.Survey(a.cfg, a.ownVIPs())
+			return findings
+		},
+		func() doctor.Findings { return a.checkEtcd(ctx, view.Self.Charter) },
+	)
+	// Only this node knows its secrets.
+	scrub := dossier.Scrubber(a.cfg)
+	for i := range e.Findings {
+		e.Findings[i].Text = scrub(e.Findings[i].Text)
+	}
+	e.Ended = time.Now()
+	return e
+}
+
+func (a *agent) portsOfPeers(view gossip.View) (ports []doctor.Port) {
+	active, _ := view.Active()
+	for _, name := range a.peerNames() {
+		add := func(key string, port uint16) {
+			ports = append(ports, doctor.Port{Node: name, Key: key, Address: a.address(name, port)})
+		}
+		add("ports.peer", a.cfg.Ports.Peer)
+		if report := view.Peer(name).Report; report.Charter != nil && !report.Charter.External() && report.Role != control.RoleHalted {
+			add("ports.etcd_client", a.cfg.Ports.EtcdClient)
+			add("ports.etcd_peer", a.cfg.Ports.EtcdPeer)
+		}
+		if name == active.Member.Node && !a.isWitness(a.cfg.Node) {
+			ports = append(ports, doctor.ClientPorts(a.cfg, name, a.host(name))...)
+		}
+	}
+	return ports
+}
+
+func (a *agent) checkClientPortsAreFree(ctx context.Context) doctor.Findings {
+	needed := func() bool { return a.current().report.Claims == 0 && !a.isWitness(a.cfg.Node) }
+	if !needed() {
+		return nil
+	}
+	findings := doctor.CheckFree(ctx, doctor.ClientPorts(a.cfg, a.cfg.Node, a.host(a.cfg.Node)))
+	if !needed() { // it has taken over meanwhile
+		return nil
+	}
+	return findings
+}
+
+func (a *agent) checkCookie() doctor.Findings {
+	findings := doctor.CheckCookie(a.cfg)
+	if onDisk, err := readKeys(a.cfg); err == nil && !slices.Equal(onDisk.Names(), a.keys.Load().Names()) {
+		findings = append(findings, doctor.Cookie.Fail(doctor.Run(a.cfg.Node, "sha256sum", a.cfg.CookiePath()),
+			"%s no longer holds the cookie that %s runs with, which a restart would cut off: copy the file from another node", a.cfg.CookiePath(), a.cfg.Node)...)
+	}
+	troubles := a.mesh.Troubles()
+	for _, peer := range slices.Sorted(maps.Keys(troubles)) {
+		if errors.Is(troubles[peer], mesh.ErrOtherCookie) {
+			findings = append(findings, doctor.OtherCookie(a.cfg, peer)...)
+		}
+	}
+	return findings
+}
+
+func (a *agent) checkEtcd(ctx context.Context, charter *gossip.Charter) doctor.Findings {
+	if a.cfg.Etcd.External() {
+		return doctor.JudgeEndpoints(a.cfg, doctor.Each(a.cfg.Etcd.Endpoints, func(url string) doctor.Endpoint {
+			return etcd.Try(ctx, url, a.cfg.Etcd, charter, a.cfg.Timeouts.Lease)
+		}))
+	}
+	switch s := a.current(); {
+	case charter == nil || s.report.Role == control.RoleHalted:
+		return nil
+	case s.report.Etcd.ID == 0:
+		return doctor.Etcd.Fail(doctor.Run(a.cfg.Node, "tail", a.dir.Etcd()+"/etcd.log"), "the etcd member of %s has no vote or knows no leader, and a takeover needs a majority that do", a.cfg.Node)
+	}
+	return doctor.Etcd.Pass("%s has its vote", a.cfg.Node)
+}

@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/doctor"
+	"github.com/warrenmq/warren/agent/internal/dossier"
+	"github.com/warrenmq/warren/agent/internal/recent"
+)
+
+// This file gathers what agentctl report packs.
+
+// dossierRoute is where one node asks another for its part.
+const dossierRoute = "/api/warren/dossiers/node"
+
+// rememberLog must be called before anything has a copy of the logger.
+func (a *agent) rememberLog() {
+	a.recentLog = recent.New()
+	a.Log = slog.New(slog.NewMultiHandler(a.Log.Handler(), slog.NewTextHandler(a.recentLog, nil)))
+}
+
+// keepLog copies the log to the data directory. Its stop takes the error that ends the node, if any.
+func (a *agent) keepLog() (stop func(error)) {
+	stopKeeping := background(func(ctx context.Context) { a.recentLog.Keep(ctx, filepath.Join(a.cfg.DataDir, dossier.LogName)) })
+	return func(err error) {
+		if err != nil && !errors.Is(err, context.Canceled) { // the caller of Run prints it
+			slog.New(slog.NewTextHandler(a.recentLog, nil)).Info("stopped", "because", err)
+		}
+		stopKeeping()
+	}
+}
+
+func (a *agent) routeDossiers(mux *http.ServeMux) {
+	mux.HandleFunc("GET "+control.DossiersRoute, func(w http.ResponseWriter, r *http.Request) {
+		respond(w, http.StatusOK, a.dossiers(r.Context()))
+	})
+	mux.HandleFunc("GET "+dossierRoute, func(w http.ResponseWriter, _ *http.Request) {
+		respond(w, http.StatusOK, a.ownDossier())
+	})
+}
+
+// dossiers has the cluster's first, with no node's name.
+func (a *agent) dossiers(ctx context.Context) []control.Dossier {
+	shared := dossier.Empty(a.cfg, "")
+	shared.AddJSON("status.json", a.status())
+	shared.AddJSON("history.json", a.history(ctx))
+	shared.AddJSON("doctor.json", a.diagnose(ctx))
+
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return append([]control.Dossier{shared.Dossier}, doctor.Each(a.nodeNames(), func(node string) (part control.Dossier) {
+		if node == a.cfg.Node {
+			return a.ownDossier()
+		} else if err := a.ask(ctx, node, http.MethodGet, dossierRoute, nil, &part); err != nil {
+			return control.Dossier{Node: node, Missing: []string{err.Error() + "; run agentctl report there too"}}
+		}
+		return part
+	})...)
+}
+
+func (a *agent) ownDossier() control.Dossier {
+	own := dossier.New(a.cfg, a.Version)
+	own.AddJSON("status.json", a.status())
+	own.Add(dossier.LogName, a.recentLog.String())
+	return own.Dossier
+}

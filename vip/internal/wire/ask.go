@@ -1,0 +1,103 @@
+package wire
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/mdlayher/arp"
+	"github.com/mdlayher/ndp"
+)
+
+const (
+	// maxAnswerers bounds what a noisy link can make Ask collect.
+	maxAnswerers = 16
+	// questions are sent, since one may be lost.
+	questions = 3
+)
+
+// inquiry is ARP or NDP on one link, about one address.
+type inquiry struct {
+	conn interface {
+		SetReadDeadline(time.Time) error
+		Close() error
+	}
+	send func() error
+	// receive returns nil for a packet that is about something else.
+	receive func() (net.HardwareAddr, error)
+}
+
+// Ask returns the MAC of each other machine on an Ethernet link that claims ip within wait.
+func Ask(link *net.Interface, ip netip.Addr, wait time.Duration) (answerers []net.HardwareAddr, err error) {
+	open := openARP
+	if ip.Is6() {
+		open = openNDP
+	}
+	q, err := open(link, ip)
+	if err != nil {
+		return nil, err
+	}
+	defer q.conn.Close()
+	for range questions {
+		err := errors.Join(q.conn.SetReadDeadline(time.Now().Add(wait/questions)), q.send())
+		for err == nil && len(answerers) < maxAnswerers {
+			var mac net.HardwareAddr
+			mac, err = q.receive()
+			same := func(other net.HardwareAddr) bool { return slices.Equal(other, mac) }
+			if mac != nil && !same(link.HardwareAddr) && !slices.ContainsFunc(answerers, same) {
+				answerers = append(answerers, mac)
+			}
+		}
+		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil, err
+		}
+	}
+	return answerers, nil
+}
+
+// openARP asks from no address, so that no cache changes (RFC 5227, 2.1.1).
+func openARP(link *net.Interface, ip netip.Addr) (inquiry, error) {
+	probe, err := arp.NewPacket(arp.OperationRequest, link.HardwareAddr, netip.IPv4Unspecified(), make(net.HardwareAddr, len(link.HardwareAddr)), ip)
+	if err != nil {
+		return inquiry{}, err
+	}
+	client, err := arp.Dial(link)
+	return inquiry{
+		conn: client,
+		send: func() error { return client.WriteTo(probe, net.HardwareAddr{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}) },
+		receive: func() (net.HardwareAddr, error) {
+			packet, _, err := client.Read()
+			if err != nil || packet.SenderIP != ip {
+				return nil, err
+			}
+			return packet.SenderHardwareAddr, nil
+		},
+	}, err
+}
+
+func openNDP(link *net.Interface, ip netip.Addr) (inquiry, error) {
+	group, err := ndp.SolicitedNodeMulticast(ip)
+	if err != nil {
+		return inquiry{}, err
+	}
+	conn, _, err := ndp.Listen(link, ndp.LinkLocal)
+	question := &ndp.NeighborSolicitation{TargetAddress: ip, Options: []ndp.Option{&ndp.LinkLayerAddress{Direction: ndp.Source, Addr: link.HardwareAddr}}}
+	return inquiry{
+		conn: conn,
+		send: func() error { return conn.WriteTo(question, nil, group) },
+		receive: func() (net.HardwareAddr, error) {
+			message, _, _, err := conn.ReadFrom()
+			if answer, ok := message.(*ndp.NeighborAdvertisement); ok && answer.TargetAddress.WithZone("") == ip {
+				for _, option := range answer.Options {
+					if mac, ok := option.(*ndp.LinkLayerAddress); ok {
+						return mac.Addr, nil
+					}
+				}
+			}
+			return nil, err
+		},
+	}, err
+}
