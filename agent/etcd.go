@@ -22,7 +22,7 @@ func (a *agent) dialEtcd(charter *gossip.Charter) (*etcd.Client, error) {
 	if charter.External() {
 		return etcd.DialExternal(charter, a.cfg.Etcd, a.cfg.Timeouts.Lease)
 	}
-	return etcd.Dial(charter, a.etcdClientURLs(), a.keys.Load().credentials.Demanding(charter.Etcd()), a.cfg.Timeouts.Lease)
+	return etcd.Dial(charter, a.etcdClientURLs(), a.keys.Load().credentials.Demanding(charter.Etcd()), a.cfg.Timeouts.Lease, a.mesh.DialTCP)
 }
 
 func (a *agent) etcdSupervisor(credentials *pki.Credentials) *etcd.Supervisor {

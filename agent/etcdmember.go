@@ -14,7 +14,7 @@ import (
 // This file keeps the embedded etcd's member and client on the roster and cookie of the moment.
 
 func (a *agent) etcdClientURLs() (urls []string) {
-	roster := a.roster()
+	roster := a.current().report.Roster // which changes last, once the mesh dials from a new address
 	for _, seat := range append([]gossip.Seat{roster.Seat(a.cfg.Node)}, roster.Without(a.cfg.Node).Seats...) {
 		urls = append(urls, etcdURL(seat, a.cfg.Ports.EtcdClient))
 	}

@@ -52,8 +52,7 @@ func (c *Config) checkStorage() error {
 	if err := c.checkWitnesses(); err != nil {
 		return err
 	}
-	// A node that lists only itself may be about to join others.
-	if copies := c.dataNodes(); c.Storage.MinCopies > copies && len(c.Nodes) > 1 {
+	if copies := c.dataNodes(); c.Storage.MinCopies > copies {
 		return c.Problem("min_copies", "is %d, and each node holds one copy; lower it to %d or less, or list the nodes that have joined in [nodes]", c.Storage.MinCopies, copies)
 	}
 	return nil

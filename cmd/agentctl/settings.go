@@ -19,7 +19,7 @@ func (reloadCommand) Run(ctx context.Context, s session) error {
 	if err := s.call(ctx, http.MethodPost, at(control.ReloadRoute), nil, &done); err != nil {
 		return err
 	}
-	text := render.Text(done.Node) + " has loaded no certificate.\n"
+	text := render.Text(done.Node) + " has read its files again. It has no certificate.\n"
 	if done.Certificate != nil {
 		text = fmt.Sprintf("%s has loaded its certificate, which expires on %s.\n", render.Text(done.Node), render.Date(done.Certificate.Expires))
 	}

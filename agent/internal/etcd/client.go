@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +41,7 @@ func routine(try int) time.Duration { return 150 * time.Millisecond << min(try, 
 
 // Client reaches etcd through whichever member answers.
 type Client struct {
+	dialer  grpc.DialOption
 	dialled atomic.Pointer[[]*clientv3.Client]
 	// process marks the records that this process wrote.
 	process string
@@ -59,8 +61,9 @@ func newClient(charter *gossip.Charter, timeout time.Duration) *Client {
 
 // Dial does not wait for a connection. The first URL is that of the local member.
 // Each request is given up after timeout.
-func Dial(charter *gossip.Charter, urls []string, security *tls.Config, timeout time.Duration) (*Client, error) {
+func Dial(charter *gossip.Charter, urls []string, security *tls.Config, timeout time.Duration, dial func(context.Context, string) (net.Conn, error)) (*Client, error) {
 	c := newClient(charter, timeout)
+	c.dialer = grpc.WithContextDialer(dial)
 	return c, c.Redial(urls, security)
 }
 
@@ -68,7 +71,7 @@ func Dial(charter *gossip.Charter, urls []string, security *tls.Config, timeout 
 func (c *Client) Redial(urls []string, security *tls.Config) error {
 	var endpoints []*clientv3.Client
 	for _, url := range urls {
-		endpoint, err := connect(url, security, c.timeout)
+		endpoint, err := connect(url, security, c.timeout, c.dialer)
 		if err != nil {
 			closeAll(endpoints)
 			return err

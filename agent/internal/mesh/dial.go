@@ -67,8 +67,7 @@ func (m *Mesh) Reach(ctx context.Context, name, address string) error {
 func (m *Mesh) dial(ctx context.Context, to gossip.Seat, protocol string) (*tls.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, max(handshakeTimeout, m.cfg.Silence))
 	defer cancel()
-	dialer := net.Dialer{KeepAliveConfig: keepAlive, Control: m.giveUpOnDeadPeer, LocalAddr: m.source(to.Address)}
-	raw, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(to.Address, strconv.Itoa(int(m.cfg.Port))))
+	raw, err := m.DialTCP(ctx, net.JoinHostPort(to.Address, strconv.Itoa(int(m.cfg.Port))))
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +83,13 @@ func (m *Mesh) dial(ctx context.Context, to gossip.Seat, protocol string) (*tls.
 		return nil, err
 	}
 	return conn, nil
+}
+
+// DialTCP connects to any port of a node, as the mesh does to the peer port.
+func (m *Mesh) DialTCP(ctx context.Context, hostPort string) (net.Conn, error) {
+	host, _, _ := net.SplitHostPort(hostPort)
+	dialer := net.Dialer{KeepAliveConfig: keepAlive, Control: m.giveUpOnDeadPeer, LocalAddr: m.source(host)}
+	return dialer.DialContext(ctx, "tcp", hostPort)
 }
 
 // source is the node's own address if that can reach host, so that its connections

@@ -22,10 +22,10 @@ package checkpoint
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -46,7 +46,7 @@ const (
 	maxRetryWait   = time.Second
 )
 
-var errClosed = errors.New("the checkpoint is closed")
+var errClosed = fmt.Errorf("the checkpoint: %w", os.ErrClosed)
 
 // Config says where and how Badger runs.
 type Config struct {

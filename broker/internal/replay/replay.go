@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync/atomic"
 
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -97,7 +98,9 @@ func (r *Replay) base() replicate.Base {
 }
 
 func (r *Replay) startAfresh(why error) {
-	r.Log.Warn("replaying the volume from its start", "reason", why)
+	if !errors.Is(why, os.ErrClosed) { // else the node is stopping
+		r.Log.Warn("replaying the volume from its start", "reason", why)
+	}
 	r.store = nil
 	r.applied.Store(0)
 }
