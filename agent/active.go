@@ -25,6 +25,10 @@ type term struct {
 	life context.Context
 	end  context.CancelCauseFunc
 
+	// tenure is nil without managed resources, and stopGuarding with them.
+	tenure       *tenure
+	stopGuarding func()
+
 	writer    *replicate.Writer
 	service   *broker.Service
 	listeners []clientListener
@@ -68,6 +72,9 @@ func (a *agent) lead(ctx context.Context, won victory) {
 }
 
 func (t *term) start() (err error) {
+	if err := t.takeCustody(); err != nil {
+		return err
+	}
 	if t.writer, err = t.volume.Load().Lead(t.life, t.record); err != nil {
 		return err
 	}
@@ -89,6 +96,9 @@ func (t *term) start() (err error) {
 				t.monitorFailed(fmt.Errorf("the broker accepts no more clients: %w", err))
 			}
 		}()
+	}
+	if err := t.startResources(); err != nil {
+		return err
 	}
 	if !t.await(t.life, func(gossip.View) bool { return len(t.vips()) == 0 || t.confirmed() }) {
 		return context.Cause(t.life)
@@ -164,6 +174,7 @@ func (t *term) heldAddresses() (held []string) {
 func (t *term) standDown(cause error) {
 	t.Log.Warn("standing down: "+cause.Error(), "epoch", t.record.Epoch)
 	t.end(cause)
+	t.giveUpCustody()
 	t.releaseAddresses()
 	closeAll(t.listeners)
 	if t.writer != nil {

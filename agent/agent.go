@@ -71,6 +71,7 @@ type agent struct {
 	forcings  chan forcing
 	turns     chan *turn
 	changes   changes
+	managed   managed
 	steward
 
 	mu    sync.Mutex
@@ -140,6 +141,9 @@ func (a *agent) run(ctx context.Context) (err error) {
 		}
 	}
 
+	if err := a.openManaged(ctx); err != nil {
+		return err
+	}
 	if err := a.openSteward(); err != nil {
 		return err
 	}
@@ -155,7 +159,7 @@ func (a *agent) run(ctx context.Context) (err error) {
 
 // startTalking starts the heartbeats and the control socket.
 func (a *agent) startTalking() (stop func(), err error) {
-	a.state.report = gossip.Report{Settings: a.sharedSettings(), Roster: a.roster(), Cookies: a.keys.Load().Names()}
+	a.state.report = gossip.Report{Custody: a.firstCustody(), Settings: a.sharedSettings(), Roster: a.roster(), Cookies: a.keys.Load().Names()}
 	a.state.configuredVIPs = configuredRoster(a.cfg).VIPs
 	a.mesh = mesh.New(mesh.Config{
 		Self:        a.cfg.Node,
@@ -181,7 +185,7 @@ func (a *agent) startTalking() (stop func(), err error) {
 	return background(
 		func(ctx context.Context) { a.mesh.Run(ctx, a.routes(false)) }, a.followRoster,
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
-		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.tendService,
+		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.keepSwept, a.keepCheckingDevices, a.tendService,
 	), nil
 }
 
@@ -193,7 +197,7 @@ func (a *agent) runMember(ctx context.Context) (err error) {
 		return err
 	}
 	defer a.etcd.Close()
-	tasks := []func(context.Context){a.watchEtcd, a.obeyForcings, a.tendRoster}
+	tasks := []func(context.Context){a.watchEtcd, a.obeyForcings, a.keepListed, a.tendRoster}
 	if !identity.Charter.External() {
 		tasks = append(tasks, a.orFail(a.keepEtcdMember), a.orFail(keepDialled), a.tendEtcd, a.keepEtcdSmall)
 	}

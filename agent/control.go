@@ -77,6 +77,7 @@ func (a *agent) routes(mayForward bool) http.Handler {
 	a.routeLastResorts(mux, mayForward)
 	a.routeMembership(mux, mayForward)
 	a.routeVerify(mux, mayForward)
+	a.routeFence(mux, mayForward)
 	a.routeDoctor(mux)
 	a.routeService(mux, mayForward)
 	operations := api.Handler(a.activeBroker)
@@ -130,7 +131,7 @@ func (a *agent) noActive() error {
 }
 
 func (a *agent) routeFailover(ctx context.Context, request control.FailoverRequest, mayForward bool) (control.Failover, error) {
-	ctx, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Handover+a.cfg.Timeouts.Lease)
+	ctx, cancel := context.WithTimeout(ctx, a.handoverTime()+a.cfg.Timeouts.Lease)
 	defer cancel()
 	view := a.view()
 	active, found := view.Active()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/api"
+	"github.com/warrenmq/warren/agent/internal/custody"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gossip"
@@ -140,7 +141,7 @@ func (a *agent) force(ctx context.Context, approved control.ForcePlan) (control.
 	}
 	active, found := a.awaitActive(ctx, old.Epoch)
 	if !found {
-		return control.Failover{}, fmt.Errorf("%s was forced, but does not serve yet (%s): see agentctl status", a.cfg.Node, a.current().report.Reason)
+		return control.Failover{}, fmt.Errorf("%s was forced, but does not serve yet (%s): see agentctl status", a.cfg.Node, cmp.Or(custody.Obstacle(a.view()), a.current().report.Reason))
 	}
 	return control.Failover{From: old.Primary.Node, To: active.Member.Node, Epoch: active.Claims}, nil
 }
@@ -172,7 +173,7 @@ func (a *agent) swapByForce(ctx context.Context, serial uint64) error {
 		return errPlanChanged
 	}
 	askedAt := time.Now()
-	snapshot, err := a.etcd.TakeOver(ctx, self.Record, self.Record.Forced(self.Member), a.cfg.Timeouts.Lease)
+	snapshot, err := a.etcd.TakeOver(ctx, self.Record, self.Record.Forced(self.Member), a.cfg.Timeouts.Lease, a.holdersAfter(self.Record)...)
 	if err != nil {
 		return fmt.Errorf("%w; the change may still take effect, so see agentctl status", err)
 	}

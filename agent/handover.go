@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/custody"
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
@@ -37,9 +38,14 @@ func (a *agent) failover(ctx context.Context, to string) (control.Failover, erro
 		return control.Failover{}, approved.err
 	}
 
-	switch active, found := a.awaitActive(ctx, approved.epoch); {
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), a.handoverTime())
+	defer cancel()
+	active, found := a.awaitActive(ctx, approved.epoch)
+	switch obstacle := custody.Obstacle(a.view()); {
+	case !found && obstacle != "":
+		return control.Failover{}, fmt.Errorf("%s has stepped down, but %s", a.cfg.Node, obstacle)
 	case !found:
-		return control.Failover{}, fmt.Errorf("%s has stepped down, but no node has taken over within %s: see agentctl status", a.cfg.Node, a.cfg.Timeouts.Handover)
+		return control.Failover{}, fmt.Errorf("%s has stepped down, but no node has taken over within %s: see agentctl status", a.cfg.Node, a.handoverTime())
 	case active.Member.Node != approved.successor:
 		return control.Failover{}, fmt.Errorf("%s did not take over, and %s is active instead", approved.successor, active.Member.Node)
 	default:
@@ -79,6 +85,7 @@ func (t *term) handOver(successor string) {
 		reason = "restarting the service"
 	}
 	t.Log.Info(reason, "epoch", t.record.Epoch, "because", t.ending.Reason)
+	t.giveUpCustody()
 
 	ctx, cancel := context.WithTimeout(context.Background(), t.cfg.Timeouts.Silence)
 	defer cancel()
@@ -102,11 +109,12 @@ func (t *term) handOver(successor string) {
 	t.service.Close(reason)
 }
 
-// awaitActive returns the report of a node that serves a later epoch.
+// awaitActive returns the report of a node that serves a later epoch. It does not wait for an operator.
 func (a *agent) awaitActive(ctx context.Context, after uint64) (active gossip.Report, found bool) {
-	found = a.await(ctx, func(view gossip.View) (served bool) {
-		active, served = view.Active()
-		return served && active.Claims > after
+	a.await(ctx, func(view gossip.View) bool {
+		active, found = view.Active()
+		found = found && active.Claims > after
+		return found || custody.Obstacle(view) != ""
 	})
 	return active, found
 }

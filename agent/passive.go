@@ -17,6 +17,8 @@ type victory struct {
 	record replicate.Record
 	// reason is why the post was vacant.
 	reason string
+	// deposed is the node that had it, if that is known.
+	deposed string
 }
 
 // follow is the passive role. It lasts until this node has won an epoch, or ctx ends.
@@ -47,7 +49,7 @@ func (a *agent) follow(ctx context.Context, fail func(error)) (won victory, ok b
 		}
 		decision := e.decide(view)
 		if decision.TakeOver {
-			won.reason = decision.Reason
+			won.reason, won.deposed = decision.Reason, record.Primary.Node
 			e.campaign(ctx, record, decision)
 			return false
 		}
@@ -92,6 +94,7 @@ func (e *elector) decide(view gossip.View) election.Decision {
 	decision := election.Decide(election.Observation{
 		View:        view,
 		Unleased:    e.etcdAnswers(s) && s.snapshot.Lease == 0 && s.snapshot.Record.Epoch == epoch,
+		ByLeaseOnly: e.managesResources(),
 		EtcdAnswers: e.etcdAnswers(s),
 		Rejoining:   view.HasQuorum() && time.Since(e.lackedQuorum) < e.cfg.Timeouts.Silence,
 		OutOfTouch:  time.Since(e.knewOrders) > 4*e.cfg.Timeouts.Lease, // which outlasts a dead active's lease
@@ -125,7 +128,7 @@ func (e *elector) campaign(ctx context.Context, old replicate.Record, decision e
 	})()
 
 	askedAt := time.Now()
-	snapshot, err := e.etcd.TakeOver(ctx, old, next, e.cfg.Timeouts.Lease)
+	snapshot, err := e.etcd.TakeOver(ctx, old, next, e.cfg.Timeouts.Lease, e.holdersAfter(old)...)
 	if err == nil && snapshot.Record.Serial < old.Serial {
 		err = fmt.Errorf("etcd has gone back in time, from record %d to record %d", old.Serial, snapshot.Record.Serial)
 		time.Sleep(e.renewal())

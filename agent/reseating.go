@@ -118,6 +118,9 @@ func (a *agent) planChange(ctx context.Context, asked change) (step membership.S
 	case admitNode:
 		return a.planAdmission(ctx, asked)
 	case control.ForgetNode:
+		if err := a.mayHoldResources(ctx, asked.Node); err != nil {
+			return step, err
+		}
 		return membership.Forget(a.view(), asked.Node, a.cfg.MinCopiesOf)
 	case control.MoveNode:
 		return a.planMove(ctx, asked.Node, asked.Address)

@@ -37,6 +37,8 @@ type state struct {
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.
 	unfitUntil time.Time
 	unfit      string
+	// unswept is set until the node has looked for leftover resources, and holding while a term may run them.
+	unswept, holding bool
 	// tails are what the volume has set aside. setAside has those that are still
 	// there, and the volumes that a reset has moved.
 	tails, setAside []string
@@ -61,7 +63,7 @@ func (s state) unfitBecause() string {
 	if time.Now().Before(s.unfitUntil) {
 		return s.unfit
 	}
-	return ""
+	return s.uncleanBecause()
 }
 
 func (a *agent) current() state {

@@ -48,6 +48,7 @@ func (a *agent) status() control.Status {
 	}
 
 	a.describeExternalEtcd(view, &status)
+	a.describeCustody(view, &status)
 
 	// A record that was only read from a disk may be long out of date.
 	status.InSyncKnown = record.Serial > 0 && (status.Active != "" || !a.current().askedAt.IsZero())

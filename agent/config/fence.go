@@ -198,7 +198,7 @@ func (c *Config) checkFencing() error {
 		return c.Problem(c.later("fence.watchdog_timeout", "timeouts.silence"),
 			"watchdog_timeout (%s) must last at least twice silence; raise it to %s, or lower silence", c.Fence.WatchdogTimeout, nextSecond(2*c.Timeouts.Silence))
 	}
-	if len(c.Resources) > 0 && c.Fence.Watchdog == "" && !c.Fence.HasDeviceFor(c.Node) {
+	if len(c.Resources) > 0 && c.Fence.Watchdog == "" && !c.Fence.HasDeviceFor(c.Node) && !slices.Contains(c.Witnesses, c.Node) {
 		return c.Problem("resources", `could run on two nodes at once, since there is no way to fence %s; `+
 			`add watchdog = "/dev/watchdog" under [fence], or a device for %[1]s under [fence.NAME]`, c.Node)
 	}

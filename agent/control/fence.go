@@ -1,7 +1,5 @@
 package control
 
-import "fmt"
-
 // The routes that concern fencing.
 const (
 	// FenceRoute answers GET ?node=NAME with a FencePlan, and takes a POST of that plan, which it answers with a Fenced.
@@ -47,14 +45,6 @@ type FenceCheck struct {
 	Power string `json:"power"`
 	// Trouble is empty if the check passed.
 	Trouble string `json:"trouble,omitempty"`
-}
-
-// Warning is the sentence for a check that has Trouble.
-func (c FenceCheck) Warning() string {
-	if c.Device == "" {
-		return fmt.Sprintf("%s did not check its fence devices: %s", c.From, c.Trouble)
-	}
-	return fmt.Sprintf("%s could not fence %s through %s: %s; mend that, and run agentctl fence --test", c.From, c.Node, c.Device, c.Trouble)
 }
 
 // ResourceStatus is a managed resource on one node, or with no Node, one that no node in touch runs.

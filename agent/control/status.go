@@ -39,6 +39,9 @@ type Status struct {
 	ExternalEtcd *ExternalEtcd `json:"external_etcd,omitempty"`
 	// VIPs are the addresses that float with the active.
 	VIPs []netip.Prefix `json:"vips,omitempty"`
+	// Resources are the managed ones, in order. Unfenced are the nodes that may still be running them.
+	Resources []ResourceStatus `json:"resources,omitempty"`
+	Unfenced  []string         `json:"unfenced,omitempty"`
 	// Warnings are whole sentences about what needs an operator.
 	Warnings []string `json:"warnings"`
 }

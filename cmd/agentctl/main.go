@@ -41,6 +41,7 @@ type options struct {
 type clusterCommands struct {
 	Status          statusCommand          `cmd:"" help:"Show each node's role, and the reason for it."`
 	Failover        failoverCommand        `cmd:"" help:"Hand the service to another node that is in sync."`
+	Fence           fenceCommand           `cmd:"" help:"Turn a node off through its fence devices, test them, or confirm that a node is off."`
 	Verify          verifyCommand          `cmd:"" help:"Have every node read its copy and repair it, compare the copies, and name any lost messages."`
 	Drill           drillCommand           `cmd:"" help:"Fail over under test traffic, and report the outage and any loss. All clients reconnect."`
 	Bench           benchCommand           `cmd:"" help:"Put load on this cluster or any other broker, and report rates and latencies."`

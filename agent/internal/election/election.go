@@ -20,6 +20,9 @@ type Observation struct {
 	Unleased bool
 	// EtcdAnswers is set if it has just done so.
 	EtcdAnswers bool
+	// ByLeaseOnly is set if there are managed resources. A primary that is not heard
+	// is then left alone until its lease has expired, and so has stopped fencing others.
+	ByLeaseOnly bool
 	// Rejoining is set just after this node has regained its quorum, when the
 	// link to the primary may be the next to come back.
 	Rejoining bool
@@ -147,6 +150,10 @@ func judgeAbsence(o Observation, primary gossip.Peer) Decision {
 
 	decision := Decision{Trust: gossip.Doubts}
 	switch {
+	case o.ByLeaseOnly && !o.Unleased && o.EtcdAnswers:
+		decision.Reason = fmt.Sprintf("waiting: %s, but with managed resources its lease must expire first", symptom)
+	case o.ByLeaseOnly && !o.Unleased && o.HasQuorum():
+		decision.Reason = fmt.Sprintf("waiting: %s, but etcd does not answer", symptom)
 	case doubters >= o.Majority():
 		decision.Vacant, decision.Reason = true, fmt.Sprintf("%s, and %d of %d nodes agree", symptom, doubters, o.Nodes())
 	case witness != "":

@@ -42,6 +42,7 @@ func Status(status control.Status) string {
 			inSync, lag(node.LagBlocks), cell(strings.Join(node.VIPs, ",")), cell(node.Reason))
 	}
 	_ = table.Flush()
+	text.WriteString(resources(status.Resources))
 
 	gap := "\n"
 	for _, node := range status.Nodes {

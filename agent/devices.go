@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/custody"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/fence"
+)
+
+// This file uses and checks the fence devices.
+
+// recheckInterval is the longest wait before a device that has failed is checked again.
+const recheckInterval = time.Minute
+
+// levels are the devices that fence a node, in the order to try them.
+func (a *agent) levels(node string) (levels []fence.Level) {
+	byNumber := map[int]fence.Level{}
+	for _, d := range a.cfg.Fence.Devices {
+		if params, fences := d.For(node); fences {
+			byNumber[d.Level] = append(byNumber[d.Level], fence.Device{Name: d.Name, Agent: d.Agent, Options: params, Timeout: d.Timeout, Redact: a.cfg.Redact})
+		}
+	}
+	for _, number := range slices.Sorted(maps.Keys(byNumber)) {
+		levels = append(levels, byNumber[number])
+	}
+	return levels
+}
+
+// shoot tells off whether the node is confirmed off, and only then turns it on again.
+func (a *agent) shoot(ctx context.Context, node string, off func(error)) control.Fenced {
+	a.update(func(s *state) { s.report.Custody.Fencing = append(slices.Clone(s.report.Custody.Fencing), node) })
+	defer a.update(func(s *state) {
+		at := slices.Index(s.report.Custody.Fencing, node)
+		s.report.Custody.Fencing = slices.Delete(slices.Clone(s.report.Custody.Fencing), at, at+1)
+	})
+	done := control.Fenced{Node: node, By: a.cfg.Node}
+	level, err := fence.Off(ctx, a.levels(node))
+	if err != nil {
+		a.Log.Error("could not fence "+node, "error", err)
+		off(err)
+		return done
+	}
+	for _, device := range level {
+		done.Devices = append(done.Devices, device.Name)
+	}
+	a.Log.Warn("fenced "+node+", which is confirmed off", "devices", strings.Join(done.Devices, ","))
+	if off(nil); a.cfg.Fence.StayOff {
+		return done
+	}
+	if err := level.On(context.WithoutCancel(ctx)); err != nil {
+		a.Log.Error("cannot turn "+node+" on again", "error", err)
+		done.Trouble = err.Error()
+	}
+	done.OnAgain = done.Trouble == ""
+	return done
+}
+
+// keepCheckingDevices finds a broken device before it is needed.
+func (a *agent) keepCheckingDevices(ctx context.Context) {
+	if a.managed.watchdog == nil && len(a.cfg.Fence.Devices) == 0 || a.isWitness(a.cfg.Node) {
+		return
+	}
+	a.await(ctx, func(view gossip.View) bool { return view.Settled() && !a.current().unswept })
+	for ctx.Err() == nil {
+		wait := a.cfg.Fence.CheckInterval
+		if a.checkDevices(ctx); a.current().report.Custody.Troubles != nil {
+			wait = min(wait, recheckInterval)
+		}
+		pause(ctx, wait)
+	}
+}
+
+// checkDevices tries this node's watchdog, and each device by which it would fence another node.
+func (a *agent) checkDevices(ctx context.Context) []control.FenceCheck {
+	checks := []control.FenceCheck{}
+	if a.isWitness(a.cfg.Node) { // which never takes over, and so never fences unasked
+		return checks
+	}
+	// To open the watchdog would put off a reset that is due.
+	if watchdog := a.managed.watchdog; watchdog != nil && a.current().uncleanBecause() == "" {
+		checks = append(checks, a.outcomeOf(a.cfg.Node, "watchdog", fence.PowerOn, watchdog.Check()))
+	}
+	peers := a.peerNames()
+	found := make([][]control.FenceCheck, len(peers))
+	var asking sync.WaitGroup
+	for i, node := range peers {
+		asking.Go(func() {
+			for _, device := range slices.Concat(a.levels(node)...) {
+				found[i] = append(found[i], a.checkDevice(ctx, node, device))
+			}
+		})
+	}
+	asking.Wait()
+	checks = append(checks, slices.Concat(found...)...)
+
+	if ctx.Err() == nil {
+		a.update(func(s *state) { s.report.Custody.Troubles = custody.Troubles(checks) })
+	}
+	return checks
+}
+
+func (a *agent) checkDevice(ctx context.Context, node string, device fence.Device) control.FenceCheck {
+	heard := func() bool { return a.view().Peer(node).Contact == gossip.Heard }
+	heardBefore := heard()
+	power, err := device.Check(ctx)
+	if power == fence.PowerOff && heardBefore {
+		// Such a device would confirm every fence at once, unless the node has just gone.
+		if pause(ctx, a.cfg.Timeouts.Silence); heard() {
+			err = fmt.Errorf("it says that %s is off, though that is running, so it may be aimed at another machine", node)
+		}
+	}
+	return a.outcomeOf(node, device.Name, power, err)
+}
+
+func (a *agent) outcomeOf(node, device string, power fence.Power, err error) control.FenceCheck {
+	check := control.FenceCheck{From: a.cfg.Node, Node: node, Device: device, Power: string(power)}
+	if err != nil {
+		check.Trouble = err.Error()
+	}
+	return check
+}

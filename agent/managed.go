@@ -1,0 +1,244 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/custody"
+	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/resource"
+	"github.com/warrenmq/warren/fence"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// This file is what a node does about the managed resources between terms: it sees
+// that they are stopped, and that etcd's list of holders says whether they are.
+
+// stopRetry is how soon a stop that failed is tried again.
+const stopRetry = 5 * time.Second
+
+// managed is the node's resources and its means of fencing itself.
+type managed struct {
+	resources *resource.Group // nil if it has none
+	watchdog  *fence.Watchdog // nil if it has none
+	// using is held through a term, and through each sweep.
+	using sync.Mutex
+	// etcd is nil unless the node is a member.
+	etcd atomic.Pointer[etcd.Client]
+}
+
+// openManaged finds now what would otherwise fail in the middle of a takeover.
+func (a *agent) openManaged(ctx context.Context) error {
+	if a.isWitness(a.cfg.Node) {
+		return nil
+	}
+	for _, device := range a.cfg.Fence.Devices {
+		if _, err := (fence.Device{Agent: device.Agent}).Program(); err != nil {
+			return a.cfg.Problem("fence."+device.Name+".agent", "%w; install it (the package is fence-agents), or give its path", err)
+		}
+	}
+	if path := a.cfg.Fence.Watchdog; path != "" {
+		a.managed.watchdog = &fence.Watchdog{Path: path, Timeout: a.cfg.Fence.WatchdogTimeout}
+	}
+	if len(a.cfg.Resources) == 0 {
+		return nil
+	}
+	a.managed.resources = resource.NewGroup(a.cfg.Resources, a.cfg.Redact, a.resourceChanged)
+	if lacking, err := a.managed.resources.Installed(ctx); err != nil {
+		return a.cfg.Problem(lacking.Key, "cannot manage %s: %w; install it on this node, or correct it here", lacking.Name, err)
+	}
+	a.state.unswept = true
+	return nil
+}
+
+func (a *agent) managesResources() bool { return a.managed.resources != nil }
+
+// firstCustody is for the node's first report.
+func (a *agent) firstCustody() (first gossip.Custody) {
+	if a.managesResources() {
+		for _, r := range a.cfg.Resources {
+			first.Resources = append(first.Resources, control.ResourceStatus{Name: r.Name, Node: a.cfg.Node, State: control.ResourceStopped})
+		}
+	}
+	return first
+}
+
+func (a *agent) resourceChanged(name string, to control.ResourceState) {
+	a.Log.Info(fmt.Sprintf("the resource %s is %s", name, to))
+	a.update(func(s *state) {
+		all := slices.Clone(s.report.Custody.Resources)
+		all[slices.IndexFunc(all, func(r control.ResourceStatus) bool { return r.Name == name })].State = to
+		s.report.Custody.Resources = all
+		if to == control.ResourceStarting && s.report.Claims != 0 {
+			s.report.Reason = "starting the resource " + name
+		}
+	})
+}
+
+// resourceTime is the longest that one node may take to stop the resources and another to start them.
+func (a *agent) resourceTime() (stop, start time.Duration) {
+	for _, r := range a.cfg.Resources {
+		stop, start = stop+r.StopTimeout, start+r.StartTimeout
+	}
+	return stop, start
+}
+
+// handoverTime bounds a planned failover.
+func (a *agent) handoverTime() time.Duration {
+	stop, start := a.resourceTime()
+	return a.cfg.Timeouts.Handover + stop + start
+}
+
+// uncleanBecause says why the node cannot vouch that its resources are stopped, outside a term.
+func (s state) uncleanBecause() string {
+	if s.unswept {
+		return "it is still looking for resources that were left running"
+	}
+	return s.report.Custody.Stuck
+}
+
+// keepSwept stops what a crash or a boot left running, what would not stop
+// before, and what an operator started by hand during maintenance.
+func (a *agent) keepSwept(ctx context.Context) {
+	if !a.managesResources() {
+		return
+	}
+	var due bool
+	var sweptAt time.Time
+	every(ctx, time.Second, func() {
+		s, resting := a.current(), a.view().InMaintenance()
+		retry := s.report.Custody.Stuck != "" && time.Since(sweptAt) > stopRetry
+		if due = due || resting; !s.unswept && !retry && (resting || !due) {
+			return
+		}
+		if due = resting; !a.managed.using.TryLock() {
+			return // a term looks after them
+		}
+		defer a.managed.using.Unlock()
+		if leftovers := a.managed.resources.Probe(); leftovers != nil && !retry {
+			a.Log.Warn("stopping what should not be running on this node: " + strings.Join(leftovers, ", "))
+		}
+		a.noteStop(a.managed.resources.Stop())
+		sweptAt = time.Now()
+	})
+}
+
+// noteStop calls off the watchdog, even an earlier process's, only if everything has stopped.
+func (a *agent) noteStop(failure error) {
+	stuck := ""
+	if failure != nil {
+		stuck = failure.Error()
+	} else if watchdog := a.managed.watchdog; watchdog != nil {
+		err := watchdog.Disarm()
+		if err == nil && a.current().uncleanBecause() != "" {
+			err = watchdog.Check()
+		}
+		if err != nil {
+			a.Log.Error("cannot stop the watchdog", "error", err)
+		}
+	}
+	a.update(func(s *state) { s.unswept, s.report.Custody.Stuck = false, stuck })
+}
+
+// keepListed takes this node off the list when it runs nothing, and puts it on when something will not stop.
+func (a *agent) keepListed(ctx context.Context) {
+	a.managed.etcd.Store(a.etcd)
+	defer a.managed.etcd.Store(nil)
+	if !a.managesResources() {
+		<-ctx.Done()
+		return
+	}
+	every(ctx, a.renewal(), func() {
+		s := a.current()
+		entry, record := s.snapshot.Holder(a.cfg.Node), s.snapshot.Record
+		aboutToLead := s.snapshot.Ours && entry.Epoch == record.Epoch && entry.Epoch > s.ledEpoch
+		switch {
+		case s.unswept || s.holding || s.report.Claims != 0 || aboutToLead || s.askedAt.IsZero():
+		case s.report.Custody.Stuck != "":
+			a.askToBeFenced(ctx)
+		case entry.Revision != 0:
+			askedAt := time.Now()
+			if snapshot, err := a.etcd.Unlist(ctx, entry); err == nil {
+				a.sawEtcd(snapshot, askedAt)
+			}
+		}
+	})
+}
+
+func (a *agent) askToBeFenced(ctx context.Context) {
+	snapshot, err := a.etcd.Read(ctx)
+	if err != nil {
+		return
+	}
+	switch entry, view := snapshot.Holder(a.cfg.Node), a.view(); {
+	case entry.Revision == 0:
+		_, _ = a.etcd.List(ctx, entry) // the next turn tries again
+	case entry.GoneAfter > 0: // its countdown is running, and to open the device would start that again
+	case a.managed.watchdog != nil && view.KnowsOrders() && !view.InMaintenance() && a.managed.using.TryLock():
+		defer a.managed.using.Unlock()
+		if a.current().report.Custody.Stuck != "" {
+			_ = a.managed.watchdog.Arm() // the successor counts on no watchdog, so a failure is safe
+		}
+	}
+}
+
+// holdersAfter is what a takeover's swap must list. A new etcd knows nothing of
+// who ran the resources before it, so its first swap lists every node that could.
+func (a *agent) holdersAfter(old replicate.Record) []etcd.Holder {
+	if !a.managesResources() {
+		return nil
+	}
+	holders := []etcd.Holder{{Node: a.cfg.Node, Epoch: old.Epoch + 1, GoneAfter: a.goneAfter()}}
+	if old.Serial == a.current().report.Charter.First.Serial {
+		for _, name := range a.peerNames() {
+			if !a.isWitness(name) {
+				holders = append(holders, etcd.Holder{Node: name})
+			}
+		}
+	}
+	return holders
+}
+
+func (a *agent) goneAfter() time.Duration {
+	if a.managed.watchdog == nil {
+		return 0
+	}
+	return custody.GoneAfter(a.cfg.Timeouts.Lease, a.managed.watchdog.Timeout)
+}
+
+// describeCustody says where each resource is.
+func (a *agent) describeCustody(view gossip.View, status *control.Status) {
+	unheard := slices.DeleteFunc(slices.Clone(a.current().snapshot.Holders), func(h etcd.Holder) bool {
+		return h.Node == a.cfg.Node || view.Peer(h.Node).Contact == gossip.Heard
+	})
+	for report := range view.Current {
+		status.Unfenced = append(status.Unfenced, report.Custody.Unfenced...)
+	}
+	manager, _ := view.Find(func(r gossip.Report) bool { return r.Custody.Resources != nil })
+	for _, known := range manager.Custody.Resources {
+		before := len(status.Resources)
+		for report := range view.Current {
+			for _, r := range report.Custody.Resources {
+				if r.Name == known.Name && r.State != control.ResourceStopped {
+					status.Resources = append(status.Resources, r)
+				}
+			}
+		}
+		if len(status.Resources) > before {
+			continue
+		}
+		for _, holder := range unheard {
+			status.Resources = append(status.Resources, control.ResourceStatus{Name: known.Name, Node: holder.Node, State: control.ResourceUnknown})
+		}
+		if len(unheard) == 0 {
+			status.Resources = append(status.Resources, control.ResourceStatus{Name: known.Name, State: control.ResourceStopped})
+		}
+	}
+}

@@ -1,0 +1,255 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+)
+
+// tenure is a term's right to run the managed resources. It begins before the
+// volume is led, so it also covers whatever must start ahead of the broker.
+//
+// The resources start only once etcd has listed this node alone in this epoch.
+// They run, and the watchdog is fed, only while the lease is fresh.
+type tenure struct {
+	*term
+	// sole is closed once the list has been this node alone, with the watchdog armed.
+	sole chan struct{}
+	// wake cuts short the wait for the next renewal.
+	wake chan struct{}
+	// lapse ends the term when the lease may have run out.
+	lapse *time.Timer
+
+	// These belong to the goroutine that renews.
+	suspects map[etcd.Holder]*suspect
+	watched  bool
+
+	stopMonitors, stopRenewing func()
+
+	mu sync.Mutex
+	// sentAt is when the last renewal that succeeded was sent.
+	sentAt time.Time
+}
+
+// takeCustody is the first step of a term. It returns once no other node can be running the resources.
+func (t *term) takeCustody() error {
+	if !t.managesResources() {
+		t.stopGuarding = background(t.watchOverDaemon, t.fenceDeposed)
+		return nil
+	}
+	t.managed.using.Lock()
+	t.update(func(s *state) { s.holding = true })
+	n := &tenure{term: t, sole: make(chan struct{}), wake: make(chan struct{}, 1), stopMonitors: func() {}, stopRenewing: func() {}}
+	t.tenure, n.lapse = n, time.AfterFunc(t.cfg.Timeouts.Lease, n.lapsed)
+	if unclean := t.current().uncleanBecause(); unclean != "" { // only a forced node gets here
+		return errors.New(unclean)
+	}
+	n.stopRenewing = background(n.keepRenewing, n.keepFeeding)
+	select {
+	case <-n.sole:
+		return nil
+	case <-t.life.Done():
+		return context.Cause(t.life)
+	}
+}
+
+// startResources comes after the broker, and before the floating addresses.
+func (t *term) startResources() error {
+	n := t.tenure
+	if n == nil {
+		return nil
+	}
+	if err := t.managed.resources.Start(t.life, n.mayRun); err != nil {
+		if t.life.Err() != nil || !t.lastResort() {
+			return t.blame(err)
+		}
+		t.monitorFailed(err) // a broker without it is better than none
+	}
+	n.stopMonitors = background(func(ctx context.Context) {
+		t.managed.resources.Monitor(ctx, func() bool { return t.view().InMaintenance() }, t.monitorFailed)
+	})
+	return nil
+}
+
+// giveUpCustody undoes both, as far as they got. The broker still serves the resources while they stop.
+func (t *term) giveUpCustody() {
+	n := t.tenure
+	if n == nil {
+		t.stopGuarding()
+		return
+	}
+	defer t.managed.using.Unlock()
+	t.releaseAddresses()
+	n.stopMonitors()
+	failure := t.managed.resources.Stop()
+	n.stopRenewing()
+	n.lapse.Stop()
+	if !t.current().unswept {
+		t.noteStop(failure)
+	}
+	t.update(func(s *state) { s.holding, s.report.Custody.Unfenced, s.report.Custody.Blocked = false, nil, nil })
+	if t.current().uncleanBecause() != "" {
+		return
+	}
+	// keepListed would do this too, but the successor would have to wait for it.
+	ctx, cancel := context.WithTimeout(context.Background(), t.cfg.Timeouts.Silence)
+	defer cancel()
+	if snapshot, err := t.etcd.Read(ctx); err == nil && snapshot.Holder(t.cfg.Node).Epoch == t.record.Epoch {
+		_, _ = t.etcd.Unlist(ctx, snapshot.Holder(t.cfg.Node))
+	}
+}
+
+func (n *tenure) fresh() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return time.Since(n.sentAt) < n.cfg.Timeouts.Lease
+}
+
+func (n *tenure) mayRun() error {
+	if !n.fresh() { // the timer may be late, after a pause
+		n.lapsed()
+	}
+	return context.Cause(n.life)
+}
+
+func (n *tenure) lapsed() {
+	n.lose(fmt.Errorf("etcd has not renewed the lease for %s, and managed resources need it", n.cfg.Timeouts.Lease))
+}
+
+// lose stops the serving at once, however long the resources then take to stop.
+func (n *tenure) lose(cause error) {
+	n.end(cause)
+	if s := n.serving.Load(); s != nil {
+		go s.service.Close("this node is no longer active")
+	}
+}
+
+func (n *tenure) keepRenewing(ctx context.Context) {
+	for ctx.Err() == nil {
+		if snapshot, renewed := n.renew(ctx); renewed && n.life.Err() == nil {
+			n.attend(ctx, snapshot)
+		}
+		select {
+		case <-time.After(untilTick(n.cfg.Timeouts.Lease / 4)):
+		case <-n.wake:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// renew counts from a read that still finds this epoch. That was sent before any
+// successor's swap, which a keep-alive alone would not show.
+func (n *tenure) renew(ctx context.Context) (snapshot etcd.Snapshot, renewed bool) {
+	sentAt, lease := time.Now(), n.cfg.Timeouts.Lease
+	snapshot, err := n.etcd.Read(ctx)
+	switch {
+	case err != nil || n.current().report.Doubt != "":
+		return snapshot, false
+	case snapshot.Record.Epoch != n.record.Epoch:
+		n.lose(fmt.Errorf("etcd has the record of epoch %d", snapshot.Record.Epoch))
+		return snapshot, false
+	case snapshot.Holder(n.cfg.Node).Epoch != n.record.Epoch:
+		n.lose(errors.New("this node was declared off, and may no longer run the managed resources"))
+		return snapshot, false
+	case n.etcd.Renew(ctx, snapshot, lease) != nil:
+		return snapshot, false
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.sentAt.IsZero() && time.Since(n.sentAt) >= lease { // a lapse is final, even if a pause kept it from the timer
+		n.lapsed()
+	}
+	n.sentAt = sentAt
+	n.lapse.Reset(lease - time.Since(sentAt))
+	return snapshot, true
+}
+
+// attend acts on the list after each renewal.
+func (n *tenure) attend(ctx context.Context, snapshot etcd.Snapshot) {
+	view := n.view()
+	alone := n.pursue(ctx, view, snapshot.Holders)
+	select {
+	case <-n.sole:
+		n.suitWatchdog(ctx, view, snapshot.Holder(n.cfg.Node))
+	default:
+		if alone && n.arm() {
+			close(n.sole)
+		}
+	}
+}
+
+func (n *tenure) arm() bool {
+	if watchdog := n.managed.watchdog; watchdog != nil {
+		if err := watchdog.Arm(); err != nil {
+			n.end(n.blame(n.cfg.Problem("fence.watchdog", "%w", err)))
+			return false
+		}
+		n.watched = true
+	}
+	return true
+}
+
+// suitWatchdog has it rest during maintenance. The entry stops promising it before
+// it is disarmed, and promises it again only after it is armed.
+func (n *tenure) suitWatchdog(ctx context.Context, view gossip.View, entry etcd.Holder) {
+	if n.managed.watchdog == nil {
+		return
+	}
+	if !view.InMaintenance() {
+		if n.arm() && entry.GoneAfter == 0 {
+			entry.GoneAfter = n.goneAfter()
+			_, _ = n.etcd.List(ctx, entry) // the next turn tries again
+		}
+		return
+	}
+	if !n.watched {
+		return
+	}
+	// Only a new revision rules out a promise that timed out, and has yet to land.
+	entry.GoneAfter = 0
+	after, err := n.etcd.List(ctx, entry)
+	if stored := after.Holder(entry.Node); err == nil && stored.Revision > entry.Revision && stored.GoneAfter == 0 {
+		n.watched = n.managed.watchdog.Disarm() != nil
+	}
+}
+
+func (n *tenure) keepFeeding(ctx context.Context) {
+	if n.managed.watchdog == nil {
+		return
+	}
+	every(ctx, n.renewal(), func() {
+		if n.fresh() {
+			n.feed()
+		}
+	})
+}
+
+func (a *agent) feed() {
+	if err := a.managed.watchdog.Feed(); err != nil {
+		a.Log.Error("cannot feed the watchdog", "error", err)
+	}
+}
+
+// watchOverDaemon is the watchdog's job where no resources are managed: to reset
+// an active whose daemon hangs. Nothing waits for that, so nothing depends on it.
+func (t *term) watchOverDaemon(ctx context.Context) {
+	watchdog := t.managed.watchdog
+	if watchdog == nil {
+		return
+	}
+	every(ctx, t.renewal(), func() {
+		if t.view().InMaintenance() {
+			_ = watchdog.Disarm() // the checks report a watchdog that does not work
+		} else if watchdog.Arm() == nil {
+			t.feed()
+		}
+	})
+	if err := watchdog.Disarm(); err != nil {
+		t.Log.Error("cannot stop the watchdog", "error", err)
+	}
+}
