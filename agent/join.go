@@ -108,12 +108,15 @@ func (a *agent) riskOfJoining(ctx context.Context) string {
 // takeSeat returns once the node is a member of the roster's cluster. Its own
 // volume is removed only if the broker has vouched that it is blank, and stays so.
 func (a *agent) takeSeat(ctx context.Context, roster *gossip.Roster) (aside string, err error) {
-	a.invite(roster) // after which a blank node founds nothing
+	_ = a.reseat(func() error {
+		a.seating.invitation = roster // after which a blank node founds nothing
+		return nil
+	})
 	if own := a.dir.Identity(); own.Charter != nil && len(own.Roster.Seats) == 1 {
 		s := a.serving.Load()
 		blank := s != nil && s.service.Vacate() == nil
 		leave := &turn{reason: "leaving this node's own cluster, to join another", done: make(chan error, 1), make: func() (err error) {
-			aside, err = a.leaveVolume(false, blank)
+			aside, err = a.leaveVolume(roster, blank)
 			return err
 		}}
 		// The operator may have given up, but a vacated broker must not be left standing.

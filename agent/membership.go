@@ -159,19 +159,21 @@ func (a *agent) takeCharter(founding election.Founding) error {
 
 // becomeBlank resets the node. With staying set, it then looks for its cluster among the nodes that it knew.
 func (a *agent) becomeBlank(staying bool) (aside string, err error) {
-	return a.leaveVolume(staying, a.isWitness(a.cfg.Node))
+	var invitation *gossip.Roster
+	if staying {
+		invitation = a.roster()
+	}
+	return a.leaveVolume(invitation, a.isWitness(a.cfg.Node))
 }
 
 // leaveVolume sets the volume aside, or removes one that is known to be empty.
-func (a *agent) leaveVolume(staying, empty bool) (aside string, err error) {
+func (a *agent) leaveVolume(invitation *gossip.Roster, empty bool) (aside string, err error) {
 	defer a.mesh.Clients.Clear()
 	err = a.reseat(func() (err error) {
 		if aside, err = a.dir.Reset(time.Now()); err != nil {
 			return err
 		}
-		if staying {
-			a.seating.invitation = a.roster()
-		}
+		a.seating.invitation = invitation
 		if empty && os.RemoveAll(aside) == nil {
 			aside = ""
 		}

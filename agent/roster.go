@@ -145,18 +145,13 @@ func (a *agent) greeted(greeting mesh.Greeting) {
 	if a.current().report.Charter != nil {
 		_ = a.learnRoster(greeting.Charter, greeting.Roster) // it is offered again at the next connection
 	} else if greeting.Roster.Has(a.cfg.Node) {
-		a.invite(greeting.Roster)
+		_ = a.reseat(func() error {
+			if !a.seating.invitation.Follows(greeting.Roster) {
+				a.seating.invitation = greeting.Roster
+			}
+			return nil
+		})
 	}
-}
-
-// invite has a blank node look for its cluster among a roster's nodes.
-func (a *agent) invite(roster *gossip.Roster) {
-	_ = a.reseat(func() error {
-		if earlier := a.seating.invitation; earlier == nil || earlier.Serial <= roster.Serial {
-			a.seating.invitation = roster
-		}
-		return nil
-	})
 }
 
 // rosterWarnings are about the membership, and about a file that says otherwise.

@@ -57,7 +57,7 @@ func (s state) diskTrouble() error {
 
 // unfitBecause says why the node should not take over, or is empty.
 func (s state) unfitBecause() string {
-	if err := cmp.Or(s.diskTrouble(), s.vipTrouble); err != nil {
+	if err := cmp.Or(s.diskTrouble(), s.portTrouble, s.vipTrouble); err != nil {
 		return err.Error()
 	}
 	if time.Now().Before(s.unfitUntil) {
