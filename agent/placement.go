@@ -59,7 +59,9 @@ func (a *agent) outcome(ctx context.Context, request control.Switch) control.Ord
 // fillVacancy is a failover in maintenance with no active to hand over.
 func (a *agent) fillVacancy(ctx context.Context, view gossip.View, wanted string) (control.Failover, error) {
 	record := view.Self.Record
-	if view.Self.Trust != gossip.Doubts {
+	// The order holds for the whole epoch, so it is not given across one broken link.
+	_, heard := view.Find(func(r gossip.Report) bool { return r.Trust == gossip.Trusts && r.Record.Epoch == record.Epoch })
+	if heard || view.Self.Trust != gossip.Doubts {
 		return control.Failover{}, a.noActive()
 	}
 	to, err := election.MoveTo(view, wanted)
