@@ -57,7 +57,7 @@ func (a *agent) warnings(view gossip.View) []string {
 	}
 	if _, working := view.Find(func(r gossip.Report) bool { return r.Etcd.Leads }); working {
 		for report := range view.Current {
-			if report.Charter != nil && report.Etcd.ID == 0 {
+			if report.Charter != nil && !report.Forgotten && report.Etcd.ID == 0 {
 				warnings = append(warnings, fmt.Sprintf("%s has no vote in etcd at present: stop no other node until this warning clears", report.Member.Node))
 			}
 		}

@@ -35,7 +35,9 @@ func Status(status control.Status) string {
 	fmt.Fprintln(table, "NODE\tROLE\tIN SYNC\tLAG\tVIP\tREASON")
 	for _, node := range status.Nodes {
 		inSync := "unknown"
-		if status.InSyncKnown {
+		if node.Witness {
+			inSync = "-"
+		} else if status.InSyncKnown {
 			inSync = yesOrNo(node.InSync)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(node.Name), cell(role(node)),
