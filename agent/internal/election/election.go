@@ -186,7 +186,7 @@ func chooseSuccessor(o Observation, decision Decision) Decision {
 		decision.Reason = fmt.Sprintf("not taking over, although %s: %s", why, whyNoCandidate(o))
 	case !o.HasQuorum() && !o.Unleased && !o.breaksTie():
 		decision.Reason = "waiting: " + lackOfQuorum(o.View)
-	case o.OutOfTouch:
+	case o.OutOfTouch && len(self.Record.InSync) > 1: // a revived node is alone, and no order could prefer another
 		decision.Reason = fmt.Sprintf("not taking over, although %s: this node hears too few others to know whether maintenance or standby is on", why)
 	case o.VacantFor < time.Duration(rank)*o.Turn:
 		decision.Reason = fmt.Sprintf("waiting for %s to take over: %s", candidates[0], why)
