@@ -1,7 +1,9 @@
 package clients
 
 import (
+	"maps"
 	"net/netip"
+	"slices"
 
 	"github.com/warrenmq/warren/vip"
 )
@@ -22,34 +24,40 @@ func (p pair) connection() vip.Connection { return vip.Connection{Local: p[0], R
 
 // Feed remembers what one peer has been sent. The zero Feed has sent nothing.
 type Feed struct {
-	epoch, version uint64
-	sent           set
+	edition uint64
+	touched int
+}
+
+// newEdition has the whole list sent again.
+func (t *Table) newEdition() { t.edition, t.touched = t.edition+1, nil }
+
+func (t *Table) touch(connection vip.Connection) {
+	if t.touched = append(t.touched, connection); len(t.touched) > maxConnections {
+		t.newEdition()
+	}
 }
 
 // Next returns what the feed's peer lacks, or nil.
 func (t *Table) Next(feed *Feed) *Change {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.tracking || feed.version == t.version {
+	now := Feed{t.edition, len(t.touched)}
+	if !t.tracking || *feed == now {
 		return nil
 	}
-	change := &Change{Epoch: t.epoch, Restart: feed.epoch != t.epoch}
-	if change.Restart {
-		feed.sent = set{}
+	change := &Change{Epoch: t.epoch, Restart: feed.edition != t.edition}
+	unsent := maps.Keys(t.connections)
+	if !change.Restart {
+		unsent = slices.Values(t.touched[feed.touched:])
 	}
-	feed.epoch, feed.version = t.epoch, t.version
-	for c := range feed.sent {
-		if _, open := t.connections[c]; !open {
-			delete(feed.sent, c)
+	for c := range unsent {
+		if _, open := t.connections[c]; open {
+			change.Opened = append(change.Opened, pair{c.Local, c.Remote})
+		} else {
 			change.Closed = append(change.Closed, pair{c.Local, c.Remote})
 		}
 	}
-	for c := range t.connections {
-		if _, sent := feed.sent[c]; !sent {
-			feed.sent[c] = struct{}{}
-			change.Opened = append(change.Opened, pair{c.Local, c.Remote})
-		}
-	}
+	*feed = now
 	return change
 }
 

@@ -31,7 +31,9 @@ type Table struct {
 	inherited   set
 	// tracking is set while the connections are this node's own.
 	tracking bool
-	version  uint64
+	// touched lists the connections that have opened or closed since the edition began.
+	edition uint64
+	touched []vip.Connection
 }
 
 // NewTable returns an empty table that calls opened for each connection that it tracks.
@@ -43,7 +45,7 @@ func (t *Table) Inherit(epoch uint64) []vip.Connection {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.epoch, t.inherited, t.tracking = epoch, maps.Clone(t.connections), true
-	t.version++
+	t.newEdition()
 	time.AfterFunc(resetTime, func() { t.forgetInherited(epoch) })
 	return slices.Collect(maps.Keys(t.inherited))
 }
@@ -54,9 +56,9 @@ func (t *Table) forgetInherited(epoch uint64) {
 	if t.tracking && t.epoch == epoch {
 		for connection := range t.inherited {
 			delete(t.connections, connection)
+			t.touch(connection)
 		}
 		t.inherited = nil
-		t.version++
 	}
 }
 
@@ -74,7 +76,7 @@ func (t *Table) track(epoch uint64, connection vip.Connection, open bool) {
 	if !t.tracking || t.epoch != epoch {
 		return
 	}
-	t.version++
+	t.touch(connection)
 	delete(t.inherited, connection)
 	if !open {
 		delete(t.connections, connection)
