@@ -145,3 +145,22 @@ func BenchmarkPublishConfirmConsume(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkActivate is the broker's share of a takeover with 10,000 queues.
+func BenchmarkActivate(b *testing.B) {
+	n := start(b)
+	c := n.client()
+	for i := range 10_000 {
+		must(c.QueueDeclare(fmt.Sprint(i), true, false, false, true, nil))
+	}
+	c.ready("0")
+	b.ReportAllocs()
+	for b.Loop() {
+		b.StopTimer()
+		n.service.Close("done")
+		stop := n.follow()
+		stop()
+		b.StartTimer()
+		n.activate()
+	}
+}

@@ -31,6 +31,9 @@ func routeOf(b store.Binding) route.Binding {
 }
 
 func (x *exchange) bind(to *destination, b store.Binding) {
+	if to.bindings == nil {
+		to.bindings = map[store.Binding]struct{}{}
+	}
 	to.bindings[b] = struct{}{}
 	x.router.Bind(routeOf(b), to)
 	x.bound[to]++

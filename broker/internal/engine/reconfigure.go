@@ -2,12 +2,17 @@ package engine
 
 import "github.com/warrenmq/warren/broker/internal/settings"
 
+// plainSettings are worked out once, since a takeover waits for those of every queue.
+var plainSettings = settings.ForQueue(nil, nil)
+
 // reconfigureQueue makes q.policy take effect. It is called under the lock once
 // a queue is made or loaded, and whenever its policy may have changed. A flush
 // follows. As in RabbitMQ, a message keeps the deadline that it was given.
 func (e *Engine) reconfigureQueue(q *liveQueue) {
 	old := q.settings
-	q.settings = settings.ForQueue(decodeArguments(q.Arguments), q.policy.Definition)
+	if q.settings = plainSettings; q.Arguments != "" || q.policy.Definition != nil {
+		q.settings = settings.ForQueue(decodeArguments(q.Arguments), q.policy.Definition)
+	}
 	if q.settings.Expires != old.Expires {
 		e.use(q)
 	}

@@ -134,14 +134,14 @@ func (e *Engine) addVhost(name string) {
 func (v *vhost) addExchange(definition store.Exchange, durable bool) *exchange {
 	router, _ := route.New[*destination](definition.Type)
 	x := &exchange{Exchange: definition, vhost: v, durable: durable, router: router, bound: map[*destination]int{}}
-	x.destination = destination{asExchange: x, bindings: map[store.Binding]struct{}{}}
+	x.destination = destination{asExchange: x}
 	v.exchanges[x.Name] = x
 	return x
 }
 
 func (e *Engine) loadQueue(v *vhost, on *volume, definition store.QueueDefinition, index *store.Index) *liveQueue {
-	q := &liveQueue{QueueDefinition: definition, Queue: queue.New(index), vhost: v, volume: on, settings: settings.ForQueue(nil, nil)}
-	q.destination = destination{asQueue: q, bindings: map[store.Binding]struct{}{}}
+	q := &liveQueue{QueueDefinition: definition, Queue: queue.New(index), vhost: v, volume: on, settings: plainSettings}
+	q.destination = destination{asQueue: q}
 	q.upkeep.work = func() { e.touch(q) }
 	return q
 }
