@@ -59,7 +59,7 @@ type clientListener struct {
 // layered puts a connection's parts in their order on the wire: TCP, which is
 // what a successor resets, then the PROXY header, and then TLS.
 func (a *agent) layered(epoch uint64, l clientListener) net.Listener {
-	listener := proxied.Listener(a.door.Guard(a.mesh.Clients.Track(epoch, l.TCPListener)), a.cfg.Clients.Balancers)
+	listener := proxied.Listener(a.door.Guard(a.mesh.Clients.Track(epoch, l.TCPListener, a.isFloating)), a.cfg.Clients.Balancers)
 	if l.secure {
 		return tls.NewListener(listener, probe.Exempting(a.certificate.TLS()))
 	}

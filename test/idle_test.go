@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"net"
 	"testing"
 	"time"
 
@@ -70,4 +71,38 @@ func (idle idleConsumer) receivesAgain() time.Time {
 		idle.t.Fatal("the idle consumer received nothing")
 		return time.Time{}
 	}
+}
+
+// A socket that outlives its daemon, in TIME_WAIT, would swallow the segments
+// of a later connection from the same port, which must draw a reset.
+func TestAFormerActiveResetsAClientWhosePortItHasSeenBefore(t *testing.T) {
+	c := lab.New(t, lab.WithPlainDisks())
+	loseConnectionTo := func(fault func()) {
+		t.Helper()
+		conn, err := amqp.DialConfig(urlOf(lab.VIP4.Addr()), amqp.Config{Dial: func(network, address string) (socket net.Conn, err error) {
+			err = c.Client.Do(func() (err error) {
+				socket, err = (&net.Dialer{LocalAddr: &net.TCPAddr{Port: 40000}}).DialContext(bounded(t), network, address)
+				return err
+			})
+			return socket, err
+		}, Heartbeat: time.Minute})
+		must(t, err)
+		lost := conn.NotifyClose(make(chan *amqp.Error, 1))
+		fault()
+		select {
+		case <-lost:
+			_ = conn.Close()
+		case <-time.After(25 * time.Second):
+			t.Fatal("the client was not reset")
+		}
+	}
+
+	first := c.WaitHealthy()
+	loseConnectionTo(first.Kill)
+	first.Start()
+	second, _ := waitSettled(c)
+	loseConnectionTo(func() {
+		_, err := second.Ctl("failover", "--to", first.Name)
+		must(t, err)
+	})
 }

@@ -4,7 +4,6 @@ package clients
 
 import (
 	"maps"
-	"net"
 	"slices"
 	"sync"
 	"time"
@@ -70,11 +69,11 @@ func (t *Table) Freeze() {
 	t.tracking = false
 }
 
-func (t *Table) track(epoch uint64, connection vip.Connection, open bool) {
+func (t *Table) track(epoch uint64, connection vip.Connection, open bool) (serving bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.tracking || t.epoch != epoch {
-		return
+		return false
 	}
 	t.touch(connection)
 	delete(t.inherited, connection)
@@ -83,41 +82,7 @@ func (t *Table) track(epoch uint64, connection vip.Connection, open bool) {
 	} else if len(t.connections) < maxConnections {
 		t.connections[connection] = struct{}{}
 	}
-}
-
-// Track returns a listener whose connections are in the table while they are open.
-func (t *Table) Track(epoch uint64, listener *net.TCPListener) net.Listener {
-	return trackedListener{TCPListener: listener, table: t, epoch: epoch}
-}
-
-type trackedListener struct {
-	*net.TCPListener
-	table *Table
-	epoch uint64
-}
-
-func (l trackedListener) Accept() (net.Conn, error) {
-	conn, err := l.AcceptTCP()
-	if err != nil {
-		return nil, err
-	}
-	connection := vip.Connection{
-		Local:  conn.LocalAddr().(*net.TCPAddr).AddrPort(),
-		Remote: conn.RemoteAddr().(*net.TCPAddr).AddrPort(),
-	}
-	l.table.track(l.epoch, connection, true)
-	l.table.opened()
-	return &trackedConn{TCPConn: conn, forget: sync.OnceFunc(func() { l.table.track(l.epoch, connection, false) })}, nil
-}
-
-type trackedConn struct {
-	*net.TCPConn
-	forget func()
-}
-
-func (c *trackedConn) Close() error {
-	c.forget()
-	return c.TCPConn.Close()
+	return true
 }
 
 // Clear is for a node that leaves its cluster for one whose epochs may be lower.
