@@ -104,7 +104,7 @@ func (s *Supervisor) runOnce(ctx context.Context) error {
 	}
 	var stderr firstBytes
 	child.Stderr, child.Cancel, child.WaitDelay = &stderr, stdin.Close, 2*stopGrace
-	if err := startDrowsy(child); err != nil {
+	if err := child.Start(); err != nil {
 		return err
 	}
 
