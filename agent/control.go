@@ -131,7 +131,7 @@ func (a *agent) noActive() error {
 }
 
 func (a *agent) routeFailover(ctx context.Context, request control.FailoverRequest, mayForward bool) (control.Failover, error) {
-	ctx, cancel := context.WithTimeout(ctx, a.handoverTime()+a.cfg.Timeouts.Lease)
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.HandoverTime()+a.cfg.Timeouts.Lease)
 	defer cancel()
 	view := a.view()
 	active, found := view.Active()

@@ -38,14 +38,14 @@ func (a *agent) failover(ctx context.Context, to string) (control.Failover, erro
 		return control.Failover{}, approved.err
 	}
 
-	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), a.handoverTime())
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), a.cfg.HandoverTime())
 	defer cancel()
 	active, found := a.awaitActive(ctx, approved.epoch)
 	switch obstacle := custody.Obstacle(a.view()); {
 	case !found && obstacle != "":
 		return control.Failover{}, fmt.Errorf("%s has stepped down, but %s", a.cfg.Node, obstacle)
 	case !found:
-		return control.Failover{}, fmt.Errorf("%s has stepped down, but no node has taken over within %s: see agentctl status", a.cfg.Node, a.handoverTime())
+		return control.Failover{}, fmt.Errorf("%s has stepped down, but no node has taken over within %s: see agentctl status", a.cfg.Node, a.cfg.HandoverTime())
 	case active.Member.Node != approved.successor:
 		return control.Failover{}, fmt.Errorf("%s did not take over, and %s is active instead", approved.successor, active.Member.Node)
 	default:

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -45,6 +46,9 @@ func (a *agent) openManaged(ctx context.Context) error {
 		}
 	}
 	if path := a.cfg.Fence.Watchdog; path != "" {
+		if _, err := os.Stat(path); err != nil {
+			return a.cfg.Problem("fence.watchdog", "%w; load the watchdog's driver, or softdog if this machine has none", err)
+		}
 		a.managed.watchdog = &fence.Watchdog{Path: path, Timeout: a.cfg.Fence.WatchdogTimeout}
 	}
 	if len(a.cfg.Resources) == 0 {
@@ -80,20 +84,6 @@ func (a *agent) resourceChanged(name string, to control.ResourceState) {
 			s.report.Reason = "starting the resource " + name
 		}
 	})
-}
-
-// resourceTime is the longest that one node may take to stop the resources and another to start them.
-func (a *agent) resourceTime() (stop, start time.Duration) {
-	for _, r := range a.cfg.Resources {
-		stop, start = stop+r.StopTimeout, start+r.StartTimeout
-	}
-	return stop, start
-}
-
-// handoverTime bounds a planned failover.
-func (a *agent) handoverTime() time.Duration {
-	stop, start := a.resourceTime()
-	return a.cfg.Timeouts.Handover + stop + start
 }
 
 // uncleanBecause says why the node cannot vouch that its resources are stopped, outside a term.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/custody"
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
@@ -43,9 +44,13 @@ func (a *agent) setStandby(ctx context.Context, request control.Switch) (control
 
 // outcome waits for a takeover that an order brings about.
 func (a *agent) outcome(ctx context.Context, request control.Switch) control.Ordered {
-	ctx, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Handover)
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.HandoverTime())
 	defer cancel()
+	began := time.Now()
 	a.await(ctx, func(view gossip.View) bool {
+		if time.Since(began) > a.cfg.Timeouts.Handover && !custody.Moving(view) {
+			return true
+		}
 		if active, served := view.Active(); served {
 			return view.InMaintenance() || !view.OnStandby(active.Member.Node) || len(election.Places(view)) == 0
 		}

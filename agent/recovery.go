@@ -87,7 +87,7 @@ func (t *term) countFailure(reason string) {
 // term's end or from a restore. A node that could not start leaves the job to others.
 func (t *term) blame(err error) error {
 	switch {
-	case t.writer.Err() != nil:
+	case t.writer != nil && t.writer.Err() != nil:
 		return t.writer.Err()
 	case t.life.Err() != nil || errors.Is(err, broker.ErrRestart):
 	case t.servingSince.IsZero() || time.Since(t.servingSince) < provenAfter:

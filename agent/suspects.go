@@ -33,7 +33,6 @@ type suspect struct {
 
 // pursue takes one step against each other node on the list, and reports whether there is none.
 func (n *tenure) pursue(ctx context.Context, view gossip.View, holders []etcd.Holder) (alone bool) {
-	stopTime, _ := n.resourceTime()
 	before := n.suspects
 	n.suspects = map[etcd.Holder]*suspect{}
 	var unfenced, blocked []string
@@ -44,7 +43,7 @@ func (n *tenure) pursue(ctx context.Context, view gossip.View, holders []etcd.Ho
 		}
 		s := n.recall(before, holder)
 		verdict := custody.Judge(custody.Case{
-			View: view, Holder: holder, SeenFor: time.Since(s.seenAt), Patience: stopTime + n.cfg.Timeouts.Handover,
+			View: view, Holder: holder, SeenFor: time.Since(s.seenAt), Patience: n.cfg.HandoverTime(),
 			HasDevice: n.cfg.Fence.HasDeviceFor(holder.Node),
 			Shooting:  s.outcome != nil, ConfirmedOff: s.confirmedOff, Failure: s.failure,
 		})

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/agent/internal/etcd"
-	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
 // tenure is a term's right to run the managed resources. It begins before the
@@ -18,16 +17,16 @@ import (
 // They run, and the watchdog is fed, only while the lease is fresh.
 type tenure struct {
 	*term
-	// sole is closed once the list has been this node alone, with the watchdog armed.
-	sole chan struct{}
+	// sole gets the outcome of arming the watchdog, once the list is this node alone.
+	sole chan error
 	// wake cuts short the wait for the next renewal.
 	wake chan struct{}
 	// lapse ends the term when the lease may have run out.
 	lapse *time.Timer
 
 	// These belong to the goroutine that renews.
-	suspects map[etcd.Holder]*suspect
-	watched  bool
+	suspects         map[etcd.Holder]*suspect
+	wasSole, watched bool
 
 	stopMonitors, stopRenewing func()
 
@@ -44,14 +43,17 @@ func (t *term) takeCustody() error {
 	}
 	t.managed.using.Lock()
 	t.update(func(s *state) { s.holding = true })
-	n := &tenure{term: t, sole: make(chan struct{}), wake: make(chan struct{}, 1), stopMonitors: func() {}, stopRenewing: func() {}}
+	n := &tenure{term: t, sole: make(chan error, 1), wake: make(chan struct{}, 1), stopMonitors: func() {}, stopRenewing: func() {}}
 	t.tenure, n.lapse = n, time.AfterFunc(t.cfg.Timeouts.Lease, n.lapsed)
 	if unclean := t.current().uncleanBecause(); unclean != "" { // only a forced node gets here
 		return errors.New(unclean)
 	}
 	n.stopRenewing = background(n.keepRenewing, n.keepFeeding)
 	select {
-	case <-n.sole:
+	case err := <-n.sole:
+		if err != nil {
+			return t.blame(err)
+		}
 		return nil
 	case <-t.life.Done():
 		return context.Cause(t.life)
@@ -85,6 +87,7 @@ func (t *term) giveUpCustody() {
 	}
 	defer t.managed.using.Unlock()
 	t.releaseAddresses()
+	t.update(func(s *state) { s.report.VIPs = nil })
 	n.stopMonitors()
 	failure := t.managed.resources.Stop()
 	n.stopRenewing()
@@ -173,83 +176,9 @@ func (n *tenure) renew(ctx context.Context) (snapshot etcd.Snapshot, renewed boo
 func (n *tenure) attend(ctx context.Context, snapshot etcd.Snapshot) {
 	view := n.view()
 	alone := n.pursue(ctx, view, snapshot.Holders)
-	select {
-	case <-n.sole:
+	if n.wasSole {
 		n.suitWatchdog(ctx, view, snapshot.Holder(n.cfg.Node))
-	default:
-		if alone && n.arm() {
-			close(n.sole)
-		}
-	}
-}
-
-func (n *tenure) arm() bool {
-	if watchdog := n.managed.watchdog; watchdog != nil {
-		if err := watchdog.Arm(); err != nil {
-			n.end(n.blame(n.cfg.Problem("fence.watchdog", "%w", err)))
-			return false
-		}
-		n.watched = true
-	}
-	return true
-}
-
-// suitWatchdog has it rest during maintenance. The entry stops promising it before
-// it is disarmed, and promises it again only after it is armed.
-func (n *tenure) suitWatchdog(ctx context.Context, view gossip.View, entry etcd.Holder) {
-	if n.managed.watchdog == nil {
-		return
-	}
-	if !view.InMaintenance() {
-		if n.arm() && entry.GoneAfter == 0 {
-			entry.GoneAfter = n.goneAfter()
-			_, _ = n.etcd.List(ctx, entry) // the next turn tries again
-		}
-		return
-	}
-	if !n.watched {
-		return
-	}
-	// Only a new revision rules out a promise that timed out, and has yet to land.
-	entry.GoneAfter = 0
-	after, err := n.etcd.List(ctx, entry)
-	if stored := after.Holder(entry.Node); err == nil && stored.Revision > entry.Revision && stored.GoneAfter == 0 {
-		n.watched = n.managed.watchdog.Disarm() != nil
-	}
-}
-
-func (n *tenure) keepFeeding(ctx context.Context) {
-	if n.managed.watchdog == nil {
-		return
-	}
-	every(ctx, n.renewal(), func() {
-		if n.fresh() {
-			n.feed()
-		}
-	})
-}
-
-func (a *agent) feed() {
-	if err := a.managed.watchdog.Feed(); err != nil {
-		a.Log.Error("cannot feed the watchdog", "error", err)
-	}
-}
-
-// watchOverDaemon is the watchdog's job where no resources are managed: to reset
-// an active whose daemon hangs. Nothing waits for that, so nothing depends on it.
-func (t *term) watchOverDaemon(ctx context.Context) {
-	watchdog := t.managed.watchdog
-	if watchdog == nil {
-		return
-	}
-	every(ctx, t.renewal(), func() {
-		if t.view().InMaintenance() {
-			_ = watchdog.Disarm() // the checks report a watchdog that does not work
-		} else if watchdog.Arm() == nil {
-			t.feed()
-		}
-	})
-	if err := watchdog.Disarm(); err != nil {
-		t.Log.Error("cannot stop the watchdog", "error", err)
+	} else if n.wasSole = alone; alone {
+		n.sole <- n.arm()
 	}
 }

@@ -121,6 +121,16 @@ func TestSystemdUnitFollowsTheActiveAndTheWatchdogFences(t *testing.T) {
 	f.waitWorker(first)
 	first.Start()
 
+	t.Log("an active without etcd stops them by itself, and so is not reset")
+	cutOff := f.WaitHealthy()
+	cutOff.Isolate()
+	f.WaitFor("the watchdog to be disarmed", func() bool { return !watchdogs[cutOff].Armed() })
+	if gates := f.lines("gates"); !strings.HasPrefix(gates[len(gates)-1], cutOff.Name+" stop") || cutOff.HoldsVIP() {
+		t.Errorf("%s still serves, and the gates saw %q", cutOff.Name, gates)
+	}
+	f.Heal()
+	f.waitWorker(cutOff)
+
 	t.Log("a frozen active is reset before its successor starts them")
 	frozen := f.WaitHealthy()
 	frozen.Freeze()

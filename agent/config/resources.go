@@ -115,3 +115,12 @@ func (c *Config) readResourceAgent(value any) (string, error) {
 	}
 	return filepath.Join(OCFRoot, "resource.d", parts[1], parts[2]), nil
 }
+
+// HandoverTime is the longest that a planned failover may take, with the stop and the start of every resource.
+func (c *Config) HandoverTime() time.Duration {
+	total := c.Timeouts.Handover
+	for _, r := range c.Resources {
+		total += r.StopTimeout + r.StartTimeout
+	}
+	return total
+}

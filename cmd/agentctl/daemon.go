@@ -28,7 +28,7 @@ func (d daemon) status(ctx context.Context) (control.Status, error) {
 }
 
 func (d daemon) failover(ctx context.Context, to string) (control.Failover, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.settings.Timeouts.Handover+answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, d.settings.HandoverTime()+answerTimeout)
 	defer cancel()
 	done, err := control.NewSocketClient(d.settings.ControlSocket()).Failover(ctx, control.FailoverRequest{To: to})
 	return done, d.explain(err, "the failover may still happen, so check agentctl status")

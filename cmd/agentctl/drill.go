@@ -69,7 +69,7 @@ func (c drillCommand) Run(ctx context.Context, d daemon, out output) (err error)
 }
 
 func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, d daemon, out output) error {
-	ctx, cancel := context.WithTimeout(ctx, streamTimeout+d.settings.Timeouts.Handover)
+	ctx, cancel := context.WithTimeout(ctx, streamTimeout+d.settings.HandoverTime())
 	defer cancel()
 
 	if err := stream.Await(ctx, drillMessages); err != nil {

@@ -65,3 +65,12 @@ func Troubles(checks []control.FenceCheck) (troubles []string) {
 	}
 	return troubles
 }
+
+// Moving reports whether resources are on their way to another node, with no operator needed.
+func Moving(view gossip.View) bool {
+	_, busy := view.Find(func(r gossip.Report) bool {
+		stopping := slices.ContainsFunc(r.Custody.Resources, func(s control.ResourceStatus) bool { return s.State == control.ResourceStopping })
+		return stopping || r.Custody.Resources != nil && (r.Role == control.RolePromoting || r.Successor != "")
+	})
+	return busy && Obstacle(view) == ""
+}
