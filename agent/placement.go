@@ -97,7 +97,7 @@ func (a *agent) cleanup(ctx context.Context, request control.CleanupRequest, may
 		a.Log.Info("an operator has cleared this node's fail count")
 		a.update(func(s *state) {
 			a.failCount.Clear()
-			s.report.Failures, s.unfitUntil = nil, time.Time{}
+			s.report.Failures, s.report.Unheeded, s.unfitUntil = nil, "", time.Time{}
 		})
 	}
 	peers := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return name == a.cfg.Node })

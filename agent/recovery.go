@@ -47,18 +47,27 @@ func (t *term) monitorFailed(err error) {
 }
 
 // answerFailure counts a monitor's failure, and reports whether the term must end.
+// One that nothing can be done about is only shown, or it would use up the restarts.
 func (t *term) answerFailure(err error) (ends bool) {
+	var hindrance string
 	if t.view().InMaintenance() {
+		hindrance = "maintenance is on"
+	} else if !t.couldBeFollowed() {
+		hindrance = "etcd could record no takeover"
+	}
+	if hindrance != "" {
 		t.unheededAt = time.Now()
-		t.update(func(s *state) { s.report.Unheeded = err.Error() })
+		t.showUnheeded(fmt.Sprintf("a monitor fails on %s, and %s, so nothing is done: %v", t.cfg.Node, hindrance, err))
 		return false
 	}
+	t.showUnheeded("")
 	t.countFailure(err.Error())
-	move := election.Recover(t.view(), err.Error(), time.Since(t.servingSince) >= retryAfter)
-	if ends = move.To != "" && t.couldBeFollowed(); ends {
-		t.ending = move
-	}
-	return ends
+	t.ending = election.Recover(t.view(), err.Error(), time.Since(t.servingSince) >= retryAfter)
+	return t.ending.To != ""
+}
+
+func (t *term) showUnheeded(warning string) {
+	t.update(func(s *state) { s.report.Unheeded = warning })
 }
 
 // couldBeFollowed reports whether etcd would record another term. It asks only an
@@ -108,8 +117,8 @@ func (t *term) lastResort() bool { return election.LastResort(t.view()) }
 // wantsToMove reports whether a reason to hand over has lasted for long enough.
 func (t *term) wantsToMove() bool {
 	settings, s := t.cfg.Service, t.current()
-	if s.report.Unheeded != "" && (time.Since(t.unheededAt) > 2*(settings.MonitorInterval+t.cfg.MonitorTimeout()) || !t.view().InMaintenance()) {
-		t.update(func(s *state) { s.report.Unheeded = "" })
+	if s.report.Unheeded != "" && time.Since(t.unheededAt) > settings.MonitorInterval+2*t.cfg.MonitorTimeout()+stewardInterval { // the monitor has passed since
+		t.showUnheeded("")
 	}
 	wish := election.Relocate(t.view(), election.Patience{Network: networkPatience, Failback: settings.FailbackAfter})
 	if wish != t.wish {

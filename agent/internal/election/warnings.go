@@ -20,7 +20,7 @@ func PlacementWarnings(view gossip.View) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("%s has reached migration_threshold, and is the last choice for the service: mend the cause, and run agentctl cleanup %[1]s", name))
 		}
 		if report.Unheeded != "" {
-			warnings = append(warnings, fmt.Sprintf("a monitor fails on %s, and maintenance is on, so nothing is done: %s", name, report.Unheeded))
+			warnings = append(warnings, report.Unheeded)
 		}
 	}
 	if active, served := view.Active(); served && view.OnStandby(active.Member.Node) && !view.InMaintenance() && len(Places(view)) == 0 {

@@ -12,7 +12,7 @@ type Service struct {
 	LinkTrouble string `json:"link_trouble,omitempty"`
 	// Unreached is set while none of its ping targets answers.
 	Unreached bool `json:"unreached,omitempty"`
-	// Unheeded is the failure of a monitor, while maintenance keeps it from counting.
+	// Unheeded is a warning of a monitor's failure that nothing may be done about.
 	Unheeded string `json:"unheeded,omitempty"`
 	// Resigned is why the node gave up the epoch in its Record, if it led that.
 	Resigned string `json:"resigned,omitempty"`
