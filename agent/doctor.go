@@ -5,10 +5,12 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/custody"
 	"github.com/warrenmq/warren/agent/internal/doctor"
 	"github.com/warrenmq/warren/agent/internal/dossier"
 	"github.com/warrenmq/warren/agent/internal/etcd"
@@ -66,6 +68,7 @@ func (a *agent) examine(ctx context.Context) doctor.Examination {
 			return findings
 		},
 		func() doctor.Findings { return a.checkEtcd(ctx, view.Self.Charter) },
+		func() doctor.Findings { return a.checkFencing(ctx) },
 	)
 	// Only this node knows its secrets.
 	scrub := dossier.Scrubber(a.cfg)
@@ -127,11 +130,30 @@ func (a *agent) checkEtcd(ctx context.Context, charter *gossip.Charter) doctor.F
 			return etcd.Try(ctx, url, a.cfg.Etcd, charter, a.cfg.Timeouts.Lease)
 		}))
 	}
-	switch s := a.current(); {
-	case charter == nil || s.report.Role == control.RoleHalted:
+	client, log := a.managed.etcd.Load(), doctor.Run(a.cfg.Node, "tail", filepath.Join(a.dir.Etcd(), "etcd.log"))
+	if client == nil { // the node is blank or halted
 		return nil
-	case s.report.Etcd.ID == 0:
-		return doctor.Etcd.Fail(doctor.Run(a.cfg.Node, "tail", a.dir.Etcd()+"/etcd.log"), "the etcd member of %s has no vote or knows no leader, and a takeover needs a majority that do", a.cfg.Node)
+	}
+	if _, err := client.Read(ctx); err != nil {
+		return doctor.Etcd.Fail(log, "%s cannot read the record, so it could not take over: %v", a.cfg.Node, err)
+	} else if a.current().report.Etcd.ID == 0 {
+		return doctor.Etcd.Warn(log, "the etcd member of %s has no vote", a.cfg.Node)
 	}
 	return doctor.Etcd.Pass("%s has its vote", a.cfg.Node)
+}
+
+func (a *agent) checkFencing(ctx context.Context) (findings doctor.Findings) {
+	if a.cfg.Fence.Watchdog == "" && len(a.cfg.Fence.Devices) == 0 {
+		return doctor.Fencing.Pass("none is configured, and only managed resources need any")
+	}
+	checks := a.checkDevices(ctx)
+	for _, trouble := range custody.Troubles(checks) {
+		findings = append(findings, doctor.Fencing.Fail(doctor.Run(a.cfg.Node, "agentctl fence --test"), "%s", trouble)...)
+	}
+	for _, check := range checks {
+		if check.Trouble == "" {
+			findings = append(findings, doctor.Fencing.Pass("%s passes from %s", check.Device, a.cfg.Node)...)
+		}
+	}
+	return findings
 }

@@ -36,10 +36,19 @@ func (tr traffic) settleUndisturbed() {
 
 func TestTwoClustersShareAnExternalEtcdAndOnePrefix(t *testing.T) {
 	etcd, gentle := newEtcdServer(t), ledger.Options{Rate: 1000}
-	trio := lab.New(t, etcd.option(), lab.WithPlainDisks(), lab.WithoutStarting())
+	trio := lab.New(t, etcd.option(), lab.WithPlainDisks(), lab.WithoutStarting(), lab.WithConfig(func(n *lab.Node, c lab.Config) {
+		if delete(c["nodes"].(lab.Config), "n3"); n.Name == "n3" { // which joins later
+			c["nodes"] = lab.Config{"n3": n.IPv4.String()}
+			delete(c, "vip")
+		}
+	}))
 	pair := lab.New(t, etcd.option(), lab.WithPlainDisks(), lab.WithNodes(2), shortLease)
 	etcd.serve(trio, pair)
 	startAll(trio.Nodes...)
+	trio.WaitActive(trio.Node("n3"))
+	trio.WaitActive(trio.Others(trio.Node("n3"))...)
+	_, err := trio.Node("n3").Ctl("join_cluster", trio.Node("n1").IPv4.String())
+	must(t, err)
 	active, half := trio.WaitHealthy(), pair.WaitHealthy()
 	for _, port := range []uint16{25679, 25680} {
 		if _, err := trio.Client.DialContext(bounded(t), "tcp", netip.AddrPortFrom(active.IPv4, port).String()); err == nil {
@@ -49,6 +58,9 @@ func TestTwoClustersShareAnExternalEtcdAndOnePrefix(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(active.DataDir, "etcd")); err == nil {
 		t.Error("an embedded etcd has run")
 	}
+
+	wantFindings(t, half, "ok etcd: n1 writes", "ok etcd: n2 writes", "warning etcd: 10.77.0.200:2378: connect: connection refused",
+		"warning etcd: grants no lease under 2s", "warning etcd: keys of another Warren cluster")
 
 	t.Log("an outage disturbs neither a cluster whose passive restarts, nor half of a pair")
 	ofTrio, ofPair := startTraffic(t, trio, gentle), startTraffic(t, pair, gentle)
@@ -91,15 +103,31 @@ func TestTwoClustersShareAnExternalEtcdAndOnePrefix(t *testing.T) {
 	etcd.kill()
 	restore()
 	etcd.start()
-	trio.WaitFor("the keys of new charters, and no others", func() bool {
-		keys := slices.DeleteFunc(etcd.keys(), func(key string) bool { return !strings.HasSuffix(key, "/home/record") })
-		return len(keys) == 2 && strings.Contains(keys[0], "-1-1/") && strings.Contains(keys[1], "-1-1/")
+	var records []string
+	trio.WaitFor("the records of two new charters", func() bool {
+		records = slices.DeleteFunc(etcd.keys(), func(key string) bool { return !strings.HasSuffix(key, "-1-1/home/record") })
+		return len(records) == 2
 	})
+	for _, record := range records {
+		if old := strings.Replace(record, "-1-1/", "-1-0/", 1); slices.Contains(etcd.keys(), old) {
+			t.Errorf("%s is still there", old)
+		}
+	}
 	if now := statusOf(t, trio.WaitHealthy()).Epoch; now <= epoch {
 		t.Errorf("the epoch went from %d to %d", epoch, now)
 	}
 	ofTrio.flows()
 	ofTrio.settle()
+
+	t.Log("a wrong password is named, and kept out of a report")
+	passive.Kill()
+	passive.Configure(func(c lab.Config) { c.Set("etcd.password", "a-wrong-password") })
+	passive.Start()
+	waitWarning(trio, passive, etcdIsAway+" (user warren: etcdserver: authentication failed")
+	files := wantReport(t, passive, []string{etcdPassword, "a-wrong-password"})
+	if found := files["doctor.txt"]; !strings.Contains(found, passive.Name+" cannot use etcd at https://10.77.0.200:2379: user warren") {
+		t.Errorf("doctor found:\n%s", found)
+	}
 
 	t.Log("a node is refused another place for the record")
 	lab.KillAll(trio.Nodes...)

@@ -104,7 +104,7 @@ func (n *node) security() (*tls.Config, error) {
 
 func (n *node) ask(ctx context.Context, method, route string, answer any) error {
 	if n.helper == nil {
-		return errors.New("none answers to this node's cookie")
+		return errors.New("no node that has the same cookie answers")
 	}
 	return n.helper.Call(ctx, method, route, nil, answer)
 }

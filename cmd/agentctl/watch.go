@@ -51,7 +51,7 @@ func watch(ctx context.Context, d daemon, out output) error {
 	for ticks := time.Tick(watchInterval); ; {
 		status, err := d.status(ctx)
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // Ctrl-C is how a watch ends
 		}
 		now := sight{Time: time.Now(), Status: &status}
 		if err != nil {

@@ -3,7 +3,9 @@ package doctor
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -22,7 +24,9 @@ const (
 func CheckDisk(ctx context.Context, cfg *config.Config) Findings {
 	outcome := make(chan Findings, 1)
 	go func() {
-		if syncs, err := timeSyncs(cfg.DataDir); err != nil {
+		if syncs, err := timeSyncs(cfg.DataDir); errors.Is(err, fs.ErrNotExist) {
+			outcome <- Disk.Warn(Run(cfg.Node, "findmnt --target", filepath.Dir(cfg.DataDir)), "%s has no %s: warrend makes it at its first start, or else a disk is not mounted", cfg.Node, cfg.DataDir)
+		} else if err != nil {
 			outcome <- Disk.Fail(Run(cfg.Node, "df -h", cfg.DataDir), "%s cannot write to its data_dir: %v", cfg.Node, err)
 		} else {
 			outcome <- judgeSyncs(cfg, syncs)

@@ -20,7 +20,7 @@ type Endpoint struct {
 	EtcdID uint64
 	// Write is how long that took, and Lease is what was granted for timeouts.lease.
 	Write, Lease time.Duration
-	// Neighbours counts the other Warren clusters under the prefix.
+	// Neighbours counts the other Warren clusters that are running under the prefix.
 	Neighbours int
 }
 
@@ -56,7 +56,7 @@ func JudgeEndpoints(cfg *config.Config, endpoints []Endpoint) (findings Findings
 	}
 	if first.Neighbours > 0 {
 		findings = append(findings, Etcd.Warn(ask(first.URL, "get --prefix --keys-only", cfg.Etcd.Prefix),
-			"the prefix %s also holds the keys of another Warren cluster, past or present: that does no harm, unless somebody deletes the whole prefix", cfg.Etcd.Prefix)...)
+			"the prefix %s also holds the keys of another Warren cluster: that does no harm, unless somebody deletes the whole prefix", cfg.Etcd.Prefix)...)
 	}
 	return append(findings, Etcd.Pass("%s writes to the external etcd in %s", cfg.Node, first.Write.Round(100*time.Microsecond))...)
 }

@@ -70,7 +70,7 @@ func (l *login) intercept(ctx context.Context, method string, request, reply any
 		l.forget()
 		return invoke(ctx, method, request, reply, conn, options...)
 	case errors.Is(cause, rpctypes.ErrPermissionDenied): // logins may have been turned on since
-		l.refuse(cause)
+		return l.refuse(cause)
 	case status.Code(err) == codes.DeadlineExceeded: // a proxy hides the restart that dial would notice
 		l.forget()
 	}

@@ -25,7 +25,7 @@ func Trouble(err error) string {
 // cause takes off gRPC's wrappings.
 func cause(err error) string {
 	text := strings.TrimPrefix(err.Error(), "etcd: ")
-	for _, wrapping := range []string{"desc = ", "transport: "} {
+	for _, wrapping := range []string{"desc = ", "transport: ", "Error while dialing: "} {
 		if at := strings.LastIndex(text, wrapping); at >= 0 {
 			text = text[at+len(wrapping):]
 		}

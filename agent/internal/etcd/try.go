@@ -45,7 +45,7 @@ func try(ctx context.Context, endpoint *clientv3.Client, prefix string, charter 
 	}
 	found.EtcdID = keys.Header.ClusterId
 	for _, pair := range keys.Kvs {
-		if owner, rest, _ := strings.Cut(strings.TrimPrefix(string(pair.Key), prefix), "/"); rest == "charter" && (charter == nil || owner != charter.Cluster) {
+		if owner, rest, _ := strings.Cut(strings.TrimPrefix(string(pair.Key), prefix), "/"); rest == activeKey && (charter == nil || !strings.HasPrefix(owner, charter.Cluster)) {
 			found.Neighbours++
 		}
 	}
