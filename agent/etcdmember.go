@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -33,17 +34,31 @@ func etcdURL(seat gossip.Seat, port uint16) string {
 	return etcd.URL(net.JoinHostPort(seat.Address, strconv.Itoa(int(port))))
 }
 
+// etcdSource is the node's own address, if that can reach every other's. From any
+// other that is later removed, the member would hear nothing for half a minute.
+func (a *agent) etcdSource() netip.Addr {
+	own, _ := netip.ParseAddr(a.host(a.cfg.Node))
+	for _, seat := range a.roster().Seats {
+		if ip, err := netip.ParseAddr(seat.Address); err != nil || ip.Is4() != own.Is4() {
+			return netip.Addr{}
+		}
+	}
+	return own
+}
+
 // keepEtcdMember restarts the member when its address or the cookie changes, since etcd reads those once.
 func (a *agent) keepEtcdMember(ctx context.Context) error {
 	for ctx.Err() == nil {
-		keys, host := a.keys.Load(), a.host(a.cfg.Node)
+		keys, host, source := a.keys.Load(), a.host(a.cfg.Node), a.etcdSource()
 		// Each etcd has certificates of its own, so that no client can take another for it.
 		credentials, err := keys.Issue(a.cfg.Node, host, a.current().report.Charter.Etcd())
 		if err != nil {
 			return err
 		}
-		stop := background(a.etcdSupervisor(credentials).Run)
-		a.awaitChange(ctx, func() bool { return a.keys.Load() != keys || a.host(a.cfg.Node) != host })
+		supervisor := a.etcdSupervisor(credentials)
+		supervisor.Peer.Source = source
+		stop := background(supervisor.Run)
+		a.awaitChange(ctx, func() bool { return a.keys.Load() != keys || a.host(a.cfg.Node) != host || a.etcdSource() != source })
 		stop()
 		a.update(func(s *state) { s.report.Etcd = gossip.EtcdState{} })
 	}
