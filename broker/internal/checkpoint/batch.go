@@ -28,12 +28,12 @@ func (b *batch) lookUp(key string) (value []byte, known bool) {
 	return value, known || b.cleared
 }
 
-// send cuts the batch into parts that each fit a transaction.
-func (b *batch) send(shelf string, to func(Part) error) error {
+// cut returns parts that each fit a transaction.
+func (b *batch) cut(shelf string) (parts []Part, err error) {
 	part, partBytes := Part{Shelf: shelf, Clear: b.cleared}, 0
 	for key, value := range b.changes {
 		if len(key) > MaxKeyBytes || len(value) > MaxValueBytes {
-			return fmt.Errorf("the checkpoint's key %.40q has %d bytes and its value %d, but the limits are %d and %d",
+			return nil, fmt.Errorf("the checkpoint's key %.40q has %d bytes and its value %d, but the limits are %d and %d",
 				key, len(key), len(value), MaxKeyBytes, MaxValueBytes)
 		}
 		part.TotalBytes += int64(len(key) + len(value) + entryOverheadBytes)
@@ -42,14 +42,12 @@ func (b *batch) send(shelf string, to func(Part) error) error {
 		value := b.changes[key]
 		size := len(key) + len(value) + entryOverheadBytes
 		if partBytes+size > maxPartBytes {
-			if err := to(part); err != nil {
-				return err
-			}
+			parts = append(parts, part)
 			part, partBytes = Part{Shelf: shelf, Index: part.Index + 1}, 0
 		}
 		part.Entries = append(part.Entries, Entry{Key: key, Value: value, Absent: value == nil})
 		partBytes += size
 	}
 	part.Last = true
-	return to(part)
+	return append(parts, part), nil
 }

@@ -12,7 +12,7 @@
 //	format   "warren checkpoint 1\n"; with anything else the directory is discarded
 //	redo     a save too large for one transaction, until all of it is applied:
 //	         gzip (for its checksum) of a gob stream of Parts
-//	badger/  's' shelf name    -> 8 random bytes, the shelf's id, which Clear replaces
+//	badger/  's' shelf name    -> 8 random bytes, the shelf's id, which Clear and Drop take away
 //	         'k' id key        -> value; keys under an id that no shelf has are swept away
 //	         'w'               -> bytes replaced or deleted since the last flattening (varint)
 //
@@ -66,8 +66,10 @@ type DB struct {
 	end     context.CancelFunc
 	workers sync.WaitGroup
 
+	// mu is taken before a shelf's.
 	mu      sync.Mutex
 	shelves map[string]*Shelf
+	unsaved []*Shelf
 	trouble error
 	sentAt  time.Time // of the part that is being saved, if any
 }
@@ -93,14 +95,39 @@ func (db *DB) Close() {
 	db.workers.Wait()
 }
 
-// Shelf returns the key space of that name.
+// Shelf returns the key space of that name. It takes no room on disk until a Put.
 func (db *DB) Shelf(name string) *Shelf {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.shelves[name] == nil {
-		db.shelves[name] = &Shelf{db: db, name: name, expected: map[string]*fetch{}, progress: make(chan struct{})}
+		db.shelves[name] = newShelf(db, name)
 	}
+	db.shelves[name].used = true
 	return db.shelves[name]
+}
+
+// Drop removes a shelf for good, and never blocks. Whoever still has it finds it
+// empty, and changes it in vain. Shelf then returns a new one for the name. Like
+// a Clear, it may be undone by a crash that follows at once.
+func (db *DB) Drop(name string) {
+	// The new shelf hides what is on disk until that is gone.
+	empty := newShelf(db, name)
+	empty.pending, empty.made = batch{cleared: true}, 1
+	db.mu.Lock()
+	if old := db.shelves[name]; old != nil {
+		old.drop()
+	}
+	db.shelves[name] = empty
+	db.mu.Unlock()
+	db.queue(empty)
+}
+
+func (db *DB) forgetIfUnused(s *Shelf) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if !s.used && db.shelves[s.name] == s {
+		delete(db.shelves, s.name)
+	}
 }
 
 // Trouble says why saving is held up, or is nil.
@@ -117,56 +144,6 @@ func (db *DB) allShelves() []*Shelf {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	return slices.Collect(maps.Values(db.shelves))
-}
-
-func (db *DB) keepSaving() {
-	var retry <-chan time.Time
-	changed, wait := db.changed, firstRetryWait
-	for {
-		select {
-		case <-changed:
-		case <-retry:
-		case <-db.life.Done():
-			return
-		}
-		var trouble error
-		for _, shelf := range db.allShelves() {
-			trouble = cmp.Or(trouble, shelf.save())
-		}
-		if db.life.Err() != nil {
-			return
-		}
-		db.report(trouble)
-		if trouble == nil {
-			changed, retry, wait = db.changed, nil, firstRetryWait
-		} else {
-			changed, retry, wait = nil, time.After(wait), min(2*wait, maxRetryWait)
-		}
-	}
-}
-
-func (db *DB) report(trouble error) {
-	db.mu.Lock()
-	before := db.trouble
-	db.trouble = trouble
-	db.mu.Unlock()
-	if trouble != nil && before == nil {
-		db.log.Warn("the checkpoint cannot be saved for now", "reason", trouble)
-	} else if trouble == nil && before != nil {
-		db.log.Info("the checkpoint is being saved again")
-	}
-}
-
-func (db *DB) send(part Part) error {
-	db.setSentAt(time.Now())
-	defer db.setSentAt(time.Time{})
-	return db.link.save(db.life, part)
-}
-
-func (db *DB) setSentAt(at time.Time) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	db.sentAt = at
 }
 
 func signalOn(c chan struct{}) {

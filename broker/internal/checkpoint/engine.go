@@ -22,7 +22,10 @@ type engine struct {
 	draft   *draft
 	// served is as in Setup, and redoDone says that no redo file exists or can reappear.
 	served, redoDone bool
-	sweepFrom        []byte
+	// sweepFrom is how far the search has come for what earlier children left to be
+	// swept. retired has, for each id that this one took away, the first key left.
+	sweepFrom []byte
+	retired   [][]byte
 
 	// swapping is taken after writing, and either lets db be read. Only opening
 	// and closing Badger keep reads waiting.
@@ -104,13 +107,31 @@ func (e *engine) read(answer func(*badger.Txn, []byte, Query, *Page) error, quer
 	})
 }
 
+// SaveWhole makes saves of one part each durable, in one transaction.
+func (e *engine) SaveWhole(parts []Part, _ *bool) error {
+	return e.write(true, func() error {
+		var bytes int64
+		for _, part := range parts {
+			bytes += part.TotalBytes
+		}
+		if err := e.beginSave(bytes); err != nil {
+			return err
+		}
+		return e.apply(e.db, parts...)
+	})
+}
+
 // Save has made the whole save durable when it returns from the last part.
 func (e *engine) Save(part Part, _ *bool) error {
+	return e.write(part.Last, func() error { return e.save(part) })
+}
+
+func (e *engine) write(last bool, save func() error) error {
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	defer signalOn(e.saved)
-	err := e.save(part)
-	if err != nil || part.Last {
+	err := save()
+	if err != nil || last {
 		e.dropDraft()
 	}
 	if errors.Is(err, errDamaged) {
@@ -122,15 +143,16 @@ func (e *engine) Save(part Part, _ *bool) error {
 	return err
 }
 
+func (e *engine) beginSave(bytes int64) error {
+	e.dropDraft()
+	// The redo file, the tables and their compaction may each hold a copy.
+	return e.openToWrite(3 * bytes)
+}
+
 func (e *engine) save(part Part) (err error) {
 	if part.Index == 0 {
-		e.dropDraft()
-		// The redo file, the tables and their compaction may each hold a copy.
-		if err := e.openToWrite(3 * part.TotalBytes); err != nil {
+		if err := e.beginSave(part.TotalBytes); err != nil {
 			return err
-		}
-		if part.Last {
-			return e.apply(e.db, part)
 		}
 		if e.draft, err = newDraft(e.dir); err != nil {
 			return err
@@ -149,15 +171,30 @@ func (e *engine) save(part Part) (err error) {
 	return e.openToWrite(0)
 }
 
-func (e *engine) apply(db *badger.DB, part Part) error {
+func (e *engine) apply(db *badger.DB, parts ...Part) error {
 	if err := e.dir.room(0); err != nil {
 		return err
 	}
 	signalOn(e.used)
-	if part.Clear {
+	var retired [][]byte
+	err := db.Update(func(txn *badger.Txn) error {
+		for _, part := range parts {
+			id, err := apply(txn, part)
+			if err != nil {
+				return err
+			}
+			if id != nil {
+				retired = append(retired, dataKey(id, ""))
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		e.retired = append(e.retired, retired...)
+	} else { // it may have taken effect all the same
 		e.sweepFrom = []byte(dataTag)
 	}
-	return db.Update(func(txn *badger.Txn) error { return apply(txn, part) })
+	return err
 }
 
 func (e *engine) finishRedo(db *badger.DB) error {

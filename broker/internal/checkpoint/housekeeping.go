@@ -22,7 +22,7 @@ func (e *engine) keepHouse() {
 	for {
 		select {
 		case <-e.saved:
-			for e.chore(e.sweep) {
+			for e.chore(e.purge) || e.chore(e.sweep) {
 			}
 			e.chore(e.flatten)
 			quiet.Reset(quietWhile)
@@ -44,6 +44,21 @@ func (e *engine) chore(do func() (more bool, err error)) bool {
 	signalOn(e.used)
 	more, err := do()
 	return more && err == nil
+}
+
+func (e *engine) purge() (more bool, err error) {
+	if len(e.retired) == 0 {
+		return false, nil
+	}
+	var left [][]byte
+	err = e.db.Update(func(txn *badger.Txn) error {
+		left, err = purge(txn, e.retired)
+		return err
+	})
+	if err == nil {
+		e.retired = left
+	}
+	return len(left) > 0, err
 }
 
 func (e *engine) sweep() (more bool, err error) {

@@ -68,21 +68,33 @@ func scan(txn *badger.Txn, id []byte, query Query, page *Page) error {
 	return nil
 }
 
-func apply(txn *badger.Txn, part Part) error {
+// apply returns the id that a Clear has taken from the shelf, if any.
+func apply(txn *badger.Txn, part Part) (retired []byte, err error) {
 	id, err := shelfID(txn, part.Shelf)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if id == nil || part.Clear {
+	if part.Clear {
+		id, retired = nil, id
+	}
+	switch name := []byte(shelfTag + part.Shelf); {
+	case id == nil && len(part.Entries) > 0:
 		// A counter could go back with damaged files, and bring old keys to life.
 		id = make([]byte, idBytes)
 		rand.Read(id)
-		if err := txn.Set([]byte(shelfTag+part.Shelf), id); err != nil {
-			return err
-		}
+		err = txn.Set(name, id)
+	case retired != nil:
+		err = txn.Delete(name)
 	}
+	if err != nil {
+		return nil, err
+	}
+	return retired, put(txn, id, part.Entries)
+}
+
+func put(txn *badger.Txn, id []byte, entries []Entry) (err error) {
 	var wasted int64
-	for _, entry := range part.Entries {
+	for _, entry := range entries {
 		key := dataKey(id, entry.Key)
 		if old, err := txn.Get(key); err == nil {
 			wasted += storedBytes(old)
@@ -99,7 +111,29 @@ func apply(txn *badger.Txn, part Part) error {
 	return addWaste(txn, wasted)
 }
 
-// sweep deletes a transaction's worth of the keys that Clear left behind. It
+// purge deletes a transaction's worth of the keys of retired ids, each from the
+// given key on. It returns where to go on.
+func purge(txn *badger.Txn, retired [][]byte) (left [][]byte, err error) {
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(dataTag)})
+	defer it.Close()
+	var wasted int64
+	size := 0
+	for i, from := range retired {
+		for it.Seek(from); it.ValidForPrefix(from[:len(dataTag)+idBytes]); it.Next() {
+			key := it.Item().KeyCopy(nil)
+			if size += len(key) + entryOverheadBytes; size > maxPartBytes {
+				return append([][]byte{key}, retired[i+1:]...), addWaste(txn, wasted)
+			}
+			if err := txn.Delete(key); err != nil {
+				return retired, err
+			}
+			wasted += storedBytes(it.Item())
+		}
+	}
+	return nil, addWaste(txn, wasted)
+}
+
+// sweep deletes a transaction's worth of the keys that no shelf has. It
 // returns the key at which to go on, or nil at the end.
 func sweep(txn *badger.Txn, from []byte) (next []byte, err error) {
 	live, err := liveIDs(txn)

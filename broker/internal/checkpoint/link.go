@@ -143,14 +143,14 @@ func (l *link) readFrom(ctx context.Context, c *child, method string, query Quer
 }
 
 // save waits for as long as the disk does: a second child could do no better.
-func (l *link) save(ctx context.Context, part Part) error {
+func (l *link) save(ctx context.Context, method string, args any) error {
 	for {
 		state := l.state.Load()
 		if state.down != nil {
 			return state.down
 		}
 		if state.child != nil {
-			err := state.child.call(ctx, "Save", part, nil, func() {})
+			err := state.child.call(ctx, method, args, nil, func() {})
 			if err == nil {
 				l.served.Store(true)
 			}

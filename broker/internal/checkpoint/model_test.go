@@ -49,6 +49,13 @@ func TestShelvesBehaveLikeMaps(t *testing.T) {
 					if !maps.EqualFunc(contents(t, shelf, prefix), want, bytes.Equal) {
 						t.Fatalf("step %d: the scan for %q differs", step, prefix)
 					}
+				case roll < 182:
+					db.Drop(name)
+					clear(model)
+					shelf.Put(filled("", 1, 1, 'x'))
+					if got := contents(t, shelf, ""); len(got) > 0 {
+						t.Fatalf("step %d: a dropped shelf has %d keys", step, len(got))
+					}
 				case roll < 196:
 					flush(t, shelf)
 				case roll < 198:

@@ -17,6 +17,8 @@ const maxExpected = 128
 type Shelf struct {
 	db   *DB
 	name string
+	// The DB's mu guards these: it has handed the shelf out, and has it in line to be saved.
+	used, queued bool
 
 	mu sync.Mutex
 	// Reads look in pending, then in saving, then on disk. A batch stays in
@@ -27,6 +29,13 @@ type Shelf struct {
 	// made counts Puts and Clears, and progress is closed when saved moves.
 	made, saved uint64
 	progress    chan struct{}
+	// savingMade is what saved becomes once saving is on disk.
+	savingMade uint64
+	dropped    bool
+}
+
+func newShelf(db *DB, name string) *Shelf {
+	return &Shelf{db: db, name: name, expected: map[string]*fetch{}, progress: make(chan struct{})}
 }
 
 type fetch struct {
@@ -42,18 +51,33 @@ func (s *Shelf) Put(changes map[string][]byte) { s.change(batch{changes: changes
 func (s *Shelf) Clear() { s.change(batch{cleared: true}) }
 
 func (s *Shelf) change(b batch) {
-	if b.empty() {
-		return
+	if !b.empty() && s.add(b) {
+		s.db.queue(s)
 	}
+}
+
+func (s *Shelf) add(b batch) (taken bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.dropped {
+		return false
+	}
 	maps.DeleteFunc(s.expected, func(key string, _ *fetch) bool {
 		_, changed := b.lookUp(key)
 		return changed
 	})
 	s.pending.add(b)
 	s.made++
-	signalOn(s.db.changed)
+	return true
+}
+
+// drop leaves a Clear that is never saved, so that no read reaches the disk.
+func (s *Shelf) drop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.expected)
+	s.dropped, s.pending = true, batch{cleared: true}
+	s.advance(s.made)
 }
 
 // Get returns nil for an absent key. It sees all earlier Puts and Clears, and
@@ -194,23 +218,27 @@ func (s *Shelf) Flush(ctx context.Context) error {
 	return nil
 }
 
-// save alone changes s.saving, and so may read it without the lock.
-func (s *Shelf) save() error {
-	s.mu.Lock()
-	s.saving.add(s.pending)
-	s.pending = batch{}
-	made := s.made
-	s.mu.Unlock()
-	if s.saving.empty() {
-		return nil
-	}
-	if err := s.saving.send(s.name, s.db.send); err != nil {
-		return err
-	}
-
+// beginSave reports whether there is anything to save. Its caller alone changes
+// s.saving, and so may read it without the lock.
+func (s *Shelf) beginSave() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.dropped {
+		return false
+	}
+	s.saving.add(s.pending)
+	s.pending, s.savingMade = batch{}, s.made
+	return !s.saving.empty()
+}
+
+func (s *Shelf) endSave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.saving = batch{}
+	s.advance(s.savingMade)
+}
+
+func (s *Shelf) advance(saved uint64) {
 	close(s.progress)
-	s.saving, s.saved, s.progress = batch{}, made, make(chan struct{})
-	return nil
+	s.saved, s.progress = max(s.saved, saved), make(chan struct{})
 }
