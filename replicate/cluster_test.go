@@ -23,6 +23,8 @@ type cluster struct {
 	t       *testing.T
 	a, b, c *node
 	links   sync.WaitGroup
+	// configure, if set, changes each new node's settings.
+	configure func(*Config)
 
 	mu     sync.Mutex
 	record Record
@@ -36,12 +38,18 @@ type node struct {
 	gate     atomic.Pointer[chan struct{}]
 	failure  atomic.Pointer[error]
 	received atomic.Int64
+	// deaf makes the node's links lose all that they receive.
+	deaf atomic.Bool
 }
 
 // inCluster runs a test on three linked nodes, with the writer of a.
 func inCluster(t *testing.T, test func(*testing.T, *cluster, *Writer)) {
+	inConfiguredCluster(t, nil, test)
+}
+
+func inConfiguredCluster(t *testing.T, configure func(*Config), test func(*testing.T, *cluster, *Writer)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &cluster{t: t}
+		c := &cluster{t: t, configure: configure}
 		t.Cleanup(c.links.Wait)
 		c.a, c.b, c.c = c.newNode("a", "a1"), c.newNode("b", "b1"), c.newNode("c", "c1")
 		c.record = Record{InSync: Set{c.a.cfg.Self, c.b.cfg.Self, c.c.cfg.Self}, MinCopies: 2}
@@ -61,6 +69,9 @@ func must(t *testing.T, err error) {
 
 func (c *cluster) newNode(name, diskID string) *node {
 	n := &node{cfg: Config{Dir: filepath.Join(c.t.TempDir(), "home"), Self: Member{Node: name, Disk: diskID}, Records: c, Copies: 3, SegmentBytes: 1 << 20}}
+	if c.configure != nil {
+		c.configure(&n.cfg)
+	}
 	c.open(n)
 	c.t.Cleanup(func() { _ = n.Close() })
 	return n
@@ -186,6 +197,9 @@ type watchedConn struct {
 
 func (c watchedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
+	for err == nil && c.node.deaf.Load() {
+		n, err = c.Conn.Read(p)
+	}
 	c.node.received.Add(int64(n))
 	return n, err
 }

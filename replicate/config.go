@@ -10,6 +10,11 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
+const (
+	defaultResyncBytesPerSecond = 64 << 20
+	defaultScrubBytesPerSecond  = 16 << 20
+)
+
 // Records is where a volume's record is kept.
 type Records interface {
 	// Swap stores next if the record still has the serial of old, and returns the
@@ -45,7 +50,12 @@ type Config struct {
 	ReserveBytes int64
 	// SegmentBytes is the size to which the volume's files grow: 32 MiB by default, and at most.
 	SegmentBytes int64
-	Log          *slog.Logger
+	// MayRest lets a volume with nothing to do stop its heartbeats and give up its
+	// buffers. It then notices a silent member only once something waits for that member.
+	MayRest bool
+	// Shared is nil for a volume that has a cache and rates of its own.
+	Shared *Shared
+	Log    *slog.Logger
 }
 
 func (c Config) protocolOptions() protocol.Options {
@@ -57,9 +67,11 @@ func (c Config) protocolOptions() protocol.Options {
 			RestartWait: cmp.Or(c.Timing.RestartWait, 30*time.Second),
 		},
 		Copies:               max(c.Copies, 1),
-		ResyncBytesPerSecond: cmp.Or(max(c.ResyncBytesPerSecond, 0), 64<<20),
+		ResyncBytesPerSecond: cmp.Or(max(c.ResyncBytesPerSecond, 0), defaultResyncBytesPerSecond),
 		ScrubInterval:        cmp.Or(c.ScrubInterval, 24*time.Hour),
-		ScrubBytesPerSecond:  cmp.Or(max(c.ScrubBytesPerSecond, 0), 16<<20),
+		ScrubBytesPerSecond:  cmp.Or(max(c.ScrubBytesPerSecond, 0), defaultScrubBytesPerSecond),
+		SharesRates:          c.Shared != nil,
+		MayRest:              c.MayRest,
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/warrenmq/warren/replicate/internal/cache"
 	"github.com/warrenmq/warren/replicate/internal/disk"
 )
 
@@ -47,7 +46,7 @@ func TestOnlyAReadErrorThatLastsLosesABlock(t *testing.T) {
 			defer n.Close()
 			w := c.takeOver(n)
 			c.reach(w, w.Append([]byte(entry(2))))
-			n.cache.Store(cache.New(cacheBytes))
+			n.cache.Load().Clear()
 
 			refusing.Store(true)
 			for began := time.Now(); time.Since(began) < spell; time.Sleep(5 * time.Second) {

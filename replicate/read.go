@@ -40,6 +40,7 @@ func (v *Volume) read(number uint64) (b block.Block, err error) {
 		if b, err = v.local.Journal.Read(number); err == nil {
 			cached.Put(b)
 		}
+		v.noteRead()
 	}
 	if v.displaced() { // another block may have taken this one's place
 		return nil, ErrSetAside
@@ -80,6 +81,7 @@ func (v *Volume) Stamp(number uint64) (Stamp, error) {
 		return Stamp{}, fmt.Errorf("block %d is not stored", number)
 	}
 	b, err := v.local.Journal.Read(number)
+	v.noteRead()
 	switch {
 	case v.displaced():
 		return Stamp{}, ErrSetAside

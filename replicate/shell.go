@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/warrenmq/warren/replicate/internal/cache"
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
@@ -13,9 +12,15 @@ import (
 func (v *Volume) step(event func(*protocol.Machine)) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	v.stepLocked(event)
+}
+
+func (v *Volume) stepLocked(event func(*protocol.Machine)) {
 	if v.life.Err() == nil {
+		v.accountForRest()
 		event(v.machine)
 		v.act()
+		v.windClock()
 	}
 }
 
@@ -27,11 +32,12 @@ func (v *Volume) act() {
 		v.log.Info(note)
 	}
 	for _, envelope := range out.Sends {
-		v.links[envelope.To].send(envelope.Message)
+		v.send(v.links[envelope.To], envelope.Message)
 	}
 	if err := v.machine.Failure(); errors.Is(err, ErrSetAside) {
 		// It ends before a reader can meet any of these blocks, and then stores them.
 		v.writes = append(v.writes, out.Writes...)
+		v.stir()
 		v.end(err)
 		return
 	}
@@ -39,13 +45,14 @@ func (v *Volume) act() {
 		if write.Block != nil {
 			v.cache.Load().Put(write.Block)
 		} else if write.Restart != nil || write.Hole != nil { // these cut blocks, and bring none in their place
-			v.cache.Store(cache.New(cacheBytes))
+			v.cache.Swap(v.shared.cache.New()).Clear()
 		}
 		v.writes = append(v.writes, write)
-		v.diskWork.raise()
+		v.offerDiskWork()
 	}
 	for _, b := range out.Rescued {
 		v.cache.Load().Put(b)
+		v.reading = true
 	}
 	for _, load := range out.Loads {
 		v.workers.Go(func() { v.load(load) })
@@ -68,6 +75,9 @@ func (v *Volume) publish(progress protocol.Progress) {
 	v.committed.Store(progress.Committed)
 	if v.writer != nil {
 		v.writer.progressed(progress)
+	}
+	if progress.Committed != before.Committed {
+		v.stir() // to settle the log
 	}
 	if progress.Scrubs != before.Scrubs {
 		v.scrubbedAt = time.Now()

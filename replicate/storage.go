@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -15,27 +16,42 @@ const (
 	settleInterval = 500 * time.Millisecond
 )
 
+// offerDiskWork is called with mu held.
+func (v *Volume) offerDiskWork() {
+	v.diskWork.raise()
+	v.stir()
+}
+
 // storeWrites is the group commit. Each pass seals what was appended during the
 // commit before, which also ships it, and stores it with one sync.
 func (v *Volume) storeWrites() {
 	var batch []protocol.Write
 	ticker := time.NewTicker(settleInterval)
 	defer ticker.Stop()
+	var settling turns // nil until a settle is due
 	for idle := true; ; {
 		select {
 		case <-v.diskWork:
-			idle = false
+			idle, settling = false, nil
 		case <-ticker.C:
 			if idle {
-				v.settle()
+				settling = v.shared.settles
 			}
 			idle = true
+			continue
+		case settling <- struct{}{}:
+			settled := v.settle()
+			settling.yield()
+			if settling = nil; v.mayRest && v.rest(settled) {
+				return
+			}
 			continue
 		case <-v.life.Done():
 			v.finishSettingAside()
 			v.settle()
 			return
 		}
+		v.shared.stores.take()
 		v.mu.Lock()
 		if w := v.writer; w != nil && w.ripe() {
 			w.seal()
@@ -43,24 +59,24 @@ func (v *Volume) storeWrites() {
 		batch, v.writes = v.writes, batch[:0]
 		v.mu.Unlock()
 		if len(batch) == 0 {
+			v.shared.stores.yield()
 			continue
 		}
 
 		err := v.store(batch)
+		v.shared.stores.yield()
 		v.step(func(m *protocol.Machine) {
 			if err != nil {
 				m.Fail(err)
 			} else {
 				m.Stored(len(batch))
+				v.tidyIfDue()
 			}
 		})
 		if err != nil {
 			return
 		}
 		clear(batch)
-		if v.local.Journal.Untidy() {
-			v.chores.raise()
-		}
 	}
 }
 
@@ -76,18 +92,19 @@ func (v *Volume) store(batch []protocol.Write) error {
 // settle leaves a mark of the commit point on the disk, so that a bad block in
 // the last batch is known for damage. Once blocks are displaced, or while a
 // restart waits, that point may belong to another log than the stored one.
-func (v *Volume) settle() {
+func (v *Volume) settle() (committed uint64) {
 	v.mu.Lock()
 	committed, ended := v.progress.Committed, v.Err()
 	restarting := slices.ContainsFunc(v.writes, func(w protocol.Write) bool { return w.Restart != nil })
 	v.mu.Unlock()
 	if restarting || ended != nil && !errors.Is(ended, errClosed) {
-		return
+		return 0
 	}
 	if err := v.local.Journal.Settle(committed); err != nil {
 		v.log.Warn("cannot record the volume's commit point", "error", err)
 		v.step(func(m *protocol.Machine) { m.Fail(err) })
 	}
+	return committed
 }
 
 // finishSettingAside stores the last writes of a volume that has ended so that
@@ -100,40 +117,58 @@ func (v *Volume) finishSettingAside() {
 
 func (v *Volume) displaced() bool { return v.life.Err() != nil && errors.Is(v.Err(), ErrSetAside) }
 
+// tidyIfDue is called with mu held.
+func (v *Volume) tidyIfDue() {
+	if !v.tidying && v.life.Err() == nil && v.local.Journal.Untidy() {
+		v.tidying = true
+		v.workers.Go(v.tidy)
+	}
+}
+
 // tidy does the journal's slow chores, out of the way of commits.
 func (v *Volume) tidy() {
-	retry := time.NewTicker(tidyRetry)
-	defer retry.Stop()
 	for failing := false; v.life.Err() == nil; {
 		err := v.local.Journal.Tidy()
-		if err != nil && !failing {
+		if err == nil {
+			break
+		}
+		if !failing {
 			v.log.Warn("cannot free or set up the volume's spare space", "error", err)
 		}
-		if failing = err != nil; !failing && v.local.Journal.Untidy() {
-			continue
-		}
+		failing = true
 		select {
-		case <-v.chores:
-		case <-retry.C:
+		case <-time.After(tidyRetry):
 		case <-v.life.Done():
 		}
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.tidying = false
+	v.tidyIfDue()
 }
 
 // load adds nothing to the cache, so that a long catch-up does not flush it.
 func (v *Volume) load(load protocol.Load) {
-	extent, err := v.loadCached(load), error(nil)
-	if extent.Count() == 0 {
-		extent, err = v.local.Load(load)
+	read := func() (bytes int64) {
+		extent, err := v.loadCached(load), error(nil)
+		if extent.Count() == 0 {
+			extent, err = v.local.Load(load)
+		}
+		v.step(func(m *protocol.Machine) { m.Loaded(load.ID, extent, err) })
+		return extent.Bytes()
 	}
-	v.step(func(m *protocol.Machine) { m.Loaded(load.ID, extent, err) })
+	if pacer := v.shared.pacers[load.Rate]; pacer != nil {
+		pacer.run(v.life, read)
+	} else {
+		read()
+	}
 }
 
 func (v *Volume) loadCached(load protocol.Load) (extent protocol.Extent) {
 	if load.FromDisk {
 		return extent
 	}
-	for number, bytes := load.From, 0; number <= load.Through && bytes < protocol.MaxBatchBytes && len(extent.Blocks) < protocol.MaxBatchBlocks; number++ {
+	for number, bytes := load.From, 0; number <= load.Through && bytes < cmp.Or(load.MaxBytes, protocol.MaxBatchBytes) && len(extent.Blocks) < protocol.MaxBatchBlocks; number++ {
 		b := v.cache.Load().Get(number)
 		if b == nil {
 			break

@@ -50,14 +50,16 @@ type Volume struct {
 	timing  Timing
 	records Records
 	log     *slog.Logger
+	shared  *Shared
+	mayRest bool
 
 	// life ends with Close or with a failure of the disk.
 	life    context.Context
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 	// committed repeats progress.Committed for readers that take no lock.
-	committed        atomic.Uint64
-	diskWork, chores signal
+	committed atomic.Uint64
+	diskWork  signal
 
 	mu       sync.Mutex
 	machine  *protocol.Machine
@@ -67,6 +69,10 @@ type Volume struct {
 	writes  []protocol.Write
 	links   map[Member]*link
 	writer  *Writer
+	clock   clock
+	// stirring and tidying say that storeWrites and tidy run, and reading that the
+	// disk was read since storeWrites last looked.
+	stirring, tidying, reading bool
 	// tails and scrubbedAt are for Status.
 	tails      []string
 	scrubbedAt time.Time
@@ -118,13 +124,18 @@ func open(dir disk.Dir, cfg Config) (*Volume, error) {
 		timing:   options.Timing,
 		log:      cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
 		diskWork: newSignal(),
-		chores:   newSignal(),
+		shared:   cfg.Shared,
+		mayRest:  cfg.MayRest,
+		clock:    clock{restedAt: time.Now()},
 		machine:  protocol.New(cfg.Self, options, found),
 		links:    map[Member]*link{},
 		tails:    tails,
 	}
 	v.local = local.Copy{Journal: opened, KeepAside: v.keepAside}
-	v.cache.Store(cache.New(cacheBytes))
+	if v.shared == nil {
+		v.shared = unshared()
+	}
+	v.cache.Store(v.shared.cache.New())
 	if found.TornBytes > 0 {
 		v.log.Info("cut a torn write from the end of the volume", "bytes", found.TornBytes, "last_block", found.History.End)
 	}
@@ -132,10 +143,11 @@ func open(dir disk.Dir, cfg Config) (*Volume, error) {
 		v.log.Warn("the volume has lost blocks from its end", "last_block", found.History.End)
 	}
 	v.life, v.end = context.WithCancelCause(context.Background())
-	v.SetMinCopies(cfg.MinCopies) // the first step, which also publishes what was found
-	v.workers.Go(v.storeWrites)
-	v.workers.Go(v.tidy)
-	v.workers.Go(v.tick)
+	v.step(func(m *protocol.Machine) { // the first step also publishes what was found, and starts the clock
+		m.SetMinCopies(cfg.MinCopies)
+		v.stir()
+		v.tidyIfDue()
+	})
 	return v, nil
 }
 
@@ -144,8 +156,12 @@ func (v *Volume) Close() error {
 	v.step(func(m *protocol.Machine) { m.StandDown(errClosed.Error()) })
 	v.mu.Lock()
 	v.end(errClosed) // under the lock, so that no worker starts after the wait has
+	if v.clock.alarm != nil {
+		v.clock.alarm.Stop()
+	}
 	v.mu.Unlock()
 	v.workers.Wait()
+	v.cache.Load().Clear()
 	return v.local.Journal.Close()
 }
 
@@ -176,6 +192,13 @@ func (v *Volume) Learn(record Record) {
 // Zero leaves the record's value alone.
 func (v *Volume) SetMinCopies(wish int) {
 	v.step(func(m *protocol.Machine) { m.SetMinCopies(wish) })
+}
+
+// SetResyncWindow lowers how much of its backlog may be on its way to a copy that
+// no commit waits for, though never below one block. Zero restores the default,
+// 2 MiB, which is also the most.
+func (v *Volume) SetResyncWindow(bytes int64) {
+	v.step(func(m *protocol.Machine) { m.SetResyncWindow(bytes) })
 }
 
 // WaitCommit returns the commit point once it is past the given block. It spans

@@ -212,7 +212,7 @@ func (w *Writer) ripe() bool {
 
 func (w *Writer) offer() {
 	if w.ripe() {
-		w.volume.diskWork.raise()
+		w.volume.offerDiskWork()
 	}
 }
 
@@ -234,8 +234,7 @@ func (w *Writer) seal() {
 	payload := w.open
 	w.open, w.due = w.open[:0], false
 	if w.life.Err() == nil {
-		w.volume.machine.Propose(payload)
-		w.volume.act()
+		w.volume.stepLocked(func(m *protocol.Machine) { m.Propose(payload) })
 	}
 }
 

@@ -12,46 +12,72 @@ import (
 // entryBytes is roughly what the bookkeeping for one block costs.
 const entryBytes = 160
 
-// Blocks is safe for concurrent use.
-type Blocks struct {
-	mu       sync.Mutex
-	byNumber map[uint64]*list.Element
-	byAge    list.List
-	spare    int
+// Pool is the memory of any number of caches. The oldest block goes first,
+// whichever has it.
+type Pool struct {
+	mu    sync.Mutex
+	byAge list.List
+	spare int
 }
 
-// New returns a cache that holds up to so many bytes.
-func New(bytes int) *Blocks {
-	return &Blocks{byNumber: map[uint64]*list.Element{}, spare: bytes}
+// NewPool returns a pool that holds up to so many bytes.
+func NewPool(bytes int) *Pool { return &Pool{spare: bytes} }
+
+// Blocks is the cache of one log. It is safe for concurrent use.
+type Blocks struct {
+	pool     *Pool
+	byNumber map[uint64]*list.Element
 }
+
+type entry struct {
+	block block.Block
+	owner *Blocks
+}
+
+// New returns an empty cache.
+func (p *Pool) New() *Blocks { return &Blocks{pool: p} }
 
 // Get returns nil for a block that is not cached.
 func (c *Blocks) Get(number uint64) block.Block {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	entry := c.byNumber[number]
-	if entry == nil {
+	c.pool.mu.Lock()
+	defer c.pool.mu.Unlock()
+	element := c.byNumber[number]
+	if element == nil {
 		return nil
 	}
-	return entry.Value.(block.Block)
+	return element.Value.(entry).block
 }
 
 // Put replaces any block of the same number.
 func (c *Blocks) Put(b block.Block) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	p := c.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if old := c.byNumber[b.Number()]; old != nil {
-		c.remove(old)
+		p.remove(old)
 	}
-	c.byNumber[b.Number()] = c.byAge.PushFront(b)
-	c.spare -= len(b) + entryBytes
-	for c.spare < 0 {
-		c.remove(c.byAge.Back())
+	if c.byNumber == nil {
+		c.byNumber = map[uint64]*list.Element{}
+	}
+	c.byNumber[b.Number()] = p.byAge.PushFront(entry{block: b, owner: c})
+	p.spare -= len(b) + entryBytes
+	for p.spare < 0 {
+		p.remove(p.byAge.Back())
 	}
 }
 
-func (c *Blocks) remove(entry *list.Element) {
-	b := c.byAge.Remove(entry).(block.Block)
-	delete(c.byNumber, b.Number())
-	c.spare += len(b) + entryBytes
+// Clear gives all the cache's memory back to its pool.
+func (c *Blocks) Clear() {
+	c.pool.mu.Lock()
+	defer c.pool.mu.Unlock()
+	for _, element := range c.byNumber {
+		c.pool.remove(element)
+	}
+	c.byNumber = nil
+}
+
+func (p *Pool) remove(element *list.Element) {
+	e := p.byAge.Remove(element).(entry)
+	delete(e.owner.byNumber, e.block.Number())
+	p.spare += len(e.block) + entryBytes
 }

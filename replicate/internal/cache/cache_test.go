@@ -12,7 +12,7 @@ import (
 func TestCacheKeepsTheLatestThatFit(t *testing.T) {
 	const capacity = 2000
 	random := rand.New(rand.NewPCG(1, 0))
-	cache := New(capacity)
+	cache := NewPool(capacity).New()
 	var byAge []block.Block
 
 	for step := range uint64(5000) {

@@ -35,7 +35,7 @@ type Journal struct {
 	moves   uint64
 	indexes indexes
 
-	// tail is the file of the open segment.
+	// tail is the file of the open segment, or nil during a rest.
 	tail    disk.File
 	batch   batch
 	mending mending
@@ -67,6 +67,9 @@ func (j *Journal) Settle(committed uint64) error {
 }
 
 func (j *Journal) store(writes []Write) error {
+	if err := j.reopenTail(); err != nil {
+		return err
+	}
 	grew := false
 	for _, w := range writes {
 		if err := j.apply(w); err != nil {

@@ -171,6 +171,12 @@ func (r *readAhead) put(blocks []block.Block, moves uint64) {
 	r.windows[r.oldest], r.oldest = window{blocks, moves}, (r.oldest+1)%len(r.windows)
 }
 
+func (r *readAhead) clear() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.windows[:])
+}
+
 func (r *readAhead) take(number, moves uint64) block.Block {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -47,6 +47,8 @@ type spares struct {
 	rollNear bool
 	// stuck says that the last chore failed.
 	stuck bool
+	// resting keeps the spares in proportion to the log, until that changes.
+	resting bool
 }
 
 func newSpares(dir disk.Dir, options Options) *spares {
@@ -76,7 +78,13 @@ func (p *spares) reserveSegments() int64 { return p.reserveBytes/p.room(p.sizeFo
 func (p *spares) expect(logBytes int64, rollNear bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.logBytes, p.rollNear = logBytes, rollNear
+	p.logBytes, p.rollNear, p.resting = logBytes, rollNear, false
+}
+
+func (p *spares) rest() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.resting = true
 }
 
 // adopt takes in a file, which had that size when it was last synced.
@@ -147,11 +155,14 @@ func (p *spares) prepare(s spare, size int64) (disk.File, error) {
 // assess says whether a spare is lacking, and whether there is one too many.
 // The caller holds mu.
 func (p *spares) assess() (lack, surplus bool) {
-	owed, extra := p.reserveBytes, int64(0)
+	owed, extra, largest := p.reserveBytes, int64(0), p.segmentBytes
+	if p.resting {
+		largest = p.sizeFor(p.logBytes)
+	}
 	for _, s := range p.ready {
 		if owed > 0 {
 			owed -= p.room(s.size)
-		} else if extra += s.size; extra > maxSpareSegments*p.segmentBytes {
+		} else if extra += s.size; extra > maxSpareSegments*largest {
 			return false, true
 		}
 	}

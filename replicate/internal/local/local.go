@@ -3,6 +3,8 @@
 package local
 
 import (
+	"cmp"
+
 	"github.com/warrenmq/warren/replicate/internal/disk"
 	"github.com/warrenmq/warren/replicate/internal/journal"
 	"github.com/warrenmq/warren/replicate/internal/protocol"
@@ -42,6 +44,12 @@ func (c *Copy) flush() error {
 	return err
 }
 
+// Rest gives up what only Store needs, and must not run beside it.
+func (c *Copy) Rest() {
+	c.batch = nil
+	c.Journal.Rest()
+}
+
 // Load reads no more than fits in one message. A Copy has no cache of its own.
 func (c *Copy) Load(load protocol.Load) (protocol.Extent, error) {
 	if load.FromCache {
@@ -53,7 +61,7 @@ func (c *Copy) Load(load protocol.Load) (protocol.Extent, error) {
 	}
 	var extent protocol.Extent
 	for next := load.From; next <= load.Through && len(extent.Blocks) == 0; {
-		stretch, err := scan(next, protocol.MaxBatchBytes)
+		stretch, err := scan(next, cmp.Or(load.MaxBytes, protocol.MaxBatchBytes))
 		if err != nil {
 			return protocol.Extent{}, err
 		}

@@ -13,7 +13,20 @@ type Load struct {
 	block.Range
 	// FromDisk rules out every cache. FromCache rules out the disk, and may find nothing.
 	FromDisk, FromCache bool
+	// MaxBytes stands in for MaxBatchBytes, unless it is 0.
+	MaxBytes int
+	Rate     Rate
 }
+
+// Rate names the limit that a Load counts against, together with other volumes' loads.
+type Rate uint8
+
+// A load that somebody waits for is Unlimited.
+const (
+	Unlimited Rate = iota
+	ResyncRate
+	ScrubRate
+)
 
 // Extent is the outcome of a Load: so many Bad blocks, and then good ones. It
 // ends with a bad block only where the range does.

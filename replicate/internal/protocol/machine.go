@@ -40,6 +40,10 @@ type Options struct {
 	// A scrub starts every ScrubInterval, if that is positive.
 	ScrubInterval       time.Duration
 	ScrubBytesPerSecond int64
+	// SharesRates says that the caller holds a Load back for as long as its Rate demands.
+	SharesRates bool
+	// MayRest lets the machine be Resting.
+	MayRest bool
 }
 
 // Output is what a Machine wants done.
@@ -100,6 +104,8 @@ type Machine struct {
 
 	// minCopies is what the record's value is to become, or 0 to leave it alone.
 	minCopies int
+	// resyncWindow is 0, or takes the place of resyncWindowBytes.
+	resyncWindow int
 
 	primary *primary
 	replica *replica
@@ -143,9 +149,11 @@ func (m *Machine) Take() Output {
 
 // Tick says that time has passed.
 func (m *Machine) Tick(elapsed time.Duration) {
-	m.now += elapsed
-	if m.primary != nil {
-		m.primary.tick(elapsed)
+	if p := m.primary; p == nil || p.resting() { // the tick is for a scrub or a repair
+		m.Rested(elapsed)
+	} else {
+		m.now += elapsed
+		p.tick(elapsed)
 	}
 	m.repair.tick()
 	m.scrub.tick(elapsed)

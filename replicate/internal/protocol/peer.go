@@ -19,11 +19,14 @@ type peer struct {
 	afresh bool
 	// The copy has synced the log through acked, and was sent it through sent.
 	acked, sent uint64
+	// told is the commit point that it will know once it has read what it was sent.
+	told        uint64
 	round       uint64
 	inFlight    []batch
 	flightBytes int
-	loading     bool
-	resync      resync
+	// loading is what is being read for the copy, if anything.
+	loading *Load
+	resync  resync
 
 	pace pace
 	// joining is set while commits wait for a copy that is not a member yet.

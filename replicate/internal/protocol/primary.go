@@ -102,6 +102,7 @@ func (p *primary) propose(payload []byte) {
 	for _, c := range p.peers {
 		if c.matched && p.limited(c) {
 			c.resync.allowance += allowance(len(b))
+			c.resync.appendedBytes += len(b)
 		}
 	}
 }
@@ -151,7 +152,7 @@ func (p *primary) tick(elapsed time.Duration) {
 		for _, c := range p.peers {
 			c.pace.tick(p.m.now, c.acked, p.m.log.synced, p.heldByOthers(c))
 			c.resync.tick(p.m.now, elapsed, p.m.options.ResyncBytesPerSecond)
-			if c.resync.allowance < 0 && len(c.inFlight) == 0 {
+			if (c.resync.allowance < 0 || c.awaitsTurn()) && len(c.inFlight) == 0 {
 				c.pace.progressAt = p.m.now // it is the limit that holds the copy up
 			}
 		}

@@ -1,6 +1,11 @@
 package protocol
 
-import "time"
+import (
+	"cmp"
+	"time"
+
+	"github.com/warrenmq/warren/replicate/internal/block"
+)
 
 const (
 	// resyncWindowBytes bounds the backlog that is on its way to a copy that nobody
@@ -35,6 +40,8 @@ type resync struct {
 	// allowance also grows by each block that is appended, so the limit is on the
 	// speed at which the backlog shrinks.
 	allowance allowance
+	// appendedBytes may be loaded outside the rate that volumes share, for the same reason.
+	appendedBytes int
 
 	logBytes, unsentBytes int64
 	// landedBytes were acknowledged since measuredAt.
@@ -69,8 +76,34 @@ func (p *primary) room(c *peer) int {
 		return windowBytes - c.flightBytes
 	}
 	// The members take the whole tail with each sync, so it must take more to gain on them.
-	return resyncWindowBytes + min(p.tailBytes, windowBytes) - c.flightBytes
+	return cmp.Or(p.m.resyncWindow, resyncWindowBytes) + min(p.tailBytes, windowBytes) - c.flightBytes
 }
+
+// SetResyncWindow lowers resyncWindowBytes, or restores it if bytes is not positive.
+func (m *Machine) SetResyncWindow(bytes int64) {
+	if m.resyncWindow = 0; 0 < bytes && bytes < resyncWindowBytes {
+		m.resyncWindow = int(bytes)
+	}
+	m.advance()
+}
+
+// backlog returns the load of stored blocks that a copy lacks.
+func (p *primary) backlog(c *peer, blocks block.Range) Load {
+	load := Load{Range: blocks}
+	if !p.limited(c) || c.resync.near {
+		return load
+	}
+	if p.m.resyncWindow > 0 {
+		load.MaxBytes = min(p.room(c), MaxBatchBytes)
+	}
+	if p.m.options.SharesRates && c.resync.appendedBytes < cmp.Or(load.MaxBytes, MaxBatchBytes) {
+		load.Rate = ResyncRate
+	}
+	return load
+}
+
+// awaitsTurn reports whether other volumes may be what holds the copy up.
+func (c *peer) awaitsTurn() bool { return c.loading != nil && c.loading.Rate != Unlimited }
 
 func (c *peer) progress() Resync {
 	r := c.resync

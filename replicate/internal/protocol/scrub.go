@@ -39,7 +39,7 @@ func (s *scrub) advance() {
 		return
 	}
 	s.loading = true
-	s.m.load(Load{Range: *s.rest, FromDisk: true}, func(extent Extent) {
+	s.m.load(Load{Range: *s.rest, FromDisk: true, Rate: ScrubRate}, func(extent Extent) {
 		s.loading = false
 		s.rest.From += extent.Count()
 		s.allowance -= allowance(extent.Bytes())

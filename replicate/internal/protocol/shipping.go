@@ -49,7 +49,10 @@ func (p *primary) beforeTail() uint64 { return p.m.log.End - uint64(len(p.tail))
 // ship sends a copy what it lacks, without waiting for the local sync.
 func (p *primary) ship(c *peer) {
 	log, beforeTail := &p.m.log, p.beforeTail()
-	for c.matched && !c.loading && c.sent < log.End && p.room(c) > 0 {
+	if c.awaitsTurn() && !p.limited(c) { // commits have come to wait for it
+		c.loading = nil
+	}
+	for c.matched && c.loading == nil && c.sent < log.End && p.room(c) > 0 {
 		piece := log.pieceAfter(c.sent, c.afresh)
 		if piece.Position < beforeTail {
 			p.shipStored(c, piece)
@@ -71,9 +74,15 @@ func (p *primary) shipStored(c *peer, piece Message) {
 	if len(p.tail) > 0 {
 		lastCRC = p.tail[0].Previous()
 	}
-	c.loading = true
-	m.load(Load{Range: block.Range{From: piece.Position + 1, Through: through}}, func(extent Extent) {
-		c.loading = false
+	load := p.backlog(c, block.Range{From: piece.Position + 1, Through: through})
+	c.loading = &load
+	m.load(load, func(extent Extent) {
+		if c.loading != &load {
+			return
+		}
+		if c.loading = nil; load.Rate == Unlimited {
+			c.resync.appendedBytes = max(0, c.resync.appendedBytes-size(extent.Blocks))
+		}
 		if m.primary != p || p.peer(c.member) != c || extent.Count() == 0 || piece.Afresh && piece.Position+1 != m.log.Base.First {
 			return
 		}
@@ -101,6 +110,7 @@ func (p *primary) sendPiece(c *peer, piece Message) {
 
 func (p *primary) sendAppend(c *peer, piece Message) {
 	piece.Kind, piece.Epoch, piece.Commit, piece.Round = Append, p.record.Epoch, p.m.log.committed, p.round
+	c.told = min(piece.Commit, piece.end())
 	p.m.send(c.member, piece)
 }
 

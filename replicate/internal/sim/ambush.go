@@ -52,6 +52,9 @@ func (c *Cluster) bringBackAStaleTail() {
 func (c *Cluster) outliveAReplica() {
 	primary, victim := c.primary(), c.someReplica()
 	primary.SetMinCopies(len(c.Nodes) - 1)
+	if c.MayRest {
+		c.Run(2 * c.Stall)
+	}
 	pick(c.random, []func(){victim.Crash, func() { victim.Partition(c.Nodes...) }, func() { victim.WritesHang = true }})()
 	last, barrier := primary.Propose(1), primary.Barrier()
 	c.Await("a commit without "+victim.Node, func() bool { return barrier.Reached && c.Committed() >= last })

@@ -72,7 +72,7 @@ func (c *Cluster) faults() []func(*Node) {
 		(*Node).LosePower,
 		func(n *Node) { n.dir.FailAfter(c.random.IntN(8)) },
 		func(n *Node) { n.WritesHang = c.oneIn(3) },
-		func(n *Node) { n.ReadsHang = c.oneIn(3) },
+		func(n *Node) { n.ReadsHang, n.TurnsHang = c.oneIn(3), c.SharesRates && c.oneIn(2) },
 		func(n *Node) { n.block(c.Nodes, c.oneIn(3)) },
 		func(n *Node) { n.block([]*Node{pick(c.random, c.Nodes)}, c.oneIn(3)) },
 		func(n *Node) { c.network.blocked[[2]*Node{n, pick(c.random, c.Nodes)}] = c.oneIn(3) },
@@ -150,7 +150,7 @@ func (c *Cluster) Heal() {
 	clear(c.network.blocked)
 	c.Store.Delays, c.Store.LosesAnswers = false, false
 	for _, n := range c.Nodes {
-		n.WritesHang, n.ReadsHang = false, false
+		n.WritesHang, n.ReadsHang, n.TurnsHang = false, false, false
 		n.dir.FailAfter(-1)
 		n.Start()
 	}
@@ -179,6 +179,9 @@ func (c *Cluster) Heal() {
 	c.Await("the wish for min_copies", func() bool { return primary.minCopies == 0 || primary.minCopies == c.Store.Record.MinCopies })
 	if c.truth.damaged {
 		c.Await("all that can be mended to be", func() bool { c.Run(time.Second); return c.mended() })
+	}
+	if c.MayRest && !c.truth.damaged {
+		c.Await("all to rest", func() bool { return !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return !n.Resting() }) })
 	}
 	for _, n := range c.Nodes {
 		n.checkDisk()

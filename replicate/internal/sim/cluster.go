@@ -28,6 +28,7 @@ type Cluster struct {
 	Nodes []*Node
 	// Options apply to the nodes that are started from now on.
 	protocol.Options
+	ResyncWindowBytes int64
 	// FewestCopies is the lowest min_copies that Churn wishes for.
 	FewestCopies int
 	Store        RecordStore

@@ -3,6 +3,8 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/protocol"
@@ -13,6 +15,8 @@ type Node struct {
 	protocol.Member
 	// WritesHang and ReadsHang hold the disk's work back while they are set.
 	WritesHang, ReadsHang bool
+	// TurnsHang holds back the loads that wait for a rate that is shared.
+	TurnsHang bool
 	// LargestMessage is the most bytes of blocks that the node has sent at once.
 	LargestMessage int
 
@@ -56,6 +60,7 @@ func (n *Node) Start() {
 	if !n.Up() {
 		n.note("starts")
 		n.machine = protocol.New(n.Member, n.c.Options, n.found)
+		n.machine.SetResyncWindow(n.c.ResyncWindowBytes)
 		n.rescued = map[uint64]block.Block{}
 		if n.act(); n.c.Guest != nil {
 			n.c.Guest.Start(n.number, Volume{n})
@@ -124,12 +129,28 @@ func (n *Node) tick() {
 		if !n.WritesHang && n.local.Journal.Untidy() {
 			n.tidy()
 		}
-		n.machine.Tick(tick)
+		if n.machine.Resting() {
+			n.rest(tick)
+		} else {
+			n.machine.Tick(tick)
+		}
 		if n.act(); n.c.Guest != nil && !n.c.healing {
 			n.c.Guest.Turn(n.number)
 		}
 	}
 }
+
+// rest passes time without a tick, and now and then sheds what a resting volume does.
+func (n *Node) rest(d time.Duration) {
+	n.machine.Rested(d)
+	if len(n.writes) == 0 && n.c.oneIn(4) {
+		n.machine.Shed()
+		n.local.Rest()
+	}
+}
+
+// Resting is for a node that is up.
+func (n *Node) Resting() bool { return n.machine.Resting() }
 
 func (n *Node) offerSteps(offer func(func())) {
 	if n.won != nil {
@@ -138,7 +159,7 @@ func (n *Node) offerSteps(offer func(func())) {
 	if len(n.writes) > 0 && !n.WritesHang {
 		offer(n.store)
 	}
-	if len(n.loads) > 0 && !n.ReadsHang {
+	if slices.ContainsFunc(n.loads, n.mayLoad) {
 		offer(n.load)
 	}
 }

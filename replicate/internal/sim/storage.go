@@ -130,8 +130,15 @@ func (n *Node) replaceLog(log []block.Block) {
 	n.stored = log
 }
 
+func (n *Node) mayLoad(load protocol.Load) bool {
+	return !n.ReadsHang && (!n.TurnsHang || load.Rate == protocol.Unlimited)
+}
+
 func (n *Node) load() {
 	i := n.c.random.IntN(len(n.loads))
+	for !n.mayLoad(n.loads[i]) {
+		i = (i + 1) % len(n.loads)
+	}
 	load := n.loads[i]
 	n.loads = slices.Delete(n.loads, i, i+1)
 	extent, err := n.local.Load(load)

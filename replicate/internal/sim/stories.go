@@ -12,6 +12,9 @@ func NewVaried(t testing.TB, seed uint64) *Cluster {
 	c := New(t, seed, []int{2, 3, 3, 5}[seed%4])
 	c.RestartWait = time.Second
 	c.ResyncBytesPerSecond = pick(c.random, []int64{1 << 10, 1 << 13, 1 << 20})
+	if seed%3 == 2 { // as for a mirrored queue
+		c.MayRest, c.SharesRates, c.ResyncWindowBytes = true, true, pick(c.random, []int64{0, 1, 1 << 10})
+	}
 	return c
 }
 

@@ -35,6 +35,15 @@ func numbers(m *protocol.Message) [9]*uint64 {
 	return [...]*uint64{&m.Epoch, &m.Position, &m.Commit, &m.Round, &m.Bad, &m.Log.Base.First, &m.Log.Base.Anchor, &m.Log.AnchorEpoch, &m.Log.End}
 }
 
+// Size is how many bytes Write puts out.
+func Size(m protocol.Message) int {
+	size := headerBytes + runBytes*len(m.Log.Runs)
+	for _, b := range m.Blocks {
+		size += len(b)
+	}
+	return size
+}
+
 // Write leaves flushing to its caller.
 func Write(w *bufio.Writer, m protocol.Message) error {
 	head := append(w.AvailableBuffer(), byte(m.Kind), 0)

@@ -1,0 +1,90 @@
+package replicate
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/warrenmq/warren/replicate/internal/cache"
+	"github.com/warrenmq/warren/replicate/internal/protocol"
+)
+
+const (
+	// maxSharedStores bounds the threads that wait for the disk. Settling gets few,
+	// because it must not crowd out the writes that somebody waits for.
+	maxSharedStores  = 64
+	maxSharedSettles = 2
+	// paceBurst is how much unused time a pacer may make up for.
+	paceBurst = 100 * time.Millisecond
+)
+
+// Budgets are what all the volumes of a Shared may take together.
+type Budgets struct {
+	// CacheBytes defaults to 64 MiB. The oldest block goes first, whoever has it.
+	CacheBytes int
+	// The rates default to 64 MiB and 16 MiB, and mean what they do in Config, where
+	// each volume's own still apply. Volumes take turns, of up to 1 MiB.
+	ResyncBytesPerSecond, ScrubBytesPerSecond int64
+}
+
+// Shared lets many volumes take no more memory and disk time than a few would.
+// They must be on one disk, since they wait for each other's turns at it.
+type Shared struct {
+	cache           *cache.Pool
+	pacers          map[protocol.Rate]*pacer
+	stores, settles turns
+}
+
+// NewShared returns a Shared, which needs no closing.
+func NewShared(budgets Budgets) *Shared {
+	return &Shared{
+		cache: cache.NewPool(cmp.Or(max(budgets.CacheBytes, 0), 64<<20)),
+		pacers: map[protocol.Rate]*pacer{
+			protocol.ResyncRate: newPacer(cmp.Or(max(budgets.ResyncBytesPerSecond, 0), defaultResyncBytesPerSecond)),
+			protocol.ScrubRate:  newPacer(cmp.Or(max(budgets.ScrubBytesPerSecond, 0), defaultScrubBytesPerSecond)),
+		},
+		stores:  make(turns, maxSharedStores),
+		settles: make(turns, maxSharedSettles),
+	}
+}
+
+// unshared is for a volume on its own, which never waits for a turn.
+func unshared() *Shared {
+	return &Shared{cache: cache.NewPool(cacheBytes), stores: make(turns, 1), settles: make(turns, 1)}
+}
+
+// turns is a semaphore that serves in order, and can be part of a select.
+type turns chan struct{}
+
+func (t turns) take()  { t <- struct{}{} }
+func (t turns) yield() { <-t }
+
+// pacer runs one read at a time, each once the one before has been paid for.
+type pacer struct {
+	bytesPerSecond int64
+	turn           turns
+	paidAt         time.Time
+}
+
+func newPacer(bytesPerSecond int64) *pacer {
+	return &pacer{bytesPerSecond: bytesPerSecond, turn: make(turns, 1)}
+}
+
+// run leaves read out if ctx ends first.
+func (p *pacer) run(ctx context.Context, read func() (bytes int64)) {
+	select {
+	case p.turn <- struct{}{}:
+		defer p.turn.yield()
+	case <-ctx.Done():
+		return
+	}
+	select {
+	case <-time.After(time.Until(p.paidAt)):
+	case <-ctx.Done():
+		return
+	}
+	if earliest := time.Now().Add(-paceBurst); p.paidAt.Before(earliest) {
+		p.paidAt = earliest
+	}
+	p.paidAt = p.paidAt.Add(time.Duration(read() * int64(time.Second) / p.bytesPerSecond))
+}
