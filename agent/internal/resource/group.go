@@ -48,7 +48,7 @@ func NewGroup(resources []config.Resource, redact func(string) string, changed f
 	for _, r := range resources {
 		m := &member{Resource: r, driver: unit(r.Unit)}
 		if r.Unit == "" {
-			m.driver = ocf{r, redact}
+			m.driver = &ocf{Resource: r, redact: redact}
 		}
 		g.members = append(g.members, m)
 	}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -44,6 +45,8 @@ var ocfMeanings = map[int]string{
 type ocf struct {
 	config.Resource
 	redact func(string) string
+	// killedStart is the process group of a start that was given up, until that is empty.
+	killedStart atomic.Int64
 }
 
 type ocfError struct {
@@ -57,7 +60,7 @@ func (e ocfError) Error() string {
 
 // installed also finds parameters that the agent rejects outright. It would
 // reject them at a stop as well, and so have the node fenced for a typing mistake.
-func (o ocf) installed(ctx context.Context) error {
+func (o *ocf) installed(ctx context.Context) error {
 	if _, err := exec.LookPath(o.Agent); err != nil {
 		return err
 	}
@@ -67,9 +70,14 @@ func (o ocf) installed(ctx context.Context) error {
 	return nil
 }
 
-func (o ocf) start(ctx context.Context) error { return o.run(ctx, "start", o.StartTimeout, 0) }
+func (o *ocf) start(ctx context.Context) error { return o.run(ctx, "start", o.StartTimeout, 0) }
 
-func (o ocf) stop(ctx context.Context) error {
+func (o *ocf) stop(ctx context.Context) error {
+	// A mount that waits for a dead disk outlives SIGKILL, and could take effect after the stop.
+	if err := awaitGroupEnd(ctx, int(o.killedStart.Load())); err != nil {
+		return err
+	}
+	o.killedStart.Store(0)
 	err := o.run(ctx, "stop", o.StopTimeout, 0)
 	if exit, ok := errors.AsType[ocfError](err); ok && exit.status == ocfNotRunning {
 		return nil
@@ -77,7 +85,7 @@ func (o ocf) stop(ctx context.Context) error {
 	return err
 }
 
-func (o ocf) monitor(ctx context.Context, probe bool) error {
+func (o *ocf) monitor(ctx context.Context, probe bool) error {
 	interval := o.MonitorInterval
 	if probe {
 		interval = 0 // which is how an agent knows
@@ -94,7 +102,7 @@ func (o ocf) monitor(ctx context.Context, probe bool) error {
 	return err
 }
 
-func (o ocf) run(ctx context.Context, action string, timeout, interval time.Duration) error {
+func (o *ocf) run(ctx context.Context, action string, timeout, interval time.Duration) error {
 	output, err := newOutput()
 	if err != nil {
 		return err
@@ -104,7 +112,12 @@ func (o ocf) run(ctx context.Context, action string, timeout, interval time.Dura
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", o.environment(timeout, interval), output, output
 	// A start must not carry on behind the back of the stop that follows it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.Cancel = func() error {
+		if action == "start" {
+			o.killedStart.Store(int64(cmd.Process.Pid))
+		}
+		return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	}
 
 	// An agent that waits for a dead disk cannot even be killed, so nobody waits for it.
 	ended := make(chan error, 1)
@@ -130,7 +143,7 @@ func (o ocf) run(ctx context.Context, action string, timeout, interval time.Dura
 
 var errUnkillable = errors.New("its agent outlives SIGKILL")
 
-func (o ocf) environment(timeout, interval time.Duration) []string {
+func (o *ocf) environment(timeout, interval time.Duration) []string {
 	env := []string{
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"OCF_ROOT=" + config.OCFRoot, "OCF_RA_VERSION_MAJOR=1", "OCF_RA_VERSION_MINOR=1",
@@ -165,7 +178,7 @@ func newOutput() (*os.File, error) {
 }
 
 // quote picks the agent's exit reason, or else its last whole line.
-func (o ocf) quote(output *os.File) string {
+func (o *ocf) quote(output *os.File) string {
 	printed, _ := io.ReadAll(io.NewSectionReader(output, 0, maxOutputBytes))
 	text := o.redact(string(printed[:bytes.LastIndexByte(printed, '\n')+1]))
 	text = strings.TrimSpace(text)
