@@ -34,7 +34,8 @@ func (a *agent) levels(node string) (levels []fence.Level) {
 	return levels
 }
 
-// shoot tells off whether the node is confirmed off, and only then turns it on again.
+// shoot tells off whether the node is confirmed off, and only then turns it on again. It does
+// that after a fence that is called off too, which may be because etcd needed that node's vote.
 func (a *agent) shoot(ctx context.Context, node string, off func(error)) control.Fenced {
 	a.update(func(s *state) { s.report.Custody.Fencing = append(slices.Clone(s.report.Custody.Fencing), node) })
 	defer a.update(func(s *state) {
@@ -43,24 +44,39 @@ func (a *agent) shoot(ctx context.Context, node string, off func(error)) control
 	})
 	done := control.Fenced{Node: node, By: a.cfg.Node}
 	level, err := fence.Off(ctx, a.levels(node))
-	if err != nil {
+	switch {
+	case err == nil:
+		for _, device := range level {
+			done.Devices = append(done.Devices, device.Name)
+		}
+		a.Log.Warn("fenced "+node+", which is confirmed off", "devices", strings.Join(done.Devices, ","))
+	case ctx.Err() != nil:
+		a.Log.Warn("no longer fencing "+node, "because", err)
+	default:
 		a.Log.Error("could not fence "+node, "error", err)
-		off(err)
+	}
+	if off(err); level == nil || a.cfg.Fence.StayOff {
 		return done
 	}
-	for _, device := range level {
-		done.Devices = append(done.Devices, device.Name)
-	}
-	a.Log.Warn("fenced "+node+", which is confirmed off", "devices", strings.Join(done.Devices, ","))
-	if off(nil); a.cfg.Fence.StayOff {
-		return done
-	}
-	if err := level.On(context.WithoutCancel(ctx)); err != nil {
+	if done.OnAgain, err = level.On(context.WithoutCancel(ctx)); err != nil {
 		a.Log.Error("cannot turn "+node+" on again", "error", err)
 		done.Trouble = err.Error()
 	}
-	done.OnAgain = done.Trouble == ""
 	return done
+}
+
+// vetDevices finds a device that cannot be run, or would confirm one node off by switching another.
+func (a *agent) vetDevices(ctx context.Context) error {
+	for _, d := range a.cfg.Fence.Devices {
+		device := fence.Device{Agent: d.Agent, Timeout: d.Timeout}
+		if _, err := device.Program(); err != nil {
+			return a.cfg.Problem("fence."+d.Name+".agent", "%w; install it (the package is fence-agents), or give its path", err)
+		}
+		if d.SharesAddress() && device.GoesByAddress(ctx) {
+			return a.cfg.Problem("fence."+d.Name+".agent", `switches the machine at its ip, whichever node is to be fenced; give each node its own, as nodes.n1.ip = "..."`)
+		}
+	}
+	return nil
 }
 
 // keepCheckingDevices finds a broken device before it is needed.

@@ -158,7 +158,9 @@ func (a *agent) mayHoldResources(ctx context.Context, node string) error {
 		return nil
 	}
 	_, snapshot, err := a.readHolders(ctx)
-	if err == nil && snapshot.Holder(node).Revision != 0 {
+	peer := a.view().Peer(node)
+	stuck := peer.Contact == gossip.Heard && peer.Report.Custody.Stuck != "" // and may have yet to list itself
+	if err == nil && (stuck || snapshot.Holder(node).Revision != 0) {
 		err = fmt.Errorf("%s may still be running the managed resources; run agentctl fence %[1]s, or turn it off yourself and run agentctl fence --confirm %[1]s", node)
 	}
 	return err

@@ -40,10 +40,8 @@ func (a *agent) openManaged(ctx context.Context) error {
 	if a.isWitness(a.cfg.Node) {
 		return nil
 	}
-	for _, device := range a.cfg.Fence.Devices {
-		if _, err := (fence.Device{Agent: device.Agent}).Program(); err != nil {
-			return a.cfg.Problem("fence."+device.Name+".agent", "%w; install it (the package is fence-agents), or give its path", err)
-		}
+	if err := a.vetDevices(ctx); err != nil {
+		return err
 	}
 	if path := a.cfg.Fence.Watchdog; path != "" {
 		if _, err := os.Stat(path); err != nil {
@@ -185,8 +183,11 @@ func (a *agent) holdersAfter(old replicate.Record) []etcd.Holder {
 	if !a.managesResources() {
 		return nil
 	}
-	holders := []etcd.Holder{{Node: a.cfg.Node, Epoch: old.Epoch + 1, GoneAfter: a.goneAfter()}}
-	if old.Serial == a.current().report.Charter.First.Serial {
+	s, holders := a.current(), []etcd.Holder{{Node: a.cfg.Node, Epoch: old.Epoch + 1}}
+	if s.uncleanBecause() == "" { // a forced node may have leftovers, which no watchdog covers
+		holders[0].GoneAfter = a.goneAfter()
+	}
+	if old.Serial == s.report.Charter.First.Serial {
 		for _, name := range a.peerNames() {
 			if !a.isWitness(name) {
 				holders = append(holders, etcd.Holder{Node: name})

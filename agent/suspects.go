@@ -121,6 +121,7 @@ func (n *tenure) nudge() {
 
 // fenceDeposed is for a cluster with no managed resources, whose takeover waits for no fence.
 // If the last active then stays silent for a lease, it is fenced once, which may bring it back.
+// One that was not leading when it was last heard may have been shut down on purpose, or be booting.
 func (t *term) fenceDeposed(ctx context.Context) {
 	deposed := t.deposed
 	if !t.cfg.Fence.HasDeviceFor(deposed) {
@@ -128,7 +129,8 @@ func (t *term) fenceDeposed(ctx context.Context) {
 	}
 	spared := func(view gossip.View) bool {
 		_, othersShoot := view.Find(func(r gossip.Report) bool { return slices.Contains(r.Custody.Fencing, deposed) })
-		return view.Peer(deposed).Contact != gossip.Silent || view.InMaintenance() || othersShoot
+		peer := view.Peer(deposed)
+		return peer.Contact != gossip.Silent || peer.Report.Claims == 0 || view.InMaintenance() || othersShoot
 	}
 	grace, cancel := context.WithTimeout(ctx, t.cfg.Timeouts.Lease)
 	defer cancel()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -51,6 +52,12 @@ func (d Device) Check(ctx context.Context) (Power, error) {
 	return d.status(ctx)
 }
 
+// GoesByAddress reports whether the agent is for a controller inside one machine, such
+// as a BMC. It switches the machine at its address, whatever node it is told of.
+func (d Device) GoesByAddress(ctx context.Context) bool {
+	return slices.Contains(d.describe(ctx).Parameters, parameter{"port_as_ip"})
+}
+
 func (d Device) status(ctx context.Context) (Power, error) {
 	_, err := d.run(ctx, "status")
 	if err == nil {
@@ -79,12 +86,4 @@ func (d Device) confirmOff(ctx context.Context) error {
 	default:
 		return fmt.Errorf("the agent reported success, but cannot confirm it: %w", err)
 	}
-}
-
-func (d Device) on(ctx context.Context) error {
-	if !d.describe(ctx).offers("on") {
-		return nil
-	}
-	_, err := d.run(ctx, "on")
-	return err
 }

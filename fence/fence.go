@@ -16,6 +16,7 @@ type Level []Device
 
 // Off tries the levels in order, and returns the first whose devices have all
 // confirmed that the node is off. Any error means that the node may still run.
+// If ctx ends, the level that it cut short comes with the error, since that may have cut the power.
 func Off(ctx context.Context, levels []Level) (Level, error) {
 	var failures []string
 	for _, level := range levels {
@@ -24,7 +25,7 @@ func Off(ctx context.Context, levels []Level) (Level, error) {
 			return level, nil
 		}
 		if failures = append(failures, err.Error()); ctx.Err() != nil {
-			break
+			return level, errors.New(strings.Join(failures, "; "))
 		}
 	}
 	if failures == nil {
@@ -50,14 +51,17 @@ func (l Level) off(ctx context.Context) error {
 	return nil
 }
 
-// On undoes Off. It passes over devices that cannot be turned on from another
-// node, such as a reservation on a disk.
-func (l Level) On(ctx context.Context) error {
-	var failures []error
+// On undoes Off, and reports whether every device is on again. It passes over those
+// that cut a node from its storage or network and leave it running, since it would
+// carry on where it was.
+func (l Level) On(ctx context.Context) (all bool, err error) {
+	all = true
 	for _, device := range l {
-		if err := device.on(ctx); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", device.Name, err))
+		if !device.describe(ctx).switchesPower() {
+			all = false
+		} else if _, failure := device.run(ctx, "on"); failure != nil {
+			all, err = false, errors.Join(err, fmt.Errorf("%s: %w", device.Name, failure))
 		}
 	}
-	return errors.Join(failures...)
+	return all, err
 }

@@ -1,6 +1,7 @@
 package fence
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,10 +49,43 @@ func TestALevelNeedsAllItsDevices(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := level.On(t.Context()); err != nil {
-		t.Fatal(err)
+	if on, err := level.On(t.Context()); !on || err != nil {
+		t.Fatal(on, err)
 	}
 	b.demandLog("a:off broken:off c:off d:off c:status d:status c:on d:on")
+}
+
+func TestAFenceThatIsCalledOffCanBeUndone(t *testing.T) {
+	b := bench{t, t.TempDir()}
+	slow := b.device("slow", obeys+"\n[ $action != off ] || sleep 100")
+	ctx, callOff := context.WithCancel(t.Context())
+	go func() {
+		defer callOff()
+		for _, err := os.Stat(slow.Agent + ".off"); err != nil && ctx.Err() == nil; _, err = os.Stat(slow.Agent + ".off") {
+			time.Sleep(time.Millisecond)
+		}
+	}()
+	level, err := Off(ctx, []Level{{slow}, {b.device("spare", obeys)}})
+	if err == nil {
+		t.Error("it counts as confirmed")
+	}
+	if _, err := level.On(t.Context()); err != nil {
+		t.Error(err)
+	}
+	b.demandLog("slow:off slow:on")
+}
+
+func TestANodeThatStillRunsIsNotLetBackIn(t *testing.T) {
+	b := bench{t, t.TempDir()}
+	port := b.device("port", describing(`<action name="off"/><action name="on"/><action name="status"/>`)+obeys)
+	level, err := Off(t.Context(), []Level{{port}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if on, err := level.On(t.Context()); on || err != nil {
+		t.Error(on, err)
+	}
+	b.demandLog("port:off port:status")
 }
 
 func TestAFenceThatIsNotConfirmedHasFailed(t *testing.T) {
@@ -90,8 +124,11 @@ func TestOnlyTheActionsThatAnAgentOffersAreDemanded(t *testing.T) {
 		t.Errorf("the check found %s, %v", power, err)
 	}
 	level, err := Off(t.Context(), []Level{{kdump}})
-	if err != nil || level.On(t.Context()) != nil {
+	if err != nil {
 		t.Error(err)
+	}
+	if on, err := level.On(t.Context()); on || err != nil {
+		t.Error(on, err)
 	}
 	b.demandLog("kdump:monitor kdump:off kdump:status")
 

@@ -39,6 +39,9 @@ func (m metadata) offers(name string) bool {
 	return len(m.Actions) == 0 || slices.Contains(m.Actions, action{Name: name})
 }
 
+// switchesPower is false for an agent that closes a port or ends a reservation, which cannot reboot a node.
+func (m metadata) switchesPower() bool { return m.offers("on") && m.offers("reboot") }
+
 // checkOptions finds a misspelt name, which the agent would ignore.
 func (m metadata) checkOptions(options map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(options)) {

@@ -47,6 +47,26 @@ func (d FenceDevice) For(node string) (params map[string]string, fences bool) {
 	return params, listed || d.Nodes == nil
 }
 
+// SharesAddress reports whether two nodes could be fenced at one address, with only their names to tell them apart.
+func (d FenceDevice) SharesAddress() bool { return d.sharesAim("ip") || d.sharesAim("ipaddr") }
+
+// sharesAim reports whether two nodes have the same parameters, with this one among them.
+func (d FenceDevice) sharesAim(name string) bool {
+	if d.Nodes == nil {
+		return d.Params[name] != ""
+	}
+	var earlier []map[string]string
+	for node := range d.Nodes {
+		params, _ := d.For(node)
+		delete(params, "nodename")
+		if params[name] != "" && slices.ContainsFunc(earlier, func(other map[string]string) bool { return maps.Equal(params, other) }) {
+			return true
+		}
+		earlier = append(earlier, params)
+	}
+	return false
+}
+
 // HasDeviceFor reports whether any device fences the node.
 func (f Fence) HasDeviceFor(node string) bool {
 	return slices.ContainsFunc(f.Devices, func(d FenceDevice) bool {
@@ -108,8 +128,8 @@ func (c *Config) readFenceDevice(name string, values map[string]any) error {
 		return c.problemIn(key, `names no agent; add agent = "fence_ipmilan", or another`)
 	}
 	for _, aim := range []string{"plug", "port"} {
-		if _, fixed := d.Params[aim]; fixed && len(d.Nodes) != 1 {
-			return c.problemIn(key+".params."+aim, `would switch the same machine whichever node is to be fenced; give each its own, as nodes.n1.%s = "..."`, aim)
+		if d.sharesAim(aim) {
+			return c.problemIn(key, `would switch the same machine for two nodes; give each its own %s, as nodes.n1.%[1]s = "..."`, aim)
 		}
 	}
 	c.Fence.Devices = append(c.Fence.Devices, d)
@@ -201,6 +221,11 @@ func (c *Config) checkFencing() error {
 	if len(c.Resources) > 0 && c.Fence.Watchdog == "" && !c.Fence.HasDeviceFor(c.Node) && !slices.Contains(c.Witnesses, c.Node) {
 		return c.Problem("resources", `could run on two nodes at once, since there is no way to fence %s; `+
 			`add watchdog = "/dev/watchdog" under [fence], or a device for %[1]s under [fence.NAME]`, c.Node)
+	}
+	// A blank node that lists no others founds a cluster of its own, and serves it until it is told to join.
+	if len(c.Resources) > 0 && c.CookieFile != "" && !c.ListsSelf() {
+		return c.Problem("resources", "could run both here and in a cluster that %s has yet to join; "+
+			"list %[1]s in [nodes], with the cluster's other nodes if it has any", c.Node)
 	}
 	return nil
 }

@@ -29,6 +29,7 @@ ocf = "ocf:heartbeat:Filesystem"
 stop_timeout = "5s"
 [resources.params]
 directory = "/srv"
+options = "user=app,password=s3same,ro"
 `
 
 func TestFenceAndResources(t *testing.T) {
@@ -69,6 +70,8 @@ func TestFenceAndResourceMistakes(t *testing.T) {
 		device + "params.pcmk_host_map = 'a:1'":                    "Pacemaker's own",
 		device + "params.plug = 1":                                 "the same machine",
 		device + "nodes.n1 = 'hunter2'":                            ":3: fence.d.nodes: must be a table; write it as nodes = {",
+		device + "nodes.n1.plug = 1\nnodes.n2.plug = 1":            "the same machine",
+		"cookie_file = '/c'\n" + guarded + "systemd = 'b'":         "has yet to join",
 		device + "level = 0":                                       "from 1 to 9",
 		guarded + "name = 'b'":                                     ":4: resources.2: must be of one kind",
 		guarded + "ocf = 'Dummy'":                                  ":5: resources.2.ocf: must be PROVIDER:AGENT",
@@ -83,12 +86,29 @@ func TestFenceAndResourceMistakes(t *testing.T) {
 	}
 }
 
+func TestSharesAddress(t *testing.T) {
+	for text, want := range map[string]bool{
+		"params.ip = 'a'": true,
+		"params.ipaddr = 'a'\nnodes = ['n1', 'n2']":                 true,
+		"nodes.n1.ip = 'a'\nnodes.n2.ip = 'a'":                      true,
+		"nodes.n1.ip = 'a'\nnodes.n2.ip = 'b'":                      false,
+		"params.ip = 'a'\nnodes = ['n1']":                           false,
+		"params.ip = 'a'\nnodes.n1.ipport = 1\nnodes.n2.ipport = 2": false,
+	} {
+		c := mustLoad(t, save(t, "w.toml", "[fence.d]\nagent = 'a'\n"+text), testMachine)
+		if c.Fence.Devices[0].SharesAddress() != want {
+			t.Errorf("%s:\nSharesAddress is not %t", text, want)
+		}
+	}
+}
+
 func TestRedact(t *testing.T) {
 	c := mustLoad(t, save(t, "w.toml", fencedFile), testMachine)
 	for said, want := range map[string]string{
-		"bad login it's hunter2 at 10.78.0.1": "bad login [hidden] at 10.78.0.1",
-		`-P 'it'"'"'s hunter2'`:               `-P 'it'"'"'s [hidden]'`,
-		"unknown option 'username=root'":      "unknown option 'username=[hidden]'",
+		"bad login it's hunter2 at 10.78.0.1":  "bad login [hidden] at 10.78.0.1",
+		`-P 'it'"'"'s hunter2'`:                `-P 'it'"'"'s [hidden]'`,
+		"mount -o user=app,password=s3same,ro": "mount -o user=app,password=[hidden],ro",
+		"unknown option 'username=root'":       "unknown option 'username=[hidden]'",
 	} {
 		if got := c.Redact(said); got != want {
 			t.Errorf("got %q, want %q", got, want)

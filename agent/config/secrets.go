@@ -10,6 +10,8 @@ const hidden = "[hidden]"
 
 var (
 	secretName = regexp.MustCompile(`(?i)pas+w|pass$|pass_|pass-|phrase|pwd|secret|token|key$|community|credential|kg$|dsn|ur[il]$`)
+	// innerSetting is one of a list in a parameter's value, such as a file system's options.
+	innerSetting = regexp.MustCompile(`([\w-]+)=([^\s,;&]+)`)
 	// word is the part of a secret that quoting or escaping leaves as it is.
 	word = regexp.MustCompile(`[A-Za-z0-9]{4,}`)
 )
@@ -42,8 +44,8 @@ func (c *Config) Redact(text string) string {
 			}
 			// An agent repeats the line of an option that it does not know, such as a misspelt password.
 			pairs = append(pairs, [2]string{name + "=" + value, name + "=" + hidden})
-			if IsSecret(name) {
-				for _, part := range append(word.FindAllString(value, -1), value) {
+			for _, secret := range secretsIn(name, value) {
+				for _, part := range append(word.FindAllString(secret, -1), secret) {
 					pairs = append(pairs, [2]string{part, hidden})
 				}
 			}
@@ -55,4 +57,16 @@ func (c *Config) Redact(text string) string {
 		replacements = append(replacements, pair[:]...)
 	}
 	return strings.NewReplacer(replacements...).Replace(text)
+}
+
+func secretsIn(name, value string) (secrets []string) {
+	if IsSecret(name) {
+		return []string{value}
+	}
+	for _, setting := range innerSetting.FindAllStringSubmatch(value, -1) {
+		if IsSecret(setting[1]) {
+			secrets = append(secrets, setting[2])
+		}
+	}
+	return secrets
 }
