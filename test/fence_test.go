@@ -37,11 +37,21 @@ func TestOCFResourcesFollowTheActiveAndIPMIFences(t *testing.T) {
 	f.waitWorker(second)
 	live.flows()
 	f.WaitFor("the power to return", f.bmc[second].On)
+
+	t.Log("a passive whose leftovers will not stop cannot be forgotten")
+	mend := f.bmc[second].Jam()
+	second.Start()
+	isUnfenced := func() bool { return slices.Contains(statusOf(t, f.WaitActive(second)).Unfenced, second.Name) }
+	f.WaitFor("it to ask to be fenced", isUnfenced)
+	f.refused(first, "may still be running the managed resources", "forget_cluster_node", "--yes", second.Name)
+	second.Stop()
 	f.boot(second)
+	f.WaitFor("it to be excused", func() bool { return !isUnfenced() })
+	mend()
 
 	t.Log("a fence that is not confirmed blocks the takeover, until the daemon returns and stops its leftovers")
 	crashed := f.WaitHealthy()
-	mend := f.bmc[crashed].Jam()
+	mend = f.bmc[crashed].Jam()
 	crashed.Kill()
 	f.waitBlocked(second, crashed)
 	f.refused(second, "add --yes", "fence", "--confirm", crashed.Name)
@@ -129,7 +139,7 @@ func TestSystemdUnitFollowsTheActiveAndTheWatchdogFences(t *testing.T) {
 		t.Errorf("%s still serves, and the gates saw %q", cutOff.Name, gates)
 	}
 	f.Heal()
-	f.waitWorker(cutOff)
+	f.waitWorker() // which may be there again, if its lease had not expired in etcd
 
 	t.Log("a frozen active is reset before its successor starts them")
 	frozen := f.WaitHealthy()
