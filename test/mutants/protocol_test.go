@@ -11,6 +11,7 @@ const (
 	takeover = protocol + "takeover.go"
 	insync   = protocol + "insync.go"
 	outline  = protocol + "outline.go"
+	rest     = protocol + "rest.go"
 	history  = "replicate/internal/block/history.go"
 )
 
@@ -61,6 +62,9 @@ func TestProtocol(t *testing.T) {
 		broken("rule 5: wait for the old set alone", primary, "sets[1] = p.swap.Next.InSync", ""),
 		broken("rule 5: start another swap while one is open", insync, "if p.swap != nil {\n\t\treturn", "if false {\n\t\treturn"),
 		broken("rule 5: lead on in another's epoch", primary, "case record.Epoch != p.record.Epoch:", "case false:"),
+
+		broken("rest: with a block that is uncommitted", rest, "\tlog := &p.m.log\n", "\tlog := &p.m.log\n\tif p.m.options.MayRest && p.takeover == nil && log.committed < log.End {\n\t\treturn true\n\t}\n"),
+		broken("rest: before the copies know the commit point", rest, " || c.told < log.End", ""),
 
 		{"trims: lead on a log that lacks its anchor", []edit{
 			{outline, "return o.End < o.Base.Anchor", "return false"},

@@ -37,8 +37,18 @@ type File interface {
 	Sync() error
 }
 
-// Put stores a file so that a power cut leaves all of it or what was there before.
-func Put(dir Dir, name string, content []byte) error {
+// Put stores a file under each name, so that a power cut leaves all of it there
+// or what was there before.
+func Put(dir Dir, content []byte, names ...string) error {
+	for _, name := range names {
+		if err := replace(dir, name, content); err != nil {
+			return err
+		}
+	}
+	return dir.Sync()
+}
+
+func replace(dir Dir, name string, content []byte) error {
 	const draftName = "draft"
 	draft, err := dir.Create(draftName)
 	if err != nil {
@@ -50,10 +60,7 @@ func Put(dir Dir, name string, content []byte) error {
 	if err = errors.Join(err, draft.Close()); err != nil {
 		return err
 	}
-	if err := dir.Rename(draftName, name); err != nil {
-		return err
-	}
-	return dir.Sync()
+	return dir.Rename(draftName, name)
 }
 
 // ReadAll returns a file's contents.

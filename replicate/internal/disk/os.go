@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 // Durable returns the directory at path, which it makes if need be.
@@ -66,15 +68,28 @@ func (d osDir) open(name string, flags int) (File, error) {
 	if flags |= os.O_RDWR; d.readOnly {
 		flags = os.O_RDONLY
 	}
-	file, err := os.OpenFile(d.Path(name), flags, 0o600)
+	file, err := openUnpolled(d.Path(name), flags)
 	if err != nil {
 		return nil, err
 	}
 	return osFile{File: file, durable: d.durable}, nil
 }
 
+// openUnpolled spares the five system calls by which os.OpenFile finds that a
+// file cannot be polled.
+func openUnpolled(path string, flags int) (*os.File, error) {
+	for {
+		switch fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0o600); {
+		case err == nil:
+			return os.NewFile(uintptr(fd), path), nil
+		case !errors.Is(err, unix.EINTR):
+			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+		}
+	}
+}
+
 func syncDir(path string) error {
-	dir, err := os.Open(path)
+	dir, err := openUnpolled(path, os.O_RDONLY)
 	if err != nil {
 		return err
 	}

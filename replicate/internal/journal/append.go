@@ -60,15 +60,16 @@ func (j *Journal) put(b block.Block) error {
 	}
 	newEpoch := b.Epoch() != j.history.LastEpoch()
 	fits := j.open && next.offset+size+maxIndexBytes(next.offset+size) <= j.segments.last().size
-	if newEpoch || !fits {
+	if newEpoch || !fits || j.saved.foreseen != (block.Run{}) {
 		if err := j.flush(); err != nil {
 			return err
 		}
 		// The state learns of an epoch first, so that damage cannot hide where it began.
+		run := block.Run{Epoch: b.Epoch(), First: b.Number()}
 		if newEpoch {
-			j.history.Runs = append(j.history.Runs, block.Run{Epoch: b.Epoch(), First: b.Number()})
+			j.history.Runs = append(j.history.Runs, run)
 		}
-		if err := j.makeWay(fits, size); err != nil {
+		if err := j.makeWay(run, fits, size); err != nil {
 			return err
 		}
 		next = j.next()
@@ -77,11 +78,15 @@ func (j *Journal) put(b block.Block) error {
 	return nil
 }
 
-func (j *Journal) makeWay(fits bool, size int64) error {
-	if fits {
+func (j *Journal) makeWay(run block.Run, fits bool, size int64) error {
+	switch {
+	case !fits:
+		return j.roll(size)
+	case run != j.saved.foreseen:
 		return j.save()
 	}
-	return j.roll(size)
+	j.saved.foreseen = block.Run{}
+	return nil
 }
 
 func (j *Journal) doesNotContinue(b block.Block) error {

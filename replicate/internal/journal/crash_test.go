@@ -127,6 +127,9 @@ func (c *crashTest) live() {
 			state.committed = c.between(state.committed, state.log.end())
 			c.possible, err = []model{state}, j.Settle(state.committed)
 		}
+		if c.random.IntN(4) == 0 {
+			j.Rest()
+		}
 		if err == nil && c.random.IntN(2) == 0 {
 			err = j.Tidy()
 		}
@@ -162,7 +165,7 @@ func (c *crashTest) randomWrite(m *model) journal.Write {
 		clear(m.bad)
 		return journal.Write{Restart: &journal.Origin{Base: m.base, History: m.log.history(), LastCRC: m.log.lastCRC()}}
 	case kind < 3:
-		m.promised++
+		m.promised = max(m.promised+1, c.epoch+1)
 		return journal.Write{Promise: m.promised}
 	case kind < 6 && m.committed >= max(m.base.First, m.base.Anchor):
 		m.base = block.Base{First: c.between(m.base.First, m.committed+1), Anchor: m.committed}
@@ -174,6 +177,9 @@ func (c *crashTest) randomWrite(m *model) journal.Write {
 		return journal.Write{Mend: m.log[bad[0]-1]}
 	}
 
+	if m.promised > c.epoch && c.random.IntN(2) == 0 {
+		c.epoch = m.promised
+	}
 	if c.random.IntN(8) == 0 {
 		floor := m.base.First - 1
 		if c.random.IntN(4) > 0 { // else it is forced

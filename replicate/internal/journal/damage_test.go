@@ -188,7 +188,7 @@ func TestOverwrittenSegmentIsMendedFromTheBase(t *testing.T) {
 	r.trim(100)
 	name, _ := r.find(1)
 	bad := numbers(block.Range{From: 100, Through: r.firstAfter(name) - 1})
-	must(t, disk.Put(r.dir, name, make([]byte, len(r.content(name)))))
+	must(t, disk.Put(r.dir, make([]byte, len(r.content(name))), name))
 	r.reopen()
 	r.wantBad(100, bad...)
 	r.mend(bad...)
@@ -241,7 +241,7 @@ func TestRefusals(t *testing.T) {
 
 	future := []byte("....\x0c\x00\x00\x00WARRENST\x09\x00\x00\x00")
 	binary.LittleEndian.PutUint32(future, crc32.Checksum(future[8:], block.Castagnoli))
-	must(t, disk.Put(r.dir, "state.b", future))
+	must(t, disk.Put(r.dir, future, "state.b"))
 	refused(r, owner, false, "state.b has format version 9")
 
 	r.fake.Delete("state.a")

@@ -26,7 +26,9 @@
 // is synced before the other is touched, and the higher serial wins. The state
 // is saved for a promise, a trim, a cut, a new epoch, a new segment and a pause
 // in the writes, but not for a mere append: if open is 1, the last segment may
-// hold more than the state says. It is the only one that Open reads. A segment
+// hold more than the state says. It is the only one that Open reads. The last
+// epoch may start just after the end: a promise lists its epoch so, and the
+// state is then saved again only if the next block is of another. A segment
 // with file 0 stands for blocks that this copy lacks, and a CRC of 0 there is
 // unknown.
 //

@@ -40,7 +40,13 @@ type Journal struct {
 	batch   batch
 	mending mending
 	// saved is how far the state on disk vouches for the log.
-	saved struct{ end, committed uint64 }
+	saved struct {
+		end, committed uint64
+		// foreseen is an epoch that it has, and that the log has yet to start.
+		foreseen block.Run
+	}
+	// rewriteFirst is as in stateCopy, until the first save.
+	rewriteFirst string
 	// failure is final: after a failed write or sync, the page cache may show
 	// bytes that the disk will never get.
 	failure error
@@ -106,8 +112,7 @@ func (j *Journal) apply(w Write) error {
 	case w.Restart != nil:
 		return j.restart(*w.Restart)
 	default:
-		j.promised = max(j.promised, w.Promise)
-		return j.save()
+		return j.promise(w.Promise)
 	}
 }
 

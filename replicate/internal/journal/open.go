@@ -73,9 +73,12 @@ func Inspect(dir disk.Dir) (*Journal, Contents, error) {
 }
 
 func (j *Journal) recover(owner Owner, options Options) (Contents, error) {
-	files, err := j.listOrStart(owner, options)
+	files, blank, err := j.list()
 	if err != nil {
 		return Contents{}, err
+	}
+	if blank {
+		return j.start(owner, options)
 	}
 	saved, err := loadState(j.dir)
 	if err != nil {
@@ -89,9 +92,7 @@ func (j *Journal) recover(owner Owner, options Options) (Contents, error) {
 	if err := j.dir.Sync(); err != nil {
 		return Contents{}, err
 	}
-	if err := j.writeCopies(saved.rewriteFirst, saved.image); err != nil {
-		return Contents{}, err
-	}
+	j.rewriteFirst = saved.rewriteFirst // for secureTail, which always saves
 	if err := j.adoptSpares(files); err != nil {
 		return Contents{}, err
 	}
@@ -105,26 +106,30 @@ func (j *Journal) recover(owner Owner, options Options) (Contents, error) {
 	return j.contents(tail)
 }
 
-// listOrStart returns the segment files. In a blank directory it makes a state.
-func (j *Journal) listOrStart(owner Owner, options Options) (files []fileID, err error) {
+// list returns the segment files.
+func (j *Journal) list() (files []fileID, blank bool, err error) {
 	names, err := j.dir.List()
-	if err != nil {
-		return nil, err
-	}
-	blank := true
+	blank = true
 	for _, name := range names {
 		if id, ok := parseFileID(name); ok {
 			files = append(files, id)
 		}
 		blank = blank && name != stateA && name != stateB && !strings.HasSuffix(name, segmentSuffix)
 	}
-	if !blank {
-		return files, nil
-	}
+	return files, blank, err
+}
+
+func (j *Journal) start(owner Owner, options Options) (Contents, error) {
 	var random [4]byte
 	_, _ = rand.Read(random[:]) // it cannot fail
-	first := state{owner: owner, base: block.Untrimmed, nextSalt: cmp.Or(options.Salt, le.Uint32(random[:]))}
-	return nil, disk.Put(j.dir, stateA, first.encode())
+	j.state = state{owner: owner, base: block.Untrimmed, nextSalt: cmp.Or(options.Salt, le.Uint32(random[:]))}
+	image := j.encode()
+	content := make([]byte, j.roomFor(image)*5/4)
+	copy(content, image)
+	if err := disk.Put(j.dir, content, stateA, stateB); err != nil {
+		return Contents{}, err
+	}
+	return j.contents(survey{})
 }
 
 func (j *Journal) adoptSpares(files []fileID) error {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/disk"
 )
 
@@ -79,36 +81,55 @@ func readImage(dir disk.Dir, name string) ([]byte, error) {
 	return image, err
 }
 
-// save overwrites one copy only while the other is whole.
-func (j *Journal) save() error {
-	j.serial++
-	j.saved.end, j.saved.committed = j.history.End, j.committed
-	first := stateA
-	if _, err := readImage(j.dir, stateB); err != nil {
-		first = stateB
+// save overwrites one copy only while the other is whole. The second gets the
+// higher serial, so that only the newer copy can ever be unsynced.
+func (j *Journal) save() error { return j.saveForeseeing(block.Run{}) }
+
+// saveForeseeing also names the epoch that the next block is expected to start.
+func (j *Journal) saveForeseeing(next block.Run) error {
+	j.saved.end, j.saved.committed, j.saved.foreseen = j.history.End, j.committed, next
+	first := j.rewriteFirst
+	if j.rewriteFirst = ""; first == "" {
+		first = stateA
+		if _, err := readImage(j.dir, stateB); err != nil {
+			first = stateB
+		}
 	}
-	return j.writeCopies(first, j.encode())
+	for _, name := range []string{first, otherCopy(first)} {
+		j.serial++
+		saved := j.state
+		if next != (block.Run{}) {
+			saved.history.Runs = append(slices.Clip(saved.history.Runs), next)
+		}
+		if err := j.writeCopy(name, saved.encode()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (j *Journal) writeCopies(first string, image []byte) error {
-	if err := j.writeCopy(first, image); err != nil {
-		return err
+// promise spares the epoch's first block a save of its own, if that comes next.
+func (j *Journal) promise(epoch uint64) error {
+	if j.promised = max(j.promised, epoch); j.promised <= j.history.LastEpoch() {
+		return j.save()
 	}
-	return j.writeCopy(otherCopy(first), image)
+	return j.saveForeseeing(block.Run{Epoch: j.promised, First: j.history.End + 1})
 }
 
-// writeCopy keeps room in the file for all that the reserve can add to the state.
-func (j *Journal) writeCopy(name string, image []byte) error {
+// roomFor is the size of a file that can take an image, and all that the reserve can add to it.
+func (j *Journal) roomFor(image []byte) int64 {
 	const epochsBytes, segmentEntryBytes, milestoneBytes = 256, 48, 3
-	growth := epochsBytes + (j.spares.reserveSegments()+maxSpareSegments)*segmentEntryBytes + j.spares.reserveBytes/mileBytes*milestoneBytes
+	return int64(len(image)) + epochsBytes + (j.spares.reserveSegments()+maxSpareSegments)*segmentEntryBytes + j.spares.reserveBytes/mileBytes*milestoneBytes
+}
 
+func (j *Journal) writeCopy(name string, image []byte) error {
 	file, err := openOrCreate(j.dir, name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	size, err := file.Size()
-	if wanted := int64(len(image)) + growth; err == nil && size < wanted {
+	if wanted := j.roomFor(image); err == nil && size < wanted {
 		err = file.Allocate(wanted + wanted/4)
 	}
 	if err != nil && !errors.Is(err, syscall.ENOSPC) {
