@@ -81,6 +81,10 @@ type Volume struct {
 // Open opens a copy, or starts an empty one. The caller must make sure that no
 // other process has it open.
 func Open(cfg Config) (*Volume, error) {
+	if cfg.Shared != nil {
+		cfg.Shared.stores.take()
+		defer cfg.Shared.stores.yield()
+	}
 	dir, err := disk.Durable(cfg.Dir)
 	if err != nil {
 		return nil, err

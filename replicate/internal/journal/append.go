@@ -143,7 +143,10 @@ func (j *Journal) roll(size int64) error {
 	if err := j.saveWithout(dropped); err != nil {
 		return err
 	}
-	return errors.Join(j.writeIndexes(), patch(j.tail, s.header(), 0))
+	firstPage := make([]byte, min(pageBytes, s.size)) // whole, so that the kernel reads none of it
+	copy(firstPage, s.header())
+	_, err = j.tail.WriteAt(firstPage, 0)
+	return errors.Join(err, j.writeIndexes())
 }
 
 // seal ends appends to the open segment, and drops it if it is empty. The
