@@ -69,6 +69,10 @@ func (a *agent) fillVacancy(ctx context.Context, view gossip.View, wanted string
 	if heard || view.Self.Trust != gossip.Doubts {
 		return control.Failover{}, a.noActive()
 	}
+	if !view.HasQuorum() { // as with half of a pair, which would otherwise take over through its external etcd
+		return control.Failover{}, fmt.Errorf("in maintenance a failover needs %d of %d nodes, and %s is in touch with %d: start another or, if %s is off, run agentctl failover --force",
+			view.Majority(), view.Nodes(), a.cfg.Node, view.InTouch(), record.Primary.Node)
+	}
 	to, err := election.MoveTo(view, wanted)
 	if err != nil {
 		return control.Failover{}, err

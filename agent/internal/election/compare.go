@@ -175,6 +175,7 @@ func restored(record replicate.Record, ranked []gossip.Report, disksGone int) re
 	for _, report := range ranked {
 		committed = max(committed, report.Log.Committed)
 	}
+	old := record.Primary
 	record.Serial, record.Primary, record.InSync = record.Serial+1, ranked[0].Member, nil
 	for rank, report := range ranked {
 		switch log := *report.Log; {
@@ -186,6 +187,10 @@ func restored(record replicate.Record, ranked []gossip.Report, disksGone int) re
 		default:
 			record.InSync = append(record.InSync, replicate.Member{Node: report.Member.Node, Disk: noDisk})
 		}
+	}
+	// Any member may lead, so the service stays where it was, as maintenance demands.
+	if at := slices.Index(record.InSync, old); at > 0 {
+		record.Primary, record.InSync = old, slices.Insert(slices.Delete(record.InSync, at, at+1), 0, old)
 	}
 	return record
 }

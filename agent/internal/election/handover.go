@@ -44,6 +44,8 @@ func Successor(view gossip.View, wanted string) (string, error) {
 		return "", fmt.Errorf("%s is not in sync: %s is not in touch with it", wanted, self.Member.Node)
 	case !self.Record.InSync.Has(peer.Report.Member):
 		return "", fmt.Errorf("%s is not in sync: it lacks %d blocks, so try again when it has caught up", wanted, lag)
+	case peer.Report.EtcdTrouble != "":
+		return "", errWithoutEtcd(peer.Report)
 	default:
 		return "", fmt.Errorf("%s is not ready to take over: %s", wanted, cmp.Or(peer.Report.DiskTrouble, peer.Report.Reason))
 	}

@@ -35,7 +35,7 @@ func Candidates(view gossip.View) []string {
 // Places lists the nodes that the primary could hand over to, the best first.
 func Places(view gossip.View) []gossip.Report {
 	return slices.DeleteFunc(ready(view), func(r gossip.Report) bool {
-		return r.Member == view.Self.Record.Primary || view.OnStandby(r.Member.Node)
+		return r.Member == view.Self.Record.Primary || view.OnStandby(r.Member.Node) || r.EtcdTrouble != ""
 	})
 }
 
@@ -54,7 +54,7 @@ func ready(view gossip.View) (reports []gossip.Report) {
 
 // drawbacks is 0 for a node with none. Each outweighs all that are after it.
 func drawbacks(r gossip.Report) (weight int) {
-	for _, has := range []bool{r.LinkTrouble != "", r.Barred(), r.Unreached, r.Replaying} {
+	for _, has := range []bool{r.EtcdTrouble != "", r.LinkTrouble != "", r.Barred(), r.Unreached, r.Replaying} {
 		if weight *= 2; has {
 			weight++
 		}
@@ -114,11 +114,19 @@ func errOnStandby(node string) error {
 	return fmt.Errorf("%s is on standby: run agentctl unstandby %[1]s first", node)
 }
 
+func errWithoutEtcd(report gossip.Report) error {
+	return fmt.Errorf("%s cannot use the external etcd (%s), so run agentctl doctor", report.Member.Node, report.EtcdTrouble)
+}
+
 func errNoOther(view gossip.View) error {
 	const none = "no other node is in sync and ready to take over"
 	for _, report := range ready(view) {
-		if name := report.Member.Node; report.Member != view.Self.Record.Primary && view.OnStandby(name) {
+		switch name := report.Member.Node; {
+		case report.Member == view.Self.Record.Primary:
+		case view.OnStandby(name):
 			return fmt.Errorf("%s, but for %s, which is on standby", none, name)
+		case report.EtcdTrouble != "":
+			return fmt.Errorf("%s: %w", none, errWithoutEtcd(report))
 		}
 	}
 	return errors.New(none)

@@ -23,6 +23,7 @@ func (s *scene) maintain()            { s.order("n3", gossip.Maintenance, gossip
 func (s *scene) standBy(node string)  { s.order("n3", gossip.Standby(node), gossip.Order{On: true}) }
 func (s *scene) unreached(at string)  { s.reports[at].Unreached = true }
 func (s *scene) unplugged(at string)  { s.reports[at].LinkTrouble = "no carrier" }
+func (s *scene) lockedOut(at string)  { s.reports[at].EtcdTrouble = "wrong password" }
 func (s *scene) failedOnce(at string) { s.reports[at].Failures = &control.Failures{Count: 1} }
 
 func (s *scene) bar(nodes ...string) {
@@ -41,6 +42,7 @@ func TestCandidates(t *testing.T) {
 		{"priority", func(s *scene) { s.reports["n3"].Priority, s.reports["n1"].Priority = 1, -1 }, "n3 n2 n1"},
 		{"health comes before priority", func(s *scene) { s.reports["n1"].Priority = 9; s.unreached("n1") }, "n2 n3 n1"},
 		{"the worse the fault, the later the turn", func(s *scene) { s.unplugged("n1"); s.bar("n2"); s.unreached("n3") }, "n3 n2 n1"},
+		{"the last turn without etcd", func(s *scene) { s.lockedOut("n1"); s.unplugged("n2") }, "n3 n2 n1"},
 		{"barred nodes are better than none", func(s *scene) { s.bar("n1", "n2", "n3") }, "n1 n2 n3"},
 		{"standby", func(s *scene) { s.standBy("n2") }, "n1 n3"},
 		{"a restart goes before priority", func(s *scene) { s.reports["n3"].Priority = 1; s.resign("n1") }, "n1 n3 n2"},
@@ -108,9 +110,12 @@ func TestRelocate(t *testing.T) {
 		{"not among equals", time.Minute, func(*scene) {}, "stay"},
 		{"not to a node that has failed", time.Minute, func(s *scene) { prefer(s); s.failedOnce("n3") }, "stay"},
 		{"nor to one that is behind", time.Minute, func(s *scene) { prefer(s); s.inSync("n1", "n2") }, "stay"},
+		{"nor to one that cannot use the external etcd", time.Minute, func(s *scene) { prefer(s); s.lockedOut("n3") }, "stay"},
+		{"nor to one with no vote in the embedded one", time.Minute, func(s *scene) { prefer(s); s.reports["n1"].Etcd.ID = 1 }, "stay"},
 		{"nor in maintenance", time.Minute, func(s *scene) { prefer(s); s.maintain() }, "stay"},
 		{"standby", 0, func(s *scene) { s.standBy("n1"); s.standBy("n2") }, "n3 after 0s: n1 is on standby"},
 		{"standby with nowhere to go", 0, func(s *scene) { s.standBy("n1"); s.inSync("n1") }, "stay"},
+		{"or with nobody who could take over", 0, func(s *scene) { s.standBy("n1"); s.lockedOut("n2"); s.lockedOut("n3") }, "stay"},
 		{"a hung disk, even to a barred node", 0, func(s *scene) { s.reports["n1"].DiskTrouble = "hung"; s.bar("n2", "n3") }, "n2 after 0s: hung"},
 		{"but not in maintenance", 0, func(s *scene) { s.reports["n1"].DiskTrouble = "hung"; s.maintain() }, "stay"},
 		{"pings", 0, func(s *scene) { s.unreached("n1"); s.unreached("n2") }, "n3 after 3s: n1 reaches none of its ping targets, and n3 does"},

@@ -116,6 +116,22 @@ func TestCompare(t *testing.T) {
 	}
 }
 
+func TestMaintenanceOutlastsANewEtcd(t *testing.T) {
+	s := restarted()
+	s.halt()
+	s.maintain()
+	for _, r := range s.reports {
+		r.Record.Primary = member("n3")
+	}
+	next := Compare(s.seenBy("n1")).Adopt
+	for _, r := range s.reports {
+		r.Charter, r.Record = next, next.First
+	}
+	if got := fmt.Sprint(Candidates(s.seenBy("n1")), next.First.InSync); got != "[n3] "+(replicate.Set{member("n3"), member("n1"), member("n2")}).String() {
+		t.Errorf("the candidates and the set are %s", got)
+	}
+}
+
 func TestForce(t *testing.T) {
 	outsider := func(s *scene) {
 		s.inSync("n1")

@@ -47,6 +47,7 @@ func Relocate(view gossip.View, patience Patience) Move {
 		case place.Barred() || place.Unreached:
 		case self.Unreached:
 			return Move{To: to, Reason: fmt.Sprintf("%s reaches none of its ping targets, and %s does", name, to), After: patience.Network, Failure: true}
+		case place.Etcd.ID == 0 && self.Etcd.ID != 0: // it may be cut off from etcd, and each failback would then be an outage
 		case patience.Failback > 0 && place.Priority > self.Priority && place.Failures == nil && !place.Replaying:
 			return Move{To: to, Reason: fmt.Sprintf("%s has a higher priority, and has been ready for %s", to, patience.Failback), After: patience.Failback}
 		}
