@@ -60,10 +60,16 @@ func (a *agent) noteEtcdAnswer(ctx context.Context, err error) {
 			if later := replaced.By.Generation; later.Number > s.report.Charter.Generation.Number {
 				s.revivedAs = &later
 			}
+		} else if doubt, ok := errors.AsType[etcd.DoubtError](err); ok {
+			s.report.Doubt = cmp.Or(s.report.Doubt, doubt.Error())
 		} else if err != nil {
 			s.report.EtcdTrouble = etcd.Trouble(err)
 		}
 	})
+	// A minority can reach this etcd, and might not hear of the doubt from this node.
+	if doubt := a.current().report.Doubt; doubt != "" && err == nil {
+		_ = a.etcd.MarkDoubt(ctx, doubt) // until it is marked, the next read succeeds too
+	}
 }
 
 func externalEtcdWarnings(view gossip.View) (warnings []string) {
@@ -85,7 +91,7 @@ func (a *agent) describeExternalEtcd(view gossip.View, status *control.Status) {
 	if !a.cfg.Etcd.External() {
 		return
 	}
-	answers := view.Self.EtcdTrouble == "" && !a.current().askedAt.IsZero()
+	answers := view.Self.EtcdTrouble == "" && (view.Self.Doubt != "" || !a.current().askedAt.IsZero())
 	status.ExternalEtcd = &control.ExternalEtcd{Endpoints: a.cfg.Etcd.Endpoints, Prefix: a.cfg.Etcd.Prefix, Answers: answers}
 	// Of two halves, etcd's record chooses one.
 	if _, served := view.Active(); answers && served && 2*view.InTouch() == view.Nodes() {

@@ -9,9 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -132,6 +135,12 @@ func (e *etcdServer) keys() (keys []string) {
 		keys = append(keys, string(pair.Key))
 	}
 	return keys
+}
+
+func (e *etcdServer) holds(text string) bool {
+	found, err := e.root.Get(bounded(e.t), "", clientv3.WithPrefix())
+	must(e.t, err)
+	return slices.ContainsFunc(found.Kvs, func(pair *mvccpb.KeyValue) bool { return strings.Contains(string(pair.Value), text) })
 }
 
 // snapshot copies the data of a server that is not running.

@@ -166,3 +166,37 @@ func reviveHalfAPair(t *testing.T, etcd *etcdServer, pair *lab.Cluster) {
 		t.Errorf("%s shows %+v", lost.Name, statusOf(t, lost))
 	}
 }
+
+func TestAStaleNodeLearnsFromEtcdAloneThatItWasRestored(t *testing.T) {
+	etcd := newEtcdServer(t)
+	pair := lab.New(t, etcd.option(), lab.WithPlainDisks(), lab.WithNodes(2), lab.WithoutStarting())
+	etcd.serve(pair)
+	startAll(pair.Nodes...)
+	stale, active := pair.Nodes[0], pair.Nodes[1] // the first by name draws up a new charter
+	if pair.WaitHealthy() != active {
+		ctl(t, stale, "failover")
+		pair.WaitHealthy()
+	}
+	ctl(t, active, "maintenance", "on")
+	etcd.kill()
+	restore := etcd.snapshot()
+	etcd.start()
+	stale.Kill()
+	live := startTraffic(t, pair, ledger.Options{Rate: 1000})
+
+	etcd.kill()
+	restore()
+	etcd.start()
+	pair.WaitFor("the active to mark etcd", func() bool { return etcd.holds("in doubt: etcd has gone back") })
+	live.flows()
+	active.Kill()
+	stale.Start()
+	waitWarning(pair, stale, "waiting for n2 to compare records, because etcd has gone back")
+
+	active.Start()
+	if now := pair.WaitHealthy(); now != active {
+		t.Errorf("the service has moved to %s in maintenance", now.Name)
+	}
+	live.flows()
+	live.settle()
+}

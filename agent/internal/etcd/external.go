@@ -39,6 +39,14 @@ func (e ReplacedError) Error() string {
 	return "etcd belongs to a later charter of this cluster, " + e.By.Etcd()
 }
 
+// doubtMark starts the value of serialKey once a node has found etcd to be behind.
+const doubtMark = "in doubt: "
+
+// DoubtError is the reason that a node has given MarkDoubt.
+type DoubtError string
+
+func (e DoubtError) Error() string { return string(e) }
+
 // external is what a Client needs for an etcd that Warren does not run.
 type external struct {
 	charter *gossip.Charter
@@ -121,6 +129,16 @@ func (c *Client) claim(ctx context.Context, endpoint *clientv3.Client) error {
 		clientv3.Compare(clientv3.ModRevision(charterKey(charter)), "=", revision),
 		clientv3.Compare(clientv3.CreateRevision(serial), "=", 0),
 	).Then(changes...).Commit()
+	return err
+}
+
+// MarkDoubt makes every later read and swap under this charter fail with a DoubtError.
+// So a node that knows no better than an etcd that has gone back in time cannot take
+// over, even if it never hears the node that does. The keys of a replaced charter stay deleted.
+func (c *Client) MarkDoubt(ctx context.Context, reason string) error {
+	_, err := hedge(ctx, c, routine, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.TxnResponse, error) {
+		return endpoint.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(serialKey), ">", 0)).Then(clientv3.OpPut(serialKey, doubtMark+reason)).Commit()
+	})
 	return err
 }
 

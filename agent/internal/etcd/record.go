@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -60,6 +62,21 @@ func (c *Client) read(ctx context.Context, endpoint *clientv3.Client) (Snapshot,
 		return Snapshot{}, err
 	}
 	return c.decode(answer.Get().Kvs)
+}
+
+// CheckSwap fails if etcd would not record a takeover now. It changes nothing.
+// An external etcd that is full, or has taken away the right to write, still answers
+// reads. It refuses a transaction for a write that is only in the branch not taken.
+func (c *Client) CheckSwap(ctx context.Context) error {
+	if c.external == nil { // upkeep clears its alarm within seconds
+		_, err := c.Read(ctx)
+		return err
+	}
+	const noSerial = math.MaxUint64
+	_, err := hedge(ctx, c, routine, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
+		return c.ifSerial(ctx, endpoint, noSerial, c.put(c.first)...)
+	})
+	return err
 }
 
 // Swap implements replicate.Records.
@@ -135,6 +152,10 @@ func (c *Client) decode(pairs []*mvccpb.KeyValue) (Snapshot, error) {
 		switch string(pair.Key) {
 		case activeKey:
 			snapshot.Lease = clientv3.LeaseID(pair.Lease)
+		case serialKey:
+			if reason, marked := strings.CutPrefix(string(pair.Value), doubtMark); marked {
+				return Snapshot{}, DoubtError(reason)
+			}
 		case recordKey:
 			var stored storedRecord
 			if err := json.Unmarshal(pair.Value, &stored); err != nil {
