@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/custody"
 	"github.com/warrenmq/warren/agent/internal/doctor"
@@ -56,12 +58,19 @@ func (a *agent) examine(ctx context.Context) doctor.Examination {
 	ctx, cancel := context.WithTimeout(ctx, examinationTimeout)
 	defer cancel()
 	e, view := doctor.Examination{Node: a.cfg.Node, Version: a.Version, Began: time.Now()}, a.view()
+	file, err := config.Load(a.cfg.File)
+	if err != nil || a.cfg.File == "" { // CheckConfig says why
+		file = a.cfg
+	}
 	e.Findings = doctor.All(
 		func() doctor.Findings { return doctor.CheckConfig(a.cfg) },
+		func() doctor.Findings {
+			return doctor.AwaitingRestart(a.cfg.Node, slices.DeleteFunc(file.Changed(a.cfg), a.needsNoRestart))
+		},
 		func() doctor.Findings { return doctor.CheckOpen(ctx, a.cfg.Node, a.portsOfPeers(view)) },
 		func() doctor.Findings { return a.checkClientPortsAreFree(ctx) },
 		a.checkCookie,
-		func() doctor.Findings { return doctor.CheckCertificates(a.cfg, view.Self.Certificate, time.Now()) },
+		func() doctor.Findings { return doctor.CheckCertificates(file, view.Self.Certificate, time.Now()) },
 		func() doctor.Findings { return doctor.CheckDisk(ctx, a.cfg) },
 		func() (findings doctor.Findings) {
 			e.VIPs, findings = doctor.Survey(a.cfg, a.ownVIPs())
@@ -77,6 +86,11 @@ func (a *agent) examine(ctx context.Context) doctor.Examination {
 	}
 	e.Ended = time.Now()
 	return e
+}
+
+// needsNoRestart is true of the keys that a command or a reload puts into effect.
+func (a *agent) needsNoRestart(key string) bool {
+	return a.rosterRules(key) || a.certificate != nil && strings.HasPrefix(key, "ssl_options.")
 }
 
 func (a *agent) portsOfPeers(view gossip.View) (ports []doctor.Port) {

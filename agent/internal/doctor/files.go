@@ -14,23 +14,27 @@ import (
 
 // This file checks what the node would read if it were started now.
 
-// CheckConfig compares the file with the settings that the node runs with.
+// CheckConfig loads the file again.
 func CheckConfig(cfg *config.Config) Findings {
 	if cfg.File == "" {
 		return Config.Pass("%s runs with the default settings", cfg.Node)
 	}
-	next, err := config.Load(cfg.File)
-	if err != nil {
+	if _, err := config.Load(cfg.File); err != nil {
 		return Config.Fail(Run(cfg.Node, "sudoedit", cfg.File), "%s would not start again: %v", cfg.Node, err)
 	}
 	var findings Findings
-	if changed := next.Changed(cfg); len(changed) > 0 {
-		findings = Config.Warn(Run(cfg.Node, "agentctl reload"), "%s was started with other settings than its file has now: %s", cfg.Node, strings.Join(changed, ", "))
-	}
 	if len(cfg.Secrets()) > 0 {
-		findings = append(findings, exposed(Config, cfg.Node, cfg.File)...)
+		findings = exposed(Config, cfg.Node, cfg.File)
 	}
 	return orElse(findings, Config.Pass("the file is valid"))
+}
+
+// AwaitingRestart is the finding about the keys that have changed in the file, if any have.
+func AwaitingRestart(node string, keys []string) Findings {
+	if len(keys) == 0 {
+		return nil
+	}
+	return Config.Warn(Run(node, "agentctl reload"), "%s was started with other settings than its file has now: %s; restart it to apply them", node, strings.Join(keys, ", "))
 }
 
 // CheckCookie checks the file alone.

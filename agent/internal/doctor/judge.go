@@ -50,6 +50,9 @@ func judgeStatus(status control.Status) (findings Findings) {
 	if !status.Quorum {
 		findings = append(findings, Cluster.Fail(watch, "%s has no quorum: start the other nodes or, if they are lost for good, see agentctl failover --force", status.Node)...)
 	}
+	if status.Maintenance {
+		findings = append(findings, Cluster.Warn(Run(status.Node, "agentctl maintenance off"), "maintenance is on, so no node would take over unasked")...)
+	}
 	for _, node := range status.Nodes {
 		if status.Active == "" && node.Name == status.Node {
 			findings = append(findings, Cluster.Fail(watch, "no node is active, and %s says: %s", node.Name, node.Reason)...)

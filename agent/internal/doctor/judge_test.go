@@ -66,6 +66,7 @@ func TestJudge(t *testing.T) {
 		"a fast clock":   {func(c *cluster) { c.shift(3 * time.Second) }, []string{"warning clocks", "n2 is 3s ahead of that of n1", "on n2: timedatectl"}},
 		"a slow clock":   {func(c *cluster) { c.shift(-time.Minute) }, []string{"n2 is 55s behind"}},
 		"no quorum":      {func(c *cluster) { c.status.Quorum = false }, []string{"failure cluster", "no quorum"}},
+		"maintenance":    {func(c *cluster) { c.status.Maintenance = true }, []string{"warning cluster", "agentctl maintenance off"}},
 		"behind":         {func(c *cluster) { c.status.Nodes[1].InSync = false }, []string{"n2 is not in sync"}},
 		"advice":         {warn("x; run agentctl reset on n2"), []string{"on n2: agentctl reset"}},
 		"a node's name":  {warn("x: run agentctl unstandby n2."), []string{"on n1: agentctl unstandby n2"}},

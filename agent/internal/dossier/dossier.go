@@ -64,8 +64,13 @@ func New(cfg *config.Config, version string) *Builder {
 	return b
 }
 
+// roleOutput is what on_role_change has printed, which may have secrets that no setting names.
+var roleOutput = regexp.MustCompile(`(on_role_change[^\n]*? output=)(?:"(?:[^"\\\n]|\\.)*"|\S+)`)
+
 // Add adds a text.
-func (b *Builder) Add(name, text string) { b.Files[name] = b.scrub(text) }
+func (b *Builder) Add(name, text string) {
+	b.Files[name] = b.scrub(roleOutput.ReplaceAllString(text, "${1}[hidden]"))
+}
 
 // Lacks notes why something is not there.
 func (b *Builder) Lacks(what string, why error) {

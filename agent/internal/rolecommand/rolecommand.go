@@ -63,6 +63,9 @@ func New(command []string, timeout time.Duration, node string, log *slog.Logger)
 		return nil, nil
 	}
 	if _, err := exec.LookPath(command[0]); err != nil {
+		if program, _, spaced := strings.Cut(command[0], " "); spaced { // the rest may be a password
+			return nil, fmt.Errorf("no shell splits the text that starts with %q, and there is no program of that whole name", program)
+		}
 		return nil, err
 	}
 	r := &Runner{command: command, timeout: timeout, node: node, log: log, role: Stopped}

@@ -51,3 +51,10 @@ func TestAProgramThatHangsIsKilled(t *testing.T) {
 		t.Errorf("the trouble is %v", trouble)
 	}
 }
+
+func TestACommandLineInOneStringIsNotRepeated(t *testing.T) {
+	_, err := New([]string{"/bin/echo --token SECRET"}, time.Second, "n1", slog.Default())
+	if err == nil || strings.Contains(err.Error(), "SECRET") || !strings.Contains(err.Error(), "/bin/echo") {
+		t.Errorf("got %v", err)
+	}
+}
