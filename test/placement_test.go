@@ -32,6 +32,14 @@ func wantTakeovers(t *testing.T, asked *lab.Node, patterns ...string) {
 	}
 }
 
+// waitTakeoverStored is needed because a node has a second to put the last takeover on its disk.
+func waitTakeoverStored(t *testing.T, c *lab.Cluster, node *lab.Node) {
+	c.WaitFor(node.Name+" to store the last takeover", func() bool {
+		stored, _ := os.ReadFile(node.DataDir + "/history.json")
+		return strings.Contains(string(stored), fmt.Sprintf(`"epoch": %d,`, statusOf(t, node).Epoch))
+	})
+}
+
 func waitActiveOn(c *lab.Cluster, node *lab.Node) {
 	c.WaitActive(c.Others(node)...)
 	c.WaitHealthy()
@@ -71,6 +79,7 @@ func TestOperatorsSayWhereTheServiceRuns(t *testing.T) {
 	live.flows()
 	n1.Start()
 	c.WaitHealthy()
+	waitTakeoverStored(t, c, n2)
 	n2.Stop()
 	waitReason(c, n3, "maintenance is on")
 	n1.Kill()
@@ -87,11 +96,12 @@ func TestOperatorsSayWhereTheServiceRuns(t *testing.T) {
 	}
 
 	t.Log("only an operator replaces an active that dies in maintenance")
+	wantTakeovers(t, n1, "n3 n2 .*: an operator asked", "n2 n2 ")
 	n2.Kill()
 	waitReason(c, n3, "maintenance is on, so the service waits for n2")
 	ctl(t, n1, "failover")
 	live.flows()
-	wantTakeovers(t, n1, "n3 n2 .*: an operator asked", "n2 n2 ", "n2 n3 an operator asked, as n2 ")
+	wantTakeovers(t, n1, "n2 n2 ", "n2 n3 an operator asked, as n2 ")
 
 	t.Log("with only a node on standby left, the service waits")
 	n2.Start()
@@ -105,10 +115,7 @@ func TestOperatorsSayWhereTheServiceRuns(t *testing.T) {
 	live.settle()
 
 	t.Log("one node answers alone, from its disk")
-	c.WaitFor("n2 to store the last takeover", func() bool {
-		stored, _ := os.ReadFile(n2.DataDir + "/history.json")
-		return strings.Contains(string(stored), fmt.Sprintf(`"epoch": %d,`, statusOf(t, n1).Epoch))
-	})
+	waitTakeoverStored(t, c, n2)
 	lab.KillAll(n1, n2)
 	n2.Start()
 	c.WaitFor("n2 to answer", func() bool { table, _ := n2.Ctl("history"); return strings.Contains(table, "is on standby") })
