@@ -104,11 +104,14 @@ func (a *agent) makeChange(ctx context.Context, asked change) (outcome, error) {
 	if err := a.takeStep(ctx, step); err != nil {
 		return outcome{}, err
 	}
-	for asked.Action == control.ForgetNode && a.roster().Has(asked.Node) {
+	for asked.Action == control.ForgetNode && a.roster().Seat(asked.Node).Leaving {
 		if pause(ctx, a.cfg.Timeouts.Heartbeat); ctx.Err() != nil {
 			return outcome{}, fmt.Errorf("%s is marked to be forgotten, which goes on by itself; see agentctl status", asked.Node)
 		}
 		_ = a.settleRoster(ctx) // the next turn tries again
+	}
+	if asked.Action == control.ForgetNode && a.roster().Has(asked.Node) {
+		return outcome{}, fmt.Errorf("%s has had to take over, so it stays; see agentctl status", asked.Node)
 	}
 	return outcome{control.MembershipOutcome{Summary: step.Summary}, a.roster()}, nil
 }
@@ -228,14 +231,20 @@ func (a *agent) settleRoster(ctx context.Context) error {
 	if err := a.alignEtcd(ctx); err != nil {
 		return err
 	}
-	self := a.view().Self
-	next := membership.Settle(self)
+	view := a.view()
+	next := membership.Settle(view)
 	if next == nil {
 		return nil
 	}
 	// First its vote goes, so that etcd never needs a node that no roster lists.
-	if !self.Charter.External() {
-		if err := a.etcd.Align(ctx, func(context.Context) (map[string]string, error) { return a.etcdPeerURLs(next), nil }); err != nil {
+	if !view.Self.Charter.External() {
+		if err := a.etcd.Align(ctx, func(ctx context.Context) (map[string]string, error) {
+			stored, err := a.readRoster(ctx)
+			if err == nil && !next.Follows(stored) { // a successor may have admitted nodes that next lacks
+				err = errPlanChanged
+			}
+			return a.etcdPeerURLs(next), err
+		}); err != nil {
 			return err
 		}
 	}
@@ -261,7 +270,7 @@ func (a *agent) tendRoster(ctx context.Context) {
 	var settledAt time.Time
 	every(ctx, probeInterval, func() {
 		self := a.current().report
-		if self.Claims == 0 || self.Record.Primary != self.Member || time.Since(settledAt) < rosterInterval && membership.Settle(self) == nil {
+		if self.Claims == 0 || self.Record.Primary != self.Member || time.Since(settledAt) < rosterInterval && membership.Settle(a.view()) == nil {
 			return
 		}
 		if a.seating.changing.TryLock() {

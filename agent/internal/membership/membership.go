@@ -80,7 +80,7 @@ func checkAddress(roster *gossip.Roster, seat gossip.Seat) error {
 // Forget marks a node as leaving. minCopiesOf gives min_copies for a number of copies.
 func Forget(view gossip.View, name string, minCopiesOf func(int) int) (Step, error) {
 	roster, record := view.Self.Roster, view.Self.Record
-	seat, alive := roster.Seat(name), view.Peer(name).Contact == gossip.Heard
+	seat := roster.Seat(name)
 	switch {
 	case seat.Name == "":
 		return Step{}, unknown(roster, name)
@@ -88,8 +88,8 @@ func Forget(view gossip.View, name string, minCopiesOf func(int) int) (Step, err
 		return Step{}, fmt.Errorf("%s is the only node; to empty it, run agentctl reset", name)
 	case name == record.Primary.Node:
 		return Step{}, fmt.Errorf("%s is active; move the service with agentctl failover first", name)
-	case alive && 2*(view.InTouch()-1) <= view.Nodes()-1:
-		return Step{}, fmt.Errorf("without %s, only %d of %d nodes would be in touch, which is no majority; forget or bring back the nodes that are down first", name, view.InTouch()-1, view.Nodes()-1)
+	case holdsUpMajority(view, name):
+		return Step{}, fmt.Errorf("without %s, only %d of %d nodes would be in touch and have a vote, which is no majority; see agentctl status, and forget or bring back the others first", name, votersBesides(view, name), view.Nodes()-1)
 	}
 	rest := roster.Without(name)
 	step := Step{Summary: fmt.Sprintf("%s is forgotten, and the cluster now has %s. Its disk is untouched: to use it again, run agentctl reset there.", name, names(rest))}
@@ -117,9 +117,32 @@ func Forget(view gossip.View, name string, minCopiesOf func(int) int) (Step, err
 	if len(rest.Seats) == 2 && !view.Self.Charter.External() {
 		risks = append(risks, "leaves two nodes, which pause when either goes")
 	}
+	if restLacksMajority(view, name) && !view.Self.Charter.External() { // so etcd was revived, or hears more nodes than this one does
+		risks = append(risks, "may cost etcd its quorum if "+name+" is in fact running")
+	}
 	seat.Leaving = true
 	step.Next, step.Risk = roster.With(seat), strings.Join(risks, ", and ")
 	return step, nil
+}
+
+// holdsUpMajority reports whether a peer may be up, and the rest would have no majority without it.
+func holdsUpMajority(view gossip.View, name string) bool {
+	contact := view.Peer(name).Contact
+	return (contact == gossip.Heard || contact == gossip.Unknown) && restLacksMajority(view, name)
+}
+
+func restLacksMajority(view gossip.View, name string) bool {
+	return 2*votersBesides(view, name) <= view.Nodes()-1
+}
+
+// votersBesides leaves out a node that is in touch, but whose etcd member is down or still learning.
+func votersBesides(view gossip.View, name string) (count int) {
+	for report := range view.Current {
+		if report.Member.Node != name && (report.Etcd.ID != 0 || view.Self.Charter.External()) {
+			count++
+		}
+	}
+	return count
 }
 
 // AddVIP makes one more address float.
@@ -175,16 +198,18 @@ func Renumber(stored, configured *gossip.Roster) (*gossip.Roster, error) {
 	return next, nil
 }
 
-// Settle is the active's next step towards forgetting a node, which goes only once
-// the in-sync set is rid of it. It returns nil if there is none to take.
-func Settle(self gossip.Report) *gossip.Roster {
+// Settle is the active's next step towards forgetting a node, or nil if there is none
+// to take. A node goes once the in-sync set is rid of it, and only while the rest
+// have a majority, since some may have failed after it was marked.
+func Settle(view gossip.View) *gossip.Roster {
+	self := view.Self
 	for _, seat := range self.Roster.Seats {
 		switch {
 		case !seat.Leaving:
 		case seat.Name == self.Member.Node: // it had to take over, so the cluster needs it after all
 			seat.Leaving = false
 			return self.Roster.With(seat)
-		case !gossip.Names(self.Record.InSync, seat.Name):
+		case !gossip.Names(self.Record.InSync, seat.Name) && !holdsUpMajority(view, seat.Name):
 			return self.Roster.Without(seat.Name)
 		}
 	}
@@ -218,7 +243,7 @@ func Warnings(self gossip.Report) (warnings []string) {
 	}
 	for _, seat := range self.Roster.Seats {
 		if seat.Leaving {
-			warnings = append(warnings, seat.Name+" is being forgotten, which ends once the active has dropped it from the in-sync set and from etcd")
+			warnings = append(warnings, seat.Name+" is being forgotten, which ends once the in-sync set and the majority can do without it: if this lasts, bring back or forget the nodes that are down")
 		}
 	}
 	return warnings

@@ -13,7 +13,8 @@ import (
 func half(copies int) int { return (copies + 1) / 2 }
 
 // cluster is seen by n1, its active. Each letter is a node: "s" is in sync, "b"
-// behind, "w" a witness, "d" dead, and "D" dead but still in the in-sync set.
+// behind, "w" a witness, "d" dead, "D" dead but still in the in-sync set, and "v"
+// in sync but without a vote in etcd.
 func cluster(nodes string) gossip.View {
 	roster := &gossip.Roster{Serial: 7, VIPs: []netip.Prefix{netip.MustParsePrefix("10.0.0.100/24")}}
 	var view gossip.View
@@ -22,12 +23,14 @@ func cluster(nodes string) gossip.View {
 		name := fmt.Sprint("n", i+1)
 		member := replicate.Member{Node: name, Disk: name}
 		roster.Seats = append(roster.Seats, gossip.Seat{Name: name, Address: fmt.Sprint("10.0.0.", i+1), Witness: kind == 'w'})
-		if kind == 's' || kind == 'D' {
+		if kind == 's' || kind == 'D' || kind == 'v' {
 			inSync = append(inSync, member)
 		}
 		peer := gossip.Peer{Name: name, Contact: gossip.Heard, Report: gossip.Report{Member: member}}
 		if kind == 'd' || kind == 'D' {
 			peer.Contact = gossip.Silent
+		} else if kind != 'v' {
+			peer.Report.Etcd.ID = uint64(i + 1)
 		}
 		view.Peers = append(view.Peers, peer)
 	}
@@ -59,6 +62,9 @@ func TestForget(t *testing.T) {
 		{"ssbb", "n2", "refused: without n2, every message is only on n1, and min_copies is 2"},
 		{"sDbb", "n2", "refused: without n2, every message is only on n1"},
 		{"ssd", "n2", "refused: without n2, only 1 of 2 nodes would be in touch"},
+		{"ssv", "n2", "refused: without n2, only 1 of 2 nodes would be in touch and have a vote"},
+		{"ssv", "n3", "asks: lowers min_copies"},
+		{"ssddd", "n3", "asks: lowers min_copies from 3 to 2, and may cost etcd its quorum if n3 is in fact running"},
 		{"sss", "n1", "refused: n1 is active"},
 		{"s", "n1", "refused: n1 is the only node"},
 		{"sss", "n9", `refused: the cluster has no node named "n9", only n1, n2 and n3`},
@@ -75,18 +81,36 @@ func TestANodeGoesOnlyOnceTheSetIsRidOfIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	self := view.Self
-	if self.Roster = step.Next; !self.Roster.Has("n4") || self.Roster.Copies() != 3 || Settle(self) != nil {
-		t.Fatalf("with n4 in sync, the roster is %+v, and then %v", self.Roster, Settle(self))
+	self := &view.Self
+	if self.Roster = step.Next; !self.Roster.Has("n4") || self.Roster.Copies() != 3 || Settle(view) != nil {
+		t.Fatalf("with n4 in sync, the roster is %+v, and then %v", self.Roster, Settle(view))
 	}
-	heir := self
-	heir.Member.Node = "n4"
+	heir := view
+	heir.Self.Member.Node = "n4"
 	if next := Settle(heir); next.Copies() != 4 {
 		t.Errorf("after n4 has taken over, the roster is %+v", next)
 	}
 	self.Record.InSync = self.Record.InSync[:3]
-	if next := Settle(self); next.Has("n4") || next.Serial != 9 {
+	if next := Settle(view); next.Has("n4") || next.Serial != 9 {
 		t.Errorf("with n4 out of the set, the roster is %+v", next)
+	}
+}
+
+func TestAMarkedNodeKeepsAVoteThatTheRestNeed(t *testing.T) {
+	view := cluster("sbd") // n3 has died since n2 was marked
+	mark := func(name string) {
+		seat := view.Self.Roster.Seat(name)
+		seat.Leaving = true
+		view.Self.Roster = view.Self.Roster.With(seat)
+	}
+	mark("n2")
+	if next := Settle(view); next != nil {
+		t.Fatalf("etcd would be left to %v", next)
+	}
+	mark("n3")
+	view.Self.Roster, view.Peers = Settle(view), view.Peers[:1]
+	if roster := view.Self.Roster; roster.Has("n3") || !roster.Has("n2") || Settle(view).Has("n2") {
+		t.Errorf("the roster is %v, and then %v", roster, Settle(view))
 	}
 }
 
@@ -124,7 +148,7 @@ func TestANameThatIsUsedAgainIsAnotherSeat(t *testing.T) {
 
 func TestTheSecondVoterHoldsEveryMessage(t *testing.T) {
 	view := cluster("bsd")
-	view.Peers[0].Report.Etcd.ID = 2
+	view.Self.Etcd.ID = 0
 	if MayVote(view) {
 		t.Error("a node that is still copying would be the second voter")
 	}
