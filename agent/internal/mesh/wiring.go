@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -80,9 +81,22 @@ func (m *Mesh) Listen(address netip.AddrPort) error {
 	if slices.ContainsFunc(m.ports, func(p *port) bool { return p.covers(address) }) {
 		return nil
 	}
-	if address.Addr().IsUnspecified() { // which cannot be bound beside another
-		m.closePorts(func(*port) bool { return true })
+	if !address.Addr().IsUnspecified() {
+		return m.openPort(address)
 	}
+	// All addresses cannot be bound beside one. A failure must not leave the node deaf.
+	before := m.ports
+	m.closePorts(func(*port) bool { return true })
+	err := m.openPort(address)
+	if err != nil {
+		for _, p := range before {
+			err = errors.Join(err, m.openPort(p.address))
+		}
+	}
+	return err
+}
+
+func (m *Mesh) openPort(address netip.AddrPort) error {
 	config := net.ListenConfig{KeepAliveConfig: keepAlive, Control: m.giveUpOnDeadPeer}
 	config.SetMultipathTCP(false) // which has no TCP_USER_TIMEOUT
 	listener, err := config.Listen(context.Background(), "tcp", address.String())
