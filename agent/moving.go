@@ -172,21 +172,26 @@ func (a *agent) renumber(ctx context.Context, accepted string) (done outcome, er
 	if err != nil {
 		return done, file.Problem("nodes", "%w", err)
 	}
-	if done.Summary = fmt.Sprintf("%s now has the cluster as %s.", a.cfg.Node, next); next.Equal(self.Roster) && !self.Halted {
-		if _, served := a.view().Active(); served {
-			done.Summary += " That is no change."
-			return done, nil
-		}
+	_, served := a.view().Active()
+	unchanged := next.Equal(self.Roster) && !self.Halted
+	if done.Summary = fmt.Sprintf("%s now has the cluster as %s.", a.cfg.Node, next); unchanged && served {
+		done.Summary += " That is no change."
+		return done, nil
 	}
 	if err := a.prepareOn(ctx, a.cfg.Node, control.MembershipChange{Action: control.MoveNode, Address: next.Seat(a.cfg.Node).Address}); err != nil {
 		return done, err
 	}
-	risk := "stops the service until every node has been renumbered; to move one node at a time, use agentctl change_node_address"
-	if _, served := a.view().Active(); served && accepted != risk {
+	risk := "stops the service until every node is up and has been renumbered; to move one node at a time, use agentctl change_node_address"
+	if (served || unchanged) && accepted != risk {
 		return outcome{MembershipOutcome: control.MembershipOutcome{Risk: risk}}, nil
 	}
 	halt := &turn{reason: "taking new addresses, at an operator's command", done: make(chan error, 1), make: func() error {
-		return a.dir.Update(func(id *datadir.Identity) { id.Roster, id.Halted = next, "the nodes are being renumbered" })
+		return a.reseat(func() error {
+			if stored := a.dir.Identity(); stored.Charter.Etcd() != self.Charter.Etcd() || stored.Roster.Serial != next.Serial {
+				return errPlanChanged // a disk must not go back to a roster that may lack a node
+			}
+			return a.dir.Update(func(id *datadir.Identity) { id.Roster, id.Halted = next, "the nodes are being renumbered" })
+		})
 	}}
 	a.update(func(s *state) { s.configuredVIPs = next.VIPs })
 	done.Summary += " Run agentctl renumber on every other node, and the service resumes after the last."

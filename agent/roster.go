@@ -78,7 +78,7 @@ func (a *agent) reseat(change func() error) error {
 		portTrouble = fmt.Errorf("%s cannot listen for its peers: %w; if it has moved, run agentctl change_node_address on another node or, if all have, agentctl renumber on each", a.cfg.Node, err)
 	}
 	if err := a.floating.follow(a.ownVIPs()); err != nil {
-		vipTrouble = fmt.Errorf("%s cannot hold a floating address, and so cannot take over: %w", a.cfg.Node, err)
+		vipTrouble = fmt.Errorf("%s cannot hold a floating address, and so cannot take over: %w; if no node can, correct vip.addresses and run agentctl renumber on each", a.cfg.Node, err)
 	}
 	a.update(func(s *state) {
 		s.report.Roster, s.report.MinCopies, s.portTrouble, s.vipTrouble = roster, a.minCopies(), portTrouble, vipTrouble
