@@ -34,31 +34,57 @@ func etcdURL(seat gossip.Seat, port uint16) string {
 	return etcd.URL(net.JoinHostPort(seat.Address, strconv.Itoa(int(port))))
 }
 
-// etcdSource is the node's own address, if that can reach every other's. From any
-// other that is later removed, the member would hear nothing for half a minute.
-func (a *agent) etcdSource() netip.Addr {
-	own, _ := netip.ParseAddr(a.host(a.cfg.Node))
-	for _, seat := range a.roster().Seats {
-		if ip, err := netip.ParseAddr(seat.Address); err != nil || ip.Is4() != own.Is4() {
-			return netip.Addr{}
-		}
+// borrowedSources are the addresses other than its own that this host dials peers
+// from, as a node that has moved does while it still has the old one.
+func (a *agent) borrowedSources() (sources []netip.Addr) {
+	own, err := netip.ParseAddr(a.host(a.cfg.Node))
+	if err != nil {
+		return nil
 	}
-	return own
+	for _, seat := range a.roster().Without(a.cfg.Node).Seats {
+		peer, err := netip.ParseAddr(seat.Address)
+		if err != nil {
+			continue
+		}
+		route, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(peer, a.cfg.Ports.EtcdPeer))) // which sends nothing
+		if err != nil {
+			continue
+		}
+		if source := route.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap(); source != own && !slices.Contains(sources, source) {
+			sources = append(sources, source)
+		}
+		_ = route.Close()
+	}
+	return sources
 }
 
-// keepEtcdMember restarts the member when its address or the cookie changes, since etcd reads those once.
+func hasLeftHost(address netip.Addr) bool {
+	held, err := net.InterfaceAddrs() // a bind would succeed with ip_nonlocal_bind
+	return err == nil && !slices.ContainsFunc(held, func(on net.Addr) bool {
+		network, isIP := on.(*net.IPNet)
+		return isIP && network.IP.Equal(address.AsSlice())
+	})
+}
+
+// keepEtcdMember restarts the member when its address or the cookie changes, since etcd
+// reads those once. It also does when an address that the member dials from is removed:
+// etcd never gives up on those connections, and would be deaf while it seemed to have a vote.
 func (a *agent) keepEtcdMember(ctx context.Context) error {
 	for ctx.Err() == nil {
-		keys, host, source := a.keys.Load(), a.host(a.cfg.Node), a.etcdSource()
+		keys, host, borrowed := a.keys.Load(), a.host(a.cfg.Node), a.borrowedSources()
 		// Each etcd has certificates of its own, so that no client can take another for it.
 		credentials, err := keys.Issue(a.cfg.Node, host, a.current().report.Charter.Etcd())
 		if err != nil {
 			return err
 		}
-		supervisor := a.etcdSupervisor(credentials)
-		supervisor.Peer.Source = source
-		stop := background(supervisor.Run)
-		a.awaitChange(ctx, func() bool { return a.keys.Load() != keys || a.host(a.cfg.Node) != host || a.etcdSource() != source })
+		stop := background(a.etcdSupervisor(credentials).Run)
+		changed := func() bool { return a.keys.Load() != keys || a.host(a.cfg.Node) != host }
+		if borrowed == nil {
+			a.awaitChange(ctx, changed)
+		}
+		for ctx.Err() == nil && !changed() && !slices.ContainsFunc(borrowed, hasLeftHost) {
+			pause(ctx, a.renewal())
+		}
 		stop()
 		a.update(func(s *state) { s.report.Etcd = gossip.EtcdState{} })
 	}

@@ -88,7 +88,7 @@ func (a *agent) routeChange(ctx context.Context, asked change) (done outcome, er
 func (a *agent) makeChange(ctx context.Context, asked change) (outcome, error) {
 	a.seating.changing.Lock()
 	defer a.seating.changing.Unlock()
-	if err := a.settleRoster(ctx); err != nil {
+	if err := a.outlastElection(ctx, a.settleRoster); err != nil {
 		return outcome{}, fmt.Errorf("nothing was changed: %w; see agentctl status, and if a majority is lost for good, agentctl failover --force", err)
 	}
 	step, err := a.planChange(ctx, asked)
@@ -169,11 +169,17 @@ func (a *agent) takeStep(ctx context.Context, step membership.Step) error {
 	if err := a.swapRoster(ctx, step.Next); err != nil {
 		return err
 	}
-	// A member that has moved is being restarted, and the active tries again by itself.
-	for limit := time.Now().Add(a.cfg.Timeouts.Handover); a.alignEtcd(ctx) != nil && time.Now().Before(limit) && ctx.Err() == nil; {
-		pause(ctx, a.cfg.Timeouts.Heartbeat)
-	}
+	_ = a.outlastElection(ctx, a.alignEtcd) // tendRoster tries again
 	return nil
+}
+
+// outlastElection repeats work that needs etcd, since a move or a new cookie restarts a member.
+func (a *agent) outlastElection(ctx context.Context, work func(context.Context) error) error {
+	for limit := time.Now().Add(a.cfg.Timeouts.Handover); ; pause(ctx, a.cfg.Timeouts.Heartbeat) {
+		if err := work(ctx); err == nil || ctx.Err() != nil || time.Now().After(limit) {
+			return err
+		}
+	}
 }
 
 func (a *agent) swapRoster(ctx context.Context, next *gossip.Roster) error {

@@ -89,7 +89,7 @@ func TestCookieAndAddressesChangeUnderClients(t *testing.T) {
 	}
 	must(t, steady.Close())
 	absent.Kill() // so that dropping it needs the votes of both that have moved
-	backlog.flows()
+	c.WaitFor("it to be dropped", func() bool { row := rowOf(active, absent); return row.Name != "" && !row.InSync })
 	backlog.flows()
 
 	// All move to another subnet while they are off. Only the clients' network stays.
