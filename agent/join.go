@@ -91,11 +91,8 @@ func (a *agent) riskOfJoining(ctx context.Context) string {
 	if a.current().report.Charter == nil {
 		return ""
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*a.cfg.Timeouts.Handover)
-	defer cancel()
-	a.awaitActive(ctx, 0)
 	holds := "whatever it holds"
-	if s := a.serving.Load(); s != nil {
+	if s := a.awaitOwnBroker(ctx); s != nil {
 		contents := s.service.Contents()
 		if len(contents) == 0 {
 			return ""
@@ -103,6 +100,15 @@ func (a *agent) riskOfJoining(ctx context.Context) string {
 		holds = strings.Join(contents, "; ")
 	}
 	return fmt.Sprintf("takes the data of %s out of service (%s), and keeps it in a directory of its own", a.cfg.Node, holds)
+}
+
+// awaitOwnBroker is for a lone node, which may have founded its cluster a moment ago.
+// It returns nil if the node does not come to serve.
+func (a *agent) awaitOwnBroker(ctx context.Context) *serving {
+	ctx, cancel := context.WithTimeout(ctx, 2*a.cfg.Timeouts.Handover)
+	defer cancel()
+	a.awaitActive(ctx, 0)
+	return a.serving.Load()
 }
 
 // takeSeat returns once the node is a member of the roster's cluster. Its own
@@ -113,7 +119,7 @@ func (a *agent) takeSeat(ctx context.Context, roster *gossip.Roster) (aside stri
 		return nil
 	})
 	if own := a.dir.Identity(); own.Charter != nil && len(own.Roster.Seats) == 1 {
-		s := a.serving.Load()
+		s := a.awaitOwnBroker(ctx)
 		blank := s != nil && s.service.Vacate() == nil
 		leave := &turn{reason: "leaving this node's own cluster, to join another", done: make(chan error, 1), make: func() (err error) {
 			aside, err = a.leaveVolume(roster, blank)
