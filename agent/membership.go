@@ -76,10 +76,13 @@ func (a *agent) followFile(dir *datadir.Dir) error {
 
 // joinCluster returns once the data directory belongs to a cluster.
 func (a *agent) joinCluster(ctx context.Context) error {
+	var objection string
 	for a.dir.Identity().Charter == nil {
 		var founding election.Founding
 		var roster *gossip.Roster
-		objection := a.objectionToFoundingAlone(ctx)
+		if objection == "" {
+			objection = a.objectionToFoundingAlone(ctx)
+		}
 		if !a.await(ctx, func(view gossip.View) bool {
 			founding, roster = election.Found(view), view.Self.Roster
 			if founding.Founders != nil && objection != "" {
@@ -89,6 +92,11 @@ func (a *agent) joinCluster(ctx context.Context) error {
 			return founding.Join != nil || founding.Founders != nil
 		}) {
 			return ctx.Err()
+		}
+		if founding.Founders != nil {
+			if objection = a.objectionToTakingVIPs(ctx); objection != "" {
+				continue
+			}
 		}
 		if err := a.reseat(func() error {
 			if a.roster() != roster { // an invitation has come between
@@ -118,12 +126,27 @@ func (a *agent) objectionToFoundingAlone(ctx context.Context) string {
 	defer cancel()
 	a.update(func(s *state) { s.report.Reason = "listening for a cluster, before it founds its own" })
 	for ctx.Err() == nil && len(a.nodeNames()) == 1 {
-		for _, address := range a.vips() {
-			if a.brokerAnswersAt(ctx, address.Addr()) {
-				return fmt.Sprintf("waiting: another broker answers at the floating address %s; run agentctl join_cluster here, or else free that address and restart", address.Addr())
-			}
+		if objection := a.objectionToTakingVIPs(ctx); objection != "" {
+			return objection
 		}
 		pause(ctx, a.cfg.Timeouts.Heartbeat)
+	}
+	return ""
+}
+
+// objectionToTakingVIPs keeps a new cluster from taking another's clients. Founders
+// that were all replaced, and then reset, still list each other and its addresses.
+func (a *agent) objectionToTakingVIPs(ctx context.Context) string {
+	vips := a.vips()
+	if len(vips) == 1 { // one try is too easily missed
+		vips = slices.Repeat(vips, 2)
+	}
+	for _, address := range vips {
+		brief, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Heartbeat) // which every founding waits out
+		taken := a.brokerAnswersAt(brief, address.Addr())
+		if cancel(); taken {
+			return fmt.Sprintf("waiting: another broker answers at the floating address %s; run agentctl join_cluster here, or else free that address and restart", address.Addr())
+		}
 	}
 	return ""
 }

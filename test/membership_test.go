@@ -1,6 +1,7 @@
 package test
 
 import (
+	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -62,7 +63,7 @@ func TestOneNodeGrowsToFiveAndItsPartsAreReplaced(t *testing.T) {
 	n1.Configure(func(config lab.Config) { config.Set("resync_rate", "64KiB") })
 	startAll(n1, n2, n3)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true, Rate: 1000})
-	bulk{t, c, "ballast", 64 << 10}.fill(128, anyRoom)
+	bulk{t, c, "ballast", 64 << 10}.fill(64, anyRoom)
 
 	// The second node dies while it copies, and the first must even restart without it.
 	operate(t, n2, "join_cluster", first)
@@ -93,22 +94,23 @@ func TestOneNodeGrowsToFiveAndItsPartsAreReplaced(t *testing.T) {
 	waitReason(c, n5, "has no seat for n5")
 	operate(t, n4, "join_cluster", n2.IPv4.String())
 	operate(t, n5, "join_cluster", first)
-	waitMembers(c, 3, n1, n2, n3, n4, n5)
-	wantCtlRefusal(t, n4, "n1 is active", "forget_cluster_node", "n1")
+	active := waitMembers(c, 3, n1, n2, n3, n4, n5)
+	wantCtlRefusal(t, n4, active.Name+" is active", "forget_cluster_node", active.Name)
 
 	// Five outlive two, the founder among them. One is replaced under another name, and one under its own.
 	lab.PowerOffAll(n1, n3)
-	n6.Start()
-	backlog.flows()
-	waitReason(c, n6, "another broker answers")
-	operate(t, n6, "join_cluster", n4.IPv4.String())
-	c.WaitFor("n6 to be in sync", func() bool { return rowOf(n2, n6).InSync })
-	operate(t, n5, "forget_cluster_node", "rabbit@n1")
 	n3.Wipe()
 	moved := subnetAddress(0, 33)
 	n3.RemoveAddress(subnetAddress(0, 3))
 	n3.AddAddress(moved)
 	n3.Start()
+	backlog.flows()
+	n6.Start()
+	waitReason(c, n6, "another broker answers")
+	operate(t, n6, "join_cluster", n4.IPv4.String())
+	c.WaitFor("n6 to be in sync", func() bool { return rowOf(n2, n6).InSync })
+	operate(t, n5, "forget_cluster_node", "rabbit@n1")
+	n1.Start()
 	waitReason(c, n3, "took over")
 	wantCtlRefusal(t, n3, "forget_cluster_node n3", "join_cluster", n4.IPv4.String())
 	wantCtlRefusal(t, n5, "lowers min_copies from 3 to 2", "forget_cluster_node", "n3")
@@ -118,24 +120,23 @@ func TestOneNodeGrowsToFiveAndItsPartsAreReplaced(t *testing.T) {
 		t.Errorf("n3 is at %s", address)
 	}
 
-	n1.Start()
 	waitWarning(c, n1, "run agentctl reset here")
 	wantCtlRefusal(t, n1, "agentctl reset", "join_cluster", n4.IPv4.String())
 	operate(t, n1, "reset", "--yes")
 	waitReason(c, n1, "another broker answers")
-	n1.Stop()
+	n1.Kill()
 
 	// A new disk finds its cluster, though its file names none.
 	n2.Kill()
 	n2.Wipe()
 	n2.Start()
-	active := waitMembers(c, 3, n2, n3, n4, n5, n6)
+	active = waitMembers(c, 3, n2, n3, n4, n5, n6)
 
 	// A live node leaves, and a new etcd is founded by those that remain, none of them a founder.
 	leaving := c.Others(n1, active)[0]
 	operate(t, leaving, "forget_cluster_node", leaving.Name, "--yes")
 	waitWarning(c, leaving, "has forgotten this node")
-	leaving.Stop()
+	leaving.Kill()
 	wipeEtcd(t, c.Others(n1, leaving)...)
 	waitMembers(c, 2, c.Others(n1, leaving)...)
 	backlog.flows()
@@ -144,13 +145,10 @@ func TestOneNodeGrowsToFiveAndItsPartsAreReplaced(t *testing.T) {
 
 func TestPairWithAWitness(t *testing.T) {
 	c := lab.New(t, lab.WithNodes(5), lab.WithoutStarting(), lab.WithConfig(func(node *lab.Node, config lab.Config) {
-		if node.Name > "n3" {
-			delete(config, "nodes")
-			return
+		maps.DeleteFunc(config["nodes"].(lab.Config), func(name string, _ any) bool { return (name > "n3") != (node.Name > "n3") })
+		if node.Name <= "n3" {
+			config.Set("witnesses", []string{"n1"})
 		}
-		delete(config["nodes"].(lab.Config), "n4")
-		delete(config["nodes"].(lab.Config), "n5")
-		config.Set("witnesses", []string{"n1"})
 	}))
 	witness, n2, n3, n4, n5 := c.Nodes[0], c.Nodes[1], c.Nodes[2], c.Nodes[3], c.Nodes[4]
 	startAll(witness, n2, n3)
@@ -180,11 +178,12 @@ func TestPairWithAWitness(t *testing.T) {
 	survivor.Thaw()
 	waitReason(c, survivor, "a quorum needs 2")
 	operate(t, survivor, "failover", "--force", "--yes")
-	startAll(n4, n5)
+	startAll(n4, n5) // which list each other, and the cluster's floating addresses
 	operate(t, survivor, "forget_cluster_node", witness.Name, "--yes")
 	operate(t, survivor, "forget_cluster_node", lost.Name, "--yes")
 	backlog.flows()
 
+	waitReason(c, n4, "another broker answers")
 	host := survivor.IPv4.String()
 	wantCtlRefusal(t, n5, "join the second of those first", "join_cluster", host, "--witness")
 	operate(t, n4, "join_cluster", host)
