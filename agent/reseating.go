@@ -85,9 +85,19 @@ func (a *agent) routeChange(ctx context.Context, asked change) (done outcome, er
 	return done, a.ask(ctx, active.Member.Node, http.MethodPost, control.MembershipRoute, asked, &done)
 }
 
+// makeChange decides afresh if the in-sync set has changed under it, as it does after each join or move.
 func (a *agent) makeChange(ctx context.Context, asked change) (outcome, error) {
 	a.seating.changing.Lock()
 	defer a.seating.changing.Unlock()
+	for limit := time.Now().Add(a.cfg.Timeouts.Handover); ; pause(ctx, a.cfg.Timeouts.Heartbeat) {
+		done, err := a.tryChange(ctx, asked)
+		if !errors.Is(err, errPlanChanged) || a.serving.Load() == nil || ctx.Err() != nil || time.Now().After(limit) {
+			return done, err
+		}
+	}
+}
+
+func (a *agent) tryChange(ctx context.Context, asked change) (outcome, error) {
 	if err := a.outlastElection(ctx, a.settleRoster); err != nil {
 		return outcome{}, fmt.Errorf("nothing was changed: %w; see agentctl status, and if a majority is lost for good, agentctl failover --force", err)
 	}

@@ -188,6 +188,15 @@ func TestPairWithAWitness(t *testing.T) {
 	wantCtlRefusal(t, n5, "join the second of those first", "join_cluster", host, "--witness")
 	operate(t, n4, "join_cluster", host)
 	waitWarning(c, n4, "pauses when either goes")
+	c.WaitFor("n4 to have its vote", func() bool {
+		status := statusOf(t, survivor)
+		return status.EtcdLeader == n4.Name && len(status.Warnings) == 1
+	})
+
+	// Half of a pair moves, though etcd needs its vote to record that.
+	n4.AddAddress(subnetAddress(0, 44))
+	operate(t, n4, "change_node_address", n4.Name, subnetAddress(0, 44).Addr().String())
+	n4.RemoveAddress(subnetAddress(0, 4))
 	operate(t, n5, "join_cluster", host, "--witness")
 	waitMembers(c, 1, survivor, n4, n5)
 	survivor.PowerOff()
