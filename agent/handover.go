@@ -63,7 +63,7 @@ func (t *term) approve(to string) (successor string, err error) {
 	}
 	ctx, cancel := context.WithTimeout(t.life, t.cfg.Timeouts.Silence) // the addresses' renewal waits meanwhile
 	defer cancel()
-	if _, err := t.etcd.Read(ctx); err != nil {
+	if err := t.etcd.CheckSwap(ctx); err != nil {
 		return "", fmt.Errorf("no other node could take over: %w", err)
 	}
 	return successor, nil

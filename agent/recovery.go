@@ -78,8 +78,7 @@ func (t *term) couldBeFollowed() bool {
 	}
 	ctx, cancel := context.WithTimeout(t.life, t.cfg.Timeouts.Silence)
 	defer cancel()
-	_, err := t.etcd.Read(ctx)
-	return err == nil
+	return t.etcd.CheckSwap(ctx) == nil
 }
 
 func (t *term) countFailure(reason string) {
