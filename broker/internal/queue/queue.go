@@ -105,6 +105,16 @@ func (q *Queue) Enqueue(priority uint8, bodyBytes uint32, lookahead int) (seq st
 	return seq, marked
 }
 
+// SkipTo makes seq the number of the next message of its priority, unless that number has been given.
+func (q *Queue) SkipTo(seq store.Seq) bool {
+	l := q.lane(seq.Priority())
+	l.end = max(l.end, seq)
+	return l.end == seq
+}
+
+// End returns the number of the next message of a priority.
+func (q *Queue) End(priority uint8) store.Seq { return q.lanes[priority].end }
+
 // Promise notes that consumers have room for all of a lane's new messages. Were
 // it not for the commit they would have been delivered by now, so the wait
 // must not make them expire or count against a length limit.

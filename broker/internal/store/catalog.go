@@ -2,14 +2,16 @@ package store
 
 import "maps"
 
-// Catalog is the definitions that only an operator changes. Its values are
-// replaced, never changed in place.
+// Catalog is the definitions that no client changes. Its values are replaced,
+// never changed in place.
 type Catalog struct {
 	Vhosts           map[string]Vhost
 	Users            map[string]User
 	Permissions      map[Grantee]Permission
 	TopicPermissions map[Grantee]map[string]TopicPermission // by exchange
 	Policies         map[PolicyName]Policy
+	Mirrored         map[QueueID]Mirrored
+	ActiveActive     bool
 }
 
 // Vhost is a virtual host.
@@ -52,13 +54,16 @@ type Policy struct {
 func newCatalog() Catalog {
 	return Catalog{
 		map[string]Vhost{}, map[string]User{}, map[Grantee]Permission{},
-		map[Grantee]map[string]TopicPermission{}, map[PolicyName]Policy{},
+		map[Grantee]map[string]TopicPermission{}, map[PolicyName]Policy{}, map[QueueID]Mirrored{}, false,
 	}
 }
 
 // Fork returns a copy that can run ahead of the commit.
 func (c *Catalog) Fork() *Catalog {
-	return &Catalog{maps.Clone(c.Vhosts), maps.Clone(c.Users), maps.Clone(c.Permissions), maps.Clone(c.TopicPermissions), maps.Clone(c.Policies)}
+	return &Catalog{
+		maps.Clone(c.Vhosts), maps.Clone(c.Users), maps.Clone(c.Permissions), maps.Clone(c.TopicPermissions),
+		maps.Clone(c.Policies), maps.Clone(c.Mirrored), c.ActiveActive,
+	}
 }
 
 // Anticipate applies to a fork the entries that were just built for it.
@@ -99,6 +104,13 @@ func (c *Catalog) apply(k kind, fields *scanner) bool {
 		c.Policies[policy.PolicyName] = policy
 	case kindDeletePolicy:
 		delete(c.Policies, fields.policyName())
+	case kindMirrored:
+		mirrored := fields.mirrored()
+		c.Mirrored[mirrored.Queue] = mirrored
+	case kindUnmirrored:
+		delete(c.Mirrored, fields.queueID())
+	case kindMode:
+		c.ActiveActive = fields.flag()
 	default:
 		return false
 	}
@@ -110,6 +122,10 @@ func (c *Catalog) appendCatalog(buf []byte) []byte {
 	buf = appendSorted(buf, c.Users, func(_ string, u User) []byte { return AppendUser(nil, u) })
 	buf = appendSorted(buf, c.Permissions, func(g Grantee, p Permission) []byte { return AppendPermission(nil, g, p) })
 	buf = appendSorted(buf, c.TopicPermissions, func(g Grantee, p map[string]TopicPermission) []byte { return AppendTopicPermissions(nil, g, p) })
+	if c.ActiveActive {
+		buf = AppendMode(buf, true)
+	}
+	buf = appendSorted(buf, c.Mirrored, func(_ QueueID, m Mirrored) []byte { return AppendMirrored(nil, m) })
 	return appendSorted(buf, c.Policies, func(_ PolicyName, p Policy) []byte { return AppendPolicy(nil, p) })
 }
 

@@ -111,7 +111,7 @@ func (d *savedDefinitions) note(k kind, fields []byte) {
 }
 
 // Unsaved reports whether Save would change the checkpoint.
-func (s *Store) Unsaved() bool { return s.unsavedBytes > 0 }
+func (s *Store) Unsaved() bool { return s.unsavedBytes > 0 && s.pager.shelf != nil }
 
 // Due reports whether enough has happened since the last Save to slow a restart, or to fill memory.
 func (s *Store) Due() bool {

@@ -12,12 +12,13 @@ type Arguments string
 // ExchangeName identifies an exchange.
 type ExchangeName struct{ Vhost, Name string }
 
-// Exchange is a durable exchange.
+// Exchange is an exchange. Home has those that are Transient only while other nodes route by them.
 type Exchange struct {
 	ExchangeName
 	Type                 string
 	AutoDelete, Internal bool
 	Arguments            Arguments
+	Transient            bool
 }
 
 // QueueDefinition is what a queue was declared as.
@@ -26,7 +27,38 @@ type QueueDefinition struct {
 	Vhost, Name string
 	AutoDelete  bool
 	Arguments   Arguments
+	// Home has queues that are Transient or have an Owner only while other nodes route by them, and never their messages.
+	Transient bool
+	Owner     Owner
+	Transit   Transit
 }
+
+// Owner is the connection that has an exclusive queue.
+type Owner struct {
+	Host
+	Session uint64
+}
+
+// Transit marks a queue that no client sees. It holds messages on their way to other volumes.
+type Transit struct {
+	// Stream numbers them by their places in this queue. It is zero for any other queue.
+	Stream StreamID
+	// Origin, if it is set, has numbered them so for the queue of the same name, which may have them already.
+	Origin StreamID
+	// Spooled messages were confirmed in a minority. The others are dead letters.
+	Spooled bool
+	// Insistent ones are kept for as long as they are refused or have no route.
+	Insistent bool
+}
+
+// Lasting reports whether the queue outlasts the engine that made it, even if it is not mirrored.
+func (q *QueueDefinition) Lasting() bool { return !q.Transient && !q.Exclusive() }
+
+// Exclusive reports whether the queue has an owner.
+func (q *QueueDefinition) Exclusive() bool { return q.Owner.Life != 0 }
+
+// InTransit reports whether Transit is set.
+func (q *QueueDefinition) InTransit() bool { return q.Transit.Stream != 0 }
 
 // Binding ties a queue, or another exchange, to an exchange of its virtual host.
 type Binding struct {
@@ -56,13 +88,16 @@ func AppendExchange(buf []byte, x Exchange) []byte {
 	b.flag(x.AutoDelete)
 	b.flag(x.Internal)
 	b.text(string(x.Arguments))
+	if x.Transient {
+		b.flag(true)
+	}
 	return b.end(0)
 }
 
 func (s *scanner) exchangeName() ExchangeName { return ExchangeName{s.text(), s.text()} }
 
 func (s *scanner) exchange() Exchange {
-	return Exchange{s.exchangeName(), s.text(), s.flag(), s.flag(), Arguments(s.text())}
+	return Exchange{s.exchangeName(), s.text(), s.flag(), s.flag(), Arguments(s.text()), s.more() && s.flag()}
 }
 
 // AppendDeleteExchange adds an entry that removes an exchange and the bindings from and to it.
@@ -81,13 +116,27 @@ func AppendQueue(buf []byte, q QueueDefinition) []byte {
 	b.text(q.Name)
 	b.flag(q.AutoDelete)
 	b.text(string(q.Arguments))
+	if !q.Lasting() || q.InTransit() {
+		b.flag(q.Transient)
+		b.text(q.Owner.Node)
+		for _, n := range [...]uint64{uint64(q.Owner.Life), q.Owner.Session, uint64(q.Transit.Stream), uint64(q.Transit.Origin)} {
+			b.number(n)
+		}
+		b.flag(q.Transit.Spooled)
+		b.flag(q.Transit.Insistent)
+	}
 	return b.end(0)
 }
 
 func (s *scanner) queueID() QueueID { return QueueID(s.number()) }
 
 func (s *scanner) queue() QueueDefinition {
-	return QueueDefinition{s.queueID(), s.text(), s.text(), s.flag(), Arguments(s.text())}
+	q := QueueDefinition{ID: s.queueID(), Vhost: s.text(), Name: s.text(), AutoDelete: s.flag(), Arguments: Arguments(s.text())}
+	if s.more() {
+		q.Transient, q.Owner = s.flag(), Owner{Host{s.text(), Life(s.number())}, s.number()}
+		q.Transit = Transit{StreamID(s.number()), StreamID(s.number()), s.flag(), s.flag()}
+	}
+	return q
 }
 
 // AppendDeleteQueue adds an entry that removes a queue, its bindings and its messages.

@@ -31,10 +31,14 @@ const (
 	kindTrim           kind = 20
 	kindLoss           kind = 21
 
-	// These three stand only in snapshots and checkpoints.
+	// These three stand only in snapshots and checkpoints, and a lane also ends the copy of a queue.
 	kindLane     kind = 22
 	kindCounters kind = 23
 	kindPastLoss kind = 24
+
+	kindReceipt kind = 25
+	kindStream  kind = 26
+	kindClear   kind = 27
 
 	kindDeleteVhost      kind = 32
 	kindDeleteUser       kind = 33
@@ -43,6 +47,9 @@ const (
 	kindTopicPermissions kind = 36
 	kindPolicy           kind = 37
 	kindDeletePolicy     kind = 38
+	kindMode             kind = 39
+	kindMirrored         kind = 40
+	kindUnmirrored       kind = 41
 
 	// staged is added to the kind of an entry in a group.
 	staged kind = 0x80

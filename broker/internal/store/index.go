@@ -15,11 +15,13 @@ type Item struct {
 
 // Index is one queue's messages, in a lane for each priority.
 type Index struct {
+	Receipts Receipts
+
 	queue QueueID
 	pager *pager
 	lanes []Lane // up to the highest priority that has been used
 
-	// changed is set if a lane's counters differ from the checkpoint's, whose checksums are savedSums.
+	// changed is set if the receipts or a lane's counters differ from the checkpoint's, whose checksums are savedSums.
 	changed   bool
 	savedSums []uint32
 }
@@ -42,11 +44,15 @@ func (x *Index) change(seq Seq) *Lane {
 	for len(x.lanes) <= int(seq.Priority()) {
 		x.lanes = append(x.lanes, Lane{index: x, end: FirstSeq(uint8(len(x.lanes)))})
 	}
+	x.noteChange()
+	return &x.lanes[seq.Priority()]
+}
+
+func (x *Index) noteChange() {
 	if !x.changed {
 		x.changed = true
 		x.pager.changedIndexes[x] = struct{}{}
 	}
-	return &x.lanes[seq.Priority()]
 }
 
 // Lane is a queue's messages of one priority, by number. Its methods may read a

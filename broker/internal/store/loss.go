@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -88,6 +89,10 @@ func (s *Store) recoverQueue(id QueueID) *Queue {
 	if !s.doubtful {
 		return nil
 	}
+	return s.declareRecovered(id)
+}
+
+func (s *Store) declareRecovered(id QueueID) *Queue {
 	s.redefined()
 	return s.declare(QueueDefinition{ID: id, Vhost: "/", Name: fmt.Sprintf("warren.recovered.%d", id)})
 }
@@ -104,11 +109,18 @@ func (s *Store) noteGap(l *Lane, seq Seq) {
 }
 
 // Mend makes the definitions agree with each other again, if entries have been lost. It deletes no message.
-func (s *Store) Mend() {
+func (s *Store) Mend() (changed bool) {
 	if !s.doubtful && len(s.Losses) == 0 {
-		return
+		return false
 	}
+	before := s.definitions()
 	s.redefined()
+	defer func() { changed = !bytes.Equal(before, s.definitions()) }()
+	for id := range s.Mirrored {
+		if s.Queues[id] == nil {
+			s.declareRecovered(id)
+		}
+	}
 	keepVhost := func(name string) {
 		if _, exists := s.Vhosts[name]; !exists {
 			s.Vhosts[name] = Vhost{Name: name}
@@ -130,9 +142,13 @@ func (s *Store) Mend() {
 	taken := map[[2]string]bool{}
 	for _, id := range slices.Backward(slices.Sorted(maps.Keys(s.Queues))) {
 		q := s.Queues[id]
-		if keepVhost(q.Vhost); taken[[2]string{q.Vhost, q.Name}] { // its deletion was lost
+		if keepVhost(q.Vhost); q.InTransit() {
+			continue
+		}
+		if taken[[2]string{q.Vhost, q.Name}] { // its deletion was lost
 			q.Name = fmt.Sprintf("warren.recovered.%d", id)
 		}
 		taken[[2]string{q.Vhost, q.Name}] = true
 	}
+	return changed
 }

@@ -92,24 +92,40 @@ func (s *Store) appendDefinitions(buf []byte) []byte {
 	return b.end(0)
 }
 
-// appendLanes adds an entry for each lane: its counters, its counts of returns, and perhaps its messages.
+// appendLanes adds an entry for each lane: its counters, its counts of returns, and perhaps its messages. The receipts follow.
 func (x *Index) appendLanes(buf []byte, withMessages bool) []byte {
 	for i := range x.lanes {
-		l, b := &x.lanes[i], begin(buf, kindLane)
-		b.number(uint64(x.queue))
-		b.seq(l.end)
-		b.number(uint64(l.marked))
+		l := &x.lanes[i]
+		b := l.begin(buf)
 		b.number(uint64(len(l.returns)))
-		for _, seq := range slices.Sorted(maps.Keys(l.returns)) {
-			b.seq(seq)
-			b.number(uint64(l.returns[seq]))
+		for _, item := range l.returned() {
+			b.seq(item.Seq)
+			b.number(uint64(item.Returns))
 		}
 		if withMessages {
 			b.spans(l.spans())
 		}
 		buf = b.end(0)
 	}
+	for entry := range x.streamEntries {
+		buf = append(buf, entry...)
+	}
 	return buf
+}
+
+func (l *Lane) begin(buf []byte) builder {
+	b := begin(buf, kindLane)
+	b.number(uint64(l.index.queue))
+	b.seq(l.end)
+	b.number(uint64(l.marked))
+	return b
+}
+
+func (l *Lane) returned() (items []Item) {
+	for _, seq := range slices.Sorted(maps.Keys(l.returns)) {
+		items = append(items, Item{Seq: seq, Returns: l.returns[seq]})
+	}
+	return items
 }
 
 func (x *Index) applyLane(fields *scanner) {

@@ -55,6 +55,10 @@ type Store struct {
 	encodedDefinitions []byte
 	unsavedBytes       int
 	err                error
+
+	definedAt, replacements uint64
+	feeding                 bool
+	changes                 []byte
 }
 
 // Queue is a stored queue.
@@ -160,18 +164,24 @@ func (s *Store) applyAll(run []byte) error {
 // apply replays an entry that holds no message. Entries for a deleted queue do nothing.
 func (s *Store) apply(k kind, fields *scanner) {
 	switch k {
-	case kindMark, kindRemove, kindReturns, kindLane:
+	case kindMark, kindRemove, kindReturns, kindLane, kindReceipt, kindStream, kindClear:
 		if q := s.Queues[fields.queueID()]; q != nil {
 			q.Index.apply(k, fields)
 		}
 	default:
 		s.saved.note(k, fields.rest)
+		s.noteChange(k, fields.rest)
 		s.encodedDefinitions = nil
 		s.define(k, fields)
 	}
 }
 
 func (x *Index) apply(k kind, fields *scanner) {
+	if k == kindClear {
+		x.pager.dropIndex(x)
+		*x = Index{queue: x.queue, pager: x.pager}
+		return
+	}
 	for fields.more() {
 		switch k {
 		case kindMark:
@@ -183,6 +193,12 @@ func (x *Index) apply(k kind, fields *scanner) {
 		case kindReturns:
 			seq := fields.seq()
 			x.change(seq).setReturns(seq, uint32(fields.number()))
+		case kindReceipt:
+			x.noteChange()
+			x.Receipts.Add(fields.receipt())
+		case kindStream:
+			x.noteChange()
+			x.Receipts.applyStream(fields)
 		default:
 			x.applyLane(fields)
 		}
@@ -250,6 +266,10 @@ func (s *Store) deleteQueue(id QueueID) {
 	}
 	s.pager.dropIndex(&q.Index)
 	delete(s.Queues, id)
+	if _, mirrored := s.Mirrored[id]; mirrored {
+		delete(s.Mirrored, id)
+		s.replacements++
+	}
 }
 
 func (s *Store) deleteVhost(name string) {
