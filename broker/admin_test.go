@@ -22,9 +22,13 @@ func asJSON(value any) string { return string(must(json.Marshal(value))) }
 // definitions is all that must survive.
 func (s site) definitions() string {
 	ctx := s.t.Context()
+	queues := must(s.Queues(ctx, ""))
+	for i := range queues { // which nodes hold it is no part of its definition
+		queues[i].Mirrors, queues[i].SynchronisedMirrors = nil, nil
+	}
 	return asJSON([]any{
 		must(s.Vhosts(ctx)), must(s.Users(ctx)), must(s.Permissions(ctx, "")), must(s.TopicPermissions(ctx, "")),
-		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), must(s.Queues(ctx, "")), must(s.Exchanges(ctx, "")), must(s.Bindings(ctx, "")),
+		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), queues, must(s.Exchanges(ctx, "")), must(s.Bindings(ctx, "")),
 	})
 }
 

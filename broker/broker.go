@@ -2,19 +2,21 @@
 //
 // A Broker lives as long as its volume. On a passive node it follows the volume,
 // so that little is left to replay at a takeover. On the active node it is
-// activated, which gives a Service for that one epoch.
+// activated, which gives a Service for that one epoch. In an active-active cluster
+// the other nodes attend, which gives each a Service too.
 package broker
 
 import (
 	"context"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/warrenmq/warren/broker/internal/checkpoint"
 	"github.com/warrenmq/warren/broker/internal/engine"
+	"github.com/warrenmq/warren/broker/internal/mirror"
 	"github.com/warrenmq/warren/broker/internal/password"
 	"github.com/warrenmq/warren/broker/internal/replay"
-	"github.com/warrenmq/warren/broker/internal/server"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -27,6 +29,15 @@ type Broker struct {
 	checkpoints  *checkpoint.DB
 	scratchShelf store.Shelf
 	spare        spareScratch
+	copies       *mirror.Copies
+	life         context.Context
+	end          context.CancelFunc
+
+	// starting is held while a service is started, promoted or closed.
+	starting sync.Mutex
+	mu       sync.Mutex
+	service  *Service
+	view     View
 
 	// idle holds a token while no Follow or Service has what is below.
 	idle       chan struct{}
@@ -43,6 +54,8 @@ func New(home *replicate.Volume, cfg Config) *Broker {
 		b.checkpoints = checkpoint.Open(checkpoint.Config{Dir: cfg.CheckpointDir, Command: cfg.CheckpointCommand, Log: cfg.Log})
 		b.replay.Shelf, b.scratchShelf = b.checkpoints.Shelf("home"), b.checkpoints.Shelf("scratch")
 	}
+	b.life, b.end = context.WithCancel(context.Background())
+	b.copies = mirror.New(mirror.Config{Volume: cfg.Mirrors, Checkpoints: b.checkpoints, Dial: b.dial, Step: cfg.moveStep, Log: cfg.Log})
 	b.release()
 	return b
 }
@@ -52,6 +65,8 @@ func RunCheckpoints(in io.Reader, out io.Writer) error { return checkpoint.Serve
 
 // Close lets go of the broker's directories. Close any Service first.
 func (b *Broker) Close() {
+	b.end()
+	b.copies.Close()
 	b.spare.close()
 	if b.checkpoints != nil {
 		b.checkpoints.Close()
@@ -80,7 +95,8 @@ func (b *Broker) release() { b.idle <- struct{}{} }
 
 // Activate replays what is left and starts a service for the epoch of w. On a
 // blank volume it first commits the virtual host "/" and the default user. It
-// starts once any Follow has returned and any earlier Service is closed.
+// starts once any Follow has returned and any earlier active Service is closed.
+// It returns the service that Attend did, if that can go on, and else closes that.
 func (b *Broker) Activate(ctx context.Context, w *replicate.Writer) (*Service, error) {
 	if err := b.acquire(ctx); err != nil {
 		return nil, err
@@ -104,30 +120,35 @@ func (b *Broker) activate(ctx context.Context, w *replicate.Writer) (*Service, e
 		tail = w.Barrier()
 	}
 	b.lastWriter = w
-	if err := b.replayThrough(ctx, w, tail); err != nil {
+	if err := b.replay.Reach(ctx, w, tail); err != nil {
 		return nil, err
 	}
 	if !b.replay.Store().Founded {
 		if b.cfg.DefaultPass == "" {
 			return nil, fmt.Errorf("the default user %q could never log in without a password: set default_pass", b.cfg.DefaultUser)
 		}
-		if err := b.replayThrough(ctx, w, w.Append(b.foundingEntries())); err != nil {
+		if err := b.replay.Reach(ctx, w, w.Append(b.foundingEntries())); err != nil {
 			return nil, err
 		}
 	}
-	scratch, err := b.spare.take()
-	if err != nil {
-		return nil, err
+	b.starting.Lock()
+	defer b.starting.Unlock()
+	home := engine.Volume{Blocks: b.home, Writer: w, Store: b.replay.Store()}
+	if s := b.currentService(); s != nil {
+		if b.replay.Unwatch(s.engine) && s.engine.Promote(home) == nil {
+			s.active = true
+			return s, nil
+		}
+		s.close("this node starts afresh as the active")
 	}
-	running, err := engine.Start(
-		engine.Volume{Blocks: b.home, Writer: w, Store: b.replay.Store()},
-		engine.Volume{Blocks: scratch.volume, Writer: scratch.writer, Store: store.New(b.scratchShelf, b.cfg.indexSlots)},
-		b.cfg.engineLimits(), b.cfg.Log)
-	if err != nil {
-		scratch.close()
-		return nil, err
+	b.replay.Unwatch(nil)
+	s, err := b.startService(func(scratch engine.Volume) (*engine.Engine, error) {
+		return engine.Start(home, scratch, b.node(), b.cfg.engineLimits(), b.cfg.Log)
+	})
+	if err == nil {
+		s.active = true
 	}
-	return &Service{broker: b, scratch: scratch.volume, engine: running, server: server.New(running, b.cfg.serverSettings(), b.cfg.Log)}, nil
+	return s, err
 }
 
 func (b *Broker) foundingEntries() []byte {
@@ -135,24 +156,4 @@ func (b *Broker) foundingEntries() []byte {
 	entries := store.AppendVhost(store.AppendFormat(nil), store.Vhost{Name: "/", Description: "Default virtual host"})
 	entries = store.AppendUser(entries, administrator)
 	return store.AppendPermission(entries, store.Grantee{Vhost: "/", User: administrator.Name}, store.Permission{Configure: ".*", Write: ".*", Read: ".*"})
-}
-
-// replayThrough replays what is committed while it waits for the rest, up to mark.
-func (b *Broker) replayThrough(ctx context.Context, w *replicate.Writer, mark replicate.Mark) error {
-	for progress := w.Reached(); ; {
-		if err := b.replay.Through(ctx, progress.Block); err != nil {
-			return err
-		}
-		if progress.Covers(mark) {
-			break
-		}
-		var err error
-		if progress, err = w.Wait(ctx, progress); err != nil {
-			return fmt.Errorf("wait for the home volume: %w", err)
-		}
-	}
-	if s, anchor := b.replay.Store(), b.home.Base().Anchor; s == nil || s.Applied < anchor {
-		return fmt.Errorf("this copy of the home volume ends before block %d, which has its definitions", anchor)
-	}
-	return nil
 }

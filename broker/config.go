@@ -2,16 +2,19 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
+	"net"
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/engine"
 	"github.com/warrenmq/warren/broker/internal/server"
 	"github.com/warrenmq/warren/broker/internal/sweep"
 	"github.com/warrenmq/warren/broker/internal/wire"
+	"github.com/warrenmq/warren/replicate"
 )
 
 const (
@@ -40,8 +43,20 @@ type Config struct {
 	// Product ("Warren") and Version are what clients are told. With the product
 	// "RabbitMQ", they are told the version of it that Warren follows.
 	Product, Version string
-	// Node is this node's name in lists.
+	// Node is this node's name.
 	Node string
+
+	// Dial opens a stream to the ServePeer of another node's broker. It must be cheap, since there
+	// is one for each mirrored queue and for each consumer of a queue on another node. It waits
+	// while that node is out of reach, and a stream breaks soon after the node has fallen silent.
+	Dial func(ctx context.Context, node string) (net.Conn, error)
+	// Mirrors is how copies of mirrored queues are opened, each in a directory of its own in Dir.
+	// Its Self and Cluster are the home volume's. Without a Dir the node keeps none.
+	Mirrors replicate.Config
+	// MasterLocator is queue_master_locator: "client-local" (the default), "min-masters" or "random".
+	MasterLocator string
+	// SpoolDir is made when a publish comes while the View is Isolated, and removed once it has been passed on.
+	SpoolDir string
 
 	// Heartbeat (60 s) is proposed to clients, in whole seconds. A negative one proposes none.
 	Heartbeat time.Duration
@@ -70,6 +85,7 @@ type Config struct {
 	// Tests lower these, and the limits on numbers of things.
 	countLimit, indexSlots int
 	sweepStepBytes         int64
+	moveStep               engine.MoveStep
 }
 
 func (c Config) withDefaults() Config {
@@ -87,6 +103,10 @@ func (c Config) withDefaults() Config {
 	c.ChannelMax = cmp.Or(c.ChannelMax, 2047)
 	c.MaxMessageBytes = cmp.Or(c.MaxMessageBytes, 128<<20)
 	c.CertificateLoginFrom = cmp.Or(c.CertificateLoginFrom, "distinguished_name")
+	c.Node = cmp.Or(c.Node, "localhost")
+	if c.moveStep == nil {
+		c.moveStep = func(string) {}
+	}
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	return c
 }

@@ -12,5 +12,11 @@ func (c Config) WithBudgets(indexSlots int, sweepStepBytes int64) Config {
 	return c
 }
 
+// WithMoveStep has step called before each step of a queue's move.
+func (c Config) WithMoveStep(step func(name string)) Config {
+	c.moveStep = step
+	return c
+}
+
 // Checkpoint saves one now. The broker must be idle.
 func (b *Broker) Checkpoint() { b.replay.Save() }

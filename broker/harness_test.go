@@ -90,6 +90,8 @@ type traits struct {
 	cramped bool
 	// copies is how many nodes it knows of.
 	copies int
+	// member is set if it is in a cluster.
+	member *member
 }
 
 const crampedStepBytes = 64 << 10
@@ -105,6 +107,9 @@ func newNodeWith(t testing.TB, name string, traits traits) *node {
 
 // start returns a node that serves alone.
 func start(t testing.TB) *node {
+	if *throughFollower != "" {
+		return startThroughFollower(t)
+	}
 	n := newNode(t)
 	n.lead(1)
 	return n
@@ -120,6 +125,9 @@ func (n *node) open() {
 		volume.SegmentBytes = crampedStepBytes / 2
 		cfg = cfg.WithBudgets(128, crampedStepBytes)
 		cfg.CheckpointDir = n.path("checkpoint")
+	}
+	if n.member != nil {
+		n.member.configure(n, &volume, &cfg)
 	}
 	n.volume = must(replicate.Open(volume))
 	n.broker = broker.New(n.volume, cfg)

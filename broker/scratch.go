@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/replicate"
 )
@@ -26,46 +27,51 @@ func openScratch(dir string) (*scratch, error) {
 
 // spareScratch is made while the node is passive, so that a takeover needs neither time nor room for it.
 type spareScratch struct {
-	dir string
+	dir    string
+	closed atomic.Bool
 
-	mu     sync.Mutex
-	ready  *scratch
-	closed bool
+	// mu is held while one is opened, which hangs if the disk does.
+	mu    sync.Mutex
+	ready *scratch
+	lent  bool
 }
 
 // prepare leaves a failure for take to meet and report.
 func (s *spareScratch) prepare() {
-	spare, err := s.take()
-	if err != nil {
-		return
-	}
 	s.mu.Lock()
-	closed := s.closed
-	s.ready = spare
+	if s.ready == nil && !s.lent {
+		s.ready, _ = openScratch(s.dir)
+	}
 	s.mu.Unlock()
-	if closed {
+	if s.closed.Load() {
 		s.close()
 	}
 }
 
-func (s *spareScratch) take() (*scratch, error) {
+func (s *spareScratch) take() (spare *scratch, err error) {
 	s.mu.Lock()
-	spare := s.ready
-	s.ready = nil
-	s.mu.Unlock()
-	if spare != nil && spare.writer.Err() == nil {
-		return spare, nil
+	defer s.mu.Unlock()
+	if spare, s.ready = s.ready, nil; spare == nil || spare.writer.Err() != nil {
+		spare.close()
+		spare, err = openScratch(s.dir)
 	}
-	spare.close()
-	return openScratch(s.dir)
+	s.lent = err == nil
+	return spare, err
+}
+
+func (s *spareScratch) giveBack(used *scratch) {
+	used.close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lent = false
 }
 
 func (s *spareScratch) close() {
-	s.mu.Lock()
-	spare := s.ready
-	s.ready, s.closed = nil, true
-	s.mu.Unlock()
-	spare.close()
+	if s.closed.Store(true); s.mu.TryLock() {
+		defer s.mu.Unlock()
+		s.ready.close()
+		s.ready = nil
+	}
 }
 
 func (s *scratch) close() {

@@ -25,6 +25,17 @@ type Queue struct {
 	MessageBytesReady      int64  `json:"message_bytes_ready"`
 	Consumers              int    `json:"consumers"`
 	ExclusiveConsumerTag   string `json:"exclusive_consumer_tag"`
+
+	// Mirrored is set if it has a volume of its own. Node is its master, or else the active.
+	Mirrored bool `json:"mirrored"`
+	// Mirrors are the other nodes that hold it or are to. Those that are synchronised are listed by seniority.
+	Mirrors             []string        `json:"slave_nodes"`
+	SynchronisedMirrors []string        `json:"synchronised_slave_nodes"`
+	WaitingMirrors      []string        `json:"waiting_mirrors,omitempty"`
+	Syncs               map[string]Sync `json:"syncs,omitempty"`
+	MovingTo            string          `json:"moving_to,omitempty"`
+	// Reason says why its State is "starting" or "down" and not "running", or why it confirms nothing.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Exchange is an exchange. The default one has the empty name.

@@ -25,7 +25,7 @@ type vetted struct {
 // be slow, and only then takes the lock. It returns the refusal, if there is one.
 func (s *Session) vetAndLock(ch *channel, m wire.Method) *wire.Exception {
 	e := s.engine
-	if ch == nil || ch.closing.Load() || settles(m) {
+	if ch == nil || ch.closing.Load() || settles(m) || s.guest != nil {
 		e.mu.Lock()
 		return nil
 	}
@@ -34,6 +34,12 @@ func (s *Session) vetAndLock(ch *channel, m wire.Method) *wire.Exception {
 		e.mu.Lock()
 		return refusal
 	}
+	return ch.matchAndLock(m)
+}
+
+// matchAndLock finds the policies for what is being declared.
+func (ch *channel) matchAndLock(m wire.Method) *wire.Exception {
+	s, e := ch.session, ch.engine
 	for {
 		policies := s.vhost.policies.Load()
 		var tooSlow error

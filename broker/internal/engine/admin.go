@@ -21,13 +21,10 @@ const (
 var errNotServing = errors.New("this node is no longer active: ask the one that is")
 
 // operator is the engine as an operator sees it.
-type operator struct {
-	*Engine
-	node string
-}
+type operator struct{ *Engine }
 
-// Admin returns the operator's operations. Lists say that things are on the given node.
-func (e *Engine) Admin(node string) admin.Broker { return operator{e, node} }
+// Admin returns the operator's operations.
+func (e *Engine) Admin() admin.Broker { return operator{e} }
 
 // do runs an operation under the lock, and returns once its outcome, a refusal too, is sure to stand.
 func (o operator) do(ctx context.Context, operation func() error) error {
@@ -37,7 +34,7 @@ func (o operator) do(ctx context.Context, operation func() error) error {
 func (o operator) locked(operation func() error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.phase != serving {
+	if o.phase != serving || o.role != leader {
 		return errNotServing
 	}
 	o.flush()
@@ -57,8 +54,7 @@ func (o operator) confirm(ctx context.Context, outcome error) error {
 func (e *Engine) Confirm(ctx context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	barrier := ticket{home: e.home.Writer.Barrier()}
-	if err := e.await(ctx, func() bool { return e.honours(barrier) }); err != nil {
+	if err := e.commitOn(ctx, e.home); err != nil {
 		return fmt.Errorf("wait for the commit: %w", err)
 	}
 	return nil
@@ -76,9 +72,9 @@ func (o operator) amend(entries []byte) error {
 
 // awaitRelease lets go of the lock until the sessions have given up their
 // deliveries and their exclusive queues.
-func (o operator) awaitRelease(ctx context.Context, sessions []*Session) error {
-	return o.await(ctx, func() bool {
-		sessions = slices.DeleteFunc(sessions, func(s *Session) bool { _, open := o.sessions[s]; return !open })
+func (e *Engine) awaitRelease(ctx context.Context, sessions []*Session) error {
+	return e.await(ctx, func() bool {
+		sessions = slices.DeleteFunc(sessions, func(s *Session) bool { _, open := e.sessions[s]; return !open })
 		return len(sessions) == 0
 	})
 }

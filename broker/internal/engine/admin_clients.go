@@ -4,44 +4,59 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/store"
 )
 
-// listSessions is list for what belongs to a connection.
-func listSessions[Row any](ctx context.Context, o operator, vhost string, add func([]Row, *Session) []Row, order func(a, b Row) int) ([]Row, error) {
-	return list(ctx, o, vhost, func(in func(string) bool) (rows []Row) {
-		for s := range o.sessions {
-			if in(s.client.Vhost) && !s.standing.evicted && !s.client.Monitor {
-				rows = add(rows, s)
-			}
+// listSessions is list for what belongs to a connection, on whichever node.
+func listSessions[Row any](ctx context.Context, o operator, vhost, method string, add func([]Row, *Session) []Row, order func(a, b Row) int) ([]Row, error) {
+	var rows []Row
+	if o.sharing() {
+		rows = slices.Concat(inquire[[]Row](ctx, o.Engine, method, vhost)...)
+	} else {
+		rows = gatherSessions(o.Engine, vhost, add)
+	}
+	return list(ctx, o, vhost, func(func(string) bool) []Row { return rows }, order)
+}
+
+func gatherSessions[Row any](e *Engine, vhost string, add func([]Row, *Session) []Row) []Row {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	rows := []Row{}
+	for s := range e.sessions {
+		if (vhost == "" || s.client.Vhost == vhost) && !s.standing.evicted && !s.client.Monitor && s.guest == nil {
+			rows = add(rows, s)
 		}
-		return rows
-	}, order)
+	}
+	return rows
 }
 
 func (o operator) Connections(ctx context.Context, vhost string) ([]admin.Connection, error) {
-	return listSessions(ctx, o, vhost, func(rows []admin.Connection, s *Session) []admin.Connection {
-		row := s.client.Peer.Describe()
-		row.Node, row.User, row.Vhost, row.State, row.Channels = o.node, s.client.User, s.client.Vhost, s.state(), len(s.channels)
-		row.ClientProperties = plainTable(row.ClientProperties)
-		return append(rows, row)
-	}, func(a, b admin.Connection) int { return cmp.Compare(a.Name, b.Name) })
+	return listSessions(ctx, o, vhost, "Connections", describeConnection, func(a, b admin.Connection) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func describeConnection(rows []admin.Connection, s *Session) []admin.Connection {
+	row := s.client.Peer.Describe()
+	row.Node, row.User, row.Vhost, row.State, row.Channels = s.engine.self.Node, s.client.User, s.client.Vhost, s.state(), len(s.channels)
+	row.ClientProperties = plainTable(row.ClientProperties)
+	return append(rows, row)
 }
 
 func (o operator) Channels(ctx context.Context, vhost string) ([]admin.Channel, error) {
-	return listSessions(ctx, o, vhost, o.describeChannels, func(a, b admin.Channel) int {
+	return listSessions(ctx, o, vhost, "Channels", describeChannels, func(a, b admin.Channel) int {
 		return cmp.Or(cmp.Compare(a.Connection.Name, b.Connection.Name), cmp.Compare(a.Number, b.Number))
 	})
 }
 
-func (o operator) describeChannels(rows []admin.Channel, s *Session) []admin.Channel {
+func describeChannels(rows []admin.Channel, s *Session) []admin.Channel {
 	c := s.client.Peer.Describe()
 	for _, ch := range s.channels {
 		details := ch.details(&c)
 		rows = append(rows, admin.Channel{
-			Name: details.Name, PID: details.PID, Number: details.Number, Node: o.node, User: s.client.User, Vhost: s.client.Vhost,
+			Name: details.Name, PID: details.PID, Number: details.Number, Node: s.engine.self.Node, User: s.client.User, Vhost: s.client.Vhost,
 			Connection:    admin.ConnectionDetails{Name: c.Name, PID: c.PID, PeerHost: c.PeerHost, PeerPort: c.PeerPort},
 			Transactional: ch.tx != nil, Confirm: ch.confirming, ConsumerCount: len(ch.byTag), MessagesUnacknowledged: ch.unacked.live,
 			PrefetchCount: ch.prefetch, GlobalPrefetchCount: ch.shared.limit,
@@ -57,33 +72,71 @@ func (ch *channel) details(c *admin.Connection) admin.ChannelDetails {
 	}
 }
 
+// ConsumerRow names the subscription of a consumer that is active only if another engine says so.
+type ConsumerRow struct {
+	Row          admin.Consumer
+	Queue        store.QueueID
+	Subscription string
+}
+
 func (o operator) Consumers(ctx context.Context, vhost string) ([]admin.Consumer, error) {
-	return listSessions(ctx, o, vhost, describeConsumers, func(a, b admin.Consumer) int {
+	found, err := listSessions(ctx, o, vhost, "Consumers", describeConsumers, func(x, y ConsumerRow) int {
+		a, b := &x.Row, &y.Row
 		return cmp.Or(cmp.Compare(a.Queue.Vhost, b.Queue.Vhost), cmp.Compare(a.Queue.Name, b.Queue.Name),
 			cmp.Compare(a.Channel.Name, b.Channel.Name), cmp.Compare(a.ConsumerTag, b.ConsumerTag))
 	})
+	if err != nil {
+		return nil, err
+	}
+	held, rows := o.holdings(ctx, 0), make([]admin.Consumer, len(found))
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for i, c := range found {
+		if q := o.queues[c.Queue]; q != nil {
+			c.Row.Active = held.stateOf(q).Single == c.Subscription
+		}
+		rows[i] = c.Row
+	}
+	return rows, nil
 }
 
-func describeConsumers(rows []admin.Consumer, s *Session) []admin.Consumer {
+func describeConsumers(rows []ConsumerRow, s *Session) []ConsumerRow {
 	connection := s.client.Peer.Describe()
 	for _, c := range s.consumers.members {
-		rows = append(rows, admin.Consumer{
+		row := ConsumerRow{Row: admin.Consumer{
 			ConsumerTag: c.tag, Queue: admin.QueueDetails{Name: c.queue.Name, Vhost: s.client.Vhost}, Channel: c.channel.details(&connection),
 			AckRequired: !c.noAck, Exclusive: c.exclusive, PrefetchCount: c.credit.limit, Active: c.active(), Arguments: plainTable(c.arguments),
-		})
+		}}
+		if away := c.subscription; away != nil && away.of.settings.SingleActive {
+			row.Queue, row.Subscription = away.of.ID, away.name
+		}
+		rows = append(rows, row)
 	}
 	return rows
 }
 
 func (o operator) CloseConnection(ctx context.Context, name, reason string) error {
+	found, err := o.closeConnection(ctx, Closure{name, reason})
+	if !found && o.sharing() {
+		found = slices.Contains(inquire[bool](ctx, o.Engine, "Close", Closure{name, reason}), true)
+	}
 	return o.do(ctx, func() error {
-		evicted := o.evict(reason, func(s *Session) bool {
-			c := s.client.Peer.Describe()
-			return c.Name == name || c.PID == name
-		})
-		if len(evicted) == 0 {
+		if !found {
 			return admin.ErrNotFound.Errorf("no connection '%s'", name)
 		}
-		return o.awaitRelease(ctx, evicted)
+		return err
 	})
+}
+
+func (e *Engine) closeConnection(ctx context.Context, closure Closure) (found bool, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.phase != serving {
+		return false, errNotServing
+	}
+	evicted := e.evict(closure.Reason, func(s *Session) bool {
+		c := s.client.Peer.Describe()
+		return s.guest == nil && (c.Name == closure.Name || c.PID == closure.Name)
+	})
+	return len(evicted) > 0, e.awaitRelease(ctx, evicted)
 }

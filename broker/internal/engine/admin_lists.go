@@ -33,7 +33,7 @@ func describeExchanges(rows []admin.Exchange, v *vhost) []admin.Exchange {
 	rows = append(rows, admin.Exchange{Vhost: v.name, Type: "direct", Durable: true, Arguments: admin.Table{}})
 	for _, x := range v.exchanges {
 		rows = append(rows, admin.Exchange{
-			Name: x.Name, Vhost: v.name, Type: x.Type, Durable: x.durable, AutoDelete: x.AutoDelete, Internal: x.Internal,
+			Name: x.Name, Vhost: v.name, Type: x.Type, Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal,
 			Arguments: plainTable(decodeArguments(x.Arguments)), Policy: x.policy.Policy,
 		})
 	}

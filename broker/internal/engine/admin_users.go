@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/password"
@@ -87,7 +86,7 @@ func (o operator) DeleteUser(ctx context.Context, name string) error {
 		if err := o.amend(store.AppendDeleteUser(o.entry[:0], name)); err != nil {
 			return err
 		}
-		return o.awaitRelease(ctx, o.evict(fmt.Sprintf("user '%s' is deleted", name), func(s *Session) bool { return s.client.User == name }))
+		return o.awaitRelease(ctx, o.evictUser(name))
 	})
 }
 

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -43,12 +42,6 @@ func (o operator) DeleteVhost(ctx context.Context, name string) error {
 		if err := o.amend(store.AppendDeleteVhost(o.entry[:0], name)); err != nil {
 			return err
 		}
-		evicted := o.evict(fmt.Sprintf("vhost '%s' is deleted", name), func(s *Session) bool { return s.vhost == v })
-		// That one entry has removed all from home. These reach scratch and the live topology.
-		for _, q := range v.queues {
-			o.deleteQueue(q)
-		}
-		delete(o.vhosts, name)
-		return o.awaitRelease(ctx, evicted)
+		return o.awaitRelease(ctx, o.dropVhost(v))
 	})
 }

@@ -48,7 +48,7 @@ func (e *Engine) unbind(x *exchange, to *destination, b store.Binding) {
 	if x.bound[to]--; x.bound[to] == 0 {
 		delete(x.bound, to)
 	}
-	if x.AutoDelete && len(x.bound) == 0 && e.phase == serving {
+	if x.AutoDelete && len(x.bound) == 0 && e.phase == serving && e.role == leader {
 		e.deleteExchange(x)
 	}
 }
@@ -60,17 +60,17 @@ func (e *Engine) unbindAll(v *vhost, to *destination) {
 	}
 }
 
-// recordBinding appends the making or removal of a binding, if both of its ends outlive this activation.
+// recordBinding appends the making or removal of a binding, if home has both of its ends.
 func (e *Engine) recordBinding(x *exchange, to *destination, b store.Binding, made bool) {
 	forQueue, forExchange := store.AppendUnbind, store.AppendUnbindExchange
 	if made {
 		forQueue, forExchange = store.AppendBind, store.AppendBindExchange
 	}
 	switch {
-	case !x.durable:
-	case to.asQueue != nil && to.asQueue.volume == e.home:
+	case !x.recorded:
+	case to.asQueue != nil && to.asQueue.recorded:
 		e.append(e.home, forQueue(e.entry[:0], to.asQueue.ID, b), nil)
-	case to.asExchange != nil && to.asExchange.durable:
+	case to.asExchange != nil && to.asExchange.recorded:
 		e.append(e.home, forExchange(e.entry[:0], to.asExchange.ExchangeName, b), nil)
 	}
 }
@@ -83,6 +83,9 @@ func (e *Engine) addBinding(x *exchange, to *destination, key string, arguments 
 	if err != nil || to.has(b) {
 		return err
 	}
+	if e.role == follower {
+		return errForHome
+	}
 	if x.vhost.bindings >= e.limits.Bindings {
 		return x.vhost.errFull("bind to exchange", x.Name, "binding", e.limits.Bindings)
 	}
@@ -91,10 +94,14 @@ func (e *Engine) addBinding(x *exchange, to *destination, key string, arguments 
 	return nil
 }
 
-func (e *Engine) removeBinding(v *vhost, to *destination, b store.Binding) {
+func (e *Engine) removeBinding(v *vhost, to *destination, b store.Binding) *wire.Exception {
+	if e.role == follower {
+		return errForHome
+	}
 	x := v.exchanges[b.Exchange]
 	e.recordBinding(x, to, b, false)
 	e.unbind(x, to, b)
+	return nil
 }
 
 // bindingKey gives the name of the last declared queue for an empty key, if that queue is meant.
@@ -142,7 +149,9 @@ func (ch *channel) unbindQueue(m *wire.QueueUnbind) *wire.Exception {
 		if _, locked := ch.lookUpQueue(q.Name); locked != nil {
 			return locked
 		}
-		ch.engine.removeBinding(vhost, &q.destination, b)
+		if err := ch.engine.removeBinding(vhost, &q.destination, b); err != nil {
+			return err
+		}
 	}
 	ch.answer(false, &wire.QueueUnbindOk{})
 	return nil
@@ -176,7 +185,9 @@ func (ch *channel) unbindExchange(m *wire.ExchangeUnbind) *wire.Exception {
 	}
 	vhost := ch.session.vhost
 	if to := vhost.exchanges[m.Destination]; to != nil && to.has(b) {
-		ch.engine.removeBinding(vhost, &to.destination, b)
+		if err := ch.engine.removeBinding(vhost, &to.destination, b); err != nil {
+			return err
+		}
 	}
 	ch.answer(m.NoWait, &wire.ExchangeUnbindOk{})
 	return nil

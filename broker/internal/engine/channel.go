@@ -31,6 +31,7 @@ type channel struct {
 	unacked    unacked
 	lastTag    uint64
 	ackTimeout reminder
+	getter     *tap // of the last get from a queue that is away
 	// prefetch is for each consumer started from now on; shared is for all together.
 	prefetch       int
 	shared         credit
@@ -54,18 +55,22 @@ func (s *Session) openChannel(id uint16, m wire.Method) *wire.Exception {
 	if id > s.client.ChannelMax {
 		return wire.Errorf(wire.NotAllowed, "channel number %d is above the negotiated channel_max (%d)", id, s.client.ChannelMax)
 	}
+	s.addChannel(id).reply(&wire.ChannelOpenOk{}, ticket{})
+	return nil
+}
+
+func (s *Session) addChannel(id uint16) *channel {
 	ch := &channel{id: id, session: s, engine: s.engine, byTag: map[string]*consumer{}}
 	ch.ackTimeout.work = ch.checkAcks
 	s.channels[id] = ch
-	ch.reply(&wire.ChannelOpenOk{}, ticket{})
-	return nil
+	return ch
 }
 
 func (ch *channel) reply(m wire.Method, t ticket) { ch.session.Outbox.push(ch, Output{Method: m}, t) }
 
 // answer replies to a method that read or changed definitions.
 func (ch *channel) answer(noWait bool, m wire.Method) {
-	if !noWait {
+	if !noWait && !ch.closing.Load() {
 		ch.reply(m, afterBarrier)
 	}
 }
@@ -113,18 +118,18 @@ func (ch *channel) handle(ctx context.Context, method wire.Method) *wire.Excepti
 	case *wire.BasicQos:
 		return ch.qos(m)
 	case *wire.BasicConsume:
-		return ch.consume(m)
+		return ch.consume(ctx, m)
 	case *wire.BasicCancel:
-		ch.cancel(m)
+		ch.cancel(ctx, m)
 	case *wire.BasicCancelOk: // some clients answer a cancel notice
 	case *wire.BasicGet:
 		return ch.get(ctx, m)
 	case *wire.QueueDeclare:
-		return ch.declareQueue(m)
+		return ch.declareQueue(ctx, m)
 	case *wire.QueueDelete:
-		return ch.deleteQueue(m)
+		return ch.deleteQueue(ctx, m)
 	case *wire.QueuePurge:
-		return ch.purgeQueue(m)
+		return ch.purgeQueue(ctx, m)
 	case *wire.QueueBind:
 		return ch.bindQueue(m)
 	case *wire.QueueUnbind:
@@ -148,15 +153,13 @@ func (ch *channel) handle(ctx context.Context, method wire.Method) *wire.Excepti
 	case *wire.AccessRequest:
 		ch.reply(&wire.AccessRequestOk{Ticket: 1}, ticket{})
 	case *wire.ChannelFlow:
-		if !m.Active {
-			return wire.Errorf(wire.NotImplemented, "active=false")
-		}
-		ch.reply(&wire.ChannelFlowOk{Active: true}, ticket{})
+		return ch.flow(m)
 	case *wire.ChannelOpen:
 		return wire.Errorf(wire.ChannelError, "second 'channel.open' seen")
 	case *wire.ChannelClose:
 		ch.letGo()
 		ch.session.behind = true
+		ch.session.awaitTaps(ctx)
 		ch.handleWhileClosing(m)
 	default:
 		return wire.Errorf(wire.CommandInvalid, "unexpected method '%v' on channel %d", wire.IDOf(m), ch.id)
@@ -208,4 +211,5 @@ func (ch *channel) letGo() {
 	}
 	ch.concludeAll(ch.unacked.deliveries, requeued)
 	ch.engine.forget(&ch.ackTimeout)
+	ch.retireGetter()
 }

@@ -21,9 +21,11 @@ type consumer struct {
 	rank             *rank
 	aside            bool
 	reach            int // how many messages it can be expected to take at once
+	// subscription is set if it is served through a tap. Its queue is then that tap's stand-in.
+	subscription *subscription
 }
 
-func (ch *channel) consume(m *wire.BasicConsume) *wire.Exception {
+func (ch *channel) consume(ctx context.Context, m *wire.BasicConsume) *wire.Exception {
 	if ch.byTag[m.ConsumerTag] != nil {
 		return wire.Errorf(wire.NotAllowed, "attempt to reuse consumer tag '%s'", m.ConsumerTag)
 	}
@@ -46,11 +48,22 @@ func (ch *channel) consume(m *wire.BasicConsume) *wire.Exception {
 	case m.Exclusive && q.settings.SingleActive, len(others) > 0 && (m.Exclusive || others[0].exclusive):
 		return wire.Errorf(wire.AccessRefused, "%v in exclusive use", q)
 	}
+	if q.away {
+		return ch.subscribeAway(ctx, q, m, asked)
+	}
 	ch.subscribe(q, m, asked)
 	return nil
 }
 
 func (ch *channel) subscribe(q *liveQueue, m *wire.BasicConsume, asked settings.Consumer) *consumer {
+	c := ch.addConsumer(q, m, asked)
+	q.addConsumer(c)
+	ch.answer(m.NoWait, &wire.BasicConsumeOk{ConsumerTag: c.tag})
+	ch.engine.touch(q)
+	return c
+}
+
+func (ch *channel) addConsumer(q *liveQueue, m *wire.BasicConsume, asked settings.Consumer) *consumer {
 	c := &consumer{
 		Consumer: asked, tag: m.ConsumerTag, channel: ch, queue: q,
 		noAck: m.NoAck, exclusive: m.Exclusive, arguments: m.Arguments, reach: unlimitedReach,
@@ -65,20 +78,22 @@ func (ch *channel) subscribe(q *liveQueue, m *wire.BasicConsume, asked settings.
 	ch.byTag[c.tag] = c
 	ch.consumers.add(c)
 	ch.session.consumers.add(c)
-	q.addConsumer(c)
-	ch.answer(m.NoWait, &wire.BasicConsumeOk{ConsumerTag: c.tag})
-	ch.engine.touch(q)
 	return c
 }
 
-func (ch *channel) cancel(m *wire.BasicCancel) {
+func (ch *channel) cancel(ctx context.Context, m *wire.BasicCancel) {
+	if c := ch.byTag[m.ConsumerTag]; c != nil && c.subscription != nil {
+		c.subscription.stop()
+		c.subscription.awaitStop(ctx)
+	}
 	if c := ch.byTag[m.ConsumerTag]; c != nil {
 		ch.engine.cancel(c)
+		ch.session.awaitTaps(ctx)
 	}
 	if m.ConsumerTag == ch.replies.tag {
 		ch.replies = replies{}
 	}
-	if !m.NoWait {
+	if !m.NoWait && !ch.closing.Load() {
 		ch.reply(&wire.BasicCancelOk{ConsumerTag: m.ConsumerTag}, ch.engine.afterWrites())
 	}
 }
@@ -89,12 +104,28 @@ func (e *Engine) cancel(c *consumer) {
 	delete(ch.byTag, c.tag)
 	ch.consumers.remove(c)
 	ch.session.consumers.remove(c)
+	if c.subscription != nil {
+		c.subscription.end()
+		return
+	}
 	q.removeConsumer(c)
 	e.use(q)
 	e.touch(q)
-	// Consumers that a handover drives away will be back, and want their queue.
-	if q.AutoDelete && len(q.consumers.members) == 0 && !q.deleted && e.phase == serving {
+	switch g := ch.session.guest; {
+	case !q.AutoDelete || len(q.consumers.members) > 0 || q.deleted:
+	case e.phase != serving || q.away: // consumers that a handover drives away will be back, and want their queue
+	case g != nil && g.gone:
+		q.deserted = true
+	default:
 		e.deleteQueue(q)
+	}
+}
+
+// dismiss ends a consumer unasked.
+func (e *Engine) dismiss(c *consumer) {
+	e.cancel(c)
+	if c.channel.session.client.CancelNotices {
+		c.channel.reply(&wire.BasicCancel{ConsumerTag: c.tag, NoWait: true}, afterBarrier)
 	}
 }
 
@@ -110,10 +141,13 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 	// A message that was published before the get must not be missed.
 	published := q.volume.appended
 	interrupted := e.await(ctx, func() bool {
-		return q.deleted || !q.overdue && (q.Front() != nil || q.Ready() == 0 || q.volume.reached.Covers(published))
+		return q.deleted || q.away || !q.overdue && !q.paused && (q.Front() != nil || q.Ready() == 0 || q.volume.reached.Covers(published))
 	})
 	if interrupted != nil || e.phase != serving || ch.closing.Load() || ch.session.standing.evicted {
 		return nil //nolint:nilerr // the channel or more is ending, and nobody is to be told
+	}
+	if q.away {
+		return ch.getAway(ctx, q, m.NoAck)
 	}
 	ch.fetch(q, m.NoAck)
 	return nil

@@ -60,6 +60,7 @@ func (q *liveQueue) addConsumer(c *consumer) {
 	c.rank.consumers++
 	c.rejoin()
 	q.consumers.add(c)
+	q.deserted = false
 	q.reach += c.reach
 	if q.settings.SingleActive && q.single == nil {
 		q.single = c
@@ -106,7 +107,7 @@ func (c *consumer) active() bool {
 // room returns how many more messages c can be given now.
 func (c *consumer) room() int {
 	switch {
-	case c.channel.session.Outbox.congested() || !c.active():
+	case c.channel.session.Outbox.congested() || !c.active() || c.channel.session.guest != nil && c.channel.session.guest.paused:
 		return 0
 	case c.noAck:
 		return math.MaxInt32

@@ -42,7 +42,7 @@ func (s *Session) Withdraw(o *Output, err error) bool {
 	e, q := s.engine, o.queue
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if q == nil || e.phase == stopped {
+	if q == nil || q.away || e.phase == stopped {
 		return true
 	}
 	q.volume.wary = true
@@ -205,7 +205,22 @@ func (e *Engine) Damage() admin.Damage {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	damage := admin.Damage{Losses: []admin.Loss{}}
+	e.addDamage(&damage)
+	for _, m := range e.masters {
+		m.mu.Lock()
+		if m.phase != stopped {
+			m.addDamage(&damage)
+		}
+		m.mu.Unlock()
+	}
+	return damage
+}
+
+func (e *Engine) addDamage(damage *admin.Damage) {
 	for _, v := range [...]*volume{e.home, e.scratch} {
+		if v.Store == nil {
+			continue
+		}
 		damage.LostMessages += v.Store.LostMessages
 		for _, loss := range v.Store.Losses {
 			damage.Losses = append(damage.Losses, describeLoss(loss))
@@ -214,7 +229,6 @@ func (e *Engine) Damage() admin.Damage {
 			damage.UnreadableMessages += len(q.unreadable)
 		}
 	}
-	return damage
 }
 
 func describeLoss(loss store.Loss) admin.Loss {

@@ -49,7 +49,16 @@ func (q *liveQueue) lookahead(now time.Time) int {
 
 // dispatch does all that q has to do by now.
 func (e *Engine) dispatch(q *liveQueue) {
-	if e.phase != serving || q.deleted {
+	switch {
+	case e.phase != serving || q.deleted || q.paused:
+		return
+	case q.tap != nil && q.tap.subscription != nil:
+		q.tap.subscription.relay()
+		return
+	case q.away:
+		return
+	case q.InTransit():
+		e.sendCourier(q)
 		return
 	}
 	e.prune(q)
@@ -93,7 +102,7 @@ func (ch *channel) handOut(q *liveQueue, head *queue.Message, c *consumer, noAck
 	q.Pop(head)
 	q.locate(&head.Item)
 	ch.lastTag++
-	held := !noAck || q.volume.wary
+	held := !noAck || q.volume.wary || ch.session.guest != nil
 	if !held {
 		q.consumed(head.Seq, ch.engine.now)
 	} else {

@@ -11,11 +11,34 @@ import (
 )
 
 const (
-	// ackGrace is how long a drain waits for deliveries to be acknowledged.
-	ackGrace = 10 * time.Millisecond
+	// AckGrace is how long a drain waits for deliveries to be acknowledged.
+	AckGrace = 10 * time.Millisecond
 	// writeGrace is how long it waits for clients to accept what they are owed.
 	writeGrace = 50 * time.Millisecond
+	// hushGrace is how long it waits for other engines.
+	hushGrace = 250 * time.Millisecond
 )
+
+// Hush comes before the Drain of a front and of its masters. It takes nothing more from
+// clients, and lets what they have sent reach its queues, and what is on its way reach them.
+func (e *Engine) Hush(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, hushGrace)
+	defer cancel()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.hushed = true
+	var subscriptions []*subscription
+	for t := range e.taps {
+		if s := t.subscription; s != nil && s.tap == t {
+			s.stop()
+			subscriptions = append(subscriptions, s)
+		}
+	}
+	for _, s := range subscriptions {
+		s.awaitStop(ctx)
+	}
+	_ = e.await(ctx, func() bool { return e.parcelBytes == 0 })
+}
 
 // Drain stops taking publishes and making deliveries, and returns once all
 // that was taken is committed and confirmed. Slow clients are not an error.
@@ -27,15 +50,13 @@ func (e *Engine) Drain(ctx context.Context) error {
 	}
 	e.phase = draining
 	e.notify()
-	acks, cancel := context.WithTimeout(ctx, ackGrace)
-	defer cancel()
-	_ = e.await(acks, func() bool { return e.unacked == 0 })
+	_ = e.awaitFor(ctx, AckGrace, func() bool { return e.unacked == 0 })
 
 	if err := e.awaitLetters(ctx); err != nil {
 		return fmt.Errorf("wait for the dead letters: %w", err)
 	}
 	e.flush()
-	all := ticket{home: e.home.Writer.Barrier(), scratch: e.scratch.Writer.Barrier()}
+	all := ticket{home: e.home.barrier(), scratch: e.scratch.barrier()}
 	if err := e.await(ctx, func() bool { return e.honours(all) }); err != nil {
 		return fmt.Errorf("wait for the last commit: %w", err)
 	}
@@ -43,6 +64,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 	writes, cancel := context.WithTimeout(ctx, writeGrace)
 	defer cancel()
 	for _, s := range slices.Collect(maps.Keys(e.sessions)) {
+		s.awaitTaps(writes)
 		_ = e.await(writes, func() bool { _, open := e.sessions[s]; return !open || !s.Outbox.owes() })
 	}
 	return nil

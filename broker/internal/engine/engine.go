@@ -1,9 +1,16 @@
-// Package engine is the broker while its node is active: the live topology,
-// channels and consumers, above a store that only commits may change.
+// Package engine is the broker while its node serves: the live topology, channels
+// and consumers, above stores that only commits may change.
 //
 // One mutex guards it all. The only I/O under it is for a page of a deep queue's
-// index, which has usually been fetched ahead. Frames come in through a Session. What is to be sent goes to the session's Outbox, where it
-// waits for the commit, and from which the connection's writer takes it.
+// index, which has usually been fetched ahead. Frames come in through a Session.
+// What is to be sent goes to the session's Outbox, where it waits for the commit,
+// and from which the connection's writer takes it.
+//
+// A node has one engine that clients reach, its front. In an active-active cluster it
+// has another for each mirrored queue that it is master of. A front reaches the
+// queues of other engines as a guest there: it publishes through a lane, and does
+// all else through a tap. It may take a master's lock while it holds its own, and
+// never the other way round.
 package engine
 
 import (
@@ -27,8 +34,17 @@ const (
 	stopped
 )
 
-// Engine lasts for at most one epoch of the home volume.
+type role uint8
+
+const (
+	leader   role = iota // the front of home's primary
+	follower             // any other front, which has no home volume until it is promoted
+	master               // its home is a queue's own volume or the spool, and it has no scratch
+)
+
+// Engine lasts for at most one epoch of the volume that it has as its home.
 type Engine struct {
+	front  *Engine // which may be itself
 	log    *slog.Logger
 	limits Limits
 	life   context.Context
@@ -40,18 +56,23 @@ type Engine struct {
 
 	mu            sync.Mutex
 	phase         phase
+	role          role
 	started       time.Time
 	now           time.Time     // as of the last flush
 	uptime        time.Duration // now, by a clock that is never set
 	home, scratch *volume
 	catalog       *store.Catalog // ahead of the commit, like the topology
 	vhosts        map[string]*vhost
+	queues        map[store.QueueID]*liveQueue // those that have names
 	sessions      map[*Session]struct{}
 	unacked       int
-	changed       chan struct{}          // closed by notify; nil while nobody waits
+	changed       broadcast              // by each flush
 	reminders     map[*reminder]struct{} // those that are set
 	letters       letters
 	held          heldBlocks
+	transits      transits
+	cluster
+	mastery
 
 	// Work that is put off until flush, so that it is done in batches.
 	touched         []*liveQueue
@@ -66,6 +87,7 @@ type Engine struct {
 	entry   []byte
 	routing routing
 	targets []store.Target
+	far     []*liveQueue
 }
 
 // Volume is a volume that this node leads, and the store that replays it.
@@ -86,29 +108,42 @@ type Limits struct {
 	SweepStepBytes int64
 }
 
+func newEngine(as role, limits Limits, log *slog.Logger) *Engine {
+	e := &Engine{
+		role: as, log: log, limits: limits, started: time.Now(), home: &volume{}, scratch: &volume{}, catalog: store.New(nil, 0).Fork(),
+		vhosts: map[string]*vhost{}, queues: map[store.QueueID]*liveQueue{}, sessions: map[*Session]struct{}{}, reminders: map[*reminder]struct{}{},
+	}
+	e.front, e.routing.engine, e.letters.wake = e, e, make(chan struct{}, 1)
+	e.life, e.end = context.WithCancelCause(context.Background())
+	e.run("forward dead letters", e.forwardLetters)
+	return e
+}
+
+// run starts a task whose end is the engine's.
+func (e *Engine) run(what string, task func() error) {
+	e.pumps.Go(func() { e.Fail(fmt.Errorf("%s: %w", what, task())) })
+}
+
 // Start takes the stores over until Stop. Home's must have replayed all that
 // its writer has appended or inherited.
-func Start(home, scratch Volume, limits Limits, log *slog.Logger) (*Engine, error) {
+func Start(home, scratch Volume, node Node, limits Limits, log *slog.Logger) (*Engine, error) {
 	home.Store.Mend()
-	e := &Engine{log: log, limits: limits, catalog: home.Store.Fork(), sessions: map[*Session]struct{}{}}
-	e.home, e.scratch = e.newVolume(home), e.newVolume(scratch)
-	for _, blocks := range home.Store.Skipped { // before any entry that may give their numbers again
-		e.recordLoss(e.home, store.Loss{Blocks: blocks})
+	e := newEngine(leader, limits, log)
+	e.mu.Lock()
+	e.join(node, scratch)
+	e.catalog, e.shares = home.Store.Fork(), home.Store.Clustered()
+	err := e.loadTopology(home.Store)
+	if err == nil {
+		err = e.loadPolicies()
 	}
-	e.started, e.reminders, e.letters.wake = time.Now(), map[*reminder]struct{}{}, make(chan struct{}, 1)
-	if err := e.loadTopology(); err != nil {
+	if err == nil {
+		e.assumeHome(home)
+	}
+	e.mu.Unlock()
+	if err != nil {
+		e.Stop(err)
 		return nil, err
 	}
-	e.life, e.end = context.WithCancelCause(context.Background())
-	if err := e.loadPolicies(); err != nil {
-		e.Fail(err)
-		return nil, err
-	}
-	for name, v := range map[string]*volume{"home": e.home, "scratch": e.scratch} {
-		e.pumps.Go(func() { e.Fail(fmt.Errorf("%s volume: %w", name, e.pump(v))) })
-		e.pumps.Go(func() { e.Fail(fmt.Errorf("sweep the %s volume: %w", name, e.tend(v))) })
-	}
-	e.pumps.Go(func() { e.Fail(fmt.Errorf("forward dead letters: %w", e.forwardLetters())) })
 	return e, nil
 }
 
@@ -150,6 +185,7 @@ func (e *Engine) flush() {
 		return
 	}
 	e.tick()
+	e.resite()
 	for i := 0; i < len(e.touched); i++ { //nolint:intrange // it may grow meanwhile
 		q := e.touched[i]
 		q.touched = false
@@ -162,13 +198,13 @@ func (e *Engine) flush() {
 	}
 
 	// A page that could not be read looks like an empty queue, which no reply may say.
-	if err := cmp.Or(e.home.Store.Err(), e.scratch.Store.Err()); err != nil {
+	if err := cmp.Or(e.home.err(), e.scratch.err()); err != nil {
 		e.fail(err)
 		return
 	}
 
 	if len(e.unsealed) > 0 {
-		barrier := e.home.Writer.Barrier()
+		barrier := e.home.barrier()
 		for _, out := range e.unsealed {
 			out.seal(barrier)
 			out.release()
@@ -178,20 +214,40 @@ func (e *Engine) flush() {
 	e.notify()
 }
 
-func (e *Engine) notify() {
-	if e.changed != nil {
-		close(e.changed)
-		e.changed = nil
+func (e *Engine) notify() { e.changed.notify() }
+
+// broadcast wakes those who wait for something that the lock guards. It is nil while nobody does.
+type broadcast struct{ signal chan struct{} }
+
+func (b *broadcast) notify() {
+	if b.signal != nil {
+		close(b.signal)
+		b.signal = nil
 	}
 }
 
 // await lets go of the lock until done holds, or ctx or the engine ends.
 func (e *Engine) await(ctx context.Context, done func() bool) error {
+	return e.awaitOn(ctx, &e.changed, done)
+}
+
+// awaitFor is await that gives up after a while.
+func (e *Engine) awaitFor(ctx context.Context, patience time.Duration, done func() bool) error {
+	if done() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return e.await(ctx, done)
+}
+
+// awaitOn is await for a condition that has a broadcast of its own, and so is not checked after every flush.
+func (e *Engine) awaitOn(ctx context.Context, b *broadcast, done func() bool) error {
 	for !done() {
-		if e.changed == nil {
-			e.changed = make(chan struct{})
+		if b.signal == nil {
+			b.signal = make(chan struct{})
 		}
-		changed := e.changed
+		changed := b.signal
 		e.mu.Unlock()
 		var err error
 		select {
@@ -207,6 +263,13 @@ func (e *Engine) await(ctx context.Context, done func() bool) error {
 		}
 	}
 	return nil
+}
+
+// unlocked does what may block, for a caller who holds the lock.
+func (e *Engine) unlocked(work func()) {
+	e.mu.Unlock()
+	defer e.mu.Lock()
+	work()
 }
 
 // emptied keeps a slice's memory but none of what it pointed to.

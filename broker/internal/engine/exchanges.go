@@ -44,7 +44,7 @@ func (ch *channel) declareExchange(m *wire.ExchangeDeclare) *wire.Exception {
 func (x *exchange) checkEquivalent(m *wire.ExchangeDeclare) *wire.Exception {
 	same := settings.Equivalence{Of: x}
 	settings.Compare(&same, "type", m.Type, x.Type)
-	settings.Compare(&same, "durable", m.Durable, x.durable)
+	settings.Compare(&same, "durable", m.Durable, !x.Transient)
 	settings.Compare(&same, "auto_delete", m.AutoDelete, x.AutoDelete)
 	settings.Compare(&same, "internal", m.Internal, x.Internal)
 	same.ExchangeArguments(m.Arguments, decodeArguments(x.Arguments))
@@ -63,15 +63,18 @@ func (ch *channel) createExchange(m *wire.ExchangeDeclare) *wire.Exception {
 		return err
 	}
 	e, vhost := ch.engine, ch.session.vhost
+	if e.role == follower {
+		return errForHome
+	}
 	if len(vhost.exchanges) >= e.limits.Exchanges {
 		return vhost.errFull("declare exchange", m.Exchange, "exchange", e.limits.Exchanges)
 	}
 	definition := store.Exchange{
 		ExchangeName: store.ExchangeName{Vhost: vhost.name, Name: m.Exchange},
-		Type:         m.Type, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: arguments,
+		Type:         m.Type, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: arguments, Transient: !m.Durable,
 	}
-	x := vhost.addExchange(definition, m.Durable)
-	if m.Durable {
+	x := vhost.addExchange(definition)
+	if x.recorded = m.Durable || e.shares; x.recorded {
 		e.append(e.home, store.AppendExchange(e.entry[:0], definition), nil)
 	}
 	e.applyExchangePolicy(x, ch.vetted.policies)
@@ -88,6 +91,8 @@ func (ch *channel) deleteExchange(m *wire.ExchangeDelete) *wire.Exception {
 	case x == nil:
 	case m.IfUnused && len(x.bound) > 0:
 		return wire.Errorf(wire.PreconditionFailed, "%v in use", x)
+	case ch.engine.role == follower:
+		return errForHome
 	default:
 		ch.engine.deleteExchange(x)
 	}

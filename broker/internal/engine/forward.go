@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -29,7 +28,10 @@ func (e *Engine) forwardLetters() error {
 			} else if err != nil {
 				return err
 			}
-			if err := cmp.Or(e.home.Writer.Throttle(e.life), e.scratch.Writer.Throttle(e.life)); err != nil {
+			e.mu.Lock()
+			err := e.throttle(e.life)
+			e.mu.Unlock()
+			if err != nil {
 				return err
 			}
 		}
@@ -49,10 +51,15 @@ func (e *Engine) forward(reader *store.Reader, l *letter) error {
 		return bad
 	}
 	trail := death.Trail(to.headers)
+	// One that must not be dropped stays in its queue, and counts there, while it has nowhere to go.
+	stranded := e != e.front && l.to.AtLeastOnce && !e.front.hasRoute(l.from.Vhost, &p.Message)
 
 	e.mu.Lock()
 	queues, routed := e.routeLetter(l, p, &to)
 	queues = slices.DeleteFunc(queues, func(q *liveQueue) bool { return trail[q.Name] })
+	if !stranded && routed && e.needsTransit(l, queues) {
+		queues = append(queues[:0], e.transitForLetter(l))
+	}
 	if len(m.Chunks.Blocks) > 0 {
 		queues, p.chunks, e.letters.spreading = slices.Clone(queues), map[*volume]*store.Chunks{l.from.volume: &m.Chunks}, p
 		e.mu.Unlock()
@@ -118,15 +125,14 @@ func redirect(m *store.Message, l *letter) (*publication, address, *wire.Excepti
 // routeLetter returns a letter's queues, or false if it is beyond a limit.
 func (e *Engine) routeLetter(l *letter, p *publication, to *address) ([]*liveQueue, bool) {
 	vhost := l.from.vhost
-	x := vhost.exchanges[l.to.Exchange]
-	if x == nil && l.to.Exchange != "" {
+	x, fits := vhost.exchanges[l.to.Exchange], len(p.Properties)+len(p.BCC) <= maxLetterPropertiesBytes
+	if e.role != leader || !fits { // only home's primary knows that its bindings are current
+		return nil, fits
+	} else if x == nil && l.to.Exchange != "" {
 		return nil, true
 	}
 	queues, err := e.routing.route(vhost, x, to)
-	if err != nil || len(p.Properties)+len(p.BCC) > maxLetterPropertiesBytes {
-		return nil, false
-	}
-	return queues, true
+	return queues, err == nil
 }
 
 // spreadChunks sees that each volume that the queues are on has p's chunks.
@@ -160,6 +166,9 @@ func (e *Engine) spreadChunks(reader *store.Reader, from *volume, p *publication
 // entry on home loses all of scratch with it, and the enqueue comes first.
 func (e *Engine) move(l *letter, p *publication, queues []*liveQueue, routed bool) {
 	defer e.finish(l)
+	if slices.ContainsFunc(queues, func(q *liveQueue) bool { return q.away }) { // since it was routed
+		queues = append(queues[:0], e.transitForLetter(l))
+	}
 	if l.refused != nil {
 		e.deposit(p, queues)
 		return

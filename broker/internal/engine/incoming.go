@@ -47,6 +47,8 @@ func (ch *channel) content(frame wire.Frame) *wire.Exception {
 		return ch.contentHeader(frame.Payload)
 	case in.stage == awaitBody && frame.Type == wire.FrameBody:
 		return ch.contentBody(frame.Payload)
+	case in.stage == awaitMethod && frame.Type == wire.FrameBody && ch.session.guest != nil:
+		return ch.session.guest.readLabel(frame.Payload)
 	default:
 		return in.unexpected()
 	}
@@ -57,23 +59,35 @@ func (ch *channel) contentHeader(payload []byte) *wire.Exception {
 	if err != nil {
 		return err
 	}
-	if limit := ch.engine.limits.MessageBytes; header.BodySize > limit {
-		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", header.BodySize, limit)
-	}
-	if err := ch.vetPublish(); err != nil {
-		return err
-	}
 	in := &ch.incoming
 	in.stage, in.bodyBytes, in.missingBytes = awaitBody, header.BodySize, header.BodySize
 	in.properties = append(in.properties[:0], header.Properties...)
-	if err := ch.readProperties(); err != nil {
-		return ch.firstFault(err)
+	if ch.session.guest != nil {
+		err = ch.readGuestProperties()
+	} else {
+		err = ch.vetContent()
+	}
+	if err != nil {
+		return err
 	}
 	switch {
 	case in.bodyBytes == 0:
 		return ch.contentBody(nil)
 	case in.bodyBytes > chunkBytes:
 		return ch.beginUpload()
+	}
+	return nil
+}
+
+func (ch *channel) vetContent() *wire.Exception {
+	if size, limit := ch.incoming.bodyBytes, ch.engine.limits.MessageBytes; size > limit {
+		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", size, limit)
+	}
+	if err := ch.vetPublish(); err != nil {
+		return err
+	}
+	if err := ch.readProperties(); err != nil {
+		return ch.firstFault(err)
 	}
 	return nil
 }

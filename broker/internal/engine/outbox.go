@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/warrenmq/warren/broker/internal/wire"
 	"github.com/warrenmq/warren/replicate"
 )
 
@@ -137,6 +138,9 @@ func (o *Outbox) release() {
 		w := &o.waiting[n]
 		if w.channel != nil && w.Kind != Confirm {
 			w.channel.waiting--
+		}
+		if w.Kind == Confirm && w.ticket.parcel != nil && w.ticket.parcel.refused {
+			w.Output = Output{Channel: w.Channel, Method: &wire.BasicNack{DeliveryTag: w.Tag}}
 		}
 		o.makeReady(w.channel, &w.Output)
 	}

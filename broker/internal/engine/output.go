@@ -27,12 +27,13 @@ const (
 )
 
 // Output is something to send. It refers to a stored message rather than
-// holding it, so that it is small and the reading is done with no lock held.
+// holding it, so that it is small and the reading is done with no lock held. Only
+// a message that has come through a tap is in Message instead.
 type Output struct {
 	Kind        Kind
 	Multiple    bool
 	Redelivered bool
-	// A message without acks is held only until it is sent, and only if its volume is wary.
+	// A message without acks is held only until it is sent, and only for a guest or on a wary volume.
 	noAck, held bool
 	Channel     uint16
 	Returns     uint32 // of a Delivery or a Fetched: its x-delivery-count
@@ -49,6 +50,9 @@ type Output struct {
 
 // Load reads the message of a Delivery or a Fetched. Hold no lock.
 func (o *Output) Load(reader *store.Reader) (store.Message, error) {
+	if o.Message != nil {
+		return *o.Message, nil
+	}
 	m, err := reader.Message(o.From, o.Ref)
 	if m.Lost {
 		err = errBuried

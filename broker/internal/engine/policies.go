@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/broker/internal/policy"
+	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -13,12 +14,10 @@ import (
 type matched map[string]policy.Matches
 
 func (e *Engine) loadPolicies() error {
-	e.mu.Lock() // nobody else can want it yet
-	defer e.mu.Unlock()
 	for _, stored := range e.catalog.Policies {
-		p, err := policy.Compile(stored)
+		p, err := compileStored(stored)
 		if err != nil {
-			return fmt.Errorf("this Warren cannot apply policy '%s' in vhost '%s': %w: upgrade this node", stored.Name, stored.Vhost, err)
+			return err
 		}
 		v := e.vhosts[stored.Vhost]
 		v.policies.Store(v.policies.Load().With(p))
@@ -26,8 +25,15 @@ func (e *Engine) loadPolicies() error {
 	for _, v := range e.vhosts {
 		e.applyPolicies(v, e.matchLeniently(v.policies.Load(), v.names()))
 	}
-	e.flush()
 	return nil
+}
+
+func compileStored(stored store.Policy) (*policy.Policy, error) {
+	p, err := policy.Compile(stored)
+	if err != nil {
+		return nil, fmt.Errorf("this Warren cannot apply policy '%s' in vhost '%s': %w: upgrade this node", stored.Name, stored.Vhost, err)
+	}
+	return p, nil
 }
 
 // names returns those of the queues and exchanges.

@@ -33,6 +33,11 @@ func (ch *channel) qos(m *wire.BasicQos) *wire.Exception {
 	} else {
 		ch.prefetch, ch.shared.limit = int(m.PrefetchCount), 0
 	}
+	for _, c := range ch.consumers.members {
+		if c.subscription != nil {
+			c.subscription.passOnPrefetch()
+		}
+	}
 	ch.engine.offer(&ch.consumers)
 	ch.reply(&wire.BasicQosOk{}, ticket{})
 	return nil

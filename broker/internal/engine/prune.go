@@ -13,6 +13,8 @@ const (
 	maxPruned = 8192
 	// promiseGrace is how far past its deadline a promised message may still be delivered.
 	promiseGrace = time.Second
+	// desertionGrace is how long an auto-delete queue waits for consumers whose node has lost its link.
+	desertionGrace = 10 * time.Second
 )
 
 // refuses reports whether q is too full to take p.
@@ -101,10 +103,14 @@ func (e *Engine) use(q *liveQueue) {
 
 // expireUnused deletes q if it has gone unused for too long.
 func (e *Engine) expireUnused(q *liveQueue) {
-	if q.settings.Expires == settings.Forever || len(q.consumers.members) > 0 {
+	expires := q.settings.Expires
+	if q.deserted {
+		expires = min(expires, desertionGrace)
+	}
+	if expires == settings.Forever || len(q.consumers.members) > 0 {
 		return
 	}
-	if left := q.settings.Expires - (e.uptime - q.lastUsed); left > 0 {
+	if left := expires - (e.uptime - q.lastUsed); left > 0 {
 		e.remind(&q.upkeep, left)
 	} else {
 		e.deleteQueue(q)

@@ -19,6 +19,10 @@ type publication struct {
 	priority  uint8
 	ttl       time.Duration
 	mandatory bool
+	// unrouted is set if it came in a minority, which does not know the bindings.
+	unrouted bool
+	// numbered is set if each queue is to keep its arriving receipt.
+	numbered bool
 }
 
 // clone returns a copy that outlives the buffers that p was made from.
@@ -54,12 +58,19 @@ func (ch *channel) exchange() (*exchange, *wire.Exception) {
 
 // route returns the incoming message's queues, in memory that the next call reuses.
 func (ch *channel) route() ([]*liveQueue, *wire.Exception) {
+	s := ch.session
+	if s.guest != nil {
+		return ch.addressees()
+	}
+	if s.provisional && !ch.engine.spooling {
+		s.refresh(ch.engine.life)
+	}
 	x, err := ch.exchange()
-	if err != nil {
+	if err != nil || ch.spools() {
 		return nil, err
 	}
 	in := &ch.incoming
-	return ch.engine.routing.route(ch.session.vhost, x, &address{in.key, in.headers, in.cc, in.bcc})
+	return ch.engine.routing.route(s.vhost, x, &address{in.key, in.headers, in.cc, in.bcc})
 }
 
 // publish takes the incoming message, whose body is given or has been uploaded.
@@ -68,11 +79,7 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	ch.upload = nil
-	if e.phase != serving {
-		ch.session.lostPublish = ch.session.lostPublish || !ch.confirming
-		return nil
-	}
-	if ch.closing.Load() {
+	if ch.deaf() {
 		return nil
 	}
 	p := publication{priority: in.priority, ttl: in.ttl, mandatory: in.mandatory}
@@ -81,15 +88,26 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 	var queues []*liveQueue
 	var err *wire.Exception
 	if in.upload != nil {
-		queues, p.chunks = in.upload.queues, in.upload.chunks
-	} else if queues, err = ch.route(); err != nil {
-		return err
+		queues, p.unrouted, p.chunks = in.upload.queues, in.upload.unrouted, in.upload.chunks
 	}
-	if ch.tx != nil {
+	if in.upload == nil || ch.session.guest != nil { // whose queues may have moved meanwhile
+		if queues, err = ch.route(); err != nil || ch.deaf() { // routing may have had to wait
+			return err
+		}
+		p.unrouted = ch.spools()
+	}
+	var stored ticket
+	var refused bool
+	switch {
+	case ch.tx != nil:
 		return ch.postpone(&p, queues)
+	case ch.session.guest == nil:
+		stored, refused = ch.accept(&p, queues)
+	default:
+		if stored, refused, err = ch.receive(&p, queues); err != nil {
+			return err
+		}
 	}
-
-	stored, refused := ch.accept(&p, queues)
 	if ch.confirming {
 		if ch.publishes++; refused {
 			ch.reply(&wire.BasicNack{DeliveryTag: ch.publishes}, stored)
@@ -100,22 +118,51 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 	return nil
 }
 
-// accept is deposit for a client's message, which may have to be returned.
+// deaf reports whether the incoming message is to be dropped without a word.
+func (ch *channel) deaf() bool {
+	e, s := ch.engine, ch.session
+	if e.phase != serving || e.hushed && s.guest == nil {
+		s.lostPublish = s.lostPublish || !ch.confirming
+		return true
+	}
+	return ch.closing.Load()
+}
+
+// accept is deposit for a client's message, which may have to be returned, or be sent to other engines.
 func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, refused bool) {
+	e, s := ch.engine, ch.session
+	if p.unrouted && e.spooling {
+		return ticket{parcel: s.send(p, nil)}, false
+	} else if p.unrouted {
+		queues = e.routeStored(s.vhost, &p.Message)
+	}
 	if p.mandatory && !slices.ContainsFunc(queues, func(q *liveQueue) bool { return !q.deleted && !q.forReplies }) {
 		ch.sendBack(p)
 	}
-	e, s, ruled := ch.engine, ch.session, false
+	near, far, ruled := queues[:0], e.far, false
 	for _, q := range queues {
-		if q.settings.Limited() || q.settings.MaxPriority > 0 || q.ttlOf(p) != settings.Forever {
+		if !q.within(p) {
+			far = append(far, q)
+			continue
+		}
+		if near = append(near, q); q.settings.Limited() || q.settings.MaxPriority > 0 || q.ttlOf(p) != settings.Forever {
 			ruled, s.mayHaveLetters = true, s.mayHaveLetters || q.settings.DeadLetter != nil
 		}
 	}
-	stored, refused = e.deposit(p, queues)
+	stored, refused = e.deposit(p, near)
 	if ruled {
 		s.behind, s.written = true, ticket{home: e.home.appended, scratch: e.scratch.appended}
 	}
+	if len(far) > 0 {
+		stored.parcel = s.send(p, far)
+		refused, e.far = refused || stored.parcel.refused, emptied(far)
+	}
 	return stored, refused
+}
+
+// within reports whether p can be put straight into q, without overtaking what is on its way there through a lane.
+func (q *liveQueue) within(p *publication) bool {
+	return q.deleted || !q.away && q.remote.pending == 0 && (p.chunks == nil || p.chunks[q.volume] != nil)
 }
 
 // deposit puts p in those of the queues that take it. It changes the slice.
@@ -129,6 +176,9 @@ func (e *Engine) deposit(p *publication, queues []*liveQueue) (stored ticket, re
 		default:
 			if refused = true; q.settings.Overflow == settings.RejectPublishDLX {
 				e.postRefused(q, p)
+			}
+			if q.arriving.Refused = true; p.numbered {
+				e.append(q.volume, q.keepReceipt(e.entry[:0]), nil)
 			}
 		}
 	}
@@ -144,10 +194,13 @@ func (e *Engine) deposit(p *publication, queues []*liveQueue) (stored ticket, re
 
 // enqueue writes p once for those of the queues that are on v, if any are.
 func (e *Engine) enqueue(v *volume, queues []*liveQueue, p *publication) bool {
-	e.targets = e.targets[:0]
+	e.targets, e.entry = e.targets[:0], e.entry[:0]
 	for _, q := range queues {
-		if q.volume == v {
-			e.targets = append(e.targets, e.place(q, p))
+		if q.volume != v {
+			continue
+		}
+		if e.targets = append(e.targets, e.place(q, p)); p.numbered {
+			e.entry = q.keepReceipt(e.entry)
 		}
 	}
 	if len(e.targets) == 0 {
@@ -156,7 +209,7 @@ func (e *Engine) enqueue(v *volume, queues []*liveQueue, p *publication) bool {
 	if p.chunks != nil {
 		p.Chunks = *p.chunks[v]
 	}
-	mark := e.append(v, store.AppendEnqueue(e.entry[:0], e.targets, &p.Message), p.Body)
+	mark := e.append(v, store.AppendEnqueue(e.entry, e.targets, &p.Message), p.Body)
 	if v.published += int64(len(e.entry) + len(p.Body)); p.chunks != nil {
 		v.unapplied = append(v.unapplied, replicate.Range{From: p.Chunks.Oldest(), Through: mark.Block})
 	}

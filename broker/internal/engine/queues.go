@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"strings"
 
 	"github.com/warrenmq/warren/broker/internal/settings"
@@ -20,11 +21,14 @@ func (q *liveQueue) errLocked() *wire.Exception {
 
 // lookUpQueue returns the queue, if it exists and this connection may use it.
 func (ch *channel) lookUpQueue(name string) (*liveQueue, *wire.Exception) {
+	if g := ch.session.guest; g != nil && g.taps {
+		return g.tapped(), nil
+	}
 	name = cmp.Or(name, ch.lastQueue)
 	switch q := ch.session.vhost.queues[name]; {
 	case name == "":
 		return nil, errNoLastQueue()
-	case q != nil && q.owner != nil && q.owner != ch.session:
+	case q != nil && q.Exclusive() && q.Owner != ch.session.owner:
 		return nil, q.errLocked()
 	default:
 		return q, nil
@@ -40,9 +44,9 @@ func (ch *channel) findQueue(name string) (*liveQueue, *wire.Exception) {
 	return q, err
 }
 
-func (ch *channel) declareQueue(m *wire.QueueDeclare) *wire.Exception {
+func (ch *channel) declareQueue(ctx context.Context, m *wire.QueueDeclare) *wire.Exception {
 	if strings.HasPrefix(m.Queue, replyPseudoQueue) {
-		return ch.declareReplyQueue(m)
+		return ch.declareReplyQueue(ctx, m)
 	}
 	if m.Passive && m.Queue == "" { // here, the empty name does not stand for the last queue
 		return ch.session.vhost.errNo("queue", "")
@@ -51,14 +55,29 @@ func (ch *channel) declareQueue(m *wire.QueueDeclare) *wire.Exception {
 	if m.Passive {
 		declare = func(m *wire.QueueDeclare) (*liveQueue, *wire.Exception) { return ch.findQueue(m.Queue) }
 	}
-	q, err := declare(m)
-	if err != nil {
-		return err
+	for {
+		q, err := declare(m)
+		if err != nil {
+			return err
+		}
+		ok, err := ch.engine.count(ctx, q)
+		if err == nil {
+			ch.lastQueue = q.Name
+			ch.answer(m.NoWait, ok)
+		}
+		if err == nil || !q.deleted { // otherwise it has just gone, and may have to be made anew
+			return err
+		}
 	}
-	ch.lastQueue = q.Name
-	ch.engine.use(q)
-	ch.answer(m.NoWait, &wire.QueueDeclareOk{Queue: q.Name, MessageCount: uint32(q.Ready()), ConsumerCount: uint32(len(q.consumers.members))})
-	return nil
+}
+
+// count is a declaration's use of a queue. A minority does not know how much is in one that is away.
+func (e *Engine) count(ctx context.Context, q *liveQueue) (*wire.QueueDeclareOk, *wire.Exception) {
+	if q.away && !e.view.Isolated {
+		return ask[*wire.QueueDeclareOk](ctx, e, q, probe, false)
+	}
+	e.use(q)
+	return &wire.QueueDeclareOk{Queue: q.Name, MessageCount: uint32(q.Ready()), ConsumerCount: uint32(len(q.consumers.members))}, nil
 }
 
 func (ch *channel) ensureQueue(m *wire.QueueDeclare) (*liveQueue, *wire.Exception) {
@@ -69,72 +88,121 @@ func (ch *channel) ensureQueue(m *wire.QueueDeclare) (*liveQueue, *wire.Exceptio
 	if name == "" {
 		name = ch.vetted.name
 	}
-	var owner *Session
+	var owner store.Owner
 	if m.Exclusive {
-		owner = ch.session
+		owner = ch.session.owner
 	}
 	q := vhost.queues[name]
 	if q == nil {
 		return ch.createQueue(name, owner, m)
 	}
-	if q.owner != owner {
+	if q.Owner != owner {
 		return nil, q.errLocked()
 	}
 	same := settings.Equivalence{Of: q}
-	settings.Compare(&same, "durable", m.Durable, q.durable)
+	settings.Compare(&same, "durable", m.Durable, !q.Transient)
 	settings.Compare(&same, "auto_delete", m.AutoDelete, q.AutoDelete)
 	same.QueueArguments(m.Arguments, decodeArguments(q.Arguments))
 	return q, same.Err
 }
 
-func (ch *channel) createQueue(name string, owner *Session, m *wire.QueueDeclare) (*liveQueue, *wire.Exception) {
+func (ch *channel) createQueue(name string, owner store.Owner, m *wire.QueueDeclare) (*liveQueue, *wire.Exception) {
 	e, vhost := ch.engine, ch.session.vhost
 	arguments, err := encodeArguments(m.Arguments)
 	if err = cmp.Or(err, settings.CheckQueue(m, vhost.describe("queue", name))); err != nil {
 		return nil, err
 	}
+	if e.role == follower {
+		return nil, errForHome
+	}
 	if len(vhost.queues) >= e.limits.Queues {
 		return nil, vhost.errFull("declare queue", name, "queue", e.limits.Queues)
 	}
-	on := e.scratch
-	if m.Durable && owner == nil {
-		on = e.home
-	}
-	q := e.newQueue(vhost, on, store.QueueDefinition{Name: name, AutoDelete: m.AutoDelete, Arguments: arguments})
-	q.durable, q.owner, vhost.queues[name] = m.Durable, owner, q
-	if owner != nil {
-		owner.exclusive[q] = struct{}{}
+	e.home.lastQueueID++
+	q := e.listQueue(vhost, store.QueueDefinition{
+		ID: e.home.lastQueueID, Vhost: vhost.name, Name: name, AutoDelete: m.AutoDelete, Arguments: arguments, Transient: !m.Durable, Owner: owner,
+	})
+	if q.recorded = q.Lasting() || e.shares && !ch.session.client.Monitor; q.recorded {
+		e.append(e.home, store.AppendQueue(e.entry[:0], q.QueueDefinition), nil)
 	}
 	e.applyQueuePolicy(q, ch.vetted.policies)
+	switch {
+	case q.Exclusive():
+		e.lodge(q)
+	case e.foundMirrored(q, ch.session.owner.Node):
+	case q.Transient:
+		e.declareOn(q)
+	default:
+		e.claimNew(q)
+	}
 	return q, nil
 }
 
-func (ch *channel) deleteQueue(m *wire.QueueDelete) *wire.Exception {
-	var ok wire.QueueDeleteOk
-	switch q, err := ch.lookUpQueue(m.Queue); {
-	case err != nil:
-		return err
-	case q == nil:
-	case m.IfEmpty && q.Ready()+len(q.unreadable) > 0:
-		return wire.Errorf(wire.PreconditionFailed, "%v not empty", q)
-	case m.IfUnused && len(q.consumers.members) > 0:
-		return wire.Errorf(wire.PreconditionFailed, "%v in use", q)
-	default:
-		ok.MessageCount = uint32(q.Ready())
-		ch.engine.deleteQueue(q)
+// lodge puts an exclusive queue on this node if its owner is here, and deletes it if that has left.
+func (e *Engine) lodge(q *liveQueue) {
+	if q.Owner.Host != e.self {
+		return
 	}
-	ch.answer(m.NoWait, &ok)
-	return nil
+	if q.owner = e.owners[q.Owner.Session]; q.owner == nil {
+		e.deleteQueue(q)
+		return
+	}
+	q.owner.exclusive[q] = struct{}{}
+	e.declareOn(q)
 }
 
-func (ch *channel) purgeQueue(m *wire.QueuePurge) *wire.Exception {
+func (ch *channel) deleteQueue(ctx context.Context, m *wire.QueueDelete) *wire.Exception {
+	e, ok := ch.engine, &wire.QueueDeleteOk{}
+	q, err := ch.lookUpQueue(m.Queue)
+	if q != nil {
+		ok, err = e.deleteIf(ctx, q, m, ch.session.guest != nil && ch.session.guest.operator)
+	}
+	if err == nil {
+		ch.answer(m.NoWait, ok)
+	}
+	return err
+}
+
+// deleteIf counts all that a queue holds for an operator, and only its ready messages for a client.
+func (e *Engine) deleteIf(ctx context.Context, q *liveQueue, m *wire.QueueDelete, operator bool) (ok *wire.QueueDeleteOk, err *wire.Exception) {
+	switch {
+	case q.away:
+		ok, err = ask[*wire.QueueDeleteOk](ctx, e, q, &wire.QueueDelete{Queue: tappedName, IfEmpty: m.IfEmpty, IfUnused: m.IfUnused}, operator)
+		if err != nil && q.deleted {
+			return &wire.QueueDeleteOk{}, nil
+		} else if err != nil {
+			return nil, err
+		}
+		return ok, interruption(e.await(ctx, func() bool { return q.deleted }))
+	case m.IfEmpty && (q.Ready()+len(q.unreadable) > 0 || operator && q.held()+q.letters > 0):
+		return nil, wire.Errorf(wire.PreconditionFailed, "%v not empty", q)
+	case m.IfUnused && len(q.consumers.members) > 0:
+		return nil, wire.Errorf(wire.PreconditionFailed, "%v in use", q)
+	}
+	ok = &wire.QueueDeleteOk{MessageCount: uint32(q.Ready())}
+	e.deleteQueue(q)
+	return ok, interruption(e.awaitReports(ctx))
+}
+
+func (ch *channel) purgeQueue(ctx context.Context, m *wire.QueuePurge) *wire.Exception {
 	q, err := ch.findQueue(m.Queue)
 	if err != nil {
 		return err
 	}
-	ch.answer(m.NoWait, &wire.QueuePurgeOk{MessageCount: uint32(q.Ready())})
-	ch.engine.purge(q)
-	return nil
+	ok, err := ch.engine.purgeAnywhere(ctx, q)
+	if err == nil {
+		ch.answer(m.NoWait, ok)
+	}
+	return err
+}
+
+func (e *Engine) purgeAnywhere(ctx context.Context, q *liveQueue) (*wire.QueuePurgeOk, *wire.Exception) {
+	if q.away {
+		return ask[*wire.QueuePurgeOk](ctx, e, q, &wire.QueuePurge{Queue: tappedName}, false)
+	}
+	ok := &wire.QueuePurgeOk{MessageCount: uint32(q.Ready())}
+	e.purge(q)
+	return ok, nil
 }
 
 func (e *Engine) purge(q *liveQueue) {

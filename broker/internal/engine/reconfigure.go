@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/warrenmq/warren/broker/internal/settings"
+import (
+	"github.com/warrenmq/warren/broker/internal/plan"
+	"github.com/warrenmq/warren/broker/internal/settings"
+)
 
 // plainSettings are worked out once, since a takeover waits for those of every queue.
 var plainSettings = settings.ForQueue(nil, nil)
@@ -9,9 +12,13 @@ var plainSettings = settings.ForQueue(nil, nil)
 // a queue is made or loaded, and whenever its policy may have changed. A flush
 // follows. As in RabbitMQ, a message keeps the deadline that it was given.
 func (e *Engine) reconfigureQueue(q *liveQueue) {
-	old := q.settings
+	old, wish := q.settings, plan.Wish{}
 	if q.settings = plainSettings; q.Arguments != "" || q.policy.Definition != nil {
-		q.settings = settings.ForQueue(decodeArguments(q.Arguments), q.policy.Definition)
+		arguments := decodeArguments(q.Arguments)
+		q.settings, wish = settings.ForQueue(arguments, q.policy.Definition), plan.WishOf(arguments, q.policy.Definition)
+	}
+	if e.role != master {
+		e.passOnPolicy(q, wish)
 	}
 	if q.settings.Expires != old.Expires {
 		e.use(q)
@@ -32,7 +39,7 @@ func (e *Engine) recheckAcks() {
 	e.timeoutsChanged = false
 	for s := range e.sessions {
 		for _, ch := range s.channels {
-			if ch.unacked.live > 0 {
+			if ch.unacked.live > 0 && s.guest == nil {
 				e.remind(&ch.ackTimeout, 0)
 			}
 		}

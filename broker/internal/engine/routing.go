@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/warrenmq/warren/broker/internal/wire"
+import (
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
 
 // maxTargets keeps an enqueue entry within a block.
 const maxTargets = 32 << 10
@@ -14,6 +17,7 @@ type address struct {
 
 // routing finds a message's queues, in memory that is reused for the next.
 type routing struct {
+	engine    *Engine
 	number    uint64   // marks the destinations that this message has reached
 	copies    [][]byte // the keys in CC and BCC
 	exchanges []*exchange
@@ -47,6 +51,18 @@ func (r *routing) route(v *vhost, x *exchange, a *address) ([]*liveQueue, *wire.
 	return r.queues, nil
 }
 
+// routeStored routes a message that was checked when it came. It finds no queue for one whose exchange has gone.
+func (e *Engine) routeStored(v *vhost, m *store.Message) []*liveQueue {
+	x := v.exchanges[string(m.Exchange)]
+	properties, err := wire.DecodeProperties(m.Properties)
+	if err != nil || x == nil && len(m.Exchange) > 0 {
+		return nil
+	}
+	cc, _ := copies(properties.Headers, "CC")
+	queues, _ := e.routing.route(v, x, &address{m.RoutingKey, properties.Headers, cc, m.BCC})
+	return queues
+}
+
 func (r *routing) addCopies(array []byte) {
 	for element := range wire.Elements(array) {
 		if key, ok := element.Text(); ok {
@@ -59,6 +75,8 @@ func (r *routing) byName(v *vhost, key []byte) {
 	if q := v.queues[string(key)]; q != nil {
 		r.reach(&q.destination)
 	} else if q := v.replyQueues[string(key)]; q != nil {
+		r.reach(&q.destination)
+	} else if q := r.engine.replyQueueAway(v, key); q != nil {
 		r.reach(&q.destination)
 	}
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -25,6 +26,8 @@ type Session struct {
 	client   Client
 	vhost    *vhost
 	standing standing
+	owner    store.Owner // what it has its exclusive queues as
+	guest    *guest      // nil for a client
 
 	channels map[uint16]*channel // changed under the lock, and only by the reading goroutine
 
@@ -35,6 +38,10 @@ type Session struct {
 	// comes later, with the commit or with the forwarding of a dead letter.
 	behind  bool
 	written ticket // the commit that it is behind
+	// stale is set if home may have changed its definitions since this node last
+	// asked, and provisional if that cannot be learnt just now.
+	stale, provisional bool
+	abroad
 
 	consumers        ring // of all its channels
 	exclusive        map[*liveQueue]struct{}
@@ -53,21 +60,33 @@ func (e *Engine) Open(client Client) (*Session, *wire.Exception) {
 	if vhost == nil && !client.Monitor {
 		return nil, wire.Errorf(wire.NotAllowed, "vhost %s not found", client.Vhost)
 	}
-	s := &Session{engine: e, client: client, vhost: vhost, channels: map[uint16]*channel{}, exclusive: map[*liveQueue]struct{}{}}
+	s := e.newSession(client, vhost)
 	if client.Monitor {
 		s.admitMonitor()
 	} else if err := s.admit(); err != nil {
 		return nil, err
 	}
-	s.Outbox = Outbox{session: s, wake: make(chan struct{}, 1), room: make(chan struct{}, 1)}
-	e.sessions[s] = struct{}{}
+	e.lastSession++
+	s.owner = store.Owner{Host: e.self, Session: e.lastSession}
+	e.sessions[s], e.owners[e.lastSession] = struct{}{}, s
 	return s, nil
+}
+
+func (e *Engine) newSession(client Client, v *vhost) *Session {
+	s := &Session{engine: e, client: client, vhost: v, channels: map[uint16]*channel{}, exclusive: map[*liveQueue]struct{}{}}
+	s.Outbox = Outbox{session: s, wake: make(chan struct{}, 1), room: make(chan struct{}, 1)}
+	return s
 }
 
 // Method handles a method on a channel other than 0. An error ends the connection.
 func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Exception {
 	ch := s.channels[id]
 	publish, isPublish := m.(*wire.BasicPublish)
+	if s.stale && readsDefinitions(m) {
+		s.engine.mu.Lock()
+		s.refresh(ctx)
+		s.engine.mu.Unlock()
+	}
 	switch {
 	case ch == nil || ch.closing.Load():
 	case ch.incoming.stage != awaitMethod:
@@ -87,7 +106,7 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	var err *wire.Exception
 	switch {
 	case s.standing.evicted:
-	case e.phase != serving && (e.phase == stopped || ch == nil || s.lostPublish || !settles(m)):
+	case (e.phase != serving || e.hushed && s.guest == nil) && (e.phase == stopped || ch == nil || s.lostPublish || !settles(m)):
 	case ch == nil:
 		err = s.openChannel(id, m)
 	case ch.closing.Load():
@@ -95,7 +114,9 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	case refused != nil:
 		err = refused
 	default:
-		err = ch.handle(ctx, m)
+		if err = ch.handle(ctx, m); err == errForHome {
+			err = ch.defineAtHome(ctx, m)
+		}
 	}
 	return ch.contain(err, m)
 }
@@ -109,9 +130,11 @@ func (s *Session) catchUp(ctx context.Context) {
 	defer e.mu.Unlock()
 	s.behind = false
 	e.flush()
-	if e.await(ctx, func() bool { return e.honours(s.written) }) == nil && s.mayHaveLetters {
+	s.awaitTaps(ctx)
+	if e.await(ctx, func() bool { return e.honours(s.written) && s.parcels == 0 }) == nil && s.mayHaveLetters {
 		s.mayHaveLetters = false
 		_ = e.awaitLetters(ctx)
+		_ = e.awaitFor(ctx, transitGrace, e.transits.idle)
 	}
 }
 
@@ -151,7 +174,9 @@ func (s *Session) Pause(ctx context.Context) {
 	}
 	if s.wrote {
 		_ = e.await(ctx, func() bool { return e.phase != serving || e.home.keepsPace() && e.scratch.keepsPace() })
+		s.awaitLanes(ctx)
 	}
+	s.stale = e.role == follower && s.guest == nil
 	for s.Outbox.replyBytes > maxReplyBytes && ctx.Err() == nil {
 		e.mu.Unlock()
 		select {
@@ -160,23 +185,31 @@ func (s *Session) Pause(ctx context.Context) {
 		}
 		e.mu.Lock()
 	}
-	e.mu.Unlock()
-
+	var err error
 	if s.wrote {
 		s.wrote = false
 		s.standing.throttled.Store(true)
-		defer s.standing.throttled.Store(false)
-		if e.home.Writer.Throttle(ctx) != nil || e.scratch.Writer.Throttle(ctx) != nil {
-			<-ctx.Done() // nothing more can be stored, so there is no use in reading
-		}
+		err = e.throttle(ctx)
+		s.standing.throttled.Store(false)
+	}
+	e.mu.Unlock()
+	if err != nil {
+		<-ctx.Done() // nothing more can be stored, so there is no use in reading
 	}
 }
 
 // Close answers the client's connection.close, once its acks are committed.
-func (s *Session) Close() {
+func (s *Session) Close(ctx context.Context) {
+	e := s.engine
 	if s.behind {
-		s.catchUp(s.engine.life)
+		s.catchUp(ctx)
 	}
+	e.mu.Lock()
+	s.letGo()
+	e.flush()
+	s.awaitTaps(ctx)
+	_ = e.awaitReports(ctx)
+	e.mu.Unlock()
 	s.finish(Output{Kind: Farewell, Method: &wire.ConnectionCloseOk{}})
 }
 
@@ -199,8 +232,12 @@ func (s *Session) Release() {
 	e := s.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if s.guest != nil {
+		s.guest.gone = true
+	}
 	s.letGo()
 	delete(e.sessions, s)
+	delete(e.owners, s.owner.Session)
 	e.flush()
 }
 

@@ -71,7 +71,9 @@ func (u *unacked) compact() {
 func (ch *channel) hold(d *delivery) {
 	ch.unacked.deliveries = append(ch.unacked.deliveries, *d)
 	ch.count(d, +1)
-	ch.engine.remind(&ch.ackTimeout, ch.timeoutOf(d))
+	if ch.session.guest == nil { // whose own node keeps the time
+		ch.engine.remind(&ch.ackTimeout, ch.timeoutOf(d))
+	}
 }
 
 func (ch *channel) count(d *delivery, change int) {
@@ -127,6 +129,10 @@ func (ch *channel) easeShared() {
 
 func (ch *channel) conclude(d *delivery, v verdict) {
 	e, q := ch.engine, d.queue
+	if q.tap != nil {
+		ch.concludeAway(d, v)
+		return
+	}
 	if v != acked && q.settings.DeadLetter != nil {
 		ch.session.mayHaveLetters = true
 	}
@@ -150,7 +156,7 @@ func (ch *channel) conclude(d *delivery, v verdict) {
 
 func (e *Engine) requeue(q *liveQueue, item store.Item) {
 	// Consumers that a handover drives away are no fault of the message.
-	if q.settings.Quorum && e.phase == serving {
+	if q.settings.Quorum && e.phase == serving && !q.away {
 		if item.Returns++; int64(item.Returns) > q.settings.DeliveryLimit {
 			e.discard(q, item, death.DeliveryLimit)
 			return

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/warrenmq/warren/broker/admin"
@@ -79,6 +81,17 @@ func (e *Engine) evict(reason string, chosen func(*Session) bool) (evicted []*Se
 		}
 	}
 	return evicted
+}
+
+func (e *Engine) evictUser(name string) []*Session {
+	return e.evict(fmt.Sprintf("user '%s' is deleted", name), func(s *Session) bool { return s.client.User == name })
+}
+
+// Disconnect closes the clients' connections, and returns once they have been released.
+func (e *Engine) Disconnect(ctx context.Context, reason string) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.awaitRelease(ctx, e.evict(reason, func(s *Session) bool { return s.guest == nil }))
 }
 
 // Tell sends a method of the connection's own, after what is already owed.

@@ -37,7 +37,7 @@ type exchange struct {
 	store.Exchange
 	destination
 	vhost     *vhost
-	durable   bool
+	recorded  bool // on home
 	policy    policy.Applied
 	alternate string
 	router    route.Router[*destination]
@@ -49,9 +49,9 @@ type liveQueue struct {
 	*queue.Queue
 	destination
 	vhost      *vhost
-	volume     *volume
-	durable    bool     // as declared: an exclusive queue is on scratch all the same
-	owner      *Session // of an exclusive queue
+	volume     *volume  // that it is on, or would be if it were not away
+	owner      *Session // of an exclusive queue, on that session's node
+	recorded   bool     // its definition is on home
 	forReplies bool
 	deleted    bool
 	policy     policy.Applied
@@ -77,6 +77,20 @@ type liveQueue struct {
 	// unreadable are the messages that wait for a good copy.
 	unreadable []unreadable
 
+	// receipts run ahead of the commit. arriving is for the guest's publish that is being deposited.
+	receipts store.Receipts
+	arriving store.Receipt
+	// deserted is set when an auto-delete queue's last consumer has gone with a link.
+	deserted bool
+
+	// away is set while another engine has its messages. Before it leaves it is paused, and
+	// hands nothing out. It is then sealed, and away too, until the move is made or given up.
+	away, paused, sealed bool
+	remote               remote
+	mirroring            mirroring
+	// tap is set if this is no queue, but stands in for one in what came through that tap.
+	tap *tap
+
 	touched, watched bool
 }
 
@@ -96,15 +110,14 @@ func (v *vhost) errFull(action, name, kind string, limit int) *wire.Exception {
 	return wire.Errorf(wire.PreconditionFailed, "cannot %s '%s': %s limit in vhost '%s' (%d) is reached", action, name, kind, v.name, limit)
 }
 
-func (e *Engine) loadTopology() error {
-	stored := e.home.Store
-	e.vhosts = make(map[string]*vhost, len(stored.Vhosts))
+// loadTopology leaves every queue away, for assumeHome to claim.
+func (e *Engine) loadTopology(stored *store.Store) error {
 	for name := range stored.Vhosts {
 		e.addVhost(name)
 	}
 	for _, definition := range stored.Exchanges {
-		if x := e.vhosts[definition.Vhost].addExchange(definition, true); x.router == nil {
-			return fmt.Errorf("%v is of type '%s', which this Warren cannot route by: upgrade this node", x, x.Type)
+		if err := e.vhosts[definition.Vhost].loadExchange(definition); err != nil {
+			return err
 		}
 	}
 	for b := range stored.ExchangeBindings {
@@ -112,12 +125,23 @@ func (e *Engine) loadTopology() error {
 		v.exchanges[b.Exchange].bind(&v.exchanges[b.To.Name].destination, b.Binding)
 	}
 	for _, s := range stored.Queues {
+		if s.InTransit() {
+			continue
+		}
 		v := e.vhosts[s.Vhost]
-		q := e.loadQueue(v, e.home, s.QueueDefinition, &s.Index)
-		q.durable, v.queues[q.Name] = true, q
+		q := e.listQueue(v, s.QueueDefinition)
+		q.recorded = true
 		for b := range s.Bindings {
 			v.exchanges[b.Exchange].bind(&q.destination, b)
 		}
+	}
+	return nil
+}
+
+func (v *vhost) loadExchange(definition store.Exchange) error {
+	x := v.addExchange(definition)
+	if x.recorded = true; x.router == nil {
+		return fmt.Errorf("%v is of type '%s', which this Warren cannot route by: upgrade this node", x, x.Type)
 	}
 	return nil
 }
@@ -127,32 +151,65 @@ func (e *Engine) addVhost(name string) {
 	e.vhosts[name] = v
 	for exchangeName, definition := range systemExchanges {
 		definition.ExchangeName = store.ExchangeName{Vhost: name, Name: exchangeName}
-		v.addExchange(definition, true)
+		v.addExchange(definition).recorded = true
 	}
 }
 
-func (v *vhost) addExchange(definition store.Exchange, durable bool) *exchange {
+func (v *vhost) addExchange(definition store.Exchange) *exchange {
 	router, _ := route.New[*destination](definition.Type)
-	x := &exchange{Exchange: definition, vhost: v, durable: durable, router: router, bound: map[*destination]int{}}
+	x := &exchange{Exchange: definition, vhost: v, router: router, bound: map[*destination]int{}}
 	x.destination = destination{asExchange: x}
 	v.exchanges[x.Name] = x
 	return x
 }
 
-func (e *Engine) loadQueue(v *vhost, on *volume, definition store.QueueDefinition, index *store.Index) *liveQueue {
-	q := &liveQueue{QueueDefinition: definition, Queue: queue.New(index), vhost: v, volume: on, settings: plainSettings}
+// noMessages is what a front has of a queue that is away. Nothing changes it.
+var noMessages = queue.New(&store.Index{})
+
+// awayQueue returns one that this engine has no messages of.
+func (e *Engine) awayQueue(v *vhost, definition store.QueueDefinition) *liveQueue {
+	q := &liveQueue{QueueDefinition: definition, Queue: noMessages, vhost: v, volume: e.home, settings: plainSettings, away: true}
+	if e.role != master && !q.Lasting() {
+		q.volume = e.scratch
+	}
 	q.destination = destination{asQueue: q}
 	q.upkeep.work = func() { e.touch(q) }
 	return q
 }
 
-// newQueue gives a definition its id and appends it. The caller must list the queue in v.
-func (e *Engine) newQueue(v *vhost, on *volume, definition store.QueueDefinition) *liveQueue {
+func (e *Engine) listQueue(v *vhost, definition store.QueueDefinition) *liveQueue {
+	q := e.awayQueue(v, definition)
+	v.queues[q.Name], e.queues[q.ID] = q, q
+	return q
+}
+
+// claim makes a queue this engine's, as its volume's store has it now.
+func (e *Engine) claim(q *liveQueue) {
+	index := &q.volume.Store.Queues[q.ID].Index
+	q.Queue, q.receipts, q.away, q.sealed = queue.New(index), index.Receipts.Fork(), false, false
+	q.lastUsed = e.uptime
+	e.touch(q)
+}
+
+// claimNew is claim for a queue whose declaration has just been appended to its volume.
+func (e *Engine) claimNew(q *liveQueue) {
+	q.Queue, q.away = queue.New(&store.Index{}), false
+	q.watch()
+}
+
+// declareOn appends a queue to its volume, and claims it.
+func (e *Engine) declareOn(q *liveQueue) {
+	e.append(q.volume, store.AppendQueue(e.entry[:0], q.QueueDefinition), nil)
+	e.claimNew(q)
+}
+
+// privateQueue makes one that no other engine knows by its id, and that is in no list.
+func (e *Engine) privateQueue(v *vhost, on *volume, definition store.QueueDefinition) *liveQueue {
 	on.lastQueueID++
 	definition.ID, definition.Vhost = on.lastQueueID, v.name
-	e.append(on, store.AppendQueue(e.entry[:0], definition), nil)
-	q := e.loadQueue(v, on, definition, &store.Index{})
-	q.watch()
+	q := e.awayQueue(v, definition)
+	q.volume = on
+	e.declareOn(q)
 	return q
 }
 
@@ -166,27 +223,55 @@ func (e *Engine) deleteExchange(x *exchange) {
 		}
 	}
 	delete(x.vhost.exchanges, x.Name)
-	if x.durable {
+	if x.recorded && e.role == leader {
 		e.append(e.home, store.AppendDeleteExchange(e.entry[:0], x.ExchangeName), nil)
 	}
 	e.unbindAll(x.vhost, &x.destination)
 }
 
+// deleteQueue is for the engine that has the queue, and for home's primary.
 func (e *Engine) deleteQueue(q *liveQueue) {
-	q.deleted = true
+	switch {
+	case !q.recorded:
+	case e.role == follower:
+		e.reportDeletion(q)
+	default:
+		e.append(e.home, store.AppendDeleteQueue(e.entry[:0], q.ID), nil)
+	}
+	e.dropQueue(q)
+}
+
+// dropQueue is what is left to do once a queue's definition is gone.
+func (e *Engine) dropQueue(q *liveQueue) {
+	if q.volume == e.scratch && (!q.away || q.sealed) {
+		e.append(e.scratch, store.AppendDeleteQueue(e.entry[:0], q.ID), nil)
+	}
+	q.deleted, q.sealed = true, false
+	delete(e.queues, q.ID)
 	delete(q.vhost.queues, q.Name)
 	delete(q.vhost.replyQueues, q.Name)
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)
 	}
 	e.forget(&q.upkeep)
-	e.append(q.volume, store.AppendDeleteQueue(e.entry[:0], q.ID), nil)
 	e.unbindAll(q.vhost, &q.destination)
 	for len(q.consumers.members) > 0 {
-		c := q.consumers.members[0]
-		e.cancel(c)
-		if c.channel.session.client.CancelNotices {
-			c.channel.reply(&wire.BasicCancel{ConsumerTag: c.tag, NoWait: true}, afterBarrier)
-		}
+		e.dismiss(q.consumers.members[0])
 	}
+	if e.role == master {
+		close(e.deleted)
+	} else {
+		e.dropFromCluster(q)
+	}
+}
+
+// dropVhost follows the entry that has removed it from home.
+func (e *Engine) dropVhost(v *vhost) (evicted []*Session) {
+	evicted = e.evict(fmt.Sprintf("vhost '%s' is deleted", v.name), func(s *Session) bool { return s.vhost == v && s.guest == nil })
+	for _, q := range v.queues {
+		e.dropQueue(q)
+	}
+	e.dropTransits(v.name)
+	delete(e.vhosts, v.name)
+	return evicted
 }

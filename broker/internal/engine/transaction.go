@@ -90,22 +90,27 @@ func (ch *channel) commit(ctx context.Context) *wire.Exception {
 	}
 	e, tx, partial := ch.engine, ch.takeTransaction(), false
 	posted := e.letters.posted
-	e.atomically(func() {
+	var parcels []*parcel
+	publish := func() {
 		for _, p := range tx.publishes {
-			_, refused := ch.accept(p.publication, p.queues)
-			partial = partial || refused
+			stored, refused := ch.accept(p.publication, p.queues)
+			if partial = partial || refused; stored.parcel != nil {
+				parcels = append(parcels, stored.parcel)
+			}
 		}
-		slices.Sort(tx.decided)
-		ch.easeShared()
-		for _, tag := range tx.decided {
-			d := &ch.unacked.deliveries[ch.unacked.place(tag)]
-			ch.conclude(d, d.verdict)
+	}
+	if !ch.spansEngines(&tx) {
+		e.atomically(func() { publish(); ch.carryOut(&tx, false) })
+	} else {
+		// It cannot be atomic, so an ack must not outlast a publish that it rests on.
+		e.atomically(publish)
+		failed := e.commitOn(ctx, e.home) != nil || e.await(ctx, func() bool { return ch.session.parcels == 0 }) != nil || ch.closing.Load()
+		partial = partial || slices.ContainsFunc(parcels, func(p *parcel) bool { return p.refused })
+		e.atomically(func() { ch.carryOut(&tx, failed || partial) })
+		if ch.session.awaitTaps(ctx); failed || ch.closing.Load() {
+			return nil
 		}
-		for _, q := range e.touched {
-			e.appendOutcomes(q)
-		}
-	})
-	ch.unacked.compact()
+	}
 	ch.session.wrote = true
 	ch.session.written = ticket{home: e.home.appended, scratch: e.scratch.appended}
 	if partial {
@@ -116,6 +121,33 @@ func (ch *channel) commit(ctx context.Context) *wire.Exception {
 	}
 	ch.reply(&wire.TxCommitOk{}, ticket{unsealed: true, scratch: e.scratch.appended})
 	return nil
+}
+
+// spansEngines reports whether a part of the transaction is for another engine.
+func (ch *channel) spansEngines(tx *transaction) bool {
+	for _, p := range tx.publishes {
+		if p.unrouted || slices.ContainsFunc(p.queues, func(q *liveQueue) bool { return !q.within(p.publication) }) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(tx.decided, func(tag uint64) bool { return ch.unacked.deliveries[ch.unacked.place(tag)].queue.tap != nil })
+}
+
+// carryOut gives the deliveries their verdicts, or with void set requeues them.
+func (ch *channel) carryOut(tx *transaction, void bool) {
+	slices.Sort(tx.decided)
+	ch.easeShared()
+	for _, tag := range tx.decided {
+		d := &ch.unacked.deliveries[ch.unacked.place(tag)]
+		if void {
+			d.verdict = requeued
+		}
+		ch.conclude(d, d.verdict)
+	}
+	for _, q := range ch.engine.touched {
+		ch.engine.appendOutcomes(q)
+	}
+	ch.unacked.compact()
 }
 
 func (ch *channel) rollback() *wire.Exception {

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -14,13 +15,18 @@ import (
 
 // This file checkpoints a volume's store, and has the volume swept.
 
-// upkeepInterval matters only on a quiet volume. A busy one is tended by the byte.
-const upkeepInterval = time.Second
+const (
+	// upkeepInterval matters only on a quiet volume. A busy one is tended by the byte.
+	upkeepInterval = time.Second
+	// restInterval takes its place on a master's volume to which nothing happens.
+	restInterval = time.Minute
+)
 
 type upkeep struct {
 	wake        chan struct{}
 	inspections chan chan struct{}
-	sinceSweep  int64 // the pump's
+	sinceSweep  int64        // the pump's
+	resting     *atomic.Bool // set while the next block should wake tend
 
 	// Only tend uses these.
 	sweeper   sweep.Sweeper
@@ -30,6 +36,8 @@ type upkeep struct {
 	forsaken uint64
 	// unapplied has, for each enqueue of a chunked body that is on its way, the blocks from its first chunk to itself.
 	unapplied []replicate.Range
+	// holds are blocks from which on nothing may be trimmed.
+	holds []*uint64
 	// Publishers wait while more bytes have been published than are allowed.
 	published, allowed int64
 	// ailing are the queues that have unreadable messages.
@@ -39,7 +47,13 @@ type upkeep struct {
 }
 
 func newUpkeep() upkeep {
-	return upkeep{wake: make(chan struct{}, 1), inspections: make(chan chan struct{}), allowed: math.MaxInt64, ailing: map[*liveQueue]struct{}{}}
+	return upkeep{wake: make(chan struct{}, 1), inspections: make(chan chan struct{}), allowed: math.MaxInt64, ailing: map[*liveQueue]struct{}{}, resting: new(atomic.Bool)}
+}
+
+// hold keeps the blocks from one on until release is called, under the lock.
+func (u *upkeep) hold(from uint64) (release func()) {
+	u.holds = append(u.holds, &from)
+	return func() { u.holds = slices.DeleteFunc(u.holds, func(held *uint64) bool { return held == &from }) }
 }
 
 func (u *upkeep) keepsPace() bool { return u.published <= u.allowed }
@@ -59,23 +73,30 @@ func (e *Engine) tend(v *volume) error {
 			err = e.look(v, asked)
 		default:
 		}
-		return e.roomIsShort.Load(), err
+		return e.front.roomIsShort.Load(), err
 	}
-	for trouble := ""; ; {
+	for trouble, interval := "", upkeepInterval; ; {
 		var err error
 		select {
 		case <-ticker.C:
-			err = e.look(v, nil)
+			if err = e.look(v, nil); e.mayRest(v) {
+				interval = restInterval
+				ticker.Reset(interval)
+			}
 		case asked := <-v.inspections:
 			err = e.look(v, asked)
 		case <-v.wake:
+			if interval == restInterval {
+				interval = upkeepInterval
+				ticker.Reset(interval)
+			}
 		case <-e.life.Done():
 			err = e.life.Err()
 		}
 		if err != nil {
 			return err
 		}
-		switch err := v.sweeper.Sweep(e.roomIsShort.Load()); {
+		switch err := v.sweeper.Sweep(e.front.roomIsShort.Load()); {
 		case err == nil:
 			trouble = ""
 		case !errors.Is(err, replicate.ErrDamaged):
@@ -85,6 +106,14 @@ func (e *Engine) tend(v *volume) error {
 			e.log.Warn("no space can be given back until a damaged block is repaired", "error", err)
 		}
 	}
+}
+
+func (e *Engine) mayRest(v *volume) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	rests := e.role == master && !v.Store.Unsaved() && !v.wary
+	v.resting.Store(rests)
+	return rests
 }
 
 // look does what is due each second, or when somebody waits for asked to be closed.
@@ -183,6 +212,9 @@ func (h sweepHost) Hold() uint64 {
 	}
 	for _, blocks := range h.v.unapplied {
 		oldest = min(oldest, blocks.From)
+	}
+	for _, from := range h.v.holds {
+		oldest = min(oldest, *from)
 	}
 	letters := &h.e.letters
 	if letters.spreading != nil {

@@ -11,7 +11,9 @@ import (
 // routed at its start, since the queues decide which volumes those are.
 type upload struct {
 	queues []*liveQueue
-	chunks map[*volume]*store.Chunks
+	// unrouted is as for a publication.
+	unrouted bool
+	chunks   map[*volume]*store.Chunks
 }
 
 func (ch *channel) beginUpload() *wire.Exception {
@@ -22,14 +24,21 @@ func (ch *channel) beginUpload() *wire.Exception {
 	if err != nil {
 		return err
 	}
-	up := &upload{queues: slices.Clone(queues), chunks: map[*volume]*store.Chunks{}}
-	for _, q := range queues {
-		if up.chunks[q.volume] == nil {
-			up.chunks[q.volume] = store.NewChunks()
+	up := &upload{queues: slices.Clone(queues), unrouted: ch.spools(), chunks: map[*volume]*store.Chunks{}}
+	storeOn := func(v *volume) {
+		if up.chunks[v] == nil {
+			up.chunks[v] = store.NewChunks()
 		}
 	}
-	if len(queues) == 0 && ch.incoming.mandatory { // it must be kept to be returned
-		up.chunks[e.scratch] = store.NewChunks()
+	for _, q := range queues {
+		if q.away {
+			storeOn(e.scratch)
+		} else {
+			storeOn(q.volume)
+		}
+	}
+	if len(queues) == 0 && ch.incoming.mandatory || up.unrouted { // it must be kept to be returned, or passed on
+		storeOn(e.scratch)
 	}
 	ch.incoming.upload, ch.upload = up, up
 	return nil

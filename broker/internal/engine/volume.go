@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
+// volume is zero in an engine that has none in its place.
 type volume struct {
 	Volume
 	appended    replicate.Mark // of the last entry
@@ -20,10 +22,49 @@ type volume struct {
 	upkeep
 }
 
-func (e *Engine) newVolume(of Volume) *volume {
-	v := &volume{Volume: of, lastQueueID: of.Store.LastQueueID, upkeep: newUpkeep()}
+// attach starts to replay and to sweep a volume.
+func (e *Engine) attach(v *volume, name string, of Volume) {
+	*v = volume{Volume: of, lastQueueID: of.Store.LastQueueID, upkeep: newUpkeep()}
 	v.sweeper = sweep.Sweeper{Volume: of.Blocks, Store: of.Store, Host: sweepHost{e, v}, StepBytes: e.limits.SweepStepBytes}
-	return v
+	for _, blocks := range of.Store.Skipped { // before any entry that may give their numbers again
+		e.recordLoss(v, store.Loss{Blocks: blocks})
+	}
+	e.run(name+" volume", func() error { return e.pump(v) })
+	e.run("sweep the "+name+" volume", func() error { return e.tend(v) })
+}
+
+func (v *volume) err() error {
+	if v.Store == nil {
+		return nil
+	}
+	return v.Store.Err()
+}
+
+func (v *volume) barrier() (mark replicate.Mark) {
+	if v.Writer != nil {
+		mark = v.Writer.Barrier()
+	}
+	return mark
+}
+
+// throttle lets go of the lock while a volume has much that is uncommitted.
+func (e *Engine) throttle(ctx context.Context) (err error) {
+	writers := [...]*replicate.Writer{e.home.Writer, e.scratch.Writer}
+	e.unlocked(func() {
+		for _, w := range writers {
+			if w != nil && err == nil {
+				err = w.Throttle(ctx)
+			}
+		}
+	})
+	return err
+}
+
+// commitOn lets go of the lock until a volume's store has all that was appended, and this node has shown that it was still the primary.
+func (e *Engine) commitOn(ctx context.Context, v *volume) error {
+	e.flush()
+	barrier := v.barrier()
+	return e.await(ctx, func() bool { return v.reached.Covers(barrier) })
 }
 
 // ticket is the progress that an output waits for. The zero ticket waits for nothing.
@@ -31,6 +72,8 @@ type ticket struct {
 	home, scratch replicate.Mark
 	// unsealed stands for a barrier on home, which the next flush asks for.
 	unsealed bool
+	// parcel has gone to other engines, and must have been stored there.
+	parcel *parcel
 }
 
 // afterBarrier holds a reply until all that it saw or wrote is committed, and
@@ -44,7 +87,7 @@ func (e *Engine) afterWrites() ticket {
 }
 
 func (e *Engine) honours(t ticket) bool {
-	return !t.unsealed && e.home.reached.Covers(t.home) && e.scratch.reached.Covers(t.scratch)
+	return !t.unsealed && e.home.reached.Covers(t.home) && e.scratch.reached.Covers(t.scratch) && (t.parcel == nil || t.parcel.slips == 0)
 }
 
 // append takes an entry that was built on e.entry[:0], and what follows it.
@@ -112,7 +155,7 @@ func (e *Engine) pump(v *volume) error {
 			if due {
 				e.checkpoint(v)
 			}
-			if v.sinceSweep += int64(len(payload)); v.sinceSweep >= e.limits.SweepStepBytes/2 {
+			if v.sinceSweep += int64(len(payload)); v.sinceSweep >= e.limits.SweepStepBytes/2 || v.resting.Swap(false) {
 				v.sinceSweep = 0
 				raise(v.wake)
 			}
@@ -134,6 +177,10 @@ func (e *Engine) advance(v *volume, progress replicate.Mark) {
 		v.unapplied = slices.DeleteFunc(v.unapplied, func(r replicate.Range) bool { return r.Through <= progress.Block })
 	}
 	v.behind = slices.DeleteFunc(v.behind, func(q *liveQueue) bool {
+		if q.away {
+			q.watched = false
+			return true
+		}
 		stored := v.Store.Queues[q.ID]
 		if stored != nil {
 			q.SetIndex(&stored.Index)
@@ -143,6 +190,13 @@ func (e *Engine) advance(v *volume, progress replicate.Mark) {
 		q.watched = !q.deleted && (stored == nil || q.Uncommitted() || !progress.Covers(q.counted) || v.Store.InGroup())
 		return !q.watched
 	})
+	if v == e.home && e.shares {
+		e.spreadCommit()
+	}
+	e.releaseGated()
+}
+
+func (e *Engine) releaseGated() {
 	e.gated = slices.DeleteFunc(e.gated, func(out *Outbox) bool {
 		out.release()
 		out.gated = len(out.waiting) > 0

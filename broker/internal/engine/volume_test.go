@@ -21,7 +21,7 @@ func TestARequeueIsDeliveredWhenItsGroupEndsInALaterBlock(t *testing.T) {
 	check(err)
 	defer blocks.Close()
 	e := &Engine{scratch: &volume{Volume: Volume{Store: store.New(nil, 0)}}, limits: Limits{ConsumerTimeout: settings.Forever}}
-	home := e.newVolume(Volume{blocks, writer, store.New(nil, 0)})
+	home := &volume{Volume: Volume{blocks, writer, store.New(nil, 0)}, upkeep: newUpkeep()}
 	e.home = home
 	commit := func() replicate.Mark {
 		for all, reached := writer.Barrier(), writer.Reached(); ; check(err) {
@@ -40,7 +40,7 @@ func TestARequeueIsDeliveredWhenItsGroupEndsInALaterBlock(t *testing.T) {
 		e.advance(home, through)
 	}
 
-	q := e.newQueue(&vhost{}, home, store.QueueDefinition{})
+	q := e.privateQueue(&vhost{}, home, store.QueueDefinition{})
 	q.settings.Quorum = true
 	s := &Session{engine: e}
 	s.Outbox.session = s

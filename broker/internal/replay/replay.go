@@ -35,13 +35,18 @@ type Replay struct {
 	triedShelf bool
 	trimmed    replicate.Base
 	applied    atomic.Uint64
+
+	watcher   Watcher
+	wanted    atomic.Pointer[Watcher]
+	interrupt atomic.Pointer[context.CancelFunc]
+	clustered atomic.Bool
 }
 
 // Store is nil while the volume lacks what a store could start from. It may be
 // another after each call of Through.
 func (r *Replay) Store() *store.Store { return r.store }
 
-// Applied returns how far Through has come. It alone is safe to call at any time.
+// Applied returns how far Through has come. It is safe to call at any time.
 func (r *Replay) Applied() uint64 { return r.applied.Load() }
 
 // Through replays up to a committed block, and trims the volume as its entries
@@ -67,8 +72,11 @@ func (r *Replay) Through(ctx context.Context, committed uint64) error {
 			r.Volume.Trim(s.Base)
 		case s.Superseded && s.Base.Anchor <= committed:
 			r.startAfresh(fmt.Errorf("the snapshot of block %d takes the place of what came before", s.Base.Anchor))
-		case s.Applied >= committed:
+		case s.Applied >= committed && s.Err() != nil:
 			return s.Err()
+		case s.Applied >= committed:
+			r.catchUpWatcher()
+			return nil
 		default:
 			err = r.applyNext()
 		}
@@ -101,7 +109,10 @@ func (r *Replay) startAfresh(why error) {
 	if !errors.Is(why, os.ErrClosed) { // else the node is stopping
 		r.Log.Warn("replaying the volume from its start", "reason", why)
 	}
-	r.store = nil
+	if r.watcher != nil {
+		r.watcher.Fail(fmt.Errorf("the home volume is replayed from its start: %w", why))
+	}
+	r.store, r.watcher = nil, nil
 	r.applied.Store(0)
 }
 
@@ -168,6 +179,7 @@ func (r *Replay) applyNext() error {
 	}
 	if s.Due() {
 		r.Save()
+		r.feedWatcher()
 	}
 	return err
 }

@@ -47,6 +47,7 @@ type connection struct {
 
 	received, sent atomic.Uint64 // bytes
 	probe          chan struct{} // asks the writer for a heartbeat
+	guest          bool          // another front is at the other end, which holds its own publishers back
 	torn           bool          // a write stopped partway, so no frame can follow
 }
 
@@ -207,7 +208,7 @@ func (c *connection) readFrames() error {
 				return c.lastMethod(m)
 			}
 		default:
-			if alarm := c.server.engine.Alarm(); alarm != nil {
+			if alarm := c.server.engine.Alarm(); alarm != nil && !c.guest {
 				if err := c.waitOut(alarm); err != nil {
 					return err
 				}
@@ -226,7 +227,7 @@ func (c *connection) lastMethod(m wire.Method) error {
 	id := wire.IDOf(m)
 	switch m.(type) {
 	case *wire.ConnectionClose:
-		c.session.Close()
+		c.session.Close(c.life)
 		_, _ = io.Copy(io.Discard, c) // until the writer has sent close-ok, or the client goes
 		return errClosedByClient
 	default:

@@ -64,6 +64,11 @@ func (c *connection) negotiate() error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithDeadline(c.life, c.openBy)
+	defer cancel()
+	if err := c.server.engine.Refresh(ctx); err != nil {
+		return fmt.Errorf("this node could not learn who may log in: %w", err)
+	}
 	user, err := c.logIn(startOk)
 	if err != nil {
 		return err

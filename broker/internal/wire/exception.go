@@ -91,6 +91,11 @@ func (e *Exception) ChannelClose() *ChannelClose {
 	return &ChannelClose{ReplyCode: e.Code, ReplyText: e.replyText(), Cause: e.Cause}
 }
 
+// Exception undoes [Exception.ChannelClose].
+func (m *ChannelClose) Exception() *Exception {
+	return &Exception{Code: m.ReplyCode, Detail: strings.TrimPrefix(m.ReplyText, m.ReplyCode.String()+" - "), Cause: m.Cause}
+}
+
 func (e *Exception) replyText() string {
 	const ellipsis = "..."
 	text := e.Error()

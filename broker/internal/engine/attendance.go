@@ -1,0 +1,198 @@
+package engine
+
+import (
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/peer"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// This file is what home's primary does for the nodes. Each call is answered once its outcome is committed.
+
+// attendance is what it knows of a node from that node's own stream.
+type attendance struct {
+	life store.Life
+	disk string
+	// present is nil since a time, while the node has no stream open.
+	present *attendant
+	since   time.Duration
+	leaving bool
+}
+
+// attendant serves one stream. Its exported methods are the calls.
+type attendant struct {
+	engine *Engine
+	from   store.Host
+	open   context.Context
+	hangUp context.CancelFunc
+}
+
+// Attend serves a node's calls until its stream or the engine ends.
+func (e *Engine) Attend(conn net.Conn, g peer.Greeting) {
+	a := &attendant{engine: e, from: g.From}
+	a.open, a.hangUp = context.WithCancel(e.life)
+	defer a.hangUp()
+	context.AfterFunc(a.open, func() { _ = conn.Close() })
+	if !a.enter(g.Disk) {
+		return
+	}
+	peer.Serve(conn, a, a.hangUp)
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if own := e.roll[a.from.Node]; own.present == a && e.phase == serving {
+		e.tick()
+		own.present, own.since = nil, e.uptime
+		e.reconsiderAll()
+	}
+}
+
+func (a *attendant) enter(disk string) bool {
+	e := a.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.phase != serving {
+		return false
+	}
+	now := &attendance{life: a.from.Life, disk: disk, present: a}
+	if before := e.roll[a.from.Node]; before != nil {
+		if now.leaving = before.leaving && before.life == now.life; before.present != nil {
+			before.present.hangUp()
+		}
+	}
+	if e.roll[a.from.Node] = now; a.from != e.self {
+		e.share()
+	}
+	e.reconsiderAll()
+	e.flush()
+	return true
+}
+
+func (a *attendant) change(at *Position, change func(*Engine)) (err error) {
+	e := a.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.phase != serving {
+		return errNotServing
+	}
+	change(e)
+	*at, err = e.position(a.open)
+	return err
+}
+
+// Position changes nothing.
+func (a *attendant) Position(_ struct{}, at *Position) error { return a.change(at, func(*Engine) {}) }
+
+// Term names one epoch of a queue's volume.
+type Term struct {
+	Queue  store.QueueID
+	Volume store.VolumeID
+	Epoch  uint64
+}
+
+// TermOf returns a volume's present one.
+func TermOf(m store.Mirrored) Term { return Term{m.Queue, m.Volume, m.Record.Epoch} }
+
+// during changes a volume's account, unless its term is over.
+func (a *attendant) during(term Term, at *Position, change func(*store.Mirrored)) error {
+	return a.change(at, func(e *Engine) {
+		if m := e.catalog.Mirrored[term.Queue]; TermOf(m) == term {
+			change(&m)
+			e.amendVolume(e.queues[term.Queue], m)
+		}
+	})
+}
+
+// Swap is a master's change to its in-sync set.
+type Swap struct {
+	Term
+	Old, Next replicate.Record
+}
+
+// Swap answers with the record as it then is. For a volume that is gone, that is one of a later epoch.
+func (a *attendant) Swap(s Swap, current *replicate.Record) error {
+	return a.change(&Position{}, func(e *Engine) {
+		m := e.catalog.Mirrored[s.Queue]
+		stranger := func(member replicate.Member) bool {
+			return !s.Old.InSync.Has(member) && !slices.Contains(m.Holders, member.Node)
+		}
+		switch {
+		case m.Volume != s.Volume:
+			*current = replicate.Record{Serial: s.Next.Serial, Epoch: s.Epoch + 1}
+			return
+		case m.Record.Serial != s.Old.Serial || m.Record.Epoch != s.Epoch:
+		case slices.ContainsFunc(s.Next.InSync, stranger): // only a change shows the master that it has failed
+			m.Record.Serial++
+		default:
+			m.Record = s.Next
+		}
+		e.amendVolume(e.queues[s.Queue], m)
+		*current = e.catalog.Mirrored[s.Queue].Record
+	})
+}
+
+// Found notes that a new queue's volume has its first entries.
+func (a *attendant) Found(term Term, at *Position) error {
+	return a.during(term, at, func(m *store.Mirrored) {
+		if m.Stage == store.Founding {
+			m.Stage = store.Serving
+		}
+	})
+}
+
+// Release lets the mirrors that wait begin their copies.
+func (a *attendant) Release(term Term, at *Position) error { return a.during(term, at, releaseMirrors) }
+
+func releaseMirrors(m *store.Mirrored) {
+	m.Holders, m.Waiting, m.Cancelled = slices.Concat(m.Holders, m.Waiting), nil, false
+}
+
+// Resignation ends a term.
+type Resignation struct {
+	Term
+	// Promised is the highest epoch that the master's copy has met. Failed asks for another node to follow.
+	Promised uint64
+	Failed   bool
+}
+
+// Resign leaves the post for the planner to fill.
+func (a *attendant) Resign(r Resignation, at *Position) error {
+	return a.change(at, func(e *Engine) {
+		m, q := e.catalog.Mirrored[r.Queue], e.queues[r.Queue]
+		switch {
+		case TermOf(m) != r.Term:
+			return
+		case m.Stage == store.Filling:
+			q.mirroring.restUntil = e.uptime + moveRest
+			e.unmirror(q)
+			return
+		case r.Failed:
+			if i := slices.IndexFunc(m.Record.InSync, func(member replicate.Member) bool { return member.Node != a.from.Node }); i >= 0 {
+				m.Successor = m.Record.InSync[i].Node
+			}
+		}
+		if m.Life, m.Homeward = 0, false; r.Promised > m.Record.Epoch { // home has lost records to damage
+			m.Record.Serial, m.Record.Epoch = m.Record.Serial+1, r.Promised
+		}
+		e.amendVolume(q, e.survey().Next(m, e.wishOf(q), 0))
+	})
+}
+
+// Leave has the node's masters handed over, and counts those that still can be.
+func (a *attendant) Leave(_ struct{}, movable *int) error {
+	return a.change(&Position{}, func(e *Engine) {
+		if own := e.roll[a.from.Node]; !own.leaving {
+			own.leaving, e.allDue = true, true
+			e.steerDue()
+		}
+		for _, m := range e.catalog.Mirrored {
+			if m.Life == a.from.Life && (m.Successor != "" || m.Wanted != "") {
+				*movable++
+			}
+		}
+	})
+}

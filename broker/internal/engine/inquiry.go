@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/peer"
+	"github.com/warrenmq/warren/broker/internal/store"
+)
+
+// This file lets home's primary list what the other engines hold.
+
+// inquiryPatience is how long a list waits for a node.
+const inquiryPatience = 3 * time.Second
+
+// respondent serves one inquiry. Its exported methods are the calls.
+type respondent struct{ engine *Engine }
+
+// Respond serves an inquiry until its stream or the engine ends.
+func (e *Engine) Respond(conn net.Conn) {
+	defer context.AfterFunc(e.life, func() { _ = conn.Close() })()
+	peer.Serve(conn, respondent{e}, func() {})
+}
+
+// inquire asks each node that attends, this one included, and returns the answers that came in time.
+func inquire[Answer any](ctx context.Context, e *Engine, method string, args any) (answers []Answer) {
+	ctx, cancel := context.WithTimeout(ctx, inquiryPatience)
+	defer cancel()
+	sites := []peer.Site{{Host: e.self}}
+	e.mu.Lock()
+	for node, a := range e.roll {
+		if a.present != nil && node != e.self.Node {
+			sites = append(sites, peer.Site{Host: store.Host{Node: node, Life: a.life}})
+		}
+	}
+	e.mu.Unlock()
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	for _, site := range sites {
+		asking.Go(func() {
+			if answer, err := peer.Ask[Answer](ctx, e.node.Dial, e.greeting(peer.Inquire, site), method, args); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				answers = append(answers, answer)
+			}
+		})
+	}
+	asking.Wait()
+	return answers
+}
+
+// QueueState is what only the engine that has a queue knows.
+type QueueState struct {
+	Messages, Ready, Unacked, Consumers int
+	ReadyBytes                          int64
+	ExclusiveTag, OwnerPID              string
+	// Single is the tag of the single active consumer, as the engine knows it.
+	Single string
+	// Waiting says why a master can commit nothing, and Syncs how far its mirrors' copies have come.
+	Waiting string
+	Syncs   map[string]admin.Sync
+}
+
+func (q *liveQueue) state() QueueState {
+	s := QueueState{Messages: q.held(), Ready: q.Ready(), Unacked: q.unacked, Consumers: len(q.consumers.members), ReadyBytes: q.ReadyBytes()}
+	if q.owner != nil {
+		s.OwnerPID = q.owner.client.Peer.Describe().PID
+	}
+	if consumers := q.consumers.members; len(consumers) > 0 && consumers[0].exclusive {
+		s.ExclusiveTag = consumers[0].tag
+	}
+	if q.single != nil {
+		s.Single = q.single.tag
+	}
+	return s
+}
+
+// Holdings are a node's queues that home's primary does not have, and the tags of its clients' subscriptions.
+type Holdings struct {
+	Queues map[store.QueueID]QueueState
+	Tags   map[string]string
+}
+
+// Holdings is of one queue, or for zero of all.
+func (r respondent) Holdings(only store.QueueID, held *Holdings) error {
+	e := r.engine
+	*held = Holdings{map[store.QueueID]QueueState{}, map[string]string{}}
+	e.mu.Lock()
+	masters := slices.Collect(maps.Values(e.masters))
+	for id, q := range e.queues {
+		if !q.away && e.role == follower && (only == 0 || only == id) {
+			held.Queues[id] = q.state()
+		}
+	}
+	for t := range e.taps {
+		if s := t.subscription; s != nil && s.exclusive {
+			held.Tags[s.name] = s.tag
+		}
+	}
+	e.mu.Unlock()
+	for _, m := range masters {
+		m.addHolding(only, held)
+	}
+	return nil
+}
+
+func (e *Engine) addHolding(only store.QueueID, held *Holdings) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for id, q := range e.queues {
+		if e.phase == stopped || only != 0 && only != id {
+			return
+		}
+		state, status := q.state(), e.home.Blocks.Status()
+		state.Waiting, state.Syncs = status.Waiting, map[string]admin.Sync{}
+		for node, resync := range status.Resync {
+			state.Syncs[node] = admin.Sync(resync)
+		}
+		held.Queues[id] = state
+	}
+}
+
+// holdings asks nobody unless a queue may be away.
+func (e *Engine) holdings(ctx context.Context, only store.QueueID) Holdings {
+	all := Holdings{map[store.QueueID]QueueState{}, map[string]string{}}
+	if e.sharing() {
+		for _, held := range inquire[Holdings](ctx, e, "Holdings", only) {
+			maps.Copy(all.Queues, held.Queues)
+			maps.Copy(all.Tags, held.Tags)
+		}
+	}
+	return all
+}
+
+func (e *Engine) sharing() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.shares && e.role == leader
+}
+
+// Connections lists this node's in one virtual host, or in all for "".
+func (r respondent) Connections(vhost string, rows *[]admin.Connection) error {
+	*rows = gatherSessions(r.engine, vhost, describeConnection)
+	return nil
+}
+
+// Channels is like Connections.
+func (r respondent) Channels(vhost string, rows *[]admin.Channel) error {
+	*rows = gatherSessions(r.engine, vhost, describeChannels)
+	return nil
+}
+
+// Consumers is like Connections.
+func (r respondent) Consumers(vhost string, rows *[]ConsumerRow) error {
+	*rows = gatherSessions(r.engine, vhost, describeConsumers)
+	return nil
+}
+
+// Closure names a connection, and says why it is to be closed.
+type Closure struct{ Name, Reason string }
+
+// Close reports whether this node had the connection.
+func (r respondent) Close(c Closure, found *bool) (err error) {
+	*found, err = r.engine.closeConnection(r.engine.life, c)
+	return err
+}

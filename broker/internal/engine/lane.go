@@ -1,0 +1,218 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/peer"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+const (
+	// laneIdleness is how long a lane is kept with nothing to carry.
+	laneIdleness = 30 * time.Second
+	// laneBatchBytes is how much is gathered before it is written.
+	laneBatchBytes = 256 << 10
+)
+
+// lanes are a front's.
+type lanes struct {
+	bySite map[peer.Site]*lane
+	// doubtful is set if a slip may be in the wrong one.
+	doubtful    bool
+	parcelBytes int
+	// spooled counts the slips that were ever for the spool.
+	spooled     uint64
+	spoolWanted broadcast
+}
+
+// lane carries parcels to one site, in order. When its stream breaks, it starts
+// again with the first that is unanswered. So each queue's stay in order too.
+type lane struct {
+	engine *Engine
+	site   peer.Site
+	life   context.Context
+	end    context.CancelFunc
+	wake   chan struct{}
+	slips  []slip
+	// The first sent are on the present stream, which has had answers to so many before them.
+	sent     int
+	answered uint64
+}
+
+// slip is a parcel, and those of its queues that one publish names.
+type slip struct {
+	*parcel
+	to []addressee
+}
+
+type addressee struct {
+	queue  *liveQueue
+	number uint64
+}
+
+func (e *Engine) laneTo(site peer.Site) *lane {
+	if l := e.bySite[site]; l != nil {
+		return l
+	}
+	l := &lane{engine: e, site: site, wake: make(chan struct{}, 1)}
+	l.life, l.end = context.WithCancel(e.life)
+	if e.bySite == nil {
+		e.bySite = map[peer.Site]*lane{}
+	}
+	if e.bySite[site] = l; !site.Vacant() && e.phase != stopped {
+		e.pumps.Go(l.run)
+	}
+	return l
+}
+
+func (l *lane) add(p *parcel, to ...addressee) {
+	if l.site.Spool {
+		l.engine.spooled++
+		l.engine.spoolNeeded = true
+		l.engine.spoolWanted.notify()
+	}
+	if n := len(l.slips); n > l.sent && l.slips[n-1].parcel == p && len(l.slips[n-1].to) < peer.MaxTargets {
+		l.slips[n-1].to = append(l.slips[n-1].to, to...)
+		return
+	}
+	p.slips++
+	l.slips = append(l.slips, slip{p, slices.Clone(to)})
+	raise(l.wake)
+}
+
+// redirectLanes closes each lane that has a slip for a queue that it no longer leads to, and sends all its slips anew.
+func (e *Engine) redirectLanes() {
+	var stranded []slip
+	for _, l := range e.bySite {
+		if slices.ContainsFunc(l.slips, l.misleads) {
+			stranded = append(stranded, l.close()...)
+		}
+	}
+	for _, s := range stranded {
+		if len(s.to) == 0 {
+			e.laneTo(e.spoolSite()).add(s.parcel)
+		}
+		for _, to := range s.to {
+			e.address(s.parcel, to)
+		}
+		e.answer(s.parcel)
+	}
+	for _, s := range stranded {
+		if s.slips == 0 && s.session != nil {
+			s.session.Outbox.release()
+		}
+	}
+}
+
+func (l *lane) misleads(s slip) bool {
+	return slices.ContainsFunc(s.to, func(to addressee) bool {
+		site, hopeless := l.engine.routeTo(s.parcel, to.queue)
+		return hopeless || site != l.site
+	})
+}
+
+func (l *lane) close() (unanswered []slip) {
+	l.end()
+	delete(l.engine.bySite, l.site)
+	unanswered, l.slips, l.sent = l.slips, nil, 0
+	return unanswered
+}
+
+func (l *lane) run() {
+	for try := 0; peer.Pause(l.life, try); try++ {
+		l.carry()
+		if l.rewind() {
+			try = 0
+		}
+	}
+}
+
+// rewind follows the end of a stream, and reports whether that was of any use.
+func (l *lane) rewind() (worked bool) {
+	e := l.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	worked, l.sent, l.answered = l.answered > 0, 0, 0
+	// Nothing says when the engine behind a direct reply-to has gone, and its client has gone with it.
+	l.slips = slices.DeleteFunc(l.slips, func(s slip) bool {
+		futile := len(s.to) > 0 && !slices.ContainsFunc(s.to, func(to addressee) bool { return !to.queue.forReplies })
+		if futile {
+			e.answer(s.parcel)
+		}
+		return futile
+	})
+	if len(l.slips) == 0 && l.life.Err() == nil {
+		l.close()
+	}
+	e.releaseGated()
+	return worked
+}
+
+// carry lasts for one stream.
+func (l *lane) carry() {
+	e := l.engine
+	ctx, hangUp := context.WithCancel(l.life)
+	defer hangUp()
+	conn, err := e.node.Dial.Open(ctx, e.greeting(peer.Publish, l.site))
+	if err != nil {
+		return
+	}
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		if errors.Is((&laneWriter{lane: l, conn: conn}).run(ctx), errIdle) {
+			hangUp()
+		}
+	}()
+	l.readAnswers(conn)
+	hangUp()
+	<-written
+}
+
+func (l *lane) readAnswers(conn net.Conn) {
+	var decoder wire.Decoder
+	for frames, open := wire.NewReader(conn, peer.MaxFrameBytes), true; open; {
+		frame, err := frames.Next()
+		if err != nil {
+			return
+		}
+		switch m, _ := decoder.Method(frame.Payload); m := m.(type) {
+		case *wire.BasicAck:
+			open = l.settle(m.DeliveryTag, false)
+		case *wire.BasicNack:
+			open = l.settle(m.DeliveryTag, true)
+		default:
+			return
+		}
+	}
+}
+
+// settle takes the answer to all up to a slip. A refusal is for that one alone.
+func (l *lane) settle(through uint64, refused bool) bool {
+	e := l.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if through <= l.answered || through-l.answered > uint64(l.sent) {
+		return false
+	}
+	done := l.slips[:through-l.answered]
+	l.slips, l.sent, l.answered = l.slips[len(done):], l.sent-len(done), through
+	if refused {
+		done[len(done)-1].refused = true
+	}
+	for _, s := range done {
+		for _, to := range s.to {
+			if r := &to.queue.remote; s.session != nil {
+				r.floor, r.pending = to.number, r.pending-1
+			}
+		}
+		e.answer(s.parcel)
+	}
+	clear(done)
+	e.releaseGated()
+	return true
+}

@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/warrenmq/warren/broker/internal/peer"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/replicate"
+)
+
+const (
+	// A connection is not read while it, or while all together, have so much on the way to other engines.
+	maxSessionParcelBytes = 8 << 20
+	maxParcelBytes        = 128 << 20
+)
+
+// parcel is a message on its way to other engines. It is sent until each has answered, and
+// is numbered so that none takes it twice.
+type parcel struct {
+	store.Message
+	vhost  string
+	stream store.StreamID
+	// slips counts those that are unanswered.
+	slips   int
+	refused bool
+
+	// A client's parcel has a session, and each of its queues gives it a number.
+	session *Session
+	cost    int
+	// Its chunks are in from, once that has reached readable.
+	from     *volume
+	readable replicate.Mark
+	release  func()
+
+	// Any other has its number from its place in transit.
+	number, floor uint64
+	insistent     bool
+}
+
+// remote is what a front has under way for a queue.
+type remote struct {
+	// posted is the last number given to a client's parcel. All up to floor have been answered.
+	posted, floor uint64
+	pending       int
+	taps          map[*tap]struct{}
+}
+
+// abroad is what a session has under way.
+type abroad struct {
+	parcels, parcelBytes int
+	// detour is a queue of this engine that it has had to reach through a lane.
+	detour  *liveQueue
+	spooled bool // since it was last held back
+	// unsynced are the taps whose hosts may not have acted on all that it has sent.
+	unsynced map[*tap]struct{}
+}
+
+// spools reports whether the channel's publishes go to the spool.
+func (ch *channel) spools() bool {
+	return ch.engine.spooling && ch.session.guest == nil && !ch.session.client.Monitor
+}
+
+// send posts a client's message. With no queues, it is for the spool.
+func (s *Session) send(from *publication, queues []*liveQueue) *parcel {
+	e := s.engine
+	p := &parcel{Message: cloneMessage(&from.Message), vhost: s.vhost.name, stream: store.StreamID(e.self.Life), session: s}
+	for v, chunks := range from.chunks { // any copy will do
+		p.from, p.Chunks, p.readable = v, *chunks, replicate.Mark{Block: slices.Max(chunks.Blocks)}
+	}
+	if p.cost = from.cost(); p.from != nil {
+		p.cost, p.release = p.cost+int(p.BodyBytes), p.from.hold(p.Chunks.Oldest())
+	}
+	s.behind, s.parcels, s.parcelBytes, e.parcelBytes = true, s.parcels+1, s.parcelBytes+p.cost, e.parcelBytes+p.cost
+	for _, q := range queues {
+		if !q.away {
+			s.detour = q
+		}
+	}
+	if e.resite(); len(queues) == 0 { // what was on its way goes there first
+		s.spooled = true
+		e.laneTo(e.spoolSite()).add(p)
+	}
+	e.post(p, queues)
+	return p
+}
+
+// cloneMessage makes one allocation.
+func cloneMessage(m *store.Message) store.Message {
+	c := *m
+	all := slices.Concat(m.Exchange, m.RoutingKey, m.Properties, m.BCC, m.Body)
+	for _, field := range [...]*[]byte{&c.Exchange, &c.RoutingKey, &c.Properties, &c.BCC, &c.Body} {
+		n := len(*field)
+		*field, all = all[:n:n], all[n:]
+	}
+	return c
+}
+
+func (e *Engine) post(p *parcel, queues []*liveQueue) {
+	p.slips++ // so that it is not finished half way
+	e.resite()
+	for _, q := range queues {
+		to := addressee{queue: q, number: p.number}
+		if p.session != nil {
+			q.remote.posted++
+			q.remote.pending++
+			to.number = q.remote.posted
+		}
+		e.address(p, to)
+	}
+	e.answer(p)
+}
+
+// address puts a parcel in the lane that now leads to a queue.
+func (e *Engine) address(p *parcel, to addressee) {
+	site, hopeless := e.routeTo(p, to.queue)
+	if !hopeless {
+		e.laneTo(site).add(p, to)
+		return
+	}
+	if p.refused = p.refused || !to.queue.deleted && !to.queue.forReplies; p.session != nil {
+		to.queue.remote.pending--
+	}
+}
+
+// routeTo finds a client's parcel hopeless once its queue is down. One in transit waits for as long as that takes.
+func (e *Engine) routeTo(p *parcel, q *liveQueue) (site peer.Site, hopeless bool) {
+	if p.session != nil && e.spooling && !q.forReplies && !q.deleted {
+		return e.spoolSite(), false
+	}
+	site, down := e.siteOf(q)
+	return site, q.deleted || down && (p.session != nil || q.forReplies)
+}
+
+// answer is for one of a parcel's slips.
+func (e *Engine) answer(p *parcel) {
+	if p.slips--; p.slips > 0 || p.session == nil {
+		return
+	}
+	s := p.session
+	s.parcels, s.parcelBytes, e.parcelBytes = s.parcels-1, s.parcelBytes-p.cost, e.parcelBytes-p.cost
+	if p.release != nil {
+		p.release()
+	}
+}
+
+// awaitLanes holds a publisher back. It also lets a lane to a queue that is here
+// run empty, and a spool that is no longer needed, which steady publishers would not.
+func (s *Session) awaitLanes(ctx context.Context) {
+	e, detour, spooled := s.engine, s.detour, s.spooled
+	s.detour, s.spooled = nil, false
+	s.standing.throttled.Store(true)
+	defer s.standing.throttled.Store(false)
+	_ = e.await(ctx, func() bool {
+		crowded := s.parcelBytes > maxSessionParcelBytes || s.parcels > 0 && e.parcelBytes > maxParcelBytes
+		detoured := detour != nil && !detour.away && detour.remote.pending > 0
+		healing := spooled && e.spooling && !e.view.Isolated
+		return e.phase != serving || !crowded && !detoured && !healing
+	})
+}

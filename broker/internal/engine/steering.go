@@ -1,0 +1,238 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/plan"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/replicate"
+)
+
+const (
+	// maxMirrored is how many queues may have volumes. Any more stay on home.
+	maxMirrored = 10_000
+	// maxMoves is how many queues move between home and their volumes at once.
+	maxMoves = 8
+	// absenceGrace is how long a node that is heard may take to attend, before it counts as down.
+	absenceGrace = 3 * time.Second
+	// steeringInterval is how often a queue is looked at that is not as it should be.
+	steeringInterval = time.Second
+)
+
+// steering is the part of home's primary that commits the planner's decisions.
+type steering struct {
+	planner plan.Cluster
+	roll    map[string]*attendance
+	// wishful are the queues that are mirrored or should be. Those that are due are to be looked at.
+	wishful, due map[*liveQueue]struct{}
+	allDue       bool
+	steer        reminder
+	steeredSince time.Duration
+	// underway are the queues that are moving from or to home.
+	underway map[*liveQueue]struct{}
+	// spread is the last definition that the replicas have been told of.
+	spread uint64
+}
+
+// mirroring is what a front knows of one queue's.
+type mirroring struct {
+	wish plan.Wish
+	// These are of uptime. vacantSince is zero while the queue has a master.
+	vacantSince, restUntil time.Duration
+}
+
+func (e *Engine) startSteering() {
+	e.roll, e.underway, e.steeredSince = map[string]*attendance{}, map[*liveQueue]struct{}{}, e.uptime
+	e.planner = plan.Cluster{Locator: e.node.Locator, Random: rand.IntN, Home: e.home.Blocks.Status().Record}
+	e.steer.work = e.steerDue
+	if e.wishful == nil {
+		e.wishful = map[*liveQueue]struct{}{}
+	}
+}
+
+func (e *Engine) reconsider(q *liveQueue) {
+	if e.wishful == nil {
+		e.wishful = map[*liveQueue]struct{}{}
+	}
+	if e.wishful[q] = struct{}{}; e.steer.work == nil {
+		return
+	}
+	if e.due == nil {
+		e.due = map[*liveQueue]struct{}{}
+	}
+	e.due[q] = struct{}{}
+	e.remind(&e.steer, 0)
+}
+
+func (e *Engine) reconsiderAll() {
+	if e.role == leader && e.shares {
+		e.allDue = true
+		e.remind(&e.steer, 0)
+	}
+}
+
+// survey brings the planner's picture of the cluster up to date.
+func (e *Engine) survey() *plan.Cluster {
+	c := &e.planner
+	if record := e.home.Blocks.Status().Record; record.Serial >= c.Home.Serial {
+		c.Home = record
+	}
+	c.MinCopies, c.Maintenance, c.Nodes = e.view.MinCopies, e.view.Maintenance, c.Nodes[:0]
+	for _, seen := range e.view.Nodes {
+		a := e.roll[seen.Name]
+		if a == nil {
+			a = &attendance{since: e.steeredSince}
+		}
+		n := plan.Node{Member: replicate.Member{Node: seen.Name}, Stopping: seen.Stopping || a.leaving}
+		switch n.Yields = n.Stopping || seen.Standby; {
+		case seen.Down:
+			n.Presence = plan.Down
+		case a.present != nil:
+			n.Presence, n.Disk, n.Life = plan.Up, a.disk, a.life
+		case e.uptime-a.since >= absenceGrace:
+			n.Presence = plan.Down
+		}
+		c.Nodes = append(c.Nodes, n)
+	}
+	return c
+}
+
+func (e *Engine) wishOf(q *liveQueue) plan.Wish {
+	wish := q.mirroring.wish
+	if !e.catalog.ActiveActive {
+		wish.Mode = ""
+	}
+	return wish
+}
+
+func (e *Engine) steerDue() {
+	if len(e.view.Nodes) == 0 { // the agent has said nothing yet
+		return
+	}
+	c, due := e.survey(), e.due
+	if e.due = map[*liveQueue]struct{}{}; e.allDue {
+		due, e.allDue = e.wishful, false
+		e.dropOrphans(c)
+	}
+	for q := range due {
+		if !q.deleted && !e.steerQueue(c, q) {
+			e.due[q] = struct{}{}
+		}
+	}
+	e.allDue = c.Awaiting() && e.catalog.Clustered()
+	if len(e.due) > 0 || e.allDue {
+		e.remind(&e.steer, steeringInterval)
+	}
+}
+
+// dropOrphans deletes the exclusive queues of engines that are gone.
+func (e *Engine) dropOrphans(c *plan.Cluster) {
+	for _, q := range e.queues {
+		if !q.Exclusive() || q.Owner.Host == e.self {
+			continue
+		}
+		if n := c.Node(q.Owner.Node); n.Presence == plan.Down || n.Presence == plan.Up && n.Life != q.Owner.Life {
+			e.deleteQueue(q)
+		}
+	}
+}
+
+// steerQueue reports false if time alone may change what is to be done.
+func (e *Engine) steerQueue(c *plan.Cluster, q *liveQueue) bool {
+	wish := e.wishOf(q)
+	m, mirrored := e.catalog.Mirrored[q.ID]
+	mayMove := len(e.underway) < maxMoves && e.uptime >= q.mirroring.restUntil && e.Alarm() == nil
+	switch {
+	case mirrored:
+	case q.mirroring.wish.Mode == "":
+		delete(e.wishful, q)
+		return true
+	case wish.Mode == "" || c.Maintenance:
+		return true
+	case !mayMove || len(e.catalog.Mirrored) >= maxMirrored || c.Node(e.self.Node).Life != e.self.Life || c.Awaiting():
+		return false
+	default:
+		e.amendVolume(q, e.newVolume(q, c.Lift(wish)))
+		return true
+	}
+
+	if m.Life != 0 || q.mirroring.vacantSince == 0 {
+		q.mirroring.vacantSince = e.uptime
+	}
+	next := c.Next(m, wish, e.uptime-q.mirroring.vacantSince)
+	putOff := next.Homeward && !m.Homeward && !mayMove
+	if next.Homeward = next.Homeward && !putOff; next.Life != 0 {
+		q.mirroring.vacantSince = 0
+	}
+	e.amendVolume(q, next)
+	return !putOff && (next.Life != 0 || next.Down)
+}
+
+func (e *Engine) newVolume(q *liveQueue, m store.Mirrored) store.Mirrored {
+	m.Queue, m.Volume = q.ID, store.VolumeID(randomID())
+	return m
+}
+
+// foundMirrored gives a new queue a volume, if it should have one and enough nodes are ready. If not, it may move to one later.
+func (e *Engine) foundMirrored(q *liveQueue, client string) bool {
+	wish := e.wishOf(q)
+	if wish.Mode == "" || len(e.catalog.Mirrored) >= maxMirrored {
+		return false
+	}
+	m, placed := e.survey().Found(wish, client)
+	if placed = placed && len(m.Record.InSync) >= m.MinCopies; placed {
+		e.amendVolume(q, e.newVolume(q, m))
+	}
+	return placed
+}
+
+// amendVolume appends the account of a queue's volume, if that has changed.
+func (e *Engine) amendVolume(q *liveQueue, next store.Mirrored) {
+	old, existed := e.catalog.Mirrored[q.ID]
+	// A swap on its way might let in a node that has since thrown its copy away.
+	if next.Record.Serial == old.Record.Serial && slices.ContainsFunc(old.Holders, func(node string) bool { return !slices.Contains(next.Holders, node) }) {
+		next.Record.Serial++
+	}
+	if existed && old.Equal(next) {
+		return
+	}
+	if existed {
+		e.planner.Count(old, -1)
+	}
+	if next.Record.Epoch != old.Record.Epoch && existed && next.Life != 0 {
+		e.log.Info("a queue has a new master", "vhost", q.Vhost, "queue", q.Name, "master", next.Record.Primary.Node, "because", next.Reason)
+	} else if next.Down && !old.Down {
+		e.log.Error("a queue has no master", "vhost", q.Vhost, "queue", q.Name, "because", next.Reason)
+	}
+	e.planner.Count(next, +1)
+	e.catalog.Mirrored[q.ID] = next
+	e.append(e.home, store.AppendMirrored(e.entry[:0], next), nil)
+	e.noteUnderway(q, next.Stage == store.Filling || next.Homeward)
+	e.reconsider(q)
+}
+
+func (e *Engine) noteUnderway(q *liveQueue, moving bool) {
+	if _, was := e.underway[q]; moving {
+		e.underway[q] = struct{}{}
+	} else if was {
+		delete(e.underway, q)
+		e.remind(&e.steer, 0)
+	}
+}
+
+// unmirror gives up a queue's volume.
+func (e *Engine) unmirror(q *liveQueue) {
+	e.append(e.home, store.AppendUnmirrored(e.entry[:0], q.ID), nil)
+	e.forgetVolume(q)
+	e.reconsider(q)
+}
+
+func (e *Engine) forgetVolume(q *liveQueue) {
+	if e.role == leader {
+		e.planner.Count(e.catalog.Mirrored[q.ID], -1)
+		e.noteUnderway(q, false)
+	}
+	delete(e.catalog.Mirrored, q.ID)
+}

@@ -1,0 +1,203 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/warrenmq/warren/broker/internal/engine"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/replicate"
+)
+
+const (
+	// handoverPatience bounds a master's last commit.
+	handoverPatience = engine.SettleGrace + 2*time.Second
+	// provenAfter is how long a master must have lasted for another to be asked for at once when it fails.
+	provenAfter = 5 * time.Second
+)
+
+// errMadeWay ends a term with nothing wrong.
+var errMadeWay = errors.New("it has made way")
+
+// term is one epoch as a volume's primary.
+type term struct {
+	replica *replica
+	front   *engine.Engine
+	duty    engine.Duty
+	began   time.Time
+	// life ends when home appoints another, or the front ends.
+	life context.Context
+	stop func()
+
+	kept   *keeper
+	log    *slog.Logger
+	writer *replicate.Writer
+	master *engine.Engine
+}
+
+// beginTerm returns nil unless home has appointed this front, in an epoch that it has not begun.
+func (r *replica) beginTerm(ctx context.Context) *term {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.duty.Life != r.front.Self().Life || r.duty.Record.Epoch <= r.led || r.front == r.retired {
+		return nil
+	}
+	t := &term{replica: r, front: r.front, duty: r.duty, began: time.Now()}
+	life, end := context.WithCancelCause(ctx)
+	forget := context.AfterFunc(r.front.Life(), func() { end(errDeposed) })
+	t.life, t.stop, r.endTerm, r.led = life, func() { forget(); end(nil) }, end, r.duty.Record.Epoch
+	return t
+}
+
+func (t *term) lead() (err error) {
+	volume := t.kept.volume
+	volume.SetMinCopies(0)
+	volume.SetCopies(len(t.duty.Holders))
+	if t.writer, err = volume.Lead(t.life, t.duty.Record); err != nil {
+		return err
+	}
+	defer func() {
+		over, end := context.WithCancel(t.life)
+		end()
+		_ = t.writer.Close(over) // a master that made way has committed all
+	}()
+	if t.duty.Stage == store.Filling {
+		if err := t.front.MoveOut(t.life, t.duty.Mirrored, t.writer, t.replica.cfg.Step); err != nil {
+			return fmt.Errorf("the move from home: %w", err)
+		}
+	}
+	t.kept.stop()
+	defer t.kept.follow()
+	if err := t.found(); err != nil {
+		return err
+	}
+	if t.master, err = t.front.StartMaster(t.duty.Mirrored, engine.Volume{Blocks: volume, Writer: t.writer, Store: t.kept.Store()}); err != nil {
+		return errMadeWay
+	}
+	defer t.master.Stop(errMadeWay)
+	defer t.setMaster(nil)
+	if !t.setMaster(t.master) {
+		return errMadeWay
+	}
+	return t.serve()
+}
+
+// found replays the volume, and gives a new queue's its first entries.
+func (t *term) found() error {
+	err := t.kept.Reach(t.life, t.writer, t.writer.Reached())
+	switch record := t.duty.Record; {
+	case err != nil || t.kept.Store().Founded || t.kept.Store().Salvaged():
+	case t.duty.Definition.ID == 0:
+		return errMadeWay
+	case t.duty.Stage != store.Founding && record.ForcedAt != record.Epoch:
+		return errors.New("its copy is blank although the queue was in use, so this disk has lost it")
+	default:
+		err = t.kept.Reach(t.life, t.writer, t.writer.Append(store.AppendQueue(store.AppendFormat(nil), t.duty.Definition)))
+	}
+	if err == nil && t.duty.Stage == store.Founding {
+		err = t.front.ReportFounding(t.life, engine.TermOf(t.duty.Mirrored))
+	}
+	return err
+}
+
+func (t *term) setMaster(master *engine.Engine) (wanted bool) {
+	r := t.replica
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.master = master
+	return r.retired != t.front
+}
+
+func (t *term) serve() error {
+	ctx, cancel := context.WithCancel(t.life)
+	defer cancel()
+	stopWaiting := context.CancelFunc(nil)
+	for {
+		_, duty := t.replica.current()
+		switch {
+		case t.life.Err() != nil:
+			return context.Cause(t.life)
+		case duty.Successor != "":
+			ctx, cancel := context.WithTimeout(ctx, handoverPatience)
+			defer cancel()
+			_ = t.master.Retire(ctx, engine.SettleGrace) // what is not confirmed is sent again
+			return errMadeWay
+		case duty.Homeward:
+			if err := t.front.MoveIn(ctx, duty.Mirrored, t.master, t.replica.cfg.Step); err != nil && ctx.Err() == nil {
+				t.log.Warn("a queue could not be moved to home, which will be tried again", "error", err)
+			}
+			return errMadeWay
+		case len(duty.Waiting) > 0 && stopWaiting == nil:
+			stopWaiting = t.releaseOnTurnover(ctx)
+		case len(duty.Waiting) == 0 && stopWaiting != nil:
+			stopWaiting()
+			stopWaiting = nil
+		}
+		t.tune(duty)
+		select {
+		case <-t.replica.news:
+		case <-t.life.Done():
+		case <-t.master.Life().Done():
+			return context.Cause(t.master.Life())
+		case <-t.master.Deleted():
+			return t.reportDeletion()
+		}
+	}
+}
+
+func (t *term) tune(duty engine.Duty) {
+	volume := t.kept.volume
+	volume.SetCopies(len(duty.Holders))
+	volume.SetMinCopies(duty.MinCopies)
+	volume.SetResyncWindow(int64(duty.BatchMessages) * t.master.MeanMessageBytes())
+}
+
+// releaseOnTurnover lets the mirrors that wait begin, once the messages from before them are gone.
+func (t *term) releaseOnTurnover(ctx context.Context) context.CancelFunc {
+	ctx, cancel := context.WithCancel(ctx)
+	t.replica.tasks.Go(func() {
+		if t.master.AwaitTurnover(ctx, t.duty.Queue) == nil {
+			_ = t.front.ReleaseMirrors(ctx, engine.TermOf(t.duty.Mirrored)) // it fails only with the term
+		}
+	})
+	return cancel
+}
+
+func (t *term) reportDeletion() error {
+	if err := t.master.AwaitTransit(t.life); err != nil {
+		return err
+	}
+	if err := t.front.ReportDeletion(t.life, engine.Deletion{Queue: t.duty.Queue, Volume: t.duty.Volume}); err != nil {
+		return err
+	}
+	<-t.life.Done() // its guests have their last replies meanwhile
+	return errDeposed
+}
+
+// resign tells home that the term is over, unless home has ended it, or the front is about to end.
+func (t *term) resign(why error) {
+	r := t.replica
+	r.mu.Lock()
+	volume, retired := r.volume, r.retired == t.front
+	r.mu.Unlock()
+	if t.life.Err() == nil && !retired {
+		resignation := engine.Resignation{Term: engine.TermOf(t.duty.Mirrored), Failed: !errors.Is(why, errMadeWay)}
+		if volume != nil && t.writer == nil {
+			resignation.Promised = volume.Status().Promised
+		}
+		if resignation.Failed && t.log != nil {
+			t.log.Warn("this node is no longer a queue's master", "because", why)
+		}
+		if resignation.Failed && t.duty.Stage != store.Filling && time.Since(t.began) < provenAfter {
+			pause(t.life, retryInterval)
+		}
+		_ = t.front.Resign(t.life, resignation) // it fails only if the term is over anyway
+	}
+	t.stop()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.endTerm = nil
+}
