@@ -80,7 +80,7 @@ func (a *agent) routes(mayForward bool) http.Handler {
 	a.routeFence(mux, mayForward)
 	a.routeDoctor(mux)
 	a.routeService(mux, mayForward)
-	operations := api.Handler(a.activeBroker)
+	operations := api.Handler(a.operatorsService)
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), commandTimeout)
 		defer cancel()

@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
 
 // This file is what commands that move a large file have in common.
@@ -132,30 +130,3 @@ func (r watchedReader) Read(into []byte) (int, error) {
 	r.read(n)
 	return n, err
 }
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// bar shows progress on a terminal, and nowhere else. It is safe for concurrent use.
-type bar struct{ *progressbar.ProgressBar }
-
-func (s session) newBar(title string, inBytes bool) bar {
-	options := []progressbar.Option{
-		progressbar.OptionSetWriter(s.stderr), progressbar.OptionSetVisibility(isTerminal(s.stderr) && !s.json && !s.quiet),
-		progressbar.OptionSetDescription(title), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20),
-		progressbar.OptionShowBytes(inBytes), progressbar.OptionUseIECUnits(true),
-		progressbar.OptionThrottle(100 * time.Millisecond), progressbar.OptionClearOnFinish(),
-	}
-	return bar{progressbar.NewOptions64(1, options...)}
-}
-
-func (b bar) show(done, total uint64) {
-	if total > 0 && b.GetMax64() != int64(total) {
-		b.ChangeMax64(int64(total))
-	}
-	_ = b.Set64(int64(done)) // a terminal that has gone is no reason to stop
-}
-
-func (b bar) close() { _ = b.Finish() }

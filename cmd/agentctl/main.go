@@ -63,6 +63,7 @@ type commandLine struct {
 	Permissions permissionCommands `embed:"" group:"Permissions:"`
 	Policies    policyCommands     `embed:"" group:"Policies:"`
 	Queues      queueCommands      `embed:"" group:"Queues and exchanges:"`
+	Mirroring   mirroringCommands  `embed:"" group:"The mode, and mirrored queues:"`
 	Connections connectionCommands `embed:"" group:"Clients:"`
 	// None lets a line with no command parse, as --version needs.
 	None struct{} `cmd:"" default:"1" hidden:""`

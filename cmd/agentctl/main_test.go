@@ -194,6 +194,8 @@ func TestMistakesAreFoundBeforeTheDaemonIsAsked(t *testing.T) {
 		"close_all_connections --global -p / bye": "either --global or --vhost",
 		"list_consumers colour":                   "choose from ack_required, active,",
 		"list_users --formatter csv":              "json",
+		"mode both":                               "use active-active or active-passive",
+		"mode --dry-run":                          "needs the mode",
 	} {
 		got := agentctl(t.Context(), file, strings.Fields(args)...)
 		if got.code != exitUsage || !strings.Contains(got.stderr, want) || strings.Contains(got.stderr, "hunter2") {

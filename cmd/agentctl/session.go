@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
@@ -44,8 +43,7 @@ func (r route) encode() (string, error) {
 	}
 	var escaped []any
 	for _, name := range r.names {
-		// A name such as ".." must not be taken for a step up.
-		escaped = append(escaped, strings.ReplaceAll(url.PathEscape(name), ".", "%2E"))
+		escaped = append(escaped, control.Escape(name))
 	}
 	path := fmt.Sprintf(r.pattern, escaped...)
 	if len(r.query) > 0 {
@@ -63,10 +61,17 @@ func (s session) call(ctx context.Context, method string, to route, body, answer
 }
 
 func (s session) callPath(ctx context.Context, method, path string, body, answer any) error {
+	return s.ask(ctx, method != http.MethodGet, func(ctx context.Context, client *control.Client) error {
+		return client.Call(ctx, method, path, body, answer)
+	})
+}
+
+// ask makes one request of the daemon, within the time-out.
+func (s session) ask(ctx context.Context, changes bool, request func(context.Context, *control.Client) error) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	err := control.NewSocketClient(s.settings.ControlSocket()).Call(ctx, method, path, body, answer)
-	if method == http.MethodGet {
+	err := request(ctx, control.NewSocketClient(s.settings.ControlSocket()))
+	if !changes {
 		return s.explain(err, "see agentctl status")
 	}
 	return s.explain(err, "the change may still take effect, so see agentctl status")

@@ -24,19 +24,26 @@ type route func(request) (any, error)
 
 type request struct {
 	*http.Request
-	ctx    context.Context
-	broker admin.Broker
+	ctx       context.Context
+	broker    admin.Broker
+	mirroring admin.Mirroring
+}
+
+// Service is the active node's broker.
+type Service interface {
+	Admin() admin.Broker
+	Mirroring() admin.Mirroring
 }
 
 // Handler serves the operations of the broker that active returns.
-func Handler(active func() (admin.Broker, error)) http.Handler {
+func Handler(active func() (Service, error)) http.Handler {
 	mux := http.NewServeMux()
 	handle := func(pattern string, serve route) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			var answer any
-			broker, err := active()
+			service, err := active()
 			if err == nil {
-				answer, err = serve(request{r, r.Context(), broker})
+				answer, err = serve(request{r, r.Context(), service.Admin(), service.Mirroring()})
 				err = explain(r, err)
 			}
 			Answer(w, answer, err)
@@ -45,6 +52,7 @@ func Handler(active func() (admin.Broker, error)) http.Handler {
 	addAccountRoutes(handle)
 	addPolicyRoutes(handle)
 	addLiveRoutes(handle)
+	addMirroringRoutes(handle)
 	handle("/", noRoute)
 
 	// The mux takes a segment that decodes to "/" for a trailing slash, and drops
@@ -111,9 +119,13 @@ func statusOf(kind admin.Kind) int {
 // Decode reads a request's JSON over what into holds. An empty body changes nothing.
 func Decode(r *http.Request, into any) error {
 	if err := json.NewDecoder(r.Body).Decode(into); err != nil && !errors.Is(err, io.EOF) {
-		return admin.ErrInvalid.Errorf("the body is not the JSON that this route takes: %v", err)
+		return badBody(err)
 	}
 	return nil
+}
+
+func badBody(err error) error {
+	return admin.ErrInvalid.Errorf("the body is not the JSON that this route takes: %v", err)
 }
 
 // name returns a wildcard of the route, or "" if it has none of that name.

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/warrenmq/warren/broker"
-	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/replicate"
 )
 
@@ -21,7 +20,7 @@ func TestRequestsAsRabbitMQTakesThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer service.Close("the test is over")
-	handler := Handler(func() (admin.Broker, error) { return service.Admin(), nil })
+	handler := Handler(func() (Service, error) { return service, nil })
 
 	want := func(line string, code int, part string) {
 		t.Helper()
@@ -57,6 +56,19 @@ func TestRequestsAsRabbitMQTakesThem(t *testing.T) {
 	want(`DELETE /api/queues/%2F/q?if-empty=true`, 404, "no queue")
 	want(`DELETE /api/queues/%2F//contents`, 400, "a name in the path is empty")
 	want(`GET /api/colours`, 404, "no route")
+
+	want(`PUT /api/warren/mode {"mode": "active-active", "dry_run": true}`, 200, "[]")
+	want(`PUT /api/warren/mode {"mode": "active-active", "dry-run": true}`, 400, "unknown field")
+	want(`PUT /api/warren/mode {"mode": "both"}`, 400, "there is no mode")
+	want(`GET /api/warren/mode`, 200, `"mode":"active-passive"`)
+	want(`GET /api/queues/%2F/q`, 404, "no queue 'q'")
+	want(`POST /api/queues/%2F/q/actions {"action": "sync"}`, 404, "no queue 'q'")
+	want(`POST /api/queues/%2F/q/actions {"action": "cancel_sync"}`, 404, "no queue 'q'")
+	want(`POST /api/queues/%2F/q/actions {"action": "stir"}`, 400, "use sync or cancel_sync")
+	want(`POST /api/warren/move {"vhost": "/", "queue": "q", "node": "n2"}`, 404, "no queue 'q'")
+	want(`POST /api/warren/rebalance`, 200, "[]")
+	want(`POST /api/warren/rebalance {"vhost": "absent"}`, 404, "absent")
+	want(`POST /api/rebalance/queues`, 204, "")
 
 	service.Close("the epoch is over")
 	want(`PUT /api/vhosts/late`, 503, "may still take effect")

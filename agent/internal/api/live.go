@@ -24,7 +24,7 @@ func addLiveRoutes(handle func(string, route)) {
 		handle("GET /api/vhosts/{vhost}/"+what, serve)
 	}
 
-	handle("GET /api/queues/{vhost}/{name}", one("queue", admin.Broker.Queues, func(q admin.Queue) string { return q.Name }))
+	handle("GET /api/queues/{vhost}/{name}", func(r request) (any, error) { return r.mirroring.Queue(r.ctx, r.vhost(), r.name("name")) })
 	handle("DELETE /api/queues/{vhost}/{name}", func(r request) (any, error) {
 		if err := cmp.Or(r.checkFlag("if-empty"), r.checkFlag("if-unused")); err != nil {
 			return nil, err

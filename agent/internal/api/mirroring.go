@@ -1,0 +1,54 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+func addMirroringRoutes(handle func(string, route)) {
+	handle("GET "+control.ModeRoute, func(r request) (any, error) { return r.mirroring.Mode(r.ctx) })
+	handle("PUT "+control.ModeRoute, withBody(func(r request, body control.ModeRequest) (any, error) {
+		return r.mirroring.SetMode(r.ctx, body.Mode, body.DryRun)
+	}))
+	handle("POST "+control.MoveRoute, withBody(func(r request, body control.MoveRequest) (any, error) {
+		return nil, r.mirroring.MoveQueue(r.ctx, body.Vhost, body.Queue, control.NodeName(body.Node), body.Force)
+	}))
+	handle("POST "+control.RebalanceRoute, withBody(func(r request, body control.RebalanceRequest) (any, error) {
+		return r.mirroring.Rebalance(r.ctx, body.Vhost, body.DryRun)
+	}))
+
+	handle("POST /api/rebalance/queues", func(r request) (any, error) {
+		_, err := r.mirroring.Rebalance(r.ctx, "", false)
+		return nil, err
+	})
+	handle("POST /api/queues/{vhost}/{name}/actions", func(r request) (any, error) {
+		var body control.QueueAction
+		if err := Decode(r.Request, &body); err != nil {
+			return nil, err
+		}
+		switch body.Action {
+		case control.ActionSync:
+			return nil, r.mirroring.SyncQueue(r.ctx, r.vhost(), r.name("name"))
+		case control.ActionCancelSync:
+			return nil, r.mirroring.CancelSyncQueue(r.ctx, r.vhost(), r.name("name"))
+		}
+		return nil, admin.ErrInvalid.Errorf("there is no action %.40q: use %s or %s", body.Action, control.ActionSync, control.ActionCancelSync)
+	})
+}
+
+// withBody refuses a field that it does not know, since a misspelt dry_run would otherwise act.
+func withBody[T any](serve func(request, T) (any, error)) route {
+	return func(r request) (any, error) {
+		var body T
+		decoder := json.NewDecoder(r.Body)
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
+			return nil, badBody(err)
+		}
+		return serve(r, body)
+	}
+}

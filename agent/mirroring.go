@@ -1,0 +1,12 @@
+package agent
+
+import "github.com/warrenmq/warren/agent/internal/api"
+
+// operatorsService is what the routes of the broker and of its mirrored queues work on.
+func (a *agent) operatorsService() (api.Service, error) {
+	s, err := a.activeService()
+	if err != nil {
+		return nil, err
+	}
+	return s.service, nil
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// bar shows progress on a terminal, and nowhere else. It is safe for concurrent use.
+type bar struct{ *progressbar.ProgressBar }
+
+func (s session) newBar(title string, inBytes bool) bar {
+	options := []progressbar.Option{
+		progressbar.OptionSetWriter(s.stderr), progressbar.OptionSetVisibility(isTerminal(s.stderr) && !s.json && !s.quiet),
+		progressbar.OptionSetDescription(title), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20),
+		progressbar.OptionShowBytes(inBytes), progressbar.OptionUseIECUnits(true),
+		progressbar.OptionThrottle(100 * time.Millisecond), progressbar.OptionClearOnFinish(),
+	}
+	return bar{progressbar.NewOptions64(1, options...)}
+}
+
+func (b bar) show(done, total uint64) {
+	if total > 0 && b.GetMax64() != int64(total) {
+		b.ChangeMax64(int64(total))
+	}
+	_ = b.Set64(int64(done)) // a terminal that has gone is no reason to stop
+}
+
+func (b bar) close() { _ = b.Finish() }
