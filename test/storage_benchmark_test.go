@@ -19,7 +19,7 @@ const mebibyte = 1 << 20
 
 func loadOn(c *lab.Cluster) bench.Options {
 	options := bench.Defaults()
-	options.URL, options.Dial = urlOf(lab.VIP4.Addr()), c.Client.DialContext
+	options.URLs, options.Dial = []string{urlOf(lab.VIP4.Addr())}, c.Client.DialContext
 	return options
 }
 

@@ -30,7 +30,7 @@ func start(t *testing.T) (bench.Options, admin.Broker) {
 	go func() { _ = service.Serve(listener) }()
 	t.Cleanup(func() { service.Close("done"); _ = volume.Close() })
 	options := bench.Defaults()
-	options.URL, options.Duration = "amqp://guest:guest@"+listener.Addr().String(), 0
+	options.URLs, options.Duration = []string{"amqp://guest:guest@" + listener.Addr().String()}, 0
 	return options, service.Admin()
 }
 
@@ -75,6 +75,19 @@ func TestEveryMessageIsCountedOnce(t *testing.T) {
 	}
 }
 
+func TestDedicatedClientsGoWhereTheirQueueWasDeclared(t *testing.T) {
+	// Two brokers that know nothing of each other would refuse a consumer, or drop a message, that went astray.
+	options, first := start(t)
+	other, second := start(t)
+	options.URLs = append(options.URLs, other.URLs...)
+	options.Queue, options.Queues, options.Publishers, options.Consumers, options.Dedicated = "own", 3, 6, 3, true
+	options.Messages, options.Duration = 600, time.Minute
+	report, err := bench.Run(t.Context(), options)
+	if must(t, err); report.Deliveries.Messages != 600 || len(depths(t, first)) != 2 || len(depths(t, second)) != 1 {
+		t.Errorf("got %+v, and the queues hold %v and %v", report, depths(t, first), depths(t, second))
+	}
+}
+
 func TestANamedQueueIsFilledAndDrained(t *testing.T) {
 	fill, operator := start(t)
 	fill.Queue, fill.Messages = "kept", 1000
@@ -109,12 +122,13 @@ func TestAnInterruptedRunReportsAndTidiesUp(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for want, change := range map[string]func(*bench.Options){
-		"the URL is not valid":     func(o *bench.Options) { o.URL = "http://guest:hush@x" },
-		"403 ACCESS_REFUSED":       func(o *bench.Options) { o.URL = strings.Replace(o.URL, ":guest@", ":hush@", 1) },
-		"never has 9 messages":     func(o *bench.Options) { o.Prefetch, o.AckEvery = 8, 9 },
-		"the confirm window is 0":  func(o *bench.Options) { o.Window = 0 },
-		"406 PRECONDITION_FAILED":  func(o *bench.Options) { o.QueueType = "unheard of" },
-		"a publisher or a consume": func(o *bench.Options) { o.Publishers, o.Consumers = 0, 0 },
+		"the URL is not valid":      func(o *bench.Options) { o.URLs[0] = "http://guest:hush@x" },
+		"403 ACCESS_REFUSED":        func(o *bench.Options) { o.URLs[0] = strings.Replace(o.URLs[0], ":guest@", ":hush@", 1) },
+		"never has 9 messages":      func(o *bench.Options) { o.Prefetch, o.AckEvery = 8, 9 },
+		"multiples of the 3 queues": func(o *bench.Options) { o.Queues, o.Dedicated = 3, true },
+		"the confirm window is 0":   func(o *bench.Options) { o.Window = 0 },
+		"406 PRECONDITION_FAILED":   func(o *bench.Options) { o.QueueType = "unheard of" },
+		"a publisher or a consume":  func(o *bench.Options) { o.Publishers, o.Consumers = 0, 0 },
 	} {
 		options, _ := start(t)
 		options.Messages = 1

@@ -35,9 +35,9 @@ type conn struct {
 	beforeRead func() error
 }
 
-// connect returns a connection that is closed when ctx ends.
-func (o Options) connect(ctx context.Context) (*conn, error) {
-	uri, _ := amqp.ParseURI(o.URL) // it has been checked
+// connect returns a connection to the URL whose turn it is, which is closed when ctx ends.
+func (o Options) connect(ctx context.Context, turn int) (*conn, error) {
+	uri, _ := amqp.ParseURI(o.URLs[turn%len(o.URLs)]) // it has been checked
 	socket, err := o.dial(ctx, uri)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to the broker: %w", err)

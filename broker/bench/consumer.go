@@ -12,6 +12,7 @@ type consumer struct {
 	*run
 	*conn
 	meter
+	sources []string
 
 	// Since the last read of the socket, these were sent at, or untimed.
 	arrived []time.Duration
@@ -23,17 +24,17 @@ type consumer struct {
 
 const untimed = time.Duration(-1)
 
-func (r *run) newConsumer(ctx context.Context) (*consumer, error) {
-	c, err := r.connect(ctx)
+func (r *run) newConsumer(ctx context.Context, number int) (*consumer, error) {
+	c, sources, err := r.attach(ctx, number)
 	if err != nil {
 		return nil, err
 	}
-	return &consumer{run: r, conn: c}, call[*wire.BasicQosOk](c, &wire.BasicQos{PrefetchCount: uint16(r.Prefetch)})
+	return &consumer{run: r, conn: c, sources: sources}, call[*wire.BasicQosOk](c, &wire.BasicQos{PrefetchCount: uint16(r.Prefetch)})
 }
 
 // consume returns once a read fails.
 func (c *consumer) consume() error {
-	for _, queue := range c.queues {
+	for _, queue := range c.sources {
 		c.out.Method(channel, &wire.BasicConsume{Queue: queue, ConsumerTag: queue, NoAck: c.AckEvery == 0})
 	}
 	c.beforeRead = c.endBatch

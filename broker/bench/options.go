@@ -24,8 +24,9 @@ const (
 
 // Options describe a run. A zero count means none, and Defaults has the usual ones.
 type Options struct {
-	// URL is an amqp or amqps URL. The latter may have the parameters cacertfile, certfile, keyfile and server_name_indication.
-	URL string
+	// URLs are amqp or amqps URLs. The latter may have the parameters cacertfile, certfile, keyfile and server_name_indication.
+	// Several are nodes of one cluster. The clients take them in turn, and so do the declarations of the queues.
+	URLs []string
 	// Dial replaces net.Dialer's DialContext.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
@@ -39,6 +40,8 @@ type Options struct {
 	QueueType string
 	// Fanout sends each message to every queue.
 	Fanout bool
+	// Dedicated gives each client only one of the queues, in turn, and connects it where that queue was declared.
+	Dedicated bool
 
 	// BodyBytes is the size of the messages, which are persistent. Under 16, deliveries are not timed.
 	BodyBytes int
@@ -67,11 +70,17 @@ func Defaults() Options {
 }
 
 func (o Options) check() error {
-	// The parser's error is dropped because it quotes the password.
-	if _, err := amqp.ParseURI(o.URL); err != nil {
-		return errors.New("the URL is not valid; write it as amqp://USER:PASSWORD@HOST:PORT/, with special characters percent-encoded")
+	for _, url := range o.URLs {
+		// The parser's error is dropped because it quotes the password.
+		if _, err := amqp.ParseURI(url); err != nil {
+			return errors.New("the URL is not valid; write it as amqp://USER:PASSWORD@HOST:PORT/, with special characters percent-encoded")
+		}
 	}
 	switch {
+	case o.Dedicated && o.Fanout:
+		return errors.New("a publisher cannot both fan out and keep to one queue")
+	case o.Dedicated && (o.Publishers%max(o.Queues, 1) != 0 || o.Consumers%max(o.Queues, 1) != 0):
+		return fmt.Errorf("with one queue to a client, the numbers of publishers and of consumers must be multiples of the %d queues", o.Queues)
 	case o.Publishers == 0 && o.Consumers == 0:
 		return errors.New("a run needs a publisher or a consumer")
 	case o.Duration <= 0 && o.Messages <= 0:
@@ -80,6 +89,7 @@ func (o Options) check() error {
 		return fmt.Errorf("a consumer with a prefetch of %d never has %d messages to acknowledge: lower the one or raise the other", o.Prefetch, o.AckEvery)
 	}
 	return cmp.Or(
+		within("the number of URLs", len(o.URLs), 1, maxClients),
 		within("the number of publishers", o.Publishers, 0, maxClients),
 		within("the number of consumers", o.Consumers, 0, maxClients),
 		within("the number of queues", o.Queues, 1, maxQueues),

@@ -24,7 +24,8 @@ type publisher struct {
 	*run
 	*conn
 	meter
-	number int
+	number  int
+	targets []string
 	// room is raised when confirms have come.
 	room  chan struct{}
 	batch []time.Duration
@@ -37,11 +38,11 @@ type publisher struct {
 }
 
 func (r *run) newPublisher(ctx context.Context, number int) (*publisher, error) {
-	c, err := r.connect(ctx)
+	c, targets, err := r.attach(ctx, number)
 	if err != nil {
 		return nil, err
 	}
-	p := &publisher{run: r, conn: c, number: number, room: make(chan struct{}, 1), oldest: 1}
+	p := &publisher{run: r, conn: c, number: number, targets: targets, room: make(chan struct{}, 1), oldest: 1}
 	return p, call[*wire.ConfirmSelectOk](c, &wire.ConfirmSelect{})
 }
 
@@ -49,8 +50,8 @@ func (r *run) newPublisher(ctx context.Context, number int) (*publisher, error) 
 func (p *publisher) publish(ctx context.Context) error {
 	body := make([]byte, p.BodyBytes)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(body) // so that nothing on the way can compress it
-	keys := make([][]byte, len(p.queues))
-	for i, queue := range p.queues {
+	keys := make([][]byte, len(p.targets))
+	for i, queue := range p.targets {
 		keys[i] = []byte(queue)
 	}
 	method, header := wire.BasicPublish{Exchange: []byte(p.exchange)}, wire.ContentHeader{BodySize: uint64(len(body)), Properties: persistent}

@@ -40,13 +40,15 @@ func Run(ctx context.Context, o Options) (report Report, err error) {
 	if r.temporary {
 		defer func() {
 			// With the run's own error, there is seldom anything to remove or anyone to ask.
-			if left := r.administer(context.WithoutCancel(ctx), r.remove); left != nil && err == nil {
+			if left := r.administer(context.WithoutCancel(ctx), 0, r.remove); left != nil && err == nil {
 				err = fmt.Errorf("the queues named %s are left behind: %w", r.queues[0], left)
 			}
 		}()
 	}
-	if err := r.administer(ctx, r.declare); err != nil {
-		return report, err
+	for node := range r.URLs {
+		if err := r.administer(ctx, node, func(c *conn) error { return r.declare(c, node) }); err != nil {
+			return report, err
+		}
 	}
 
 	sockets, closeSockets := context.WithCancel(context.WithoutCancel(ctx))
@@ -59,10 +61,10 @@ func Run(ctx context.Context, o Options) (report Report, err error) {
 	return r.load(ctx)
 }
 
-func (r *run) administer(ctx context.Context, work func(*conn) error) error {
+func (r *run) administer(ctx context.Context, node int, work func(*conn) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c, err := r.connect(ctx)
+	c, err := r.connect(ctx, node)
 	if err != nil {
 		return err
 	}
@@ -72,7 +74,8 @@ func (r *run) administer(ctx context.Context, work func(*conn) error) error {
 	return c.close()
 }
 
-func (r *run) declare(c *conn) (err error) {
+// declare makes a node's share of the queues. Brokers put a queue's master where it is declared, unless told otherwise.
+func (r *run) declare(c *conn, node int) (err error) {
 	if r.exchange != "" {
 		err = call[*wire.ExchangeDeclareOk](c, &wire.ExchangeDeclare{Exchange: r.exchange, Type: "fanout", Durable: true, AutoDelete: true})
 	}
@@ -80,7 +83,7 @@ func (r *run) declare(c *conn) (err error) {
 	if r.QueueType != "" {
 		arguments["x-queue-type"] = r.QueueType
 	}
-	for i := 0; i < len(r.queues) && err == nil; i++ {
+	for i := node; i < len(r.queues) && err == nil; i += len(r.URLs) {
 		err = call[*wire.QueueDeclareOk](c, &wire.QueueDeclare{Queue: r.queues[i], Durable: true, Arguments: arguments})
 		if r.exchange != "" && err == nil {
 			err = call[*wire.QueueBindOk](c, &wire.QueueBind{Queue: r.queues[i], Exchange: r.exchange})
@@ -104,14 +107,25 @@ func (r *run) connectAll(ctx context.Context) error {
 		}
 		r.publishers = append(r.publishers, p)
 	}
-	for range r.Consumers {
-		c, err := r.newConsumer(ctx)
+	for number := range r.Consumers {
+		c, err := r.newConsumer(ctx, number)
 		if err != nil {
 			return err
 		}
 		r.consumers = append(r.consumers, c)
 	}
 	return nil
+}
+
+// attach connects the publisher or consumer of that number, and returns the queues that it is to use.
+func (r *run) attach(ctx context.Context, number int) (*conn, []string, error) {
+	queues := r.queues
+	if r.Dedicated {
+		number %= len(queues)
+		queues = queues[number : number+1]
+	}
+	c, err := r.connect(ctx, number)
+	return c, queues, err
 }
 
 func (r *run) now() time.Duration { return time.Since(r.began) }

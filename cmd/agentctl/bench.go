@@ -12,13 +12,14 @@ import (
 
 // The short flags are those of RabbitMQ's PerfTest, where agentctl has not taken them.
 type benchCommand struct {
-	URL        string        `name:"amqp-url" env:"WARREN_AMQP_URL" placeholder:"URL" help:"Any broker (default: this cluster, as default_user)."`
+	URLs       []string      `name:"amqp-url" env:"WARREN_AMQP_URL" sep:"none" placeholder:"URL" help:"Any broker; repeat it to spread the clients and queues over a cluster's nodes (default: this cluster, as default_user)."`
 	Publishers int           `short:"x" default:"2" help:"Connections that publish, each to all the queues in turn."`
 	Consumers  int           `default:"2" help:"Connections that consume, each from all the queues."`
 	Queues     int           `default:"1" help:"How many durable queues."`
 	Queue      string        `short:"u" placeholder:"NAME" help:"Use and keep this queue, or NAME.1 and so on (default: temporary ones)."`
 	QueueType  string        `placeholder:"TYPE" help:"Their x-queue-type, such as quorum."`
 	Fanout     bool          `help:"Send each message to every queue."`
+	Dedicated  bool          `help:"Give each client one queue, and connect it where that queue was declared."`
 	Size       int           `default:"1024" help:"Bytes in a body. Messages are persistent."`
 	Confirm    int           `short:"c" default:"500" help:"The most messages that a publisher has unconfirmed."`
 	Prefetch   int           `default:"500" help:"For each consumer and queue, or 0 for no limit."`
@@ -31,14 +32,14 @@ type benchCommand struct {
 
 func (c benchCommand) Run(ctx context.Context, s session) error {
 	options := bench.Options{
-		URL: c.URL, Publishers: c.Publishers, Consumers: c.Consumers, Queues: c.Queues, Queue: c.Queue, QueueType: c.QueueType, Fanout: c.Fanout,
+		URLs: c.URLs, Publishers: c.Publishers, Consumers: c.Consumers, Queues: c.Queues, Queue: c.Queue, QueueType: c.QueueType, Fanout: c.Fanout, Dedicated: c.Dedicated,
 		BodyBytes: c.Size, Window: c.Confirm, Rate: c.Rate, Prefetch: c.Prefetch, AckEvery: c.AckEvery,
 		Warmup: c.Warmup, Duration: c.Time, Messages: c.Messages,
 	}
 	if c.Time == 0 && c.Messages == 0 {
 		options.Duration = bench.Defaults().Duration
 	}
-	if c.URL == "" {
+	if len(c.URLs) == 0 {
 		status, err := s.status(ctx)
 		if err != nil {
 			return fmt.Errorf("%w; or name a broker with --amqp-url", err)
@@ -50,7 +51,7 @@ func (c benchCommand) Run(ctx context.Context, s session) error {
 		if err != nil {
 			return err
 		}
-		options.URL, options.Dial = activeURL(asStored(s.settings, status), status), dialer.dial
+		options.URLs, options.Dial = []string{activeURL(asStored(s.settings, status), status)}, dialer.dial
 	}
 	if c.Queue != "" && c.Consumers > 0 {
 		if err := s.approve(ctx, fmt.Sprintf("consumes and discards whatever is in the queue %q", c.Queue)); err != nil {

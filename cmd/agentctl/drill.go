@@ -9,9 +9,12 @@ import (
 	"slices"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/ledger"
+	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/cmd/internal/render"
 )
 
@@ -64,16 +67,22 @@ func (c drillCommand) Run(ctx context.Context, d daemon, out output) (err error)
 			err = cmp.Or(err, closeErr)
 		}
 	}()
-	out.progress("Streaming through %s on the queue %s.", status.Active, queue)
-	return c.failOverUnder(ctx, stream, d, out)
+	out.progress("Streaming on the queue %s, while %s is active.", queue, status.Active)
+	return c.failOverUnder(ctx, stream, queue, status.Mode == string(admin.ActiveActive), d, out)
 }
 
-func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, d daemon, out output) error {
+func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, queue string, everyNodeServes bool, d daemon, out output) error {
 	ctx, cancel := context.WithTimeout(ctx, streamTimeout+d.settings.HandoverTime())
 	defer cancel()
 
 	if err := stream.Await(ctx, drillMessages); err != nil {
 		return fmt.Errorf("stopped before the failover: %w", err)
+	}
+	// A client of another node stays connected, so a reconnect cannot be the proof that the stream is here.
+	if everyNodeServes {
+		if err := c.checkQueueIsHere(ctx, d, queue); err != nil {
+			return fmt.Errorf("stopped before the failover: %w", err)
+		}
 	}
 	stream.TakeGap()
 	done, err := d.failover(ctx, c.To)
@@ -91,7 +100,7 @@ func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, d d
 		return err // any other failure is the queue's deletion, which the caller tries again
 	}
 	verdict := report.Err()
-	if verdict == nil && report.Reconnects == 0 {
+	if verdict == nil && report.Reconnects == 0 && !everyNodeServes {
 		verdict = errors.New("the failover did not touch the stream; give an --amqp-url that leads to this cluster")
 	}
 	text := fmt.Sprintf("\n%s\nThe outage, as the longest wait for a confirm, was %s.\n",
@@ -103,6 +112,19 @@ func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, d d
 	}
 	result := drillResult{done, float64(outage.Microseconds()) / 1000, report, verdict == nil}
 	return cmp.Or(verdict, out.result(result, text))
+}
+
+func (c drillCommand) checkQueueIsHere(ctx context.Context, d daemon, queue string) error {
+	vhost := "/"
+	if len(c.URLs) > 0 {
+		uri, _ := amqp.ParseURI(c.URLs[0]) // the stream has checked it
+		vhost = uri.Vhost
+	}
+	_, err := control.NewSocketClient(d.settings.ControlSocket()).Mirroring().Queue(ctx, vhost, queue)
+	if refusal, refused := errors.AsType[*control.Refusal](err); refused && refusal.Kind == string(admin.ErrNotFound) {
+		return errors.New("the stream's queue is not here; give an --amqp-url that leads to this cluster")
+	}
+	return d.explain(err, "see agentctl status")
 }
 
 func checkReady(status control.Status, to string) error {

@@ -6,17 +6,21 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"regexp"
 	"strings"
 	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/agent/control"
 )
 
 // rig is a broker behind a relay, whose connections a failover can cut.
 type rig struct {
 	file      string
+	routes    *http.ServeMux
 	bystander *amqp.Channel
 
 	mu      sync.Mutex
@@ -26,6 +30,11 @@ type rig struct {
 }
 
 func newRig(t *testing.T, settings string, onFailover func(*rig)) *rig {
+	t.Helper()
+	return newRigWith(t, healthy(), settings, onFailover)
+}
+
+func newRigWith(t *testing.T, status control.Status, settings string, onFailover func(*rig)) *rig {
 	t.Helper()
 	broker := startBroker(t)
 	connection, err := amqp.Dial("amqp://guest:guest@" + broker + "/")
@@ -44,7 +53,7 @@ func newRig(t *testing.T, settings string, onFailover func(*rig)) *rig {
 		}
 	}()
 	r.file = writeConfig(t, fmt.Sprintf("%s\nlisteners.tcp = %q", settings, relay.Addr()))
-	serveControl(t, r.file, healthy(), func() { onFailover(r) })
+	r.routes = serveControl(t, r.file, status, func() { onFailover(r) })
 	return r
 }
 
@@ -131,6 +140,23 @@ func TestDrillFailsOnLoss(t *testing.T) {
 func TestDrillOnAnotherBrokerFails(t *testing.T) {
 	r := newRig(t, "", func(*rig) {})
 	agentctl(t.Context(), r.file, "drill").wantFailure(t, "did not touch the stream")
+}
+
+func TestDrillNeedsNoReconnectWhenEveryNodeServes(t *testing.T) {
+	status := healthy()
+	status.Mode = "active-active"
+	here := newRigWith(t, status, "", func(*rig) {})
+	here.routes.HandleFunc("/api/queues/", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") })
+	if got := agentctl(t.Context(), here.file, "drill"); got.code != 0 || !strings.Contains(got.stdout, "passed") {
+		t.Errorf("got %+v", got)
+	}
+
+	elsewhere := newRigWith(t, status, "", func(*rig) { t.Error("failed over") })
+	elsewhere.routes.HandleFunc("/api/queues/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"error": "not_found"}`, http.StatusNotFound)
+	})
+	agentctl(t.Context(), elsewhere.file, "drill").wantFailure(t, "queue is not here")
+	elsewhere.wantQueueDeleted(t)
 }
 
 func TestInterruptedDrillCleansUp(t *testing.T) {

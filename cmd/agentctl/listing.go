@@ -19,6 +19,8 @@ type listing struct {
 	// derived are the columns that rabbitmqctl names or spells differently.
 	derived  map[string]func(row) any
 	defaults []string
+	// keep, if it is set, chooses the items to show.
+	keep func(row) bool
 }
 
 // row is one item as JSON has it.
@@ -64,6 +66,9 @@ func (s session) list(ctx context.Context, from route, l listing, chosen []strin
 	var items []row
 	if err := s.get(ctx, from, &items); err != nil {
 		return err
+	}
+	if l.keep != nil {
+		items = slices.DeleteFunc(items, func(item row) bool { return !l.keep(item) })
 	}
 
 	rows := make([]row, len(items))

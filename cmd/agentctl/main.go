@@ -43,7 +43,7 @@ type clusterCommands struct {
 	Failover        failoverCommand        `cmd:"" help:"Hand the service to another node that is in sync."`
 	Fence           fenceCommand           `cmd:"" help:"Turn a node off through its fence devices, test them, or confirm that a node is off."`
 	Verify          verifyCommand          `cmd:"" help:"Have every node read its copy and repair it, compare the copies, and name any lost messages."`
-	Drill           drillCommand           `cmd:"" help:"Fail over under test traffic, and report the outage and any loss. All clients reconnect."`
+	Drill           drillCommand           `cmd:"" help:"Fail over under test traffic, and report the outage and any loss. The active's clients reconnect."`
 	Bench           benchCommand           `cmd:"" help:"Put load on this cluster or any other broker, and report rates and latencies."`
 	Reload          reloadCommand          `cmd:"" help:"Make this node read its cookie, [ssl_options] and its certificate again."`
 	MemoryWatermark memoryWatermarkCommand `cmd:"" name:"set_vm_memory_high_watermark" help:"Move every node's memory alarm, until it restarts."`

@@ -52,7 +52,7 @@ func socketOf(file string) string {
 
 // serveControl answers on file's socket. It grants a failover to n2 after calling
 // onFailover, and refuses any other.
-func serveControl(t *testing.T, file string, status control.Status, onFailover func()) {
+func serveControl(t *testing.T, file string, status control.Status, onFailover func()) *http.ServeMux {
 	t.Helper()
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+control.StatusRoute, func(w http.ResponseWriter, _ *http.Request) {
@@ -73,6 +73,7 @@ func serveControl(t *testing.T, file string, status control.Status, onFailover f
 	server := &http.Server{Handler: routes}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
+	return routes
 }
 
 type outcome struct {

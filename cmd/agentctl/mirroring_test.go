@@ -216,3 +216,20 @@ func TestRebalance(t *testing.T) {
 	s.want("rebalance", outcome{stdout: "1 queue to move ...\n" + table + "\nmasters: n1 2   n2 1\n"})
 	s.wantChanges(`{"vhost":"shop","dry_run":true}`, `{"vhost":"","dry_run":false}`)
 }
+
+func TestListQueuesShowsWhereEachIs(t *testing.T) {
+	down := admin.Queue{Name: "stuck", Node: "n3", State: "down", Mirrors: []string{}, SynchronisedMirrors: []string{}}
+	elsewhere := admin.Queue{Name: "work", Node: "n2", State: "running", Messages: 7}
+	s := scripted(t, map[string][]any{"GET /api/queues/%2F": {[]admin.Queue{orders(nil), down, elsewhere}}})
+	for args, want := range map[string]string{
+		"": "orders\t0\nstuck\t0\nwork\t7\n",
+		"--local master mirrors synchronised_mirrors":  "n1\t[n2, n3]\t[n3]\n",
+		"--local pid slave_pids":                       "<rabbit@n1.0.0.0>\t[<rabbit@n2.0.0.0>, <rabbit@n3.0.0.0>]\n",
+		"--local synchronised_mirror_pids":             "[<rabbit@n3.0.0.0>]\n",
+		"--online leader members online":               "n1\t[n1, n2, n3]\t[n1, n2]\nn2\t[n2]\t[n2]\n",
+		"--offline name state master pid node mirrors": "stuck\tdown\t\t\tn3\t[]\n",
+		"--local --json synchronised_mirrors":          "[\n  {\n    \"synchronised_mirrors\": [\n      \"n3\"\n    ]\n  }\n]\n",
+	} {
+		s.want("list_queues -s "+args, outcome{stdout: want})
+	}
+}

@@ -21,17 +21,6 @@ type queueCommands struct {
 	Delete        deleteQueueCommand   `cmd:"" name:"delete_queue" help:"Destroy a queue and its messages."`
 }
 
-type listQueuesCommand struct {
-	columnChoice
-	Online bool `help:"Changes nothing, since every queue is online when a node is active."`
-}
-
-func (c listQueuesCommand) Run(ctx context.Context, s session) error {
-	s.progress("Timeout: %.1f seconds ...", s.timeout.Seconds())
-	s.progress("Listing queues for vhost %s ...", s.vhost)
-	return s.list(ctx, at("/api/queues/%s", s.vhost), listing{item: reflect.TypeFor[admin.Queue](), defaults: []string{"name", "messages"}}, c.Columns)
-}
-
 type listExchangesCommand struct{ columnChoice }
 
 func (c listExchangesCommand) Run(ctx context.Context, s session) error {

@@ -83,12 +83,16 @@ func (f figures) markdown() string {
 	fmt.Fprintf(&text, "\n```mermaid\nxychart-beta horizontal\n  x-axis [%s]\n  y-axis %q 0 --> %.0f\n  bar [%s]\n```\n\n",
 		strings.Join(names, ", "), rate.title, 1.1*median(f[cell{contenders[0].name, rate}]), strings.Join(rates, ", "))
 
-	warren, quorum := contenders[0].name, contenders[1].name
-	row("", warren, quorum, "Ratio")
-	text.WriteString("|---|---|---|---|\n")
-	for _, what := range []figure{halfLoadP99, halfLoadMax, tinyRate, manyQueuesRate, fanoutRate, drainRate, largeRate} {
-		row(what.title, f.spread(warren, what), f.spread(quorum, what), fmt.Sprintf("%.2f", median(f[cell{warren, what}])/median(f[cell{quorum, what}])))
-	}
+	text.WriteString(f.comparison(contenders[0].name, contenders[1].name, halfLoadP99, halfLoadMax, tinyRate, manyQueuesRate, fanoutRate, drainRate, largeRate))
 	fmt.Fprintf(&text, "\n%s: %s\n\n", diskLimit.title, f.spread("disk", diskLimit))
 	return text.String()
+}
+
+func (f figures) comparison(warren, other string, of ...figure) string {
+	text := fmt.Sprintf("|  | %s | %s | Ratio |\n|---|---|---|---|\n", warren, other)
+	for _, what := range of {
+		ratio := median(f[cell{warren, what}]) / median(f[cell{other, what}])
+		text += fmt.Sprintf("| %s | %s | %s | %.2f |\n", what.title, f.spread(warren, what), f.spread(other, what), ratio)
+	}
+	return text
 }

@@ -25,6 +25,8 @@ type contender struct {
 	address   netip.Addr
 	queueType string
 	dirs      []string
+	// control runs agentctl or rabbitmqctl.
+	control func(args ...string) string
 }
 
 // The first two are compared on every workload, and the others on the first two.
@@ -32,16 +34,22 @@ var contenders = []struct {
 	name  string
 	start func(*testing.B) contender
 }{
-	{"Warren, 3 nodes", func(b *testing.B) contender {
-		c := lab.New(b, lab.WithPlainDisks())
-		c.WaitHealthy()
-		return contender{c.Network, lab.VIP4.Addr(), "", []string{c.Nodes[0].DataDir, c.Nodes[1].DataDir, c.Nodes[2].DataDir}}
-	}},
+	{"Warren, 3 nodes", startWarren},
 	{"RabbitMQ 4.2 quorum queue, 3 nodes", func(b *testing.B) contender { return startRabbit(b, "4.2", 3, "quorum") }},
 	{"RabbitMQ 3.10 mirrored, 3 nodes", func(b *testing.B) contender {
 		return startRabbit(b, "3.10", 3, "classic", "set_policy", "mirrors", "", `{"ha-mode": "all"}`)
 	}},
 	{"RabbitMQ 4.2, one node", func(b *testing.B) contender { return startRabbit(b, "4.2", 1, "classic") }},
+}
+
+func startWarren(b *testing.B) contender {
+	c := lab.New(b, lab.WithPlainDisks())
+	active := c.WaitHealthy()
+	return contender{c.Network, lab.VIP4.Addr(), "", []string{c.Nodes[0].DataDir, c.Nodes[1].DataDir, c.Nodes[2].DataDir}, func(args ...string) string {
+		output, err := active.Ctl(args...)
+		must(b, err)
+		return output
+	}}
 }
 
 func startRabbit(b *testing.B, series string, nodes int, queueType string, command ...string) contender {
@@ -54,7 +62,7 @@ func startRabbit(b *testing.B, series string, nodes int, queueType string, comma
 	if command != nil {
 		cluster.Control(command...)
 	}
-	return contender{network, network.Hosts[0].IPv4, queueType, cluster.Dirs}
+	return contender{network, network.Hosts[0].IPv4, queueType, cluster.Dirs, cluster.Control}
 }
 
 // BenchmarkSideBySide prints the tables of docs/performance.md.
@@ -75,9 +83,13 @@ func BenchmarkSideBySide(b *testing.B) {
 	fmt.Print(results.markdown())
 }
 
+func benchURL(address netip.Addr) string {
+	return fmt.Sprintf("amqp://%s:%s@%s/", lab.User, lab.Password, netip.AddrPortFrom(address, 5672))
+}
+
 func (c contender) run(b *testing.B, change func(*bench.Options)) bench.Report {
 	options := bench.Defaults()
-	options.URL = fmt.Sprintf("amqp://%s:%s@%s/", lab.User, lab.Password, netip.AddrPortFrom(c.address, 5672))
+	options.URLs = []string{benchURL(c.address)}
 	options.Dial, options.QueueType = c.Client.DialContext, c.queueType
 	options.Warmup, options.Duration = 2*time.Second, *measuredFor
 	change(&options)
