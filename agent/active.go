@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"sync/atomic"
 	"time"
 
@@ -29,15 +27,15 @@ type term struct {
 	tenure       *tenure
 	stopGuarding func()
 
-	writer    *replicate.Writer
-	service   *broker.Service
-	listeners []clientListener
+	writer  *replicate.Writer
+	service *broker.Service
+	doors   *doors
 	// setConfirmedAt is the latest time after which the in-sync set still followed this epoch.
 	setConfirmedAt atomic.Pointer[time.Time]
 }
 
 // lead is the active role. It lasts until this node hands over or stands down.
-func (a *agent) lead(ctx context.Context, won victory) {
+func (a *agent) lead(ctx context.Context, follower *attendance, won victory) {
 	t := &term{agent: a, victory: won, recovery: recovery{failures: make(chan error, 1)}}
 	t.life, t.end = context.WithCancelCause(ctx)
 	defer t.end(nil)
@@ -48,7 +46,7 @@ func (a *agent) lead(ctx context.Context, won victory) {
 	defer background(t.guard)()
 	defer a.serving.Store(nil)
 
-	if err := t.start(); err != nil {
+	if err := t.start(follower); err != nil {
 		t.noteTakeover(err)
 		t.standDown(err)
 		return
@@ -57,6 +55,9 @@ func (a *agent) lead(ctx context.Context, won victory) {
 	stopMonitor := background(t.watchBroker)
 	successor, err := t.serve()
 	stopMonitor()
+	if t.isStopping() || err == nil && t.view().OnStandby(t.cfg.Node) {
+		t.yieldMasters()
+	}
 	t.outage.Begin(time.Now(), t.cfg.Node)
 	switch {
 	case err == nil:
@@ -71,32 +72,27 @@ func (a *agent) lead(ctx context.Context, won victory) {
 	}
 }
 
-func (t *term) start() (err error) {
+func (t *term) start(follower *attendance) (err error) {
 	if err := t.takeCustody(); err != nil {
 		return err
 	}
 	if t.writer, err = t.volume.Load().Lead(t.life, t.record); err != nil {
 		return err
 	}
-	if t.service, err = t.broker.Activate(t.life, t.writer); err != nil {
+	if err := t.activate(follower); err != nil {
 		return t.blame(err)
 	}
-	t.serving.Store(&serving{service: t.service})
 	t.passOnAlarm()
+	t.reportFront()
 	if t.life.Err() != nil { // the guard has given up on a disk that hung
 		return context.Cause(t.life)
 	}
-	if t.listeners, err = t.listenForClients(t.life); err != nil {
-		return t.blame(err)
+	if t.doors == nil {
+		if t.doors, err = t.openDoors(t.life, t.service); err != nil {
+			return t.blame(err)
+		}
 	}
 	stale := t.mesh.Clients.Inherit(t.record.Epoch)
-	for _, listener := range t.listeners {
-		go func() {
-			if err := t.service.Serve(t.layered(t.record.Epoch, listener)); err != nil && !errors.Is(err, net.ErrClosed) {
-				t.monitorFailed(fmt.Errorf("the broker accepts no more clients: %w", err))
-			}
-		}()
-	}
 	if err := t.startResources(); err != nil {
 		return err
 	}
@@ -113,6 +109,23 @@ func (t *term) start() (err error) {
 	t.update(func(s *state) {
 		s.report.Role, s.report.Reason, s.report.VIPs = control.RoleActive, t.tookOver(), t.heldAddresses()
 	})
+	return nil
+}
+
+// activate keeps the follower's broker and its clients, if that can go on. After a failure the follower still has them.
+func (t *term) activate(follower *attendance) (err error) {
+	follower.suspend()
+	if t.service, err = t.broker.Activate(t.life, t.writer); err != nil {
+		return err
+	}
+	front, doors := follower.release()
+	follower.forget()
+	if front == nil || front.service != t.service {
+		doors.close()
+		front, doors = &serving{service: t.service}, nil
+	}
+	t.serving.Store(front)
+	t.doors = doors
 	return nil
 }
 
@@ -146,6 +159,8 @@ func (t *term) serve() (successor string, err error) {
 				return "", err
 			}
 			return t.ending.To, nil
+		case err := <-t.doors.failed:
+			t.monitorFailed(err)
 		case <-t.service.Done():
 			return "", t.blame(t.service.Err())
 		case <-t.life.Done():
@@ -176,13 +191,13 @@ func (t *term) standDown(cause error) {
 	t.end(cause)
 	t.giveUpCustody()
 	t.releaseAddresses()
-	closeAll(t.listeners)
+	t.doors.close()
 	if t.writer != nil {
 		_ = t.writer.Close(t.life) // which has ended, so this does not wait
 	}
 	t.resign(t.ending.To, "stood down: "+cause.Error(), cmp.Or(t.ending.Reason, cause.Error()))
 	if t.service != nil {
-		t.closeService("this node is no longer active")
+		t.closeService(t.service, "this node is no longer active")
 	}
 }
 
@@ -199,7 +214,7 @@ func (t *term) resign(successor, reason, why string) {
 	t.update(func(s *state) {
 		r := &s.report
 		r.Role, r.Reason, r.Claims, r.VIPs, r.LagBlocks = control.RolePassive, reason, 0, nil, nil
-		r.Unheeded = ""
+		r.Unheeded, r.Short = "", ""
 		if t.isStopping() {
 			r.Role = control.RoleStopping
 		}

@@ -56,12 +56,17 @@ type agent struct {
 	broker *broker.Broker
 	// serving is nil unless this node is active.
 	serving atomic.Pointer[serving]
+	// attending is nil unless it runs a broker without being active, and isolated is set while that spools.
+	attending atomic.Pointer[serving]
+	isolated  atomic.Bool
 
 	recentLog   *recent.Log
 	alarms      *alarm.Watcher
 	certificate *certificate.Keeper // nil without TLS
 	reloading   sync.Mutex
 	verifying   sync.Mutex
+	// reportingFront keeps an older state from being reported after a newer.
+	reportingFront sync.Mutex
 
 	// fail stops the node, as SIGTERM does, but with an error.
 	fail context.CancelCauseFunc
@@ -154,6 +159,11 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stopTalking()
+	stopHTTP, err := a.startHTTP(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
 	return a.live(ctx)
 }
 
@@ -185,7 +195,7 @@ func (a *agent) startTalking() (stop func(), err error) {
 	return background(
 		func(ctx context.Context) { a.mesh.Run(ctx, a.routes(false)) }, a.followRoster,
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
-		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.keepSwept, a.keepCheckingDevices, a.tendService,
+		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.keepSwept, a.keepCheckingDevices, a.tendService, a.watchPartitions,
 	), nil
 }
 

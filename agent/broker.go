@@ -3,12 +3,14 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
 )
@@ -21,10 +23,15 @@ const (
 	longReplayBytes = 256 << 20
 	lossShownFor    = 24 * time.Hour
 	maxLossesShown  = 3
+	// asideInterval is long, since there may be a directory to read for each mirrored queue.
+	asideInterval = 5 * time.Second
 )
 
 func (a *agent) watchStore(ctx context.Context, b *broker.Broker) {
-	defer a.update(func(s *state) { s.storeWarnings, s.report.Replaying = nil, false })
+	defer a.update(func(s *state) {
+		s.storeWarnings, s.report.Replaying, s.report.Mode, s.report.Spooled = nil, false, nil, 0
+	})
+	a.watchAsides(ctx, b)
 	every(ctx, storeInterval, func() {
 		var warnings []string
 		if err := b.CheckpointTrouble(); err != nil {
@@ -35,7 +42,50 @@ func (a *agent) watchStore(ctx context.Context, b *broker.Broker) {
 		}
 		replaying := a.current().report.Role == control.RolePassive && b.Unreplayed() > longReplayBytes
 		a.update(func(s *state) { s.storeWarnings, s.report.Replaying = warnings, replaying })
+		a.reportFront()
 	})
+}
+
+// reportFront tells the peers of the mode, and of the spool.
+func (a *agent) reportFront() {
+	a.reportingFront.Lock()
+	defer a.reportingFront.Unlock()
+	var mode *admin.ModeState
+	var spooled int
+	var yielding []string
+	if s := a.anyFront(); s != nil {
+		view := a.view()
+		for _, node := range a.nodeNames() {
+			if view.OnStandby(node) {
+				yielding = append(yielding, node)
+			}
+		}
+		mode, spooled = new(s.service.ModeState()), s.service.Spooled()
+	}
+	a.update(func(s *state) { s.report.Mode, s.report.Spooled, s.report.Yielding = mode, spooled, yielding })
+}
+
+// watchAsides does not wait for a disk that hangs.
+func (a *agent) watchAsides(ctx context.Context, b *broker.Broker) {
+	go every(ctx, asideInterval, func() {
+		aside := b.SetAside()
+		a.update(func(s *state) { s.queuesAside = aside })
+	})
+}
+
+func mirroringWarnings(view gossip.View) (warnings []string) {
+	if active, _ := view.Active(); active.Mode != nil {
+		warnings = slices.Clone(active.Mode.Ailing)
+		if more := active.Mode.Down - len(warnings); more > 0 {
+			warnings = append(warnings, fmt.Sprintf("there is no master for %s either: see agentctl list_queues name state", english.Plural(more, "more queue", "")))
+		}
+	}
+	for report := range view.Current {
+		if report.HasSpool {
+			warnings = append(warnings, fmt.Sprintf("at risk: %s has a spool of messages that it confirmed in a minority, and that are on no other disk until it has passed them on to a majority", report.Member.Node))
+		}
+	}
+	return warnings
 }
 
 func damageWarnings(damage admin.Damage, now time.Time) (warnings []string) {

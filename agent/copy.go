@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
@@ -49,7 +50,7 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 	defer a.closeVolume(volume)
 	a.volume.Store(volume)
 	a.applyRoster() // which may have changed meanwhile
-	a.broker = broker.New(volume, a.brokerConfig())
+	a.broker = broker.New(volume, a.memberConfig(identity))
 	defer a.broker.Close()
 	a.update(func(s *state) { s.copyTrouble = nil })
 
@@ -57,6 +58,10 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 	defer fail(nil)
 	defer background(
 		func(ctx context.Context) { a.watchStore(ctx, a.broker) },
+		func(ctx context.Context) { a.keepBrokerInformed(ctx, a.broker) },
+		func(ctx context.Context) {
+			a.mesh.LinkStreams(ctx, identity.Charter.Etcd(), identity.Disk, a.broker.ServePeer)
+		},
 		func(ctx context.Context) { a.keepLinked(ctx, volume, identity) },
 		func(ctx context.Context) {
 			select {
@@ -66,16 +71,32 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 			}
 		},
 	)()
+	follower := &attendance{agent: a}
 	for life.Err() == nil {
-		if won, ok := a.follow(life, fail); ok {
-			a.lead(life, won)
+		if won, ok := a.follow(life, follower, fail); ok {
+			a.lead(life, follower, won)
 		}
 	}
+	follower.finish() // after a takeover that was cut short
 	if ctx.Err() == nil {
 		return context.Cause(life)
 	}
 	beforeClosing()
 	return nil
+}
+
+// volumeConfig is what home and the mirrored queues have in common.
+func (a *agent) volumeConfig(identity datadir.Identity, dir string) replicate.Config {
+	timeouts, storage := a.cfg.Timeouts, a.cfg.Storage
+	return replicate.Config{
+		Dir:     dir,
+		Cluster: identity.Charter.Cluster,
+		Self:    replicate.Member{Node: identity.Node, Disk: identity.Disk},
+		Timing:  replicate.Timing{Heartbeat: timeouts.Heartbeat, Silence: timeouts.Silence, Stall: timeouts.Stall, RestartWait: timeouts.RestartWait},
+		Log:     a.Log,
+
+		ResyncBytesPerSecond: storage.ResyncRate, ScrubBytesPerSecond: storage.ScrubRate, ScrubInterval: storage.ScrubInterval,
+	}
 }
 
 // openVolume takes nil records for a copy that is only to be looked at.
@@ -84,18 +105,9 @@ func (a *agent) openVolume(identity datadir.Identity, records replicate.Records)
 	if err := a.dir.CheckDisk(); err != nil {
 		return nil, err
 	}
-	timeouts, storage := a.cfg.Timeouts, a.cfg.Storage
-	volume, err := replicate.Open(replicate.Config{
-		Dir:     a.dir.Volume(),
-		Cluster: identity.Charter.Cluster,
-		Self:    replicate.Member{Node: identity.Node, Disk: identity.Disk},
-		Records: records,
-		Timing:  replicate.Timing{Heartbeat: timeouts.Heartbeat, Silence: timeouts.Silence, Stall: timeouts.Stall, RestartWait: timeouts.RestartWait},
-		Log:     a.Log,
-
-		Copies: a.roster().Copies(), MinCopies: a.minCopies(), ReserveBytes: a.alarms.ReserveBytes(),
-		ResyncBytesPerSecond: storage.ResyncRate, ScrubBytesPerSecond: storage.ScrubRate, ScrubInterval: storage.ScrubInterval,
-	})
+	cfg := a.volumeConfig(identity, a.dir.Volume())
+	cfg.Records, cfg.Copies, cfg.MinCopies, cfg.ReserveBytes = records, a.roster().Copies(), a.minCopies(), a.alarms.ReserveBytes()
+	volume, err := replicate.Open(cfg)
 	if errors.Is(err, replicate.ErrDamaged) && a.roster().Copies() > 1 {
 		return nil, fmt.Errorf("%w; nothing was cut: if another node is in sync, move %s aside and start again, and this node will copy it from the active", err, a.dir.Volume())
 	} else if err != nil {
@@ -128,8 +140,9 @@ func (a *agent) watchDisk(ctx context.Context) {
 	every(ctx, probeInterval, func() {
 		outcome := make(chan error, 1)
 		go func() {
-			aside := a.dir.SetAside(a.current().tails)
-			a.update(func(s *state) { s.setAside = aside })
+			before := a.current()
+			aside, spool := a.dir.SetAside(slices.Concat(before.tails, before.queuesAside)), broker.HasSpool(a.dir.Spool())
+			a.update(func(s *state) { s.setAside, s.report.HasSpool = aside, spool })
 			outcome <- a.dir.Probe()
 		}()
 		// Ticks that a paused process misses do not count.

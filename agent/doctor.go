@@ -94,7 +94,6 @@ func (a *agent) needsNoRestart(key string) bool {
 }
 
 func (a *agent) portsOfPeers(view gossip.View) (ports []doctor.Port) {
-	active, _ := view.Active()
 	for _, name := range a.peerNames() {
 		add := func(key string, port uint16) {
 			ports = append(ports, doctor.Port{Node: name, Key: key, Address: a.address(name, port)})
@@ -104,7 +103,7 @@ func (a *agent) portsOfPeers(view gossip.View) (ports []doctor.Port) {
 			add("ports.etcd_client", a.cfg.Ports.EtcdClient)
 			add("ports.etcd_peer", a.cfg.Ports.EtcdPeer)
 		}
-		if name == active.Member.Node && !a.isWitness(a.cfg.Node) {
+		if peer := view.Peer(name); peer.Contact == gossip.Heard && peer.Report.Accepts && !a.isWitness(a.cfg.Node) {
 			ports = append(ports, doctor.ClientPorts(a.cfg, name, a.host(name))...)
 		}
 	}
@@ -112,12 +111,15 @@ func (a *agent) portsOfPeers(view gossip.View) (ports []doctor.Port) {
 }
 
 func (a *agent) checkClientPortsAreFree(ctx context.Context) doctor.Findings {
-	needed := func() bool { return a.current().report.Claims == 0 && !a.isWitness(a.cfg.Node) }
+	needed := func() bool {
+		own := a.current().report
+		return own.Claims == 0 && !own.Attends && !a.isWitness(a.cfg.Node)
+	}
 	if !needed() {
 		return nil
 	}
 	findings := doctor.CheckFree(ctx, doctor.ClientPorts(a.cfg, a.cfg.Node, a.host(a.cfg.Node)))
-	if !needed() { // it has taken over meanwhile
+	if !needed() { // it has begun to serve meanwhile
 		return nil
 	}
 	return findings

@@ -25,16 +25,16 @@ func (t *term) guard(ctx context.Context) {
 			t.end(s.diskTrouble())
 			t.resign("", "stood down: "+s.diskTrouble().Error(), s.diskTrouble().Error()) // here, since start may hang with the disk
 		}
-		status := t.volume.Load().Status()
+		status, short := t.volume.Load().Status(), ""
 		if !status.Short {
 			hadCopies = time.Now()
-			t.setShort("")
 		} else if time.Since(hadCopies) > 2*t.cfg.Timeouts.Silence { // longer than it takes to swap a member for another
-			t.setShort(fmt.Sprintf("low on copies: min_copies is %d, and fewer nodes are in sync", status.Record.MinCopies))
+			short = fmt.Sprintf("low on copies: min_copies is %d, and fewer nodes are in sync", status.Record.MinCopies)
 		}
 		t.update(func(s *state) {
-			switch {
+			switch s.report.Short = short; {
 			case s.report.Claims != t.record.Epoch:
+				s.report.Short = ""
 			case status.Waiting != "":
 				s.report.Reason = status.Waiting
 			case s.report.Role == control.RoleActive:

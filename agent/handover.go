@@ -74,6 +74,14 @@ func (t *term) chooseSuccessor(wanted string) (string, error) {
 	return election.Successor(t.view(), wanted)
 }
 
+// yieldMasters comes before the handover of home, which it needs. Clients are served meanwhile.
+func (t *term) yieldMasters() {
+	defer background(func(ctx context.Context) {
+		every(ctx, t.renewal(), func() { _ = t.renewAddresses() }) // they are about to go in any case
+	})()
+	t.handOverMasters(t.service)
+}
+
 // handOver ends a term with every confirm sent, so that no client repeats a
 // message. The successor may be empty if this node is stopping, and is this node for a restart.
 func (t *term) handOver(successor string) {
@@ -89,7 +97,7 @@ func (t *term) handOver(successor string) {
 
 	ctx, cancel := context.WithTimeout(context.Background(), t.cfg.Timeouts.Silence)
 	defer cancel()
-	closeAll(t.listeners)
+	t.doors.close()
 	drained := t.service.Drain(ctx)
 	if !toAnother {
 		t.service.Close(reason) // nobody will reset the clients, and after the next step nothing reaches them

@@ -52,8 +52,10 @@ func (a *agent) reportHealth() {
 		for _, dir := range s.setAside {
 			r.Warnings = append(r.Warnings, a.setAsideWarning(dir))
 		}
-		if s.reloadTrouble != nil {
-			r.Warnings = append(r.Warnings, s.reloadTrouble.Error())
+		for _, trouble := range []error{s.reloadTrouble, s.frontTrouble} {
+			if trouble != nil {
+				r.Warnings = append(r.Warnings, trouble.Error())
+			}
 		}
 	})
 	a.passOnAlarm()
@@ -61,7 +63,7 @@ func (a *agent) reportHealth() {
 
 // passOnAlarm blocks or frees the publishers, if this node has any.
 func (a *agent) passOnAlarm() {
-	s := a.serving.Load()
+	s := a.anyFront()
 	if s == nil {
 		return
 	}
@@ -69,18 +71,10 @@ func (a *agent) passOnAlarm() {
 	defer s.mu.Unlock()
 	view := a.view()
 	s.service.SetRoomIsShort(alarm.DiskIsLow(view))
-	if reason := cmp.Or(s.short, alarm.Reason(view)); reason != s.alarm {
+	active, _ := view.Active()
+	if reason := cmp.Or(view.Self.Short, active.Short, alarm.Reason(view)); reason != s.alarm {
 		s.alarm = reason
 		s.service.SetAlarm(reason)
-	}
-}
-
-// setShort gives the reason for which publishers must wait for copies, or an empty one.
-func (a *agent) setShort(reason string) {
-	if s := a.serving.Load(); s != nil {
-		s.mu.Lock()
-		s.short = reason
-		s.mu.Unlock()
 	}
 }
 

@@ -39,11 +39,11 @@ type unresponsiveError struct{ error }
 
 // watchBroker tries one of the listeners in each round, and stays with one that fails.
 func (t *term) watchBroker(ctx context.Context) {
-	for turn := 0; len(t.listeners) > 0; {
+	for turn, listeners := 0, t.doors.listeners; len(listeners) > 0; {
 		if pause(ctx, t.cfg.Service.MonitorInterval); ctx.Err() != nil {
 			return
 		}
-		listener := t.listeners[turn%len(t.listeners)]
+		listener := listeners[turn%len(listeners)]
 		port := probe.Port{Address: listener.Addr().(*net.TCPAddr), Secure: listener.secure}
 		err := t.tryPort(ctx, port)
 		if err != nil { // a process that was paused, or starved, deserves a second try

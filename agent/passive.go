@@ -23,15 +23,17 @@ type victory struct {
 
 // follow is the passive role. It lasts until this node has won an epoch, or ctx ends.
 // It calls fail if the volume cannot be replayed.
-func (a *agent) follow(ctx context.Context, fail func(error)) (won victory, ok bool) {
+func (a *agent) follow(ctx context.Context, follower *attendance, fail func(error)) (won victory, ok bool) {
 	// Activate waits for the replay to end, and unlike this, can give up on a disk that hangs.
-	ctx, stopReplay := context.WithCancel(ctx)
+	// It outlasts ctx, since a node that is stopping learns from it that its masters have gone.
+	replaying, stopReplay := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopReplay()
 	go func(replay func(context.Context) error) {
-		if err := replay(ctx); err != nil {
+		if err := replay(replaying); err != nil {
 			fail(err)
 		}
 	}(a.broker.Follow)
+	follower.resume()
 
 	a.reportVolume()
 	if own := a.current().report; !a.isStopping() {
@@ -61,6 +63,9 @@ func (a *agent) follow(ctx context.Context, fail func(error)) (won victory, ok b
 		})
 		return false
 	})
+	if !ok {
+		follower.finish()
+	}
 	return won, ok
 }
 

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/custody"
@@ -39,7 +42,35 @@ func (a *agent) setStandby(ctx context.Context, request control.Switch) (control
 		return control.Ordered{}, err
 	}
 	a.Log.Info("an operator has set standby", "node", request.Node, "on", request.On)
-	return a.outcome(ctx, request), nil
+	ordered := a.outcome(ctx, request)
+	if request.On {
+		ordered.Note = strings.TrimSpace(ordered.Note + " " + a.awaitVacated(ctx, request.Node))
+	}
+	return ordered, nil
+}
+
+// awaitVacated returns once a node on standby has no clients and no masters, or else a sentence about what it still has.
+func (a *agent) awaitVacated(ctx context.Context, node string) string {
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Handover)
+	defer cancel()
+	var masters int
+	a.await(ctx, func(view gossip.View) bool {
+		active, served := view.Active()
+		if masters = 0; !served || active.Member.Node == node {
+			return true
+		}
+		if isClustered(active.Mode) {
+			masters = active.Mode.Masters[node]
+		}
+		_, accepts := view.Find(func(r gossip.Report) bool { return r.Member.Node == node && r.Accepts })
+		// The active's count is of use only if it was taken after the order had reached it.
+		counted := !isClustered(active.Mode) || slices.Contains(active.Yielding, node)
+		return !accepts && (masters == 0 && counted || view.InMaintenance())
+	})
+	if masters == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s is still the master of %s, which move once another node may take them and is in sync: see agentctl list_queues.", node, english.Plural(masters, "queue", ""))
 }
 
 // outcome waits for a takeover that an order brings about.

@@ -141,7 +141,7 @@ func (t *term) wantsToMove() bool {
 
 // closeService ends the process if the broker hangs, since nothing less would free
 // the node. The trace shows where it hung.
-func (t *term) closeService(reason string) {
+func (a *agent) closeService(service *broker.Service, reason string) {
 	closed := make(chan struct{})
 	defer close(closed)
 	go func() {
@@ -151,12 +151,12 @@ func (t *term) closeService(reason string) {
 				return
 			case <-time.After(time.Second):
 			}
-			if t.current().diskTrouble() != nil {
+			if a.current().diskTrouble() != nil {
 				waited = 0
 			}
 		}
 		debug.SetTraceback("all")
 		panic(fmt.Sprintf("the broker has not stopped within %s", stopPatience))
 	}()
-	t.service.Close(reason)
+	service.Close(reason)
 }

@@ -46,7 +46,7 @@ func (a *agent) logWarnings(ctx context.Context) {
 
 // warnings are what this node finds that needs an operator.
 func (a *agent) warnings(view gossip.View) []string {
-	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), standingWarnings(view), a.serviceWarnings(view), externalEtcdWarnings(view), custody.Warnings(view, a.isWitness), a.rosterWarnings(view), cookieWarnings(view))
+	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), standingWarnings(view), a.serviceWarnings(view), externalEtcdWarnings(view), custody.Warnings(view, a.isWitness), a.rosterWarnings(view), cookieWarnings(view), mirroringWarnings(view))
 	if err := a.current().etcdTrouble; err != nil {
 		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
 	}

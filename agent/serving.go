@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/probe"
 	"github.com/warrenmq/warren/agent/internal/proxied"
 	"github.com/warrenmq/warren/broker"
@@ -33,15 +35,26 @@ func (a *agent) brokerConfig() broker.Config {
 	}
 }
 
-// serving is the broker of the current term, as operators and alarms reach it.
+// memberConfig adds what a broker needs to work with those of other nodes.
+func (a *agent) memberConfig(identity datadir.Identity) broker.Config {
+	cfg := a.brokerConfig()
+	cfg.Dial, cfg.MasterLocator, cfg.SpoolDir = a.mesh.DialStream, a.cfg.MasterLocator, a.dir.Spool()
+	cfg.Mirrors = a.volumeConfig(identity, a.dir.Queues())
+	return cfg
+}
+
+// serving is the node's broker, as operators and alarms reach it.
 type serving struct {
 	service   *broker.Service
 	restoring atomic.Bool
 
 	mu sync.Mutex
-	// alarm is what publishers were last told. short is set while copies are lacking.
-	alarm, short string
+	// alarm is what publishers were last told.
+	alarm string
 }
+
+// anyFront returns the broker that this node runs in either role, or nil.
+func (a *agent) anyFront() *serving { return cmp.Or(a.serving.Load(), a.attending.Load()) }
 
 func (a *agent) activeBroker() (admin.Broker, error) {
 	s, err := a.activeService()
@@ -58,8 +71,8 @@ type clientListener struct {
 
 // layered puts a connection's parts in their order on the wire: TCP, which is
 // what a successor resets, then the PROXY header, and then TLS.
-func (a *agent) layered(epoch uint64, l clientListener) net.Listener {
-	listener := proxied.Listener(a.door.Guard(a.mesh.Clients.Track(epoch, l.TCPListener, a.isFloating)), a.cfg.Clients.Balancers)
+func (a *agent) layered(l clientListener) net.Listener {
+	listener := proxied.Listener(a.door.Guard(a.mesh.Clients.Track(l.TCPListener, a.isFloating)), a.cfg.Clients.Balancers)
 	if l.secure {
 		return tls.NewListener(listener, probe.Exempting(a.certificate.TLS()))
 	}

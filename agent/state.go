@@ -32,6 +32,8 @@ type state struct {
 	portTrouble, vipTrouble error
 	// configuredVIPs are the file's, as it was last read.
 	configuredVIPs []netip.Prefix
+	// frontTrouble says why a follower that should serve clients does not.
+	frontTrouble error
 	// reloadTrouble says why the last reload failed.
 	reloadTrouble error
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.
@@ -42,7 +44,9 @@ type state struct {
 	// tails are what the volume has set aside. setAside has those that are still
 	// there, and the volumes that a reset has moved.
 	tails, setAside []string
-	storeWarnings   []string
+	// queuesAside is what forced takeovers have displaced from mirrored queues.
+	queuesAside   []string
+	storeWarnings []string
 	// These are what is wrong with the disk.
 	probeTrouble, copyTrouble, roomTrouble error
 }
@@ -150,6 +154,21 @@ func (a *agent) await(ctx context.Context, condition func(gossip.View) bool) boo
 		}
 	}
 	return false
+}
+
+// watch is like await, but goes on until ctx ends. Each look says how long the next may wait if nothing changes.
+func (a *agent) watch(ctx context.Context, look func(gossip.View) time.Duration) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for ctx.Err() == nil {
+		changed := a.changes.next()
+		timer.Reset(untilTick(look(a.view())))
+		select {
+		case <-changed:
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // changes wakes everyone who waits for the view to change.

@@ -7,6 +7,7 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/replicate"
 )
 
@@ -16,14 +17,15 @@ func (a *agent) status() control.Status {
 	view := a.view()
 	record := view.Self.Record
 	status := control.Status{
-		Node:      a.cfg.Node,
-		Epoch:     max(record.Epoch, view.Self.Promised),
-		Mode:      "active-passive",
-		Quorum:    view.HasQuorum(),
-		MinCopies: record.MinCopies,
-		Awaited:   []string{},
-		VIPs:      a.vips(),
-		Warnings:  append([]string{}, a.warnings(view)...),
+		Node:       a.cfg.Node,
+		Epoch:      max(record.Epoch, view.Self.Promised),
+		Mode:       string(modeOf(view)),
+		Partitions: partitions(view),
+		Quorum:     view.HasQuorum(),
+		MinCopies:  record.MinCopies,
+		Awaited:    []string{},
+		VIPs:       a.vips(),
+		Warnings:   append([]string{}, a.warnings(view)...),
 	}
 	if wanted := a.minCopies(); wanted != record.MinCopies {
 		status.MinCopiesSetting = wanted
@@ -37,6 +39,9 @@ func (a *agent) status() control.Status {
 	active, heard := view.Active()
 	if heard {
 		status.Active = active.Member.Node
+		if isClustered(active.Mode) {
+			status.Mirroring = active.Mode
+		}
 	} else if view.Peer(record.Primary.Node).Contact != gossip.Heard {
 		// Across one broken link, another passive's word has to do.
 		if _, vouched := view.Find(func(r gossip.Report) bool { return r.Trust == gossip.Trusts && r.Record.Epoch == record.Epoch }); vouched {
@@ -74,11 +79,24 @@ func (a *agent) status() control.Status {
 	return status
 }
 
+// modeOf goes by the active, or else by any node that runs a broker.
+func modeOf(view gossip.View) admin.Mode {
+	report, _ := view.Active()
+	if report.Mode == nil {
+		report, _ = view.Find(func(r gossip.Report) bool { return r.Mode != nil })
+	}
+	if report.Mode == nil {
+		return admin.ActivePassive
+	}
+	return report.Mode.Mode
+}
+
 func nodeStatus(view gossip.View, inSync replicate.Set, name string) control.NodeStatus {
 	row := control.NodeStatus{Name: name, Placement: placement(view, name), VIPs: []string{}, Alarms: []string{}}
 	if report, heard := view.Find(func(r gossip.Report) bool { return r.Member.Node == name }); heard {
 		row.Role, row.Reason, row.InSync = report.Role, report.Reason, inSync.Has(report.Member)
 		row.VIPs, row.Verifying = append(row.VIPs, report.VIPs...), report.Verifying
+		row.AcceptsClients, row.Spooled = report.Accepts, report.Spooled
 		row.Alarms, row.Certificate = append(row.Alarms, report.LowOn...), report.Certificate
 		return row
 	}

@@ -20,7 +20,7 @@ const (
 
 // check finds the mistakes that involve more than one key, or a default.
 func (c *Config) check() error {
-	return cmp.Or(c.checkNode(), c.checkFounders(), c.checkStorage(), c.checkPaths(), c.checkVIPs(), c.checkClients(), c.checkEtcd(), c.checkPorts(), c.checkTimeouts(), c.checkService(), c.checkFencing())
+	return cmp.Or(c.checkNode(), c.checkFounders(), c.checkStorage(), c.checkLocator(), c.checkPaths(), c.checkVIPs(), c.checkClients(), c.checkEtcd(), c.checkPorts(), c.checkTimeouts(), c.checkService(), c.checkFencing())
 }
 
 func (c *Config) checkNode() error {
@@ -114,6 +114,7 @@ func (c *Config) checkPorts() error {
 	}
 	add("listeners.tcp", c.Listeners.TCP)
 	add("listeners.ssl", c.Listeners.SSL)
+	add("listeners.http", c.Listeners.HTTP)
 	for i, a := range sockets {
 		for _, b := range sockets[:i] {
 			if a.port != b.port || (a.host != b.host && !isWildcard(a.host) && !isWildcard(b.host)) {

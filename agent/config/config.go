@@ -24,6 +24,10 @@ type Config struct {
 	DefaultUser string
 	DefaultPass string
 
+	PartitionHandling PartitionHandling
+	// MasterLocator is "client-local", "min-masters" or "random".
+	MasterLocator string
+
 	Storage Storage
 	Clients Clients
 	TLS     TLS
@@ -51,9 +55,9 @@ type Config struct {
 	values map[string]any
 }
 
-// Listeners are where the active accepts clients, each as net.Listen takes it.
+// Listeners are where a node accepts clients, and load balancers' checks, each as net.Listen takes it.
 type Listeners struct {
-	TCP, SSL []string
+	TCP, SSL, HTTP []string
 }
 
 // VIP lists the floating addresses.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -66,12 +67,14 @@ func load(path string, m machine) (*Config, error) {
 		DefaultPass:     "guest",
 		MemoryWatermark: Limit{Relative: 0.4},
 		// More than RabbitMQ's 50 MB: etcd takes 64 MB at a time, and exits if it cannot.
-		DiskFreeLimit: Limit{Absolute: 256 << 20},
-		Storage:       Storage{ResyncRate: 64 << 20, ScrubRate: 16 << 20, ScrubInterval: 24 * time.Hour},
-		Service:       defaultService,
-		Nodes:         map[string]string{},
-		Listeners:     Listeners{TCP: []string{":5672"}},
-		Ports:         Ports{Peer: 25672, EtcdClient: 25679, EtcdPeer: 25680},
+		DiskFreeLimit:     Limit{Absolute: 256 << 20},
+		Storage:           Storage{ResyncRate: 64 << 20, ScrubRate: 16 << 20, ScrubInterval: 24 * time.Hour},
+		Service:           defaultService,
+		PartitionHandling: PauseMinority,
+		MasterLocator:     "client-local",
+		Nodes:             map[string]string{},
+		Listeners:         Listeners{TCP: []string{":5672"}},
+		Ports:             Ports{Peer: 25672, EtcdClient: 25679, EtcdPeer: 25680},
 		Timeouts: Timeouts{
 			Heartbeat:     100 * time.Millisecond,
 			Silence:       500 * time.Millisecond,
@@ -108,11 +111,23 @@ func load(path string, m machine) (*Config, error) {
 	if c.TLS.CertFile != "" && c.lines["listeners.ssl"] == 0 {
 		c.Listeners.SSL = []string{":5671"}
 	}
+	if c.lines["listeners.http"] == 0 {
+		c.Listeners.HTTP = []string{c.defaultHTTPListener()}
+	}
 	c.Etcd.fillDefaults()
 	if err := c.check(); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+// defaultHTTPListener leaves room for the other nodes of a cluster on one host.
+func (c *Config) defaultHTTPListener() string {
+	var host string
+	if own := c.Nodes[c.Node]; len(c.Nodes) > 1 && isLoopback(own) {
+		host = own
+	}
+	return net.JoinHostPort(host, "15672")
 }
 
 func (c *Config) readFile() error {

@@ -93,7 +93,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 			DataDir:    filepath.Join(path, "../data"),
 			CookieFile: filepath.Join(path, "../../cookie"),
 			Nodes:      map[string]string{"n1": "10.77.0.1", "n2": "fd00::2", "n3.example": "n3.example.com"},
-			Listeners:  Listeners{TCP: []string{":5672", ":5673", "[::1]:5674", "127.0.0.1:5674"}},
+			Listeners:  Listeners{TCP: []string{":5672", ":5673", "[::1]:5674", "127.0.0.1:5674"}, HTTP: []string{":15672"}},
 			VIP:        VIP{[]netip.Prefix{netip.MustParsePrefix("10.77.0.100/24"), netip.MustParsePrefix("fd00::100/64")}, "eth1"},
 			Ports:      Ports{1, 2, 3},
 			Storage:    Storage{3, 1_000_000, 64 << 10, 168 * time.Hour},
@@ -101,6 +101,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 			lines:      got.lines, values: got.values,
 
 			MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20}, Service: defaultService,
+			PartitionHandling: PauseMinority, MasterLocator: "client-local",
 		}
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", form, got, want)
@@ -113,12 +114,13 @@ func TestNoFileIsALoneNode(t *testing.T) {
 	want := &Config{
 		Node: "n1", DataDir: "/state/warren", DefaultUser: "guest", DefaultPass: "guest",
 		Nodes:     map[string]string{"n1": "127.0.0.1"},
-		Listeners: Listeners{TCP: []string{":5672"}},
+		Listeners: Listeners{TCP: []string{":5672"}, HTTP: []string{":15672"}},
 		Ports:     Ports{25672, 25679, 25680},
 		Storage:   Storage{1, 64 << 20, 16 << 20, 24 * time.Hour},
 		Timeouts:  Timeouts{100 * ms, 500 * ms, 2000 * ms, 2000 * ms, 30000 * ms, 5000 * ms, 100 * ms, 500 * ms},
 
 		MemoryWatermark: Limit{Relative: 0.4}, DiskFreeLimit: Limit{Absolute: 256 << 20}, Service: defaultService,
+		PartitionHandling: PauseMinority, MasterLocator: "client-local",
 	}
 	if got := mustLoad(t, "", testMachine); !reflect.DeepEqual(got, want) {
 		t.Errorf("\n got %+v\nwant %+v", got, want)
@@ -130,6 +132,15 @@ func TestDefaultFileAndFullHostName(t *testing.T) {
 	m.file = save(t, "w.toml", "listeners.tcp = 5673\n[nodes]\n\"n1.example.com\" = \"10.0.0.1\"")
 	if c := mustLoad(t, "", m); c.Node != "n1.example.com" || c.Listeners.TCP[0] != ":5673" {
 		t.Errorf("got %+v", c)
+	}
+}
+
+func TestClusterKeys(t *testing.T) {
+	const text = "cluster_partition_handling = 'autoheal'\nqueue_leader_locator = 'balanced'\ncookie_file = 'c'\n[nodes]\nn1 = '127.0.0.2'\nn2 = '127.0.0.3'"
+	c := mustLoad(t, save(t, "w.toml", text), testMachine)
+	got := []any{c.PartitionHandling, c.MasterLocator, c.Listeners.HTTP, c.StatedMinCopies(2)}
+	if want := []any{Autoheal, "min-masters", []string{"127.0.0.2:15672"}, 0}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
@@ -161,6 +172,12 @@ func TestMistakes(t *testing.T) {
 		{"\ndatadir = 'x'\nzzz = 1", ":2: datadir: unknown key; did you mean data_dir?"},
 		{"min_copies = 0", ":1: min_copies: must be a whole number from 1 to the number of nodes"},
 		{"min_copies = 2\n" + cluster, ":1: min_copies: is 2, and each node holds one copy; lower it to 1 or less"},
+		{"cluster_partition_handling = 'ignore'", ":1: cluster_partition_handling: ignore would let both sides diverge"},
+		{"cluster_partition_handling = 'pause_if_all_down'", ":1: cluster_partition_handling: the majority always carries on"},
+		{"cluster_partition_handling = 1", ":1: cluster_partition_handling: the choices are pause_minority, autoheal"},
+		{"queue_leader_locator = 'near'", ":1: queue_leader_locator: the choices are client-local, min-masters, balanced"},
+		{"queue_leader_locator = 'balanced'\nqueue_master_locator = 'random'", ":2: queue_master_locator: queue_master_locator and queue_leader_locator are the same setting"},
+		{"listeners.http = 5672", ":1: listeners.http: listeners.tcp and listeners.http both use port 5672"},
 		{"resync_rate = 64", ":1: resync_rate: the bytes in a second: must be from 64 KiB to 1 TiB"},
 		{"scrub_interval = 7", ":1: scrub_interval: must be a number and a unit"},
 		{"colour = 1", ":1: colour: unknown key; remove it (the keys here are auth_mechanisms, channel_max,"},

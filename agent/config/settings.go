@@ -36,6 +36,10 @@ var settings = map[string]setting{
 	"scrub_rate":     field(`"16MiB"`, readRate, func(c *Config) *int64 { return &c.Storage.ScrubRate }),
 	"scrub_interval": field(`"24h"`, readScrubInterval, func(c *Config) *time.Duration { return &c.Storage.ScrubInterval }),
 
+	"cluster_partition_handling": field(`"pause_minority"`, readPartitionHandling, func(c *Config) *PartitionHandling { return &c.PartitionHandling }),
+	"queue_master_locator":       field(`"min-masters"`, readLocator, func(c *Config) *string { return &c.MasterLocator }),
+	"queue_leader_locator":       field(`"balanced"`, readLocator, func(c *Config) *string { return &c.MasterLocator }),
+
 	"server_product":    field(`"RabbitMQ"`, readCredential, func(c *Config) *string { return &c.Clients.Product }),
 	"heartbeat":         field("60", readHeartbeat, func(c *Config) *time.Duration { return &c.Clients.Heartbeat }),
 	"handshake_timeout": field(`"10s"`, readHandshakeTimeout, func(c *Config) *time.Duration { return &c.Clients.HandshakeTimeout }),
@@ -52,8 +56,9 @@ var settings = map[string]setting{
 	"vm_memory_high_watermark": limitField("0.4", 1, func(c *Config) *Limit { return &c.MemoryWatermark }),
 	"disk_free_limit":          limitField(`"2GB"`, maxRelativeDisk, func(c *Config) *Limit { return &c.DiskFreeLimit }),
 
-	"listeners.tcp": field(`[":5672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.TCP }),
-	"listeners.ssl": field(`[":5671"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.SSL }),
+	"listeners.tcp":  field(`[":5672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.TCP }),
+	"listeners.ssl":  field(`[":5671"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.SSL }),
+	"listeners.http": field(`[":15672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.HTTP }),
 
 	"ssl_options.certfile":             pathField(`"/etc/warren/server.pem"`, func(c *Config) *string { return &c.TLS.CertFile }),
 	"ssl_options.keyfile":              pathField(`"/etc/warren/server.key"`, func(c *Config) *string { return &c.TLS.KeyFile }),

@@ -57,3 +57,11 @@ func (c *Config) checkStorage() error {
 	}
 	return nil
 }
+
+// StatedMinCopies is MinCopiesOf, or zero if the file leaves min_copies to the default.
+func (c *Config) StatedMinCopies(copies int) int {
+	if c.lines["min_copies"] == 0 {
+		return 0
+	}
+	return c.MinCopiesOf(copies)
+}

@@ -5,16 +5,22 @@ package control
 import (
 	"net/netip"
 	"time"
+
+	"github.com/warrenmq/warren/broker/admin"
 )
 
 // Status is the cluster as one node sees it.
 type Status struct {
 	// Node is the node that answered.
 	Node string `json:"node"`
-	// Active is the node that serves clients, or empty when none does.
+	// Active is the node that leads the cluster and holds its VIPs, or empty when none does.
 	Active string `json:"active"`
 	Epoch  uint64 `json:"epoch"`
 	Mode   string `json:"mode"`
+	// Mirroring is nil unless an active is heard that is active-active, or still has mirrored queues.
+	Mirroring *admin.ModeState `json:"mirroring,omitempty"`
+	// Partitions has an entry for each node in touch that does not hear every other.
+	Partitions []Partition `json:"partitions"`
 	// Quorum says whether the answering node hears a majority, itself included, or
 	// hears half of the nodes, the active among them, and an external etcd.
 	Quorum bool `json:"quorum"`
@@ -46,6 +52,13 @@ type Status struct {
 	Warnings []string `json:"warnings"`
 }
 
+// Partition is one node's side of a break in the network. A node that has lost
+// its power is unheard too, and one whose warrend has merely stopped is not.
+type Partition struct {
+	Node    string   `json:"node"`
+	Unheard []string `json:"unheard"`
+}
+
 // NodeStatus is one row of a Status.
 type NodeStatus struct {
 	Name    string `json:"name"`
@@ -54,6 +67,10 @@ type NodeStatus struct {
 	// Witness is set for a node that holds no messages, whether it is heard or not.
 	Witness bool `json:"witness,omitempty"`
 	Placement
+	// AcceptsClients is set while its AMQP ports are open.
+	AcceptsClients bool `json:"accepts_clients"`
+	// Spooled counts the messages that it has confirmed in a minority, and that are on no other disk yet.
+	Spooled int `json:"spooled"`
 	// InSync says whether the node's disk holds every confirmed message.
 	InSync bool `json:"in_sync"`
 	// LagBlocks counts the committed blocks that the node lacks. It is nil when
@@ -96,7 +113,7 @@ type Role string
 const (
 	// RoleJoining is a blank node that is not yet part of a cluster.
 	RoleJoining Role = "joining"
-	// RolePassive copies and replays the active's disk.
+	// RolePassive copies and replays the active's disk. In active-active it serves clients too.
 	RolePassive Role = "passive"
 	// RolePromoting is taking over, and does not serve clients yet.
 	RolePromoting Role = "promoting"

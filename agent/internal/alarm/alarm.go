@@ -143,13 +143,13 @@ func (w *Watcher) Raised() (lowOn, warnings []string) {
 	return lowOn, warnings
 }
 
-// Reason is why the active, whose view this is, must block publishers, in
+// Reason is why the node whose view this is must block publishers, in
 // RabbitMQ's words. It is empty if it need not. Each node in sync counts, since
-// each must store and replay all that is published.
+// each must store and replay all that is published. So does this one if it attends.
 func Reason(view gossip.View) string {
 	var lowOn []string
 	for report := range view.Current {
-		if view.Self.Record.InSync.Has(report.Member) {
+		if view.Self.Record.InSync.Has(report.Member) || report.Attends && report.Member == view.Self.Member {
 			lowOn = append(lowOn, report.LowOn...)
 		}
 	}

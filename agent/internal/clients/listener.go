@@ -7,19 +7,19 @@ import (
 	"github.com/warrenmq/warren/vip"
 )
 
-// Track returns a listener whose connections are in the table while they are open.
+// Track returns a listener whose connections are in the table while they are open,
+// if this node was active when they were accepted.
 //
 // One to a floating address leaves nothing in the kernel if the daemon dies or the
 // address moves. Should the address come back, such a remnant would swallow what a
 // later client on the same port sends, and that client would never be reset.
-func (t *Table) Track(epoch uint64, listener *net.TCPListener, floats func(hostPort string) bool) net.Listener {
-	return trackedListener{TCPListener: listener, table: t, epoch: epoch, floats: floats}
+func (t *Table) Track(listener *net.TCPListener, floats func(hostPort string) bool) net.Listener {
+	return trackedListener{TCPListener: listener, table: t, floats: floats}
 }
 
 type trackedListener struct {
 	*net.TCPListener
 	table  *Table
-	epoch  uint64
 	floats func(hostPort string) bool
 }
 
@@ -35,10 +35,12 @@ func (l trackedListener) Accept() (net.Conn, error) {
 	if l.floats(conn.LocalAddr().String()) {
 		_ = conn.SetLinger(0)
 	}
-	l.table.track(l.epoch, connection, true)
-	l.table.opened()
+	epoch := l.table.currentEpoch()
+	if l.table.track(epoch, connection, true) {
+		l.table.opened()
+	}
 	return &trackedConn{TCPConn: conn, forget: sync.OnceFunc(func() {
-		if serving := l.table.track(l.epoch, connection, false); serving {
+		if serving := l.table.track(epoch, connection, false); serving {
 			_ = conn.SetLinger(-1) // the client can still get what is unsent
 		}
 	})}, nil

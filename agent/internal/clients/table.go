@@ -69,6 +69,12 @@ func (t *Table) Freeze() {
 	t.tracking = false
 }
 
+func (t *Table) currentEpoch() uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.epoch
+}
+
 func (t *Table) track(epoch uint64, connection vip.Connection, open bool) (serving bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -132,8 +132,10 @@ func (d *Dir) Probe() error {
 	return errors.Join(err, file.Close())
 }
 
-// Volume, Scratch, Checkpoint and Etcd are the directories of the node's parts.
+// Volume, Queues, Spool, Scratch, Checkpoint and Etcd are the directories of the node's parts.
 func (d *Dir) Volume() string     { return filepath.Join(d.path, "home") }
+func (d *Dir) Queues() string     { return filepath.Join(d.path, "queues") }
+func (d *Dir) Spool() string      { return filepath.Join(d.path, "spool") }
 func (d *Dir) Scratch() string    { return filepath.Join(d.path, "scratch") }
 func (d *Dir) Checkpoint() string { return filepath.Join(d.path, "checkpoint") }
 func (d *Dir) Etcd() string       { return filepath.Join(d.path, "etcd") }

@@ -46,7 +46,11 @@ type Report struct {
 	// Full is set from when its disk has filled up until there is room again.
 	Full bool `json:"full,omitempty"`
 	Service
+	Front
 	EtcdCare
+
+	// Unheard are the peers that are silent to the node.
+	Unheard []string `json:"unheard,omitempty"`
 
 	// Record is the newest that the node has seen. Trust and Successor are about its epoch.
 	Record replicate.Record `json:"record"`

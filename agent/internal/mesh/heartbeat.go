@@ -105,7 +105,7 @@ func (m *Mesh) listenTo(ctx context.Context, p *peer) bool {
 	}
 	lines := bufio.NewScanner(conn)
 	lines.Buffer(nil, maxBeatBytes)
-	silence := time.AfterFunc(m.cfg.Silence, m.cfg.Changed) // which outlasts a connection that breaks
+	silence := time.AfterFunc(m.cfg.Silence, m.changed) // which outlasts a connection that breaks
 	var report *gossip.Report
 	// A fresh connection recovers from a partition sooner than TCP's back-off does.
 	for conn.SetReadDeadline(time.Now().Add(2*m.cfg.Silence)) == nil && lines.Scan() {
@@ -122,7 +122,7 @@ func (m *Mesh) listenTo(ctx context.Context, p *peer) bool {
 			m.Clients.Apply(*next.Clients)
 		}
 		if news || next.Report != nil {
-			m.cfg.Changed()
+			m.changed()
 		}
 	}
 	return true

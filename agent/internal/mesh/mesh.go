@@ -1,6 +1,6 @@
 // Package mesh connects the nodes of a cluster. One port carries heartbeats,
-// the volume's links and forwarded commands, each on connections of its own,
-// all under mutual TLS. ALPN names the protocol and its version.
+// the volume's links, the brokers' streams and forwarded commands, each on
+// connections of its own, all under mutual TLS. ALPN names the protocol and its version.
 package mesh
 
 import (
@@ -19,6 +19,7 @@ import (
 const (
 	heartbeatProtocol = "warren-heartbeat/1"
 	volumeProtocol    = "warren-volume/1"
+	streamProtocol    = "warren-streams/1"
 	commandProtocol   = "http/1.1"
 
 	handshakeTimeout = 2 * time.Second
@@ -65,6 +66,10 @@ type Mesh struct {
 	// everAccepted is set once any peer has turned out to have the same cookie.
 	everAccepted bool
 	volume       *volumeLinks
+	streams      *streamLinks
+	// trunks are by the peer's name. trunkNews is closed and replaced when one has come, or is wanted.
+	trunks    map[string]*trunk
+	trunkNews chan struct{}
 }
 
 // New returns a mesh that will first report own.
@@ -72,6 +77,7 @@ func New(cfg Config, own gossip.Report) *Mesh {
 	now := time.Now()
 	m := &Mesh{cfg: cfg, own: own, born: now, publishedAt: now, awakeSince: now, news: make(chan struct{}), rewired: make(chan struct{})}
 	m.keyLife, m.endKeyLife = context.WithCancel(context.Background())
+	m.trunks, m.trunkNews = map[string]*trunk{}, make(chan struct{})
 	m.Clients = clients.NewTable(func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -96,12 +102,13 @@ func (m *Mesh) Run(ctx context.Context, commands http.Handler) {
 		TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){
 			heartbeatProtocol: func(_ *http.Server, conn *tls.Conn, _ http.Handler) { m.reportTo(ctx, conn) },
 			volumeProtocol:    func(_ *http.Server, conn *tls.Conn, _ http.Handler) { m.acceptLink(conn) },
+			streamProtocol:    func(_ *http.Server, conn *tls.Conn, _ http.Handler) { m.acceptTrunk(conn) },
 		},
 	}
 	server.SetKeepAlivesEnabled(false) // so that each command is let in by the cookie of the moment
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	security := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		return m.security(heartbeatProtocol, volumeProtocol, commandProtocol), nil
+		return m.security(heartbeatProtocol, volumeProtocol, streamProtocol, commandProtocol), nil
 	}}
 	forEach(ctx, m, &m.ports, func(p *port) {
 		_ = server.Serve(tls.NewListener(sockets{p}, security)) // it ends when the port is closed
@@ -120,6 +127,7 @@ func (m *Mesh) Publish(own gossip.Report) {
 	defer m.mu.Unlock()
 	m.own, m.publishedAt = own, m.awakeNow()
 	m.edition++
+	m.tendTrunks(m.publishedAt)
 	m.announce()
 }
 
@@ -128,6 +136,7 @@ func (m *Mesh) Beat() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.publishedAt = m.awakeNow()
+	m.tendTrunks(m.publishedAt)
 	m.announce()
 }
 

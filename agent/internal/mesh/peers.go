@@ -47,17 +47,21 @@ func (m *Mesh) Peers() []gossip.Peer {
 	now := m.awakeNow()
 	peers := make([]gossip.Peer, len(m.peers))
 	for i, p := range m.peers {
-		peers[i] = gossip.Peer{Name: p.seat.Name, Report: p.report, Foreign: p.foreign}
-		switch {
-		case p.refusing:
-			peers[i].Contact = gossip.Refusing
-		case now.Sub(p.heardAt) < m.cfg.Silence:
-			peers[i].Contact = gossip.Heard
-		case now.Sub(m.awakeSince) >= m.cfg.Silence && now.Sub(p.addedAt) >= m.cfg.Silence:
-			peers[i].Contact = gossip.Silent
-		}
+		peers[i] = gossip.Peer{Name: p.seat.Name, Contact: m.contact(p, now), Report: p.report, Foreign: p.foreign}
 	}
 	return peers
+}
+
+func (m *Mesh) contact(p *peer, now time.Time) gossip.Contact {
+	switch {
+	case p.refusing:
+		return gossip.Refusing
+	case now.Sub(p.heardAt) < m.cfg.Silence:
+		return gossip.Heard
+	case now.Sub(m.awakeSince) >= m.cfg.Silence && now.Sub(p.addedAt) >= m.cfg.Silence:
+		return gossip.Silent
+	}
+	return gossip.Unknown
 }
 
 // ConfirmedAt returns the latest time after which a majority, this node
@@ -124,6 +128,6 @@ func (m *Mesh) dialFailed(p *peer, err error) {
 	changed := p.refusing != wasRefusing
 	m.mu.Unlock()
 	if changed {
-		m.cfg.Changed()
+		m.changed()
 	}
 }

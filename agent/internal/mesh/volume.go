@@ -14,7 +14,7 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// hello opens a volume link in both directions, as JSON after a 16-bit length.
+// hello opens a volume link or a trunk in both directions, as JSON after a 16-bit length.
 type hello struct {
 	// Charter keeps apart copies that go by the records of different etcds.
 	Charter string `json:"charter"`
@@ -67,9 +67,8 @@ func (m *Mesh) acceptLink(conn *tls.Conn) {
 
 // serve runs a link until it breaks, and reports whether it came up.
 func (l *volumeLinks) serve(p *peer, conn *tls.Conn) bool {
-	theirs, err := exchange(conn, l.own)
-	if err != nil || theirs.Charter != l.own.Charter || theirs.Since != p.seat.Since {
-		_ = conn.Close()
+	theirs, met := l.own.meet(p, conn)
+	if !met {
 		return false
 	}
 	ctx, cancel := either(l.ctx, p.life)
@@ -77,6 +76,15 @@ func (l *volumeLinks) serve(p *peer, conn *tls.Conn) bool {
 	// The volume says what a broken link means for the in-sync set.
 	_ = l.volume.Link(ctx, replicate.Member{Node: pki.PeerName(conn), Disk: theirs.Disk}, forBlocks(conn))
 	return true
+}
+
+// meet closes the connection unless the peer goes by the same charter, and is the one that has its seat.
+func (own hello) meet(p *peer, conn net.Conn) (theirs hello, met bool) {
+	theirs, err := exchange(conn, own)
+	if met = err == nil && theirs.Charter == own.Charter && theirs.Since == p.seat.Since; !met {
+		_ = conn.Close()
+	}
+	return theirs, met
 }
 
 func exchange(conn net.Conn, own hello) (theirs hello, err error) {

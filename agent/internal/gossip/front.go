@@ -1,0 +1,38 @@
+package gossip
+
+import (
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+// Front is the part of a Report about the broker that the node's clients reach.
+type Front struct {
+	// Attends is set while the node runs a broker without being active.
+	Attends bool `json:"attends,omitempty"`
+	// Accepts is set while its client listeners are open.
+	Accepts bool `json:"accepts,omitempty"`
+	// Mode is nil while it runs no broker. Only the active's has more than the mode.
+	Mode *admin.ModeState `json:"mode,omitempty"`
+	// Yielding are the nodes that it knew to be on standby when it took Mode.
+	Yielding []string `json:"yielding,omitempty"`
+	// Short is why the active makes publishers wait for copies, if it does.
+	Short string `json:"short,omitempty"`
+	// HasSpool is set while its disk may hold confirmed messages that no other has. Spooled counts them, if the spool is open.
+	HasSpool bool `json:"has_spool,omitempty"`
+	Spooled  int  `json:"spooled,omitempty"`
+}
+
+// InMinority reports whether this node is sure that it hears neither a majority nor an active.
+func (v View) InMinority() bool {
+	_, served := v.Active()
+	return v.Settled() && !v.HasQuorum() && !served
+}
+
+// Silent names the peers that this node does not hear, though nothing says that they have stopped.
+func (v View) Silent() (names []string) {
+	for _, peer := range v.Peers {
+		if peer.Contact == Silent && peer.Foreign == nil {
+			names = append(names, peer.Name)
+		}
+	}
+	return names
+}

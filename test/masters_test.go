@@ -1,0 +1,185 @@
+package test
+
+import (
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/ledger"
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/test/internal/lab"
+)
+
+// gentleRate keeps several runs at once from starving the nodes.
+const gentleRate = 500
+
+// activeCluster is an active-active cluster that mirrors the queues whose names begin with "ha" on every node.
+type activeCluster struct {
+	*lab.Cluster
+	t testing.TB
+}
+
+func newActiveCluster(t testing.TB, options ...lab.Option) activeCluster {
+	c := activeCluster{lab.New(t, options...), t}
+	active := c.WaitHealthy()
+	c.run(active, "set_policy", "ha", "^ha", `{"ha-mode": "all", "ha-sync-mode": "automatic"}`)
+	c.run(active, "mode", "active-active")
+	c.waitAllAccept()
+	return c
+}
+
+func (c activeCluster) run(on *lab.Node, args ...string) string {
+	c.t.Helper()
+	output, err := on.Ctl(args...)
+	must(c.t, err)
+	return output
+}
+
+func (c activeCluster) waitAllAccept() {
+	c.t.Helper()
+	for _, node := range c.Nodes {
+		c.waitAccepts(node, true)
+	}
+}
+
+func (c activeCluster) waitAccepts(node *lab.Node, wanted bool) {
+	c.t.Helper()
+	c.WaitFor(fmt.Sprintf("%s to accept clients: %t", node.Name, wanted), func() bool {
+		row := rowOf(node, node)
+		return row.Name != "" && row.AcceptsClients == wanted
+	})
+}
+
+// queue is zero while there is no answer.
+func (c activeCluster) queue(asked *lab.Node, name string) admin.Queue {
+	client := control.NewSocketClient((&config.Config{DataDir: asked.DataDir}).ControlSocket())
+	queue, _ := client.Mirroring().Queue(bounded(c.t), "/", name)
+	return queue
+}
+
+// place returns once a node is a queue's master, and every other is in sync.
+func (c activeCluster) place(name string, master *lab.Node) {
+	c.t.Helper()
+	c.WaitFor(name+" to be on every node", func() bool { return len(c.queue(master, name).SynchronisedMirrors) == len(c.Nodes)-1 })
+	c.run(master, "move_queue", name, master.Name)
+	c.WaitFor(master.Name+" to be the master of "+name, func() bool {
+		q := c.queue(master, name)
+		return q.Node == master.Name && q.State == "running" && len(q.SynchronisedMirrors) == len(c.Nodes)-1
+	})
+}
+
+func (c activeCluster) trafficAt(queue string, addresses ...netip.Addr) traffic {
+	c.t.Helper()
+	options := ledger.Options{Queue: queue, Rate: gentleRate}
+	for _, address := range addresses {
+		options.URLs = append(options.URLs, urlOf(address))
+	}
+	return startTraffic(c.t, c.Cluster, options)
+}
+
+// settleConnected also demands that no client lost its connection or got a nack. A
+// message that was queued twice would then show as a repeat that is not marked.
+func (tr traffic) settleConnected() {
+	tr.t.Helper()
+	report := tr.settle()
+	if report.Reconnects > 0 || report.Nacks > 0 {
+		tr.t.Errorf("the clients were disturbed: %+v", report)
+	}
+	tr.t.Logf("the longest wait for a confirm was %s", report.LongestGap)
+}
+
+func TestClientsOfOtherNodesOutlastAMaster(t *testing.T) {
+	c := newActiveCluster(t)
+	for i, loss := range []struct {
+		name     string
+		ofActive bool
+		strike   func(*lab.Node)
+	}{
+		{"kill a follower", false, (*lab.Node).Kill},
+		{"kill the active", true, (*lab.Node).Kill},
+		{"power a follower off", false, (*lab.Node).PowerOff},
+		{"power the active off", true, (*lab.Node).PowerOff},
+	} {
+		t.Log(loss.name)
+		victim, etcdLeader := waitSettled(c.Cluster)
+		if !loss.ofActive {
+			victim = c.Others(victim, etcdLeader)[0]
+		}
+		var runs []traffic
+		for _, node := range c.Others(victim) {
+			queue := fmt.Sprintf("ha.%d.%s", i, node.Name)
+			runs = append(runs, c.trafficAt(queue, node.IPv4))
+			c.place(queue, victim)
+		}
+		loss.strike(victim)
+		for _, tr := range runs {
+			tr.flows()
+		}
+		victim.Start()
+		c.waitAllAccept()
+		for _, tr := range runs {
+			tr.settleConnected()
+		}
+	}
+}
+
+func TestStandbyAndACleanStopHandOverTheMasters(t *testing.T) {
+	c := newActiveCluster(t)
+	active, _ := waitSettled(c.Cluster)
+	leaver, stayer := c.Others(active)[0], c.Others(active)[1]
+	steady, moving := c.trafficAt("ha.steady", stayer.IPv4), c.trafficAt("ha.moving", leaver.IPv4, stayer.IPv4)
+
+	c.place("ha.steady", leaver)
+	c.run(stayer, "standby", leaver.Name)
+	if master := c.queue(stayer, "ha.steady").Node; master == leaver.Name || rowOf(stayer, leaver).AcceptsClients {
+		t.Errorf("after standby the master is %s, and %s is %+v", master, leaver.Name, rowOf(stayer, leaver))
+	}
+	moving.flows()
+	if report := moving.settle(); report.Reconnects == 0 {
+		t.Error("the clients have stayed on a node that is on standby")
+	}
+	c.run(stayer, "unstandby", leaver.Name)
+	c.waitAllAccept()
+
+	for _, node := range []*lab.Node{leaver, active} {
+		waitSettled(c.Cluster)
+		c.place("ha.steady", node)
+		if code := node.Stop(); code != 0 {
+			t.Errorf("%s exited with status %d", node.Name, code)
+		}
+		if master := c.queue(stayer, "ha.steady").Node; master == node.Name {
+			t.Errorf("%s has stopped as the master", master)
+		}
+		steady.flows()
+		node.Start()
+		c.waitAllAccept()
+	}
+	steady.settleConnected()
+}
+
+func TestGoingBackToActivePassiveClearsTheFollowers(t *testing.T) {
+	c := newActiveCluster(t)
+	active := c.WaitHealthy()
+	follower := c.Others(active)[0]
+	tr := c.trafficAt("ha.orders", follower.IPv4, lab.VIP4.Addr())
+	c.place("ha.orders", follower)
+	if status := statusOf(t, follower); status.Mode != "active-active" || status.Mirroring == nil {
+		t.Errorf("the status is %+v", status)
+	}
+	c.run(follower, "mode", "active-passive", "--yes")
+	for _, node := range c.Others(active) {
+		c.waitAccepts(node, false)
+	}
+	c.WaitFor("the copies to go", func() bool {
+		return !slices.ContainsFunc(c.Nodes, func(node *lab.Node) bool {
+			copies, _ := filepath.Glob(filepath.Join(node.DataDir, "queues", "????????????????"))
+			return len(copies) > 0
+		})
+	})
+	tr.flows()
+	tr.settle()
+}
