@@ -40,6 +40,7 @@ type options struct {
 
 type clusterCommands struct {
 	Status          statusCommand          `cmd:"" help:"Show each node's role, and the reason for it."`
+	ClusterStatus   clusterStatusCommand   `cmd:"" name:"cluster_status" help:"Show the nodes, the mode, alarms and partitions, as rabbitmqctl does."`
 	Failover        failoverCommand        `cmd:"" help:"Hand the service to another node that is in sync."`
 	Fence           fenceCommand           `cmd:"" help:"Turn a node off through its fence devices, test them, or confirm that a node is off."`
 	Verify          verifyCommand          `cmd:"" help:"Have every node read its copy and repair it, compare the copies, and name any lost messages."`

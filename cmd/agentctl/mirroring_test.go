@@ -233,3 +233,25 @@ func TestListQueuesShowsWhereEachIs(t *testing.T) {
 		s.want("list_queues -s "+args, outcome{stdout: want})
 	}
 }
+
+func TestClusterStatus(t *testing.T) {
+	status := healthy()
+	status.Mode, status.Mirroring = string(admin.ActiveActive), new(activeActive(0))
+	status.Nodes[0].AcceptsClients, status.Nodes[1].Alarms = true, []string{"disk"}
+	status.Partitions = []control.Partition{{Node: "n1", Unheard: []string{"n3"}}}
+	s := scripted(t, map[string][]any{getStatus: {status, status, healthy()}})
+	s.want("cluster_status", outcome{stdout: strings.Join([]string{
+		"Cluster status of node n1 ...\nBasics", "Mode: active-active\nActive: n1\nQuorum: yes\nMaintenance: no",
+		"Disk Nodes", "n1\nn2\nn3", "Running Nodes", "n1\nn2", "Serving Nodes", "n1", "Queue Masters", "n1 2   n2 1   n3 0",
+		"Alarms", "Node n2 is low on disk", "Network Partitions", "Node n1 cannot communicate with n3\n",
+	}, "\n\n")})
+	for _, step := range [][2]string{
+		{"status", "min_copies: 2\n" + settled + "\nNODE"},
+		{"cluster_status", "Alarms\n\n(none)\n\nNetwork Partitions\n\n(none)\n"},
+		{"cluster_status --json", "\"alarms\": [],\n  \"partitions\": {}\n"},
+	} {
+		if got := s.run(step[0]); !strings.Contains(got.stdout, step[1]) {
+			t.Errorf("%s: got %+v, want %q", step[0], got, step[1])
+		}
+	}
+}

@@ -29,7 +29,11 @@ func Status(status control.Status) string {
 	} else if etcd != nil {
 		text.WriteString("   external etcd: no answer")
 	}
-	text.WriteString("\n\n")
+	text.WriteString("\n")
+	if status.Mirroring != nil {
+		text.WriteString(modeCounts(*status.Mirroring))
+	}
+	text.WriteString("\n")
 
 	table := newTable(&text)
 	fmt.Fprintln(table, "NODE\tROLE\tIN SYNC\tLAG\tVIP\tREASON")
