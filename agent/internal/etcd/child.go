@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"net/url"
 	"os/signal"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
@@ -53,8 +51,6 @@ type launch struct {
 type Endpoint struct {
 	// Listen is an IP address and port, and Advertise is a host and port.
 	Listen, Advertise string
-	// Source is the address that the member dials its peers from, if it is valid.
-	Source netip.Addr
 }
 
 func urls(hostPort string) []url.URL { return []url.URL{{Scheme: "https", Host: hostPort}} }
@@ -135,9 +131,6 @@ func (l launch) config() *embed.Config {
 		SkipClientSANVerify: true,
 	}
 	cfg.PeerTLSInfo, cfg.ClientTLSInfo, cfg.TlsMinVersion = security, security, "TLS1.3"
-	if source := l.Peer.Source; source.IsValid() { // etcd adds a port to it
-		cfg.PeerTLSInfo.LocalAddr = strings.TrimSuffix(netip.AddrPortFrom(source, 0).String(), ":0")
-	}
 	cfg.EnableGRPCGateway = false
 	// etcd's own check would refuse a learner, which has no vote, while any member is
 	// down. The active checks that a removal leaves a majority.
