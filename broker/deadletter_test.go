@@ -153,8 +153,8 @@ func TestADrainForwardsWhatATransientQueueHasRejected(t *testing.T) {
 }
 
 func TestAtLeastOnceKeepsWhatCannotBeForwarded(t *testing.T) {
-	t.Parallel()
 	c := start(t).client()
+	t.Parallel()
 	arguments := amqp.Table{"x-queue-type": "quorum", "x-overflow": "reject-publish", "x-max-length": 1, "x-dead-letter-strategy": "at-least-once"}
 	c.declareWith("q", deadLetteringTo("late", arguments))
 	c.post("q", "a")

@@ -117,3 +117,12 @@ func (s *Session) awaitTaps(ctx context.Context) {
 		_ = e.awaitOn(ctx, &t.changed, func() bool { return t.replies >= requests || t.closed || !t.connected || e.view.Isolated })
 	}
 }
+
+func (s *Session) awaitRequeues(ctx context.Context) {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	if s.nacked = false; s.requeuedAway {
+		s.requeuedAway = false
+		s.awaitTaps(ctx)
+	}
+}

@@ -78,6 +78,9 @@ func (ch *channel) addConsumer(q *liveQueue, m *wire.BasicConsume, asked setting
 	ch.byTag[c.tag] = c
 	ch.consumers.add(c)
 	ch.session.consumers.add(c)
+	if ch.shared.limit > 0 && len(ch.consumers.members) == 2 {
+		ch.passOnPrefetch()
+	}
 	return c
 }
 

@@ -120,7 +120,7 @@ func (q *liveQueue) nextConsumer() *consumer {
 	for _, r := range q.ranks {
 		for len(r.line.members) > 0 {
 			c := r.line.next()
-			if c.room() > 0 {
+			if c.room() > 0 && c.spend() {
 				return c
 			}
 			c.aside = true

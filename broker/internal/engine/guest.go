@@ -19,6 +19,7 @@ type guest struct {
 	queue *liveQueue
 	// paused stops its deliveries. gone is set if its stream has broken.
 	paused, gone bool
+	meter
 
 	// Only the reading goroutine uses these.
 	label      peer.Label
@@ -53,7 +54,7 @@ func (e *Engine) Admit(ctx context.Context, greeting peer.Greeting, conn Peer) (
 	}
 	s := e.newSession(Client{CancelNotices: true, Peer: conn}, &vhost{name: greeting.Vhost})
 	ch := s.addChannel(peer.Channel)
-	s.guest, ch.confirming, ch.sharesPrefetch = g, !g.taps, true
+	s.guest, ch.confirming = g, !g.taps
 	e.sessions[s] = struct{}{}
 	return s, nil
 }

@@ -54,6 +54,8 @@ type abroad struct {
 	spooled bool // since it was last held back
 	// unsynced are the taps whose hosts may not have acted on all that it has sent.
 	unsynced map[*tap]struct{}
+	// requeuedAway is set if that may include a requeue, which no publish should overtake.
+	requeuedAway bool
 }
 
 // spools reports whether the channel's publishes go to the spool.

@@ -19,6 +19,10 @@ func (c credit) left() int {
 }
 
 func (ch *channel) qos(m *wire.BasicQos) *wire.Exception {
+	if ch.session.guest != nil {
+		ch.guestQos(m)
+		return nil
+	}
 	if m.PrefetchSize != 0 {
 		return wire.Errorf(wire.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
 	}
@@ -33,11 +37,7 @@ func (ch *channel) qos(m *wire.BasicQos) *wire.Exception {
 	} else {
 		ch.prefetch, ch.shared.limit = int(m.PrefetchCount), 0
 	}
-	for _, c := range ch.consumers.members {
-		if c.subscription != nil {
-			c.subscription.passOnPrefetch()
-		}
-	}
+	ch.passOnPrefetch()
 	ch.engine.offer(&ch.consumers)
 	ch.reply(&wire.BasicQosOk{}, ticket{})
 	return nil

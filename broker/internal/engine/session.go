@@ -38,6 +38,7 @@ type Session struct {
 	// comes later, with the commit or with the forwarding of a dead letter.
 	behind  bool
 	written ticket // the commit that it is behind
+	nacked  bool   // since its last publish
 	// stale is set if home may have changed its definitions since this node last
 	// asked, and provisional if that cannot be learnt just now.
 	stale, provisional bool
@@ -92,6 +93,9 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	case ch.incoming.stage != awaitMethod:
 		return ch.incoming.unexpected()
 	case isPublish && !publish.Immediate:
+		if s.behind && s.nacked {
+			s.awaitRequeues(ctx)
+		}
 		ch.incoming.begin(publish)
 		return nil
 	case s.behind && !settles(m):
@@ -134,7 +138,7 @@ func (s *Session) catchUp(ctx context.Context) {
 	if e.await(ctx, func() bool { return e.honours(s.written) && s.parcels == 0 }) == nil && s.mayHaveLetters {
 		s.mayHaveLetters = false
 		_ = e.awaitLetters(ctx)
-		_ = e.awaitFor(ctx, transitGrace, e.transits.idle)
+		_ = e.awaitFor(ctx, transitGrace, e.transits.past())
 	}
 }
 

@@ -100,7 +100,7 @@ func (ch *channel) settle(tag uint64, multiple bool, v verdict) *wire.Exception 
 		}
 	}
 	if v != acked {
-		ch.session.behind = true
+		ch.session.behind, ch.session.nacked = true, true
 	}
 	if ch.tx != nil {
 		ch.tx.decide(u.deliveries[from:to], multiple, v)
@@ -171,7 +171,7 @@ func (ch *channel) recover(requeue, noWait bool) *wire.Exception {
 		return wire.Errorf(wire.NotImplemented, "requeue=false")
 	}
 	ch.concludeAll(ch.unacked.deliveries, requeued)
-	ch.session.behind = true
+	ch.session.behind, ch.session.nacked = true, true
 	if !noWait {
 		ch.reply(&wire.BasicRecoverOk{}, ticket{})
 	}

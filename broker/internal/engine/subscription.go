@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/warrenmq/warren/broker/internal/peer"
 	"github.com/warrenmq/warren/broker/internal/settings"
@@ -75,15 +74,6 @@ func (s *subscription) attach() {
 	s.tap.request(&wire.BasicConsume{Queue: tappedName, ConsumerTag: s.name, NoAck: s.noAck, Exclusive: s.exclusive, Arguments: s.arguments})
 }
 
-// passOnPrefetch gives the host all of a limit that the consumer shares with others. What is too much waits here.
-func (s *subscription) passOnPrefetch() {
-	limit := min(cmp.Or(s.credit.limit, math.MaxInt), cmp.Or(s.channel.shared.limit, math.MaxInt))
-	if limit == math.MaxInt {
-		limit = 0
-	}
-	s.tap.request(&wire.BasicQos{PrefetchCount: uint16(limit), Global: true})
-}
-
 func (s *subscription) accept() { s.tries, s.servedAt = 0, s.tap.site }
 
 func (s *subscription) arrive(arrivals []arrival) {
@@ -103,11 +93,16 @@ func (a *arrival) cost() int { return (&Output{Message: a.message}).cost() }
 
 // relay hands the consumer what it has room for.
 func (s *subscription) relay() {
-	for len(s.arrivals) > 0 && !s.starting && s.room() > 0 {
-		s.relayOne()
-	}
+	s.relayArrivals()
+	s.offerGrant()
 	if s.bytes < maxDeliveryBytes {
 		s.tap.changed.notify()
+	}
+}
+
+func (s *subscription) relayArrivals() {
+	for len(s.arrivals) > 0 && !s.starting && s.room() > 0 {
+		s.relayOne()
 	}
 }
 
@@ -155,6 +150,7 @@ func (ch *channel) concludeAway(d *delivery, v verdict) {
 	t.settle(uint64(d.item.Seq), v)
 	ch.count(d, -1)
 	ch.session.mustSync(t)
+	ch.session.requeuedAway = ch.session.requeuedAway || v == requeued
 	if t.review(); d.consumer != nil {
 		d.consumer.rejoin()
 		ch.engine.touch(d.consumer.queue)

@@ -43,6 +43,8 @@ type tap struct {
 	refusal           *wire.Exception
 	changed           broadcast
 
+	grant grant
+
 	connected, closed bool
 	// A retired tap is to close once it holds nothing, and a closing one has asked to.
 	retired, closing bool
@@ -218,6 +220,7 @@ func (t *tap) close() {
 	delete(t.queue.remote.taps, t)
 	t.changed.notify()
 	if s := t.subscription; s != nil {
+		t.endGrant()
 		s.lose(t)
 	}
 }

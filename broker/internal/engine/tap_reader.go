@@ -93,10 +93,15 @@ func (r *tapReader) answered(method wire.Method, fetched arrival) bool {
 		return false
 	case *wire.ConnectionClose:
 		return false
+	case *wire.ChannelFlow:
+		r.grant.wanted = true
+		r.engine.touch(r.standIn)
+		return true
 	case *wire.BasicConsumeOk:
 		r.subscription.accept()
 	}
 	r.reply, r.fetched, r.replies = method, fetched, r.replies+1
+	r.endGrant()
 	_, over := method.(*wire.ChannelCloseOk)
 	return !over
 }

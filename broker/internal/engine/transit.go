@@ -59,6 +59,20 @@ func (t *transits) idle() bool {
 	return true
 }
 
+// past returns a condition that holds once those that are in transit now have left.
+func (t *transits) past() func() bool {
+	ends := map[*liveQueue]store.Seq{}
+	for _, q := range t.open {
+		if q.Ready() > 0 {
+			ends[q] = q.End(0)
+		}
+	}
+	return func() bool {
+		maps.DeleteFunc(ends, func(q *liveQueue, end store.Seq) bool { return q.deleted || q.End(0)-store.Seq(q.Ready()) >= end })
+		return len(ends) == 0
+	}
+}
+
 func (l *line) next() *liveQueue {
 	for _, q := range l.queues {
 		if q.Ready() > 0 && !q.deleted {
