@@ -135,7 +135,7 @@ func (a *attendant) Swap(s Swap, current *replicate.Record) error {
 	})
 }
 
-// Found notes that a new queue's volume has its first entries.
+// Found notes that a volume which might have been blank has its first entries.
 func (a *attendant) Found(term Term, at *Position) error {
 	return a.during(term, at, func(m *store.Mirrored) {
 		if m.Stage == store.Founding {
@@ -170,15 +170,12 @@ func (a *attendant) Resign(r Resignation, at *Position) error {
 			q.mirroring.restUntil = e.uptime + moveRest
 			e.unmirror(q)
 			return
-		case r.Failed:
-			if i := slices.IndexFunc(m.Record.InSync, func(member replicate.Member) bool { return member.Node != a.from.Node }); i >= 0 {
-				m.Successor = m.Record.InSync[i].Node
-			}
-		}
-		if m.Life, m.Homeward = 0, false; r.Promised > m.Record.Epoch { // home has lost records to damage
+		case r.Promised > m.Record.Epoch: // home has lost records to damage
 			m.Record.Serial, m.Record.Epoch = m.Record.Serial+1, r.Promised
 		}
-		e.amendVolume(q, e.survey().Next(m, e.wishOf(q), 0))
+		c := e.survey()
+		e.noteUnderway(q, false)
+		e.steerVolume(c, q, c.Resigned(m, r.Failed))
 	})
 }
 

@@ -40,6 +40,19 @@ func (e *Engine) Duties(ctx context.Context, seen *uint64) (duties []Duty, chang
 	return duties, e.siteChanges(), nil
 }
 
+// ForcedAt returns the last forced epoch of each volume that has had one.
+func (e *Engine) ForcedAt() map[store.VolumeID]uint64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	forced := map[store.VolumeID]uint64{}
+	for _, m := range e.committed().Mirrored {
+		if m.Record.ForcedAt != 0 {
+			forced[m.Volume] = m.Record.ForcedAt
+		}
+	}
+	return forced
+}
+
 // Swap is [replicate.Records] for a queue's volume.
 func (e *Engine) Swap(ctx context.Context, s Swap) (replicate.Record, error) {
 	e.mu.Lock()
@@ -47,7 +60,7 @@ func (e *Engine) Swap(ctx context.Context, s Swap) (replicate.Record, error) {
 	return call[replicate.Record](ctx, e, "Swap", s)
 }
 
-// ReportFounding returns once home knows that a new queue's volume is no longer blank.
+// ReportFounding returns once home knows that a volume is no longer blank.
 func (e *Engine) ReportFounding(ctx context.Context, term Term) error {
 	return e.tell(ctx, "Found", term)
 }

@@ -30,7 +30,10 @@ const (
 	strideBytes = 1 << 20
 )
 
-var errMoveOver = errors.New("the queue or its volume has changed")
+var (
+	errMoveOver  = errors.New("the queue or its volume has changed")
+	errFewCopies = errors.New("its volume has fewer copies than home")
+)
 
 // MoveStep is called before each step of a move, with no lock held. Tests crash nodes there.
 type MoveStep func(name string)
@@ -46,6 +49,8 @@ func (e *Engine) MoveOut(ctx context.Context, duty store.Mirrored, to *replicate
 	err := e.fillVolume(ctx, q, &strider{ctx: ctx, writer: to, engine: e}, step)
 	if e.moving(duty) != q {
 		err = cmp.Or(err, errMoveOver)
+	} else if !e.covered(q) {
+		err = cmp.Or(err, errFewCopies)
 	}
 	if err != nil {
 		e.abandonMoveOut(q, duty)
@@ -66,10 +71,14 @@ func (e *Engine) MoveOut(ctx context.Context, duty store.Mirrored, to *replicate
 // moving returns the queue of a move that may go on.
 func (e *Engine) moving(duty store.Mirrored) *liveQueue {
 	m := e.catalog.Mirrored[duty.Queue]
-	if e.role != leader || e.phase != serving || m.Volume != duty.Volume || m.Stage != duty.Stage || m.Record.Epoch != duty.Record.Epoch || m.Life != e.self.Life {
+	if e.role != leader || e.phase != serving || TermOf(m) != TermOf(duty) || m.Homeward != duty.Homeward || m.Life != e.self.Life {
 		return nil
 	}
 	return e.queues[duty.Queue]
+}
+
+func (e *Engine) covered(q *liveQueue) bool {
+	return e.survey().Covers(e.catalog.Mirrored[q.ID], e.wishOf(q))
 }
 
 func (e *Engine) fillVolume(ctx context.Context, q *liveQueue, to *strider, step MoveStep) error {
@@ -118,6 +127,9 @@ func (e *Engine) settleVolume(ctx context.Context, v *volume) error {
 func (e *Engine) seal(ctx context.Context, q *liveQueue) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.awaitFor(ctx, moveStall, func() bool { return q.deleted || e.covered(q) }) != nil {
+		return cmp.Or(ctx.Err(), errFewCopies)
+	}
 	e.quieten(ctx, q, SettleGrace)
 	if err := e.awaitFor(ctx, moveStall, func() bool { return q.letters == 0 }); err != nil || q.deleted {
 		return cmp.Or(err, errMoveOver)

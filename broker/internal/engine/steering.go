@@ -121,7 +121,7 @@ func (e *Engine) steerDue() {
 			e.due[q] = struct{}{}
 		}
 	}
-	e.allDue = c.Awaiting() && e.catalog.Clustered()
+	e.allDue = (c.Awaiting() || c.Home.Serial < e.view.Serial) && e.catalog.Clustered()
 	if len(e.due) > 0 || e.allDue {
 		e.remind(&e.steer, steeringInterval)
 	}
@@ -143,26 +143,33 @@ func (e *Engine) dropOrphans(c *plan.Cluster) {
 func (e *Engine) steerQueue(c *plan.Cluster, q *liveQueue) bool {
 	wish := e.wishOf(q)
 	m, mirrored := e.catalog.Mirrored[q.ID]
-	mayMove := len(e.underway) < maxMoves && e.uptime >= q.mirroring.restUntil && e.Alarm() == nil
 	switch {
 	case mirrored:
+		return e.steerVolume(c, q, m)
 	case q.mirroring.wish.Mode == "":
 		delete(e.wishful, q)
 		return true
 	case wish.Mode == "" || c.Maintenance:
 		return true
-	case !mayMove || len(e.catalog.Mirrored) >= maxMirrored || c.Node(e.self.Node).Life != e.self.Life || c.Awaiting():
+	case !e.mayMove(q) || len(e.catalog.Mirrored) >= maxMirrored || c.Node(e.self.Node).Life != e.self.Life || c.Awaiting():
 		return false
 	default:
 		e.amendVolume(q, e.newVolume(q, c.Lift(wish)))
 		return true
 	}
+}
 
+func (e *Engine) mayMove(q *liveQueue) bool {
+	return len(e.underway) < maxMoves && e.uptime >= q.mirroring.restUntil && e.Alarm() == nil
+}
+
+// steerVolume is steerQueue for one that has a volume, of which m is the account.
+func (e *Engine) steerVolume(c *plan.Cluster, q *liveQueue, m store.Mirrored) bool {
 	if m.Life != 0 || q.mirroring.vacantSince == 0 {
 		q.mirroring.vacantSince = e.uptime
 	}
-	next := c.Next(m, wish, e.uptime-q.mirroring.vacantSince)
-	putOff := next.Homeward && !m.Homeward && !mayMove
+	next := c.Next(m, e.wishOf(q), e.uptime-q.mirroring.vacantSince)
+	putOff := next.Homeward && !m.Homeward && !e.mayMove(q)
 	if next.Homeward = next.Homeward && !putOff; next.Life != 0 {
 		q.mirroring.vacantSince = 0
 	}

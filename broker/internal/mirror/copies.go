@@ -81,7 +81,7 @@ func (c *Copies) Keep(front *engine.Engine) {
 		seen = &changes
 		listed := c.assign(front, duties)
 		if unlisted {
-			c.disposeOfOthers(listed, at.ForcedAt)
+			c.disposeOfOthers(listed, at.ForcedAt, front.ForcedAt())
 		}
 		unlisted = !unlisted && len(listed) < c.count()
 	}
@@ -107,7 +107,8 @@ func (c *Copies) assign(front *engine.Engine, duties []engine.Duty) (listed map[
 }
 
 // disposeOfOthers deletes nothing if home was forced since it last did, for home may then have forgotten a volume.
-func (c *Copies) disposeOfOthers(listed map[store.VolumeID]bool, forcedAt uint64) {
+// Nor does it delete a copy from before its own volume was forced.
+func (c *Copies) disposeOfOthers(listed map[store.VolumeID]bool, forcedAt uint64, volumeForcedAt map[store.VolumeID]uint64) {
 	c.closeAll(func(id store.VolumeID) bool { return !listed[id] })
 	found, err := c.dir.volumes()
 	forced := forcedAt != c.dir.forcedAt()
@@ -118,13 +119,13 @@ func (c *Copies) disposeOfOthers(listed map[store.VolumeID]bool, forcedAt uint64
 		if c.cfg.Checkpoints != nil {
 			c.cfg.Checkpoints.Drop(nameOf(id))
 		}
-		if !forced {
+		if !forced && !c.predates(id, volumeForcedAt[id]) {
 			err = errors.Join(err, c.dir.remove(id))
 			continue
 		}
-		aside, failed := c.dir.setAside(id, forcedAt)
+		aside, failed := c.dir.setAside(id, max(forcedAt, volumeForcedAt[id]))
 		if err = errors.Join(err, failed); failed == nil {
-			c.cfg.Log.Warn("a queue's volume that the forced cluster does not list is set aside, and may hold confirmed messages", "directory", aside)
+			c.cfg.Log.Warn("a copy of a queue's volume that a forced takeover has displaced is set aside, and may hold confirmed messages", "directory", aside)
 		}
 	}
 	if err == nil && forced {
@@ -133,6 +134,23 @@ func (c *Copies) disposeOfOthers(listed map[store.VolumeID]bool, forcedAt uint64
 	if err != nil {
 		c.cfg.Log.Warn("cannot clear up the volumes of queues that this node no longer mirrors", "error", err)
 	}
+}
+
+// predates reports whether a closed copy ends before an epoch, or cannot tell.
+func (c *Copies) predates(id store.VolumeID, epoch uint64) bool {
+	if epoch == 0 {
+		return false
+	}
+	cfg := c.cfg.Volume
+	cfg.Dir = c.dir.path(nameOf(id))
+	volume, err := replicate.Open(cfg)
+	if err != nil {
+		return true
+	}
+	defer volume.Close()
+	end := volume.Status().End
+	last, _ := volume.Stamp(end)
+	return end > 0 && last.Epoch < epoch
 }
 
 func (c *Copies) closeAll(chosen func(store.VolumeID) bool) {

@@ -72,7 +72,15 @@ func (d directory) setAside(id store.VolumeID, forcedAt uint64) (string, error) 
 	if err := os.MkdirAll(filepath.Dir(aside), 0o700); err != nil {
 		return "", err
 	}
+	for i, first := 2, aside; exists(aside); i++ {
+		aside = fmt.Sprint(first, ".", i)
+	}
 	return aside, os.Rename(volume, aside)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func (d directory) asides() []string {

@@ -53,10 +53,26 @@ func (r *replica) assign(front *engine.Engine, duty engine.Duty) {
 	if r.endTerm != nil && (duty.Record.Epoch != r.led || duty.Life != r.duty.Life) {
 		r.endTerm(errDeposed)
 	}
-	if r.front, r.duty = front, duty; r.volume != nil {
-		r.volume.Learn(duty.Record)
+	r.front, r.duty = front, duty
+	r.instruct()
+	r.wake()
+}
+
+// instruct passes the duty on at once. A master that cannot commit may be waiting for just that.
+func (r *replica) instruct() {
+	if v := r.volume; v != nil {
+		v.Learn(r.duty.Record)
+		v.SetCopies(len(r.duty.Holders))
+		if r.duty.Stage == store.Filling {
+			v.SetMinCopies(0) // it has home's until the switch
+		} else {
+			v.SetMinCopies(r.duty.MinCopies)
+		}
 	}
 	r.relink()
+}
+
+func (r *replica) wake() {
 	select {
 	case r.news <- struct{}{}:
 	default:
@@ -82,7 +98,7 @@ func (r *replica) run() {
 			log.Error("this node's copy of a mirrored queue is out of service", "directory", r.dir.path(nameOf(r.id)), "error", err)
 		}
 		pause(r.life, retryInterval)
-		if t := r.beginTerm(r.life); t != nil {
+		if t := r.beginTerm(); t != nil {
 			t.resign(err)
 		}
 	}
@@ -112,9 +128,10 @@ func (r *replica) use(log *slog.Logger) error {
 	kept.follow()
 	defer func() { kept.stop() }()
 	for {
-		if t := r.beginTerm(life); t != nil {
+		if t := r.beginTerm(); t != nil {
 			t.kept, t.log = kept, log
 			t.resign(t.lead())
+			r.wake() // the term may have taken the news of the next
 		}
 		select {
 		case <-r.news:
@@ -129,10 +146,8 @@ func (r *replica) use(log *slog.Logger) error {
 func (r *replica) setVolume(volume *replicate.Volume) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.volume = volume; volume != nil {
-		volume.Learn(r.duty.Record)
-	}
-	r.relink()
+	r.volume = volume
+	r.instruct()
 }
 
 // Swap makes a replica its volume's [replicate.Records].

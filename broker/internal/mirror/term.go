@@ -17,6 +17,8 @@ const (
 	handoverPatience = engine.SettleGrace + 2*time.Second
 	// provenAfter is how long a master must have lasted for another to be asked for at once when it fails.
 	provenAfter = 5 * time.Second
+	// fillingPatience is how long a move waits for its volume, whose members may since have left home's set.
+	fillingPatience = 10 * time.Second
 )
 
 // errMadeWay ends a term with nothing wrong.
@@ -39,14 +41,14 @@ type term struct {
 }
 
 // beginTerm returns nil unless home has appointed this front, in an epoch that it has not begun.
-func (r *replica) beginTerm(ctx context.Context) *term {
+func (r *replica) beginTerm() *term {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.duty.Life != r.front.Self().Life || r.duty.Record.Epoch <= r.led || r.front == r.retired {
 		return nil
 	}
 	t := &term{replica: r, front: r.front, duty: r.duty, began: time.Now()}
-	life, end := context.WithCancelCause(ctx)
+	life, end := context.WithCancelCause(r.life)
 	forget := context.AfterFunc(r.front.Life(), func() { end(errDeposed) })
 	t.life, t.stop, r.endTerm, r.led = life, func() { forget(); end(nil) }, end, r.duty.Record.Epoch
 	return t
@@ -54,9 +56,7 @@ func (r *replica) beginTerm(ctx context.Context) *term {
 
 func (t *term) lead() (err error) {
 	volume := t.kept.volume
-	volume.SetMinCopies(0)
-	volume.SetCopies(len(t.duty.Holders))
-	if t.writer, err = volume.Lead(t.life, t.duty.Record); err != nil {
+	if t.writer, err = t.takeOver(); err != nil {
 		return err
 	}
 	defer func() {
@@ -85,14 +85,24 @@ func (t *term) lead() (err error) {
 	return t.serve()
 }
 
-// found replays the volume, and gives a new queue's its first entries.
+func (t *term) takeOver() (*replicate.Writer, error) {
+	ctx := t.life
+	if t.duty.Stage == store.Filling {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, fillingPatience)
+		defer cancel()
+	}
+	return t.kept.volume.Lead(ctx, t.duty.Record)
+}
+
+// found replays the volume, and gives a blank one its first entries.
 func (t *term) found() error {
 	err := t.kept.Reach(t.life, t.writer, t.writer.Reached())
-	switch record := t.duty.Record; {
+	switch {
 	case err != nil || t.kept.Store().Founded || t.kept.Store().Salvaged():
 	case t.duty.Definition.ID == 0:
 		return errMadeWay
-	case t.duty.Stage != store.Founding && record.ForcedAt != record.Epoch:
+	case t.duty.Stage != store.Founding:
 		return errors.New("its copy is blank although the queue was in use, so this disk has lost it")
 	default:
 		err = t.kept.Reach(t.life, t.writer, t.writer.Append(store.AppendQueue(store.AppendFormat(nil), t.duty.Definition)))
@@ -114,12 +124,16 @@ func (t *term) setMaster(master *engine.Engine) (wanted bool) {
 func (t *term) serve() error {
 	ctx, cancel := context.WithCancel(t.life)
 	defer cancel()
-	stopWaiting := context.CancelFunc(nil)
+	// released is nil unless mirrors wait.
+	var released <-chan struct{}
+	stopWaiting := func() {}
 	for {
 		_, duty := t.replica.current()
 		switch {
 		case t.life.Err() != nil:
 			return context.Cause(t.life)
+		case isClosed(t.master.Deleted()):
+			return t.reportDeletion()
 		case duty.Successor != "":
 			ctx, cancel := context.WithTimeout(ctx, handoverPatience)
 			defer cancel()
@@ -130,40 +144,44 @@ func (t *term) serve() error {
 				t.log.Warn("a queue could not be moved to home, which will be tried again", "error", err)
 			}
 			return errMadeWay
-		case len(duty.Waiting) > 0 && stopWaiting == nil:
-			stopWaiting = t.releaseOnTurnover(ctx)
-		case len(duty.Waiting) == 0 && stopWaiting != nil:
+		case len(duty.Waiting) > 0 && released == nil:
+			released, stopWaiting = t.releaseOnTurnover(ctx)
+		case len(duty.Waiting) == 0:
 			stopWaiting()
-			stopWaiting = nil
+			released = nil
 		}
-		t.tune(duty)
+		t.kept.volume.SetResyncWindow(int64(duty.BatchMessages) * t.master.MeanMessageBytes())
 		select {
+		case <-released: // others may wait by now
+			released = nil
 		case <-t.replica.news:
 		case <-t.life.Done():
 		case <-t.master.Life().Done():
 			return context.Cause(t.master.Life())
 		case <-t.master.Deleted():
-			return t.reportDeletion()
 		}
 	}
 }
 
-func (t *term) tune(duty engine.Duty) {
-	volume := t.kept.volume
-	volume.SetCopies(len(duty.Holders))
-	volume.SetMinCopies(duty.MinCopies)
-	volume.SetResyncWindow(int64(duty.BatchMessages) * t.master.MeanMessageBytes())
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
 }
 
 // releaseOnTurnover lets the mirrors that wait begin, once the messages from before them are gone.
-func (t *term) releaseOnTurnover(ctx context.Context) context.CancelFunc {
+func (t *term) releaseOnTurnover(ctx context.Context) (over <-chan struct{}, stop context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	t.replica.tasks.Go(func() {
+		defer cancel()
 		if t.master.AwaitTurnover(ctx, t.duty.Queue) == nil {
 			_ = t.front.ReleaseMirrors(ctx, engine.TermOf(t.duty.Mirrored)) // it fails only with the term
 		}
 	})
-	return cancel
+	return ctx.Done(), cancel
 }
 
 func (t *term) reportDeletion() error {

@@ -75,7 +75,11 @@ func (c *Cluster) desired(m store.Mirrored, w Wish) []string {
 // bringHome makes home's primary the master, since only a node that leads both volumes can move a queue.
 func (c *Cluster) bringHome(m store.Mirrored, members []string) store.Mirrored {
 	primary := c.Node(c.Home.Primary.Node)
-	m.Holders, m.Waiting, m.Cancelled = distinct(m.Holders, []string{c.Home.Primary.Node}), nil, false
+	m.Holders, m.Waiting, m.Cancelled = distinct(m.Holders, members, []string{c.Home.Primary.Node}), nil, false
+	// A volume that cannot commit cannot be left either.
+	if m.MinCopies = min(m.MinCopies, c.Home.MinCopies); len(members) < m.MinCopies {
+		m.Holders = distinct(m.Holders, c.names(c.current))
+	}
 	m.Wanted, m.Successor, m.Homeward = "", "", m.Life == primary.Life
 	if !m.Homeward && slices.Contains(members, primary.Node) {
 		m.Successor = primary.Node

@@ -63,6 +63,12 @@ func (c *Cluster) Lift(w Wish) store.Mirrored {
 	return m
 }
 
+// Covers reports whether a volume that is being filled has as many copies as its queue starts or ends with.
+// It may have dropped a member that was slow to open its own.
+func (c *Cluster) Covers(m store.Mirrored, w Wish) bool {
+	return len(c.inSync(m)) >= min(len(c.names(c.current)), c.Copies(w))
+}
+
 func (c *Cluster) first(stage store.Maturity, master Node, set replicate.Set) store.Mirrored {
 	record := replicate.Record{Serial: 1, Epoch: c.epochAfter(0), Primary: master.Member, InSync: slices.Clone(set)}
 	return store.Mirrored{Stage: stage, Record: record, Life: master.Life}

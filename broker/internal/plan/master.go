@@ -20,10 +20,23 @@ func (c *Cluster) Next(m store.Mirrored, w Wish, vacantFor time.Duration) store.
 	if why := c.vacancy(m); why != "" {
 		m = c.fill(m, w, why, vacantFor)
 	}
-	if m.Life == 0 || c.Maintenance && m.Wanted == "" {
+	// An awaited member would look like a lost one, as all do after a takeover of home.
+	awaited := slices.ContainsFunc(m.Record.InSync, func(member replicate.Member) bool { return c.Node(member.Node).Presence == Awaited })
+	if m.Life == 0 || awaited || c.Maintenance && m.Wanted == "" {
 		return m
 	}
 	return c.place(m, w)
+}
+
+// Resigned ends the master's term. If that has failed, the members take turns, since any may have a bad copy.
+func (c *Cluster) Resigned(m store.Mirrored, failed bool) store.Mirrored {
+	m.Life, m.Homeward = 0, false
+	if members := c.inSync(m); failed && len(members) > 0 && !c.displaced(m) {
+		master := m.Record.Primary.Node
+		heir := c.Node(members[(slices.Index(members, master)+1)%len(members)])
+		return c.crown(m, m.Record.TakenOver(heir.Member, true), master+" could not serve it")
+	}
+	return m
 }
 
 // epochAfter keeps every epoch that follows a forcing of home above all before it,
@@ -103,7 +116,7 @@ func (c *Cluster) staleHeir(m store.Mirrored) string {
 // Force makes any node that is up the master and the only member, by rule 10.
 func (c *Cluster) Force(m store.Mirrored, node, why string) store.Mirrored {
 	m = c.crown(m, m.Record.Forced(c.Node(node).Member), why+", so "+node+" was forced")
-	m.Record.ForcedAt = m.Record.Epoch
+	m.Record.ForcedAt, m.Stage = m.Record.Epoch, store.Founding
 	m.Waiting = filter(m.Waiting, func(name string) bool { return name != node })
 	return m
 }

@@ -25,7 +25,7 @@ type Maturity uint8
 const (
 	// Filling is a volume that a queue is being copied to. The queue is still on home.
 	Filling Maturity = iota
-	// Founding is the volume of a new queue, which holds nothing yet.
+	// Founding is a volume that may be blank: that of a new queue, or one that has just been forced.
 	Founding
 	// Serving is a volume that has the queue. Finding it blank means that a disk has lost it.
 	Serving
