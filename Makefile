@@ -17,7 +17,7 @@ demo: build
 
 WHOLE := ./vip/... ./cmd/... ./test/...
 PARTS = $(filter-out $(shell go list $(WHOLE)),$(shell go list ./...))
-SIMULATIONS := ./replicate/internal/sim ./broker/internal/sweep
+SIMULATIONS := ./replicate/internal/sim ./broker/internal/sweep ./broker/internal/move ./broker/internal/plan
 
 # The packages that start daemons run one at a time, because their time-outs are real ones.
 # Each summary names the skipped tests, and what they lacked. Under the race detector

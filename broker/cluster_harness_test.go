@@ -111,6 +111,9 @@ func (m *member) configure(n *node, volume *replicate.Config, cfg *broker.Config
 func (c *cluster) Swap(_ context.Context, old, next replicate.Record) (replicate.Record, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if err := c.member(old.Primary.Node).contact.Err(); err != nil {
+		return replicate.Record{}, err
+	}
 	if c.record.Serial == old.Serial {
 		c.record = next
 		go c.change(func() {})

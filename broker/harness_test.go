@@ -92,6 +92,8 @@ type traits struct {
 	copies int
 	// member is set if it is in a cluster.
 	member *member
+	// tune, if set, has the last word on its settings.
+	tune func(*broker.Config)
 }
 
 const crampedStepBytes = 64 << 10
@@ -128,6 +130,9 @@ func (n *node) open() {
 	}
 	if n.member != nil {
 		n.member.configure(n, &volume, &cfg)
+	}
+	if n.tune != nil {
+		n.tune(&cfg)
 	}
 	n.volume = must(replicate.Open(volume))
 	n.broker = broker.New(n.volume, cfg)

@@ -32,6 +32,8 @@ var (
 	ofProtocol   = simulation{"./replicate/internal/sim", "TestSimulatedProtocol"}
 	ofCluster    = simulation{"./broker/internal/sweep", "TestSimulatedCluster"}
 	ofLostBlocks = simulation{"./broker/internal/sweep", "TestSimulatedStoreWithLostBlocks"}
+	ofMoves      = simulation{"./broker/internal/move", "TestSimulatedMoves"}
+	ofPlacement  = simulation{"./broker/internal/plan", "TestSimulatedPlacement"}
 )
 
 var failure = regexp.MustCompile(`(?s)--- FAIL: \w+/(\d+) \S+\n\s*([^\n]*)`)

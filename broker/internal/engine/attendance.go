@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/peer"
+	"github.com/warrenmq/warren/broker/internal/plan"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -117,20 +118,11 @@ type Swap struct {
 func (a *attendant) Swap(s Swap, current *replicate.Record) error {
 	return a.change(&Position{}, func(e *Engine) {
 		m := e.catalog.Mirrored[s.Queue]
-		stranger := func(member replicate.Member) bool {
-			return !s.Old.InSync.Has(member) && !slices.Contains(m.Holders, member.Node)
-		}
-		switch {
-		case m.Volume != s.Volume:
+		if m.Volume != s.Volume {
 			*current = replicate.Record{Serial: s.Next.Serial, Epoch: s.Epoch + 1}
 			return
-		case m.Record.Serial != s.Old.Serial || m.Record.Epoch != s.Epoch:
-		case slices.ContainsFunc(s.Next.InSync, stranger): // only a change shows the master that it has failed
-			m.Record.Serial++
-		default:
-			m.Record = s.Next
 		}
-		e.amendVolume(e.queues[s.Queue], m)
+		e.amendVolume(e.queues[s.Queue], plan.Swapped(m, s.Old, s.Next))
 		*current = e.catalog.Mirrored[s.Queue].Record
 	})
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/plan"
@@ -198,10 +197,7 @@ func (e *Engine) foundMirrored(q *liveQueue, client string) bool {
 // amendVolume appends the account of a queue's volume, if that has changed.
 func (e *Engine) amendVolume(q *liveQueue, next store.Mirrored) {
 	old, existed := e.catalog.Mirrored[q.ID]
-	// A swap on its way might let in a node that has since thrown its copy away.
-	if next.Record.Serial == old.Record.Serial && slices.ContainsFunc(old.Holders, func(node string) bool { return !slices.Contains(next.Holders, node) }) {
-		next.Record.Serial++
-	}
+	next = plan.Amended(old, next)
 	if existed && old.Equal(next) {
 		return
 	}

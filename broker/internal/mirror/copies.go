@@ -80,17 +80,13 @@ func (c *Copies) Keep(front *engine.Engine) {
 		}
 		seen = &changes
 		listed := c.assign(front, duties)
-		if unlisted {
+		// An open copy may yet enter its set. One that is closed, and unlisted after that, cannot.
+		closed := c.closeAll(func(id store.VolumeID) bool { return !listed[id] })
+		if unlisted && !closed {
 			c.disposeOfOthers(listed, at.ForcedAt, front.ForcedAt())
 		}
-		unlisted = !unlisted && len(listed) < c.count()
+		unlisted = closed
 	}
-}
-
-func (c *Copies) count() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.open)
 }
 
 func (c *Copies) assign(front *engine.Engine, duties []engine.Duty) (listed map[store.VolumeID]bool) {
@@ -109,7 +105,6 @@ func (c *Copies) assign(front *engine.Engine, duties []engine.Duty) (listed map[
 // disposeOfOthers deletes nothing if home was forced since it last did, for home may then have forgotten a volume.
 // Nor does it delete a copy from before its own volume was forced.
 func (c *Copies) disposeOfOthers(listed map[store.VolumeID]bool, forcedAt uint64, volumeForcedAt map[store.VolumeID]uint64) {
-	c.closeAll(func(id store.VolumeID) bool { return !listed[id] })
 	found, err := c.dir.volumes()
 	forced := forcedAt != c.dir.forcedAt()
 	for _, id := range found {
@@ -148,12 +143,11 @@ func (c *Copies) predates(id store.VolumeID, epoch uint64) bool {
 		return true
 	}
 	defer volume.Close()
-	end := volume.Status().End
-	last, _ := volume.Stamp(end)
-	return end > 0 && last.Epoch < epoch
+	status := volume.Status()
+	return status.End > 0 && status.LastEpoch < epoch
 }
 
-func (c *Copies) closeAll(chosen func(store.VolumeID) bool) {
+func (c *Copies) closeAll(chosen func(store.VolumeID) bool) (some bool) {
 	var closing []*replica
 	c.mu.Lock()
 	for id, r := range c.open {
@@ -167,6 +161,7 @@ func (c *Copies) closeAll(chosen func(store.VolumeID) bool) {
 	for _, r := range closing {
 		r.tasks.Wait()
 	}
+	return len(closing) > 0
 }
 
 // Close must follow the return of Keep.

@@ -91,7 +91,10 @@ func (c *Cluster) fill(m store.Mirrored, w Wish, why string, vacantFor time.Dura
 // heir is the member that is to take a vacant post, or none.
 func (c *Cluster) heir(m store.Mirrored) string {
 	members := c.inSync(m)
-	unforced := filter([]string{m.Successor, m.Wanted, m.Record.Primary.Node}, among(members))
+	if slices.Contains(members, m.Successor) { // even on standby, home's primary must have a queue to move it
+		return m.Successor
+	}
+	unforced := filter([]string{m.Wanted, m.Record.Primary.Node}, among(members))
 	if !c.Maintenance {
 		unforced = append(unforced, members...)
 	}
