@@ -9,7 +9,7 @@ import (
 const timerSlack = time.Millisecond
 
 // relaxTimers keeps a thread of Go's runtime from waking every 20 µs for as long as
-// the process is busy, which costs a tenth of the throughput. Children inherit it.
+// the process is busy. Children inherit it.
 func relaxTimers() {
 	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, uintptr(timerSlack), 0) // refused only in a build with cgo
 }
