@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-storage clean
+.PHONY: build demo test test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -56,13 +56,18 @@ lint:
 # Warren beside RabbitMQ, for docs/performance.md. It needs root, a quiet machine, and
 # the rabbitmq-server scripts of 4.2 and 3.10 in WARREN_RABBITMQ_4 and WARREN_RABBITMQ_3.
 ROUNDS ?= 3
-bench:
+bench: bench-mirroring
 	go test ./test/compat -run '^$$' -bench SideBySide -benchtime 1x -timeout 2h -rounds $(ROUNDS)
 
 # What a node costs at rest, and how routing scales. It needs root and a quiet machine.
 bench-rest:
-	go test ./test -run '^$$' -bench 'Idle|Crowd' -benchtime 1x -timeout 30m
+	go test ./test -run '^$$' -bench 'Benchmark(Idle|Crowd)' -benchtime 1x -timeout 30m
 	go test ./broker/internal/route -run '^$$' -bench Topic -count 3
+
+# The figures there for mirrored queues that need no RabbitMQ.
+bench-mirroring:
+	go test ./test -run '^$$' -bench 'Mirrored(Idle|Takeover|Sync)' -benchtime 1x -timeout 30m
+	go test ./test -run '^$$' -bench MirroredGap -benchtime 5x -timeout 30m
 
 # The failover table there. It needs root and a quiet machine.
 bench-failover:
