@@ -173,7 +173,7 @@ func syncStage(q admin.Queue, status control.Status) (stage, error) {
 	if len(behind) == 0 && len(away) > 0 {
 		return stage{}, abandoned{fmt.Errorf("%s cannot be reached, and will copy the queue on returning; every other mirror is synchronised", strings.Join(away, ", "))}
 	}
-	return stage{done: len(behind) == 0, holdUps: notCopying(q, behind...)}, nil
+	return stage{done: len(behind) == 0 && q.State == "running", holdUps: notCopying(q, behind...)}, nil
 }
 
 type cancelSyncCommand struct{ queueArgument }

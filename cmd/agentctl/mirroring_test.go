@@ -205,6 +205,11 @@ func TestSyncQueue(t *testing.T) {
 	s.wantChanges(`{"action":"cancel_sync"}`)
 }
 
+func TestAQueueThatIsDownIsNotSynchronised(t *testing.T) {
+	s := scripted(t, map[string][]any{actOrders: {nil}, getOrders: {admin.Queue{Node: "n3", State: "down", Reason: "n3 is down"}}})
+	s.run("sync_queue orders -t 1").wantFailure(t, "held up for 1s: n3 is down")
+}
+
 func TestRebalance(t *testing.T) {
 	s := scripted(t, map[string][]any{
 		getMode:                          {admin.ModeState{Mode: admin.ActivePassive}, activeActive(0), activeActive(0), activeActive(1), activeActive(0)},
