@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"strings"
 	"testing"
@@ -216,6 +217,23 @@ func TestAClosedConnectionHearsWhyThoughItIsStillSending(t *testing.T) {
 		r.publish(&wire.BasicPublish{}, make([]byte, 64<<10))
 	}
 	equal(t, "the reason", await[*wire.ConnectionClose](r).ReplyText, "CONNECTION_FORCED - go away")
+}
+
+func TestAClosedPublisherIsNotAccusedOfLackingRights(t *testing.T) {
+	var log strings.Builder
+	s := startSite(t, broker.Config{Log: slog.New(slog.NewTextHandler(&log, nil))})
+	for range 20 {
+		r := s.raw(0)
+		for range 20_000 {
+			r.publish(&wire.BasicPublish{}, nil)
+		}
+		r.flush()
+		check(s.service.Disconnect(t.Context(), "go away"))
+		await[*wire.ConnectionClose](r)
+		_ = r.socket.Close()
+	}
+	s.service.Close("")
+	equal(t, "refusals in the log", strings.Count(log.String(), "ACCESS_REFUSED"), 0)
 }
 
 func TestBadRequestsChangeNothing(t *testing.T) {

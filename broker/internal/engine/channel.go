@@ -195,8 +195,11 @@ func (ch *channel) contain(err *wire.Exception, cause wire.Method) *wire.Excepti
 // fail closes the channel, unless that has been done.
 func (ch *channel) fail(err *wire.Exception) {
 	if !ch.closing.Swap(true) && ch.engine.phase == serving {
-		ch.engine.log.Info("closing a channel", "user", ch.session.client.User, "method", err.Cause, "error", err)
 		ch.letGo()
+		if ch.session.standing.evicted { // which took its rights, so the error says nothing
+			return
+		}
+		ch.engine.log.Info("closing a channel", "user", ch.session.client.User, "method", err.Cause, "error", err)
 		ch.reply(err.ChannelClose(), afterBarrier)
 	}
 }
