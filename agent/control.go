@@ -84,6 +84,9 @@ func (a *agent) routes(mayForward bool) http.Handler {
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), commandTimeout)
 		defer cancel()
+		if r.Method != http.MethodGet {
+			defer func() { go a.reportFront() }() // the mode may have changed
+		}
 		if r = r.WithContext(ctx); mayForward {
 			a.routeOperation(w, r, operations)
 		} else {

@@ -55,7 +55,7 @@ func (a *agent) routeLastResorts(mux *http.ServeMux, mayForward bool) {
 		answer(w, done, err)
 	})
 	mux.HandleFunc("GET "+control.ResetRoute, func(w http.ResponseWriter, _ *http.Request) {
-		plan, err := election.Reset(a.view())
+		plan, err := a.planReset()
 		answer(w, plan, err)
 	})
 	mux.HandleFunc("POST "+control.ResetRoute, func(w http.ResponseWriter, r *http.Request) {
@@ -184,11 +184,19 @@ func (a *agent) swapByForce(ctx context.Context, serial uint64) error {
 	return nil
 }
 
+func (a *agent) planReset() (control.ResetPlan, error) {
+	plan, err := election.Reset(a.view())
+	if err == nil {
+		err = a.checkNoSpool()
+	}
+	return plan, err
+}
+
 // reset returns once the node is blank.
 func (a *agent) reset(ctx context.Context, approved control.ResetPlan) (control.Reset, error) {
 	ctx, cancel := context.WithTimeout(ctx, forceTimeout)
 	defer cancel()
-	if plan, err := election.Reset(a.view()); err != nil {
+	if plan, err := a.planReset(); err != nil {
 		return control.Reset{}, err
 	} else if plan != approved {
 		return control.Reset{}, errPlanChanged

@@ -34,6 +34,9 @@ func (a *agent) join(ctx context.Context, asked control.MembershipChange) (done 
 		return done, fmt.Errorf("%s is a member of a cluster already, with %s; to move it, run agentctl forget_cluster_node %[1]s on another member, and then agentctl reset here",
 			a.cfg.Node, strings.Join(a.peerNames(), ", "))
 	}
+	if err := a.checkNoSpool(); err != nil {
+		return done, err
+	}
 	address, err := a.addressTowards(ctx, host, asked.Address)
 	if err != nil {
 		return done, err

@@ -191,6 +191,9 @@ func (a *agent) becomeBlank(staying bool) (aside string, err error) {
 
 // leaveVolume sets the volume aside, or removes one that is known to be empty.
 func (a *agent) leaveVolume(invitation *gossip.Roster, empty bool) (aside string, err error) {
+	if err := a.checkNoSpool(); err != nil {
+		return "", err
+	}
 	defer a.mesh.Clients.Clear()
 	err = a.reseat(func() (err error) {
 		if aside, err = a.dir.Reset(time.Now()); err != nil {

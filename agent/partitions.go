@@ -27,8 +27,7 @@ type deafness struct{ node, unheard string }
 
 func (a *agent) watchPartitions(ctx context.Context) {
 	began := map[deafness]time.Time{}
-	every(ctx, a.cfg.Timeouts.Silence, func() {
-		view := a.view()
+	a.watch(ctx, func(view gossip.View) time.Duration {
 		if silent := view.Silent(); view.Settled() && !slices.Equal(silent, view.Self.Unheard) {
 			view.Self.Unheard = silent
 			a.update(func(s *state) { s.report.Unheard = silent })
@@ -50,5 +49,6 @@ func (a *agent) watchPartitions(ctx context.Context) {
 				delete(began, link)
 			}
 		}
+		return choreInterval
 	})
 }

@@ -134,7 +134,7 @@ func (a *agent) planChange(ctx context.Context, asked change) (step membership.S
 		if err := a.mayHoldResources(ctx, asked.Node); err != nil {
 			return step, err
 		}
-		return membership.Forget(a.view(), asked.Node, a.cfg.MinCopiesOf)
+		return a.planForgetting(ctx, asked.Node)
 	case control.MoveNode:
 		return a.planMove(ctx, asked.Node, asked.Address)
 	case control.AddVIP:

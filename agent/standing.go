@@ -88,7 +88,7 @@ func (a *agent) nextTurn(view gossip.View, identity datadir.Identity) *turn {
 		return rewrite(forgotten, func(id *datadir.Identity) { id.Forgotten = true })
 	}
 	if identity.Superseded != nil {
-		if log := view.Self.Log; log != nil && log.End == 0 || a.isWitness(a.cfg.Node) {
+		if log := view.Self.Log; log != nil && log.End == 0 && a.checkNoSpool() == nil || a.isWitness(a.cfg.Node) {
 			return &turn{reason: "leaving the old generation, of which this node holds nothing", make: a.dropEmptyCopy}
 		}
 		return nil

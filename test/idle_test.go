@@ -99,6 +99,7 @@ func TestAFormerActiveResetsAClientWhosePortItHasSeenBefore(t *testing.T) {
 
 	first := c.WaitHealthy()
 	loseConnectionTo(first.Kill)
+	c.WaitActive(first) // or it might be back in time to follow itself
 	first.Start()
 	second, _ := waitSettled(c)
 	loseConnectionTo(func() {

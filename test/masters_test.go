@@ -25,11 +25,15 @@ type activeCluster struct {
 
 func newActiveCluster(t testing.TB, options ...lab.Option) activeCluster {
 	c := activeCluster{lab.New(t, options...), t}
+	c.goActiveActive()
+	return c
+}
+
+func (c activeCluster) goActiveActive() {
 	active := c.WaitHealthy()
 	c.run(active, "set_policy", "ha", "^ha", `{"ha-mode": "all", "ha-sync-mode": "automatic"}`)
 	c.run(active, "mode", "active-active")
 	c.waitAllAccept()
-	return c
 }
 
 func (c activeCluster) run(on *lab.Node, args ...string) string {
@@ -182,4 +186,20 @@ func TestGoingBackToActivePassiveClearsTheFollowers(t *testing.T) {
 	})
 	tr.flows()
 	tr.settle()
+}
+
+func TestForgettingTheOnlyHolderOfAQueueAsks(t *testing.T) {
+	c := newActiveCluster(t, lab.WithPlainDisks())
+	active, _ := waitSettled(c.Cluster)
+	leaver := c.Others(active)[0]
+	c.run(active, "set_policy", "one", "^single$", `{"ha-mode": "exactly", "ha-params": 1}`)
+	tr := c.trafficAt("ha.orders", active.IPv4)
+	c.place("ha.orders", leaver)
+	c.trafficAt("single", leaver.IPv4).settle()
+	wantCtlRefusal(t, active, `loses the messages of the queue "single" in vhost "/", of which only `+leaver.Name, "forget_cluster_node", leaver.Name)
+	c.run(active, "move_queue", "single", active.Name)
+	c.run(active, "forget_cluster_node", leaver.Name, "--yes")
+	c.waitAccepts(leaver, false)
+	tr.flows()
+	tr.settleConnected()
 }

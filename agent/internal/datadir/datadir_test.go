@@ -161,3 +161,15 @@ func TestRecordCountsOnlyUnderItsCharter(t *testing.T) {
 		}
 	}
 }
+
+func TestANewDiskSetsTheOldOnesQueuesAndSpoolAside(t *testing.T) {
+	lost := used(t)
+	must(t, errors.Join(os.MkdirAll(filepath.Join(lost.Queues(), "copy"), 0o700), os.Mkdir(lost.Spool(), 0o700), os.RemoveAll(lost.Volume())))
+	d, err := Open(lost.path, "n1")
+	must(t, err)
+	defer d.Close()
+	aside := d.SetAside(nil)
+	if len(aside) != 2 || !exists(filepath.Join(aside[0], "copy")) || exists(d.Queues()) || exists(d.Spool()) {
+		t.Errorf("what is set aside is %v", aside)
+	}
+}

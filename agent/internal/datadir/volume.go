@@ -26,9 +26,47 @@ func (d *Dir) identifyDisk() (string, error) {
 	if id, err := d.storedDisk(); id != "" || err != nil {
 		return id, err
 	}
+	if err := d.setDependantsAside(time.Now()); err != nil {
+		return "", err
+	}
 	// A volume that is there all the same names its disk, and will refuse this one.
 	id := rand.Text()
 	return id, errors.Join(storeTwice(filepath.Join(d.Volume(), diskName), id), syncDir(d.path))
+}
+
+// setDependantsAside moves the volumes that carry the id of a disk which is no more, and so would never open again.
+func (d *Dir) setDependantsAside(now time.Time) error {
+	for _, dir := range []string{d.Queues(), d.Spool()} {
+		entries, err := os.ReadDir(dir)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			continue
+		case err != nil:
+		case dir == d.Queues() && !slices.ContainsFunc(entries, fs.DirEntry.IsDir):
+			err = os.RemoveAll(dir)
+		default:
+			_, err = d.moveAside(dir, now)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Dir) moveAside(dir string, now time.Time) (aside string, err error) {
+	parent := filepath.Join(d.path, setAsideName)
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	aside = filepath.Join(parent, filepath.Base(dir)+"-"+now.UTC().Format("20060102T150405.000Z"))
+	if err := syncDir(d.path); err != nil {
+		return "", err
+	}
+	if err := os.Rename(dir, aside); err != nil {
+		return "", err
+	}
+	return aside, errors.Join(syncDir(parent), syncDir(d.path))
 }
 
 // storedDisk is empty if there is no id, or if the id has outlived its copy.
@@ -65,21 +103,10 @@ func (d *Dir) UseDisk() error {
 	return d.Update(func(id *Identity) { id.UsedDisk = id.Disk })
 }
 
-// Reset moves the closed volume to a directory of its own, and only then makes
-// the node blank. A crash between the two leaves an empty disk of the old cluster.
+// Reset moves the closed volume to a directory of its own, and the mirrored queues' to another, and only
+// then makes the node blank. A crash between the two leaves an empty disk of the old cluster.
 func (d *Dir) Reset(now time.Time) (aside string, err error) {
-	parent := filepath.Join(d.path, setAsideName)
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return "", err
-	}
-	aside = filepath.Join(parent, "home-"+now.UTC().Format("20060102T150405.000Z"))
-	if err := syncDir(d.path); err != nil {
-		return "", err
-	}
-	if err := os.Rename(d.Volume(), aside); err != nil {
-		return "", err
-	}
-	if err := syncDir(parent); err != nil {
+	if aside, err = d.moveAside(d.Volume(), now); err != nil {
 		return "", err
 	}
 	disk, err := d.identifyDisk()
@@ -89,7 +116,7 @@ func (d *Dir) Reset(now time.Time) (aside string, err error) {
 	return aside, d.Update(func(id *Identity) { *id = Identity{Node: id.Node, Disk: disk} })
 }
 
-// SetAside lists the given tails and the volumes that Reset has moved, but for
+// SetAside lists the given tails and the volumes that were moved aside, but for
 // those that an operator has removed.
 func (d *Dir) SetAside(tails []string) []string {
 	dirs := slices.DeleteFunc(slices.Clone(tails), func(tail string) bool { return !exists(tail) })
