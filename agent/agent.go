@@ -53,7 +53,9 @@ type agent struct {
 	etcd     *etcd.Client
 	// volume is nil unless the node is a member, with its copy open.
 	volume atomic.Pointer[replicate.Volume]
-	broker *broker.Broker
+	// openBroker is the broker of that volume, for any goroutine.
+	openBroker atomic.Pointer[broker.Broker]
+	broker     *broker.Broker
 	// serving is nil unless this node is active.
 	serving atomic.Pointer[serving]
 	// attending is nil unless it runs a broker without being active, and isolated is set while that spools.

@@ -58,9 +58,9 @@ func (a *agent) sendBackup(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
 	out := &download{to: w}
-	done, err := s.service.Backup(r.Context(), out)
+	done, err := s.service.Backup(r.Context(), out, admin.BackupOptions{SkipDown: r.URL.Query().Has(control.SkipDownParameter)})
 	if err == nil {
-		a.Log.Info("sent a backup", "block", done.Block, "messages", done.Messages, "missing_messages", done.MissingMessages, "bytes", done.Bytes)
+		a.Log.Info("sent a backup", "block", done.Block, "messages", done.Messages, "missing_messages", done.MissingMessages, "skipped_queues", len(done.Skipped), "bytes", done.Bytes)
 		return
 	}
 	a.Log.Warn("a backup has failed", "error", err)

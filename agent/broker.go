@@ -37,9 +37,7 @@ func (a *agent) watchStore(ctx context.Context, b *broker.Broker) {
 		if err := b.CheckpointTrouble(); err != nil {
 			warnings = append(warnings, fmt.Sprintf("%s saves no checkpoints, so its memory grows and a restart will take longer: %v", a.cfg.Node, err))
 		}
-		if s := a.serving.Load(); s != nil {
-			warnings = append(warnings, damageWarnings(s.service.Damage(), time.Now())...)
-		}
+		warnings = append(warnings, damageWarnings(b.Damage(), time.Now())...)
 		replaying := a.current().report.Role == control.RolePassive && b.Unreplayed() > longReplayBytes
 		a.update(func(s *state) { s.storeWarnings, s.report.Replaying = warnings, replaying })
 		a.reportFront()

@@ -53,6 +53,8 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 	a.broker = broker.New(volume, a.memberConfig(identity))
 	defer a.broker.Close()
 	a.update(func(s *state) { s.copyTrouble = nil })
+	a.openBroker.Store(a.broker)
+	defer a.openBroker.Store(nil)
 
 	life, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

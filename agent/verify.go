@@ -16,7 +16,8 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// This file has every node read its copy, and compares them. A block's checksum
+// This file has every node read its copies, and compares those of home. The broker
+// compares those of mirrored queues. A block's checksum
 // is chained to all before it, so two copies that are whole and agree on one
 // block agree up to there.
 
@@ -91,14 +92,27 @@ func (a *agent) verify(ctx context.Context) control.Verification {
 	}
 	checks.Wait()
 	for _, check := range done.Copies {
-		done.Sound = done.Sound && check.Problem == "" && check.DamagedBlocks+check.LostBlocks == 0
+		done.Sound = done.Sound && check.Problem == "" && check.DamagedBlocks+check.LostBlocks == 0 && check.Mirrors.Unsound == 0
 	}
-	if active, found := a.view().Active(); found {
-		if damage, err := onNode(ctx, a, active.Member.Node, http.MethodPost, damageRoute, a.inspect); err == nil {
-			done.Damage = &damage
+	done.Damage = a.gatherDamage(ctx, nodes)
+	return done
+}
+
+// gatherDamage asks every node, since any may be a master. It is nil unless the active has answered.
+func (a *agent) gatherDamage(ctx context.Context, nodes []string) *admin.Damage {
+	active, found := a.view().Active()
+	if !found {
+		return nil
+	}
+	all := admin.Damage{Losses: []admin.Loss{}}
+	for _, node := range nodes {
+		if damage, err := onNode(ctx, a, node, http.MethodPost, damageRoute, a.inspect); err == nil {
+			all.Add(damage)
+		} else if node == active.Member.Node {
+			return nil
 		}
 	}
-	return done
+	return &all
 }
 
 // reference is the active, or else the node that knows of the most commits.
@@ -153,17 +167,26 @@ func (a *agent) verifyCopy(ctx context.Context) (check stampedCheck, err error) 
 	defer a.verifying.Unlock()
 	defer a.update(func(s *state) { s.report.Verifying = nil })
 	var reported time.Time
-	verdict, err := volume.Verify(ctx, func(done, total int64) {
+	progress := func(done, total int64) {
 		if time.Since(reported) >= a.cfg.Timeouts.Heartbeat {
 			reported = time.Now()
 			a.update(func(s *state) { s.report.Verifying = &control.Progress{DoneBytes: done, TotalBytes: total} })
 		}
-	})
+	}
+	// Home comes last, so that its stamp is fresh when it is compared.
+	var mirrors admin.MirrorsCheck
+	if b := a.openBroker.Load(); b != nil {
+		homeBytes := volume.Bytes(volume.Base().First)
+		if mirrors, err = b.VerifyMirrors(ctx, func(done, total int64) { progress(done, total+homeBytes) }); err != nil {
+			return check, err
+		}
+	}
+	verdict, err := volume.Verify(ctx, func(done, total int64) { progress(mirrors.Bytes+done, mirrors.Bytes+total) })
 	if err != nil {
 		return check, err
 	}
 	check.CopyCheck = control.CopyCheck{
-		FirstBlock: verdict.Checked.From, LastBlock: verdict.Checked.Through, Bytes: verdict.Bytes,
+		FirstBlock: verdict.Checked.From, LastBlock: verdict.Checked.Through, Bytes: verdict.Bytes, Mirrors: mirrors,
 		RepairedBlocks: countBlocks(verdict.Repaired), DamagedBlocks: countBlocks(verdict.Damaged), LostBlocks: countBlocks(verdict.Lost),
 	}
 	if committed := volume.Status().Committed; committed >= volume.Base().First {
@@ -181,10 +204,10 @@ func countBlocks(ranges []replicate.Range) (count uint64) {
 }
 
 func (a *agent) inspect(ctx context.Context) (admin.Damage, error) {
-	s := a.serving.Load()
-	if s == nil {
-		return admin.Damage{}, a.noActive()
+	b := a.openBroker.Load()
+	if b == nil {
+		return admin.Damage{}, fmt.Errorf("%s has no copy open", a.cfg.Node)
 	}
-	err := s.service.Inspect(ctx)
-	return s.service.Damage(), err
+	err := b.Inspect(ctx)
+	return b.Damage(), err
 }

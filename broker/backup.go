@@ -14,16 +14,17 @@ import (
 // or not that succeeded. Nothing is wrong with the node: activate the broker again.
 var ErrRestart = errors.New("the broker starts anew")
 
-// Backup writes all that is durable, as of one committed block, while clients
-// carry on. Until it returns or ctx ends, the blocks that it reads stay on this
-// node's disk. After an error, what it has written is refused by Restore.
-func (s *Service) Backup(ctx context.Context, out io.Writer) (admin.Backup, error) {
-	return s.engine.Backup(ctx, out, backup.Header{Node: s.broker.cfg.Node, Release: s.broker.cfg.Version})
+// Backup is for the active's service. It writes all that is durable, mirrored queues
+// included, while clients carry on. Until it returns or ctx ends, the blocks that it
+// reads stay on their disks. After an error, what it has written is refused by Restore.
+func (s *Service) Backup(ctx context.Context, out io.Writer, options admin.BackupOptions) (admin.Backup, error) {
+	return s.engine.Backup(ctx, out, backup.Header{Node: s.broker.cfg.Node, Release: s.broker.cfg.Version}, options)
 }
 
 // Restore puts a backup in place of a blank broker's state, users included, whole
 // or not at all. An [*admin.Error] is a refusal that has disturbed nothing.
-// Otherwise clients are disconnected, and the service ends with ErrRestart.
+// Otherwise every node's clients are disconnected, and the service ends with ErrRestart.
+// All queues land on home, and the cluster keeps its mode.
 func (s *Service) Restore(ctx context.Context, in io.Reader) (admin.Backup, error) {
 	file, err := backup.NewReader(in)
 	if err != nil {

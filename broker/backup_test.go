@@ -20,7 +20,7 @@ import (
 
 func (n *node) backUp() (file []byte, summary admin.Backup) {
 	var out bytes.Buffer
-	summary = must(n.service.Backup(n.t.Context(), &out))
+	summary = must(n.service.Backup(n.t.Context(), &out, admin.BackupOptions{}))
 	return out.Bytes(), summary
 }
 
@@ -178,7 +178,7 @@ func TestABackupIsOfOneMomentThoughItsBlocksAreTrimmed(t *testing.T) {
 	var files [][]byte
 	for range 2 {
 		out := &pausing{pause: func() { n.trimAll(); n.trimAll() }}
-		equal(t, "missing", must(n.service.Backup(t.Context(), out)).MissingMessages, 0)
+		equal(t, "missing", must(n.service.Backup(t.Context(), out, admin.BackupOptions{})).MissingMessages, 0)
 		files = append(files, out.Bytes())
 	}
 	stop()
@@ -219,7 +219,7 @@ func TestAStalledBackupLetsGoOfItsBlocks(t *testing.T) {
 		cancel()
 		eventually(t, "the space is back", func() bool { return diskBytes(n.path("home")) < full/2 })
 	}}
-	_, err := n.service.Backup(ctx, out)
+	_, err := n.service.Backup(ctx, out, admin.BackupOptions{})
 	wantError(t, err, "canceled")
 }
 
@@ -228,7 +228,7 @@ func TestAFailoverEndsABackup(t *testing.T) {
 	n.client().declare("q")
 	n.client().fill("q", 10)
 	service, out := n.service, &pausing{pause: n.crash}
-	_, err := service.Backup(t.Context(), out)
+	_, err := service.Backup(t.Context(), out, admin.BackupOptions{})
 	wantError(t, err, "no longer active")
 	_, err = offline.Check(t.Context(), out, nil)
 	wantError(t, err, "it was not finished: the node is no longer active")

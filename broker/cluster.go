@@ -66,6 +66,9 @@ func (b *Broker) ServePeer(node string, stream net.Conn) {
 	if g.From.Node = node; g.Purpose == peer.Copy {
 		b.copies.Accept(b.life, stream, g)
 		return
+	} else if g.Purpose == peer.Compare {
+		peer.Serve(stream, stamper{b}, func() {})
+		return
 	}
 	s := b.currentService()
 	if s == nil || !s.enter() {
@@ -78,6 +81,8 @@ func (b *Broker) ServePeer(node string, stream net.Conn) {
 		host.Attend(stream, g)
 	case g.Purpose == peer.Inquire:
 		host.Respond(stream)
+	case g.Purpose == peer.Backup && g.To.Volume != 0:
+		host.SendBackup(stream)
 	case g.Purpose == peer.Publish || g.Purpose == peer.Tap:
 		server.ServeGuest(host, stream, g, b.cfg.Log)
 	}

@@ -15,9 +15,11 @@ import (
 )
 
 // spoil flips a bit of each copy of text in a stopped node's volume.
-func (n *node) spoil(text []byte) {
+func (n *node) spoil(text []byte) { n.spoilIn("home/*", text) }
+
+func (n *node) spoilIn(files string, text []byte) {
 	spoilt := false
-	for _, path := range must(filepath.Glob(n.path("home/*"))) {
+	for _, path := range must(filepath.Glob(n.path(files))) {
 		content := must(os.ReadFile(path))
 		if flipped := append([]byte{text[0] ^ 1}, text[1:]...); bytes.Contains(content, text) {
 			check(os.WriteFile(path, bytes.ReplaceAll(content, text, flipped), 0o600))

@@ -115,8 +115,8 @@ func (s *Service) SetRoomIsShort(short bool) { s.engine.SetRoomIsShort(short) }
 // Damage says what bad blocks have done to the queues so far.
 func (s *Service) Damage() admin.Damage { return s.engine.Damage() }
 
-// Inspect returns once Damage names every message in the blocks that the home
-// volume has found to be lost. The service does that unasked too, within seconds.
+// Inspect returns once Damage names every message in the blocks that the volumes
+// which this node leads have found to be lost. The service does that unasked too, within seconds.
 func (s *Service) Inspect(ctx context.Context) error { return s.engine.Inspect(ctx) }
 
 // Drain prepares a planned handover. It stops taking publishes and making

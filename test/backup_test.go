@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"net"
@@ -92,4 +93,45 @@ func TestABackupUnderLoadIsRestoredOntoOtherAddresses(t *testing.T) {
 	shut.Store(false)
 	backlog.flows()
 	backlog.settle()
+}
+
+func TestBackupVerifyAndExportCoverMirroredQueues(t *testing.T) {
+	c, file := newActiveCluster(t, lab.WithPlainDisks()), filepath.Join(t.TempDir(), "warren.backup")
+	others := c.Others(c.WaitHealthy())
+	master, mirror := others[0], others[1]
+	publishAll(t, c.Cluster, "ha", "mendable", "later")
+	publishAll(t, c.Cluster, "plain", "on home")
+	c.place("ha", master)
+	wantMessages := func(source string) {
+		t.Helper()
+		if out := c.run(mirror, "export", source); strings.Count(out, "\n") != 3 || !strings.Contains(out, `"payload":"mendable"`) {
+			t.Errorf("%s exports %s", source, out)
+		}
+	}
+	c.run(mirror, "backup", "--skip-down", file)
+	wantMessages(file)
+
+	segments, err := filepath.Glob(filepath.Join(mirror.DataDir, "queues", "*", "*.segment"))
+	must(t, err)
+	for _, segment := range segments {
+		content, err := os.ReadFile(segment)
+		if must(t, err); bytes.Contains(content, []byte("mendable")) {
+			must(t, flipBit(segment, int64(bytes.Index(content, []byte("mendable")))))
+		}
+	}
+	out := c.run(master, "verify")
+	if !strings.Contains(out, "Mirrored queues: 3 copies") || !strings.Contains(out, mirror.Name+`: queue "ha" in vhost "/": 1 block repaired`) {
+		t.Errorf("agentctl verify said %s", out)
+	}
+	wantCtlRefusal(t, mirror, "warrend is running", "export", filepath.Dir(segments[0]))
+	lab.KillAll(c.Nodes...)
+	wantMessages(mirror.DataDir)
+
+	fresh := newActiveCluster(t, lab.WithPlainDisks())
+	follower := fresh.Others(fresh.WaitHealthy())[0]
+	fresh.run(follower, "clear_policy", "ha") // the backup has it too
+	fresh.run(follower, "restore", file)
+	fresh.waitAllAccept()
+	fresh.place("ha", follower)
+	demandAll(t, publishAll(t, fresh.Cluster, "ha"), "ha", "mendable", "later")
 }

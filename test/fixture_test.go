@@ -90,13 +90,15 @@ func stock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 		{"set_permissions", "-p", "shop", "clerk", "^a", "^b", "^c"},
 		{"set_topic_permissions", "-p", "shop", "clerk", "amq.topic", "^d", "^e"},
 		{"set_policy", "letters", "^rejecting$", `{"dead-letter-exchange": "outer"}`},
+		{"set_policy", "ha", "^ha$", `{"ha-mode": "all"}`},
+		{"mode", "active-active"},
 	} {
 		_, err := node.Ctl(command...)
 		must(t, err)
 	}
 	ch := bulk{t, c, "deep", 0}.open(bounded(t))
 	for queue, arguments := range map[string]amqp.Table{
-		"ranked": {"x-max-priority": 9}, "counted": {"x-queue-type": "quorum"}, "rejecting": nil, "left": nil, "right": nil,
+		"ranked": {"x-max-priority": 9}, "counted": {"x-queue-type": "quorum"}, "rejecting": nil, "left": nil, "right": nil, "ha": nil,
 	} {
 		_, err := ch.QueueDeclare(queue, true, false, false, false, arguments)
 		must(t, err)
@@ -112,6 +114,8 @@ func stock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 			t.Fatal("no confirm came")
 		}
 	}
+	c.WaitFor("the queue to have its volume", func() bool { return activeCluster{c, t}.queue(node, "ha").Mirrored })
+	send("ha", amqp.Publishing{Body: []byte("mirrored")})
 	bulk{t, c, "deep", 16}.fill(deepCount, anyRoom)
 	for _, round := range []string{"before", "after"} {
 		send("ranked", amqp.Publishing{Body: []byte("low " + round), Priority: 1})
@@ -168,5 +172,6 @@ func demandStock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 	if got := strings.Join(got, "\n"); got != want {
 		t.Errorf("got the messages\n%s\nwant\n%s", got, want)
 	}
+	demandAll(t, ch, "ha", "mirrored")
 	bulk{t, c, "deep", 16}.drain(deepCount, new(atomic.Int64))
 }

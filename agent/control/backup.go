@@ -11,6 +11,8 @@ import (
 const (
 	// BackupRoute answers GET with a backup file. Only the file's own trailer shows that it is whole.
 	BackupRoute = "/api/warren/backup"
+	// SkipDownParameter, in BackupRoute's query, sets [admin.BackupOptions.SkipDown].
+	SkipDownParameter = "skip_down"
 	// RestoreRoute takes a POST of a backup file, with its Content-Length, and answers with a Restore.
 	RestoreRoute = "/api/warren/restore"
 )
@@ -23,8 +25,12 @@ type Restore struct {
 }
 
 // Backup returns the file as the active writes it. The caller must check and close it.
-func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
-	response, err := c.send(ctx, http.MethodGet, BackupRoute, nil, 0)
+func (c *Client) Backup(ctx context.Context, options admin.BackupOptions) (io.ReadCloser, error) {
+	route := BackupRoute
+	if options.SkipDown {
+		route += "?" + SkipDownParameter
+	}
+	response, err := c.send(ctx, http.MethodGet, route, nil, 0)
 	if err != nil {
 		return nil, err
 	}

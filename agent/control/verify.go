@@ -6,7 +6,7 @@ import "github.com/warrenmq/warren/broker/admin"
 // copy. Meanwhile each NodeStatus shows how far that has come.
 const VerifyRoute = "/api/warren/verify"
 
-// Verification is what the nodes found in their copies of the volume.
+// Verification is what the nodes found in their copies of the volumes.
 type Verification struct {
 	// Sound is set if every node's copy is whole by now, and is the same as the others.
 	Sound bool `json:"sound"`
@@ -30,6 +30,8 @@ type CopyCheck struct {
 	RepairedBlocks uint64 `json:"repaired_blocks"`
 	DamagedBlocks  uint64 `json:"damaged_blocks"`
 	LostBlocks     uint64 `json:"lost_blocks"`
+	// Mirrors is of the node's copies of mirrored queues. All else is of the home volume.
+	Mirrors admin.MirrorsCheck `json:"mirrors"`
 }
 
 // Progress is how far a long read has come.

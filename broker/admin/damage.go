@@ -2,6 +2,7 @@ package admin
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -41,3 +42,38 @@ func (l Loss) String() string {
 	}
 	return fmt.Sprintf("lost %s of queue %q in vhost %q", which, l.Queue, l.Vhost)
 }
+
+// Add takes in what another node has found.
+func (d *Damage) Add(more Damage) {
+	d.LostMessages, d.UnreadableMessages = d.LostMessages+more.LostMessages, d.UnreadableMessages+more.UnreadableMessages
+	d.Losses = append(d.Losses, more.Losses...)
+	slices.SortStableFunc(d.Losses, func(a, b Loss) int { return a.Found.Compare(b.Found) })
+	d.Losses = d.Losses[max(0, len(d.Losses)-maxLosses):]
+}
+
+const maxLosses = 1000
+
+// MirrorsCheck is what one node has found in its copies of mirrored queues.
+type MirrorsCheck struct {
+	Copies int   `json:"copies"`
+	Bytes  int64 `json:"bytes"`
+	// Unsound counts the copies that are not known to be whole and the same as their master's.
+	Unsound int `json:"unsound"`
+	// Troubled has those, and the ones that were repaired, by name.
+	Troubled []MirrorTrouble `json:"troubled"`
+}
+
+// MirrorTrouble is what was wrong with one copy.
+type MirrorTrouble struct {
+	Vhost string `json:"vhost"`
+	Queue string `json:"queue"`
+	// Problem says why the copy could not be read or compared, or how it differs.
+	Problem string `json:"problem"`
+	// Of the bad blocks, some were repaired from a peer, some wait for a node that is away, and some are bad everywhere.
+	RepairedBlocks uint64 `json:"repaired_blocks"`
+	DamagedBlocks  uint64 `json:"damaged_blocks"`
+	LostBlocks     uint64 `json:"lost_blocks"`
+}
+
+// Sound reports whether nothing is wrong any more.
+func (t MirrorTrouble) Sound() bool { return t.Problem == "" && t.DamagedBlocks+t.LostBlocks == 0 }

@@ -22,6 +22,8 @@ type Export struct {
 	To io.Writer
 	// Vhost and Queue, unless they are empty, choose the messages.
 	Vhost, Queue string
+	// Node, if it is known, is whose data directory it is. Mirrored queues that it was behind on are then named.
+	Node string
 }
 
 type exporter struct {
@@ -29,8 +31,14 @@ type exporter struct {
 	ctx    context.Context
 	lines  *json.Encoder
 	began  time.Time
-	queues map[store.QueueID]struct{}
+	queues map[[2]string]struct{}
 	result admin.Exported
+	// unwritten is the failure of To.
+	unwritten error
+	// matched is set once a queue is found that is asked for.
+	matched bool
+	// where is the directory that is being read, if it is one of several, and setAside is the same if it was displaced.
+	where, setAside string
 	// Large bodies have a reader of their own, so that the block of messages stays at hand.
 	messages, pieces store.Reader
 }
@@ -38,15 +46,19 @@ type exporter struct {
 func (e Export) start(ctx context.Context) *exporter {
 	lines := json.NewEncoder(e.To)
 	lines.SetEscapeHTML(false)
-	return &exporter{Export: e, ctx: ctx, lines: lines, began: time.Now().UTC(), queues: map[store.QueueID]struct{}{}}
+	return &exporter{Export: e, ctx: ctx, lines: lines, began: time.Now().UTC(), queues: map[[2]string]struct{}{}}
 }
 
 func (x *exporter) wants(q store.QueueDefinition) bool {
-	return (x.Vhost == "" || x.Vhost == q.Vhost) && (x.Queue == "" || x.Queue == q.Name)
+	return (x.Vhost == "" || x.Vhost == q.Vhost) && (x.Queue == "" || x.Queue == backup.NameOf(q))
 }
 
 func (x *exporter) warn(format string, args ...any) {
-	x.result.Warnings = append(x.result.Warnings, fmt.Sprintf(format, args...))
+	warning := fmt.Sprintf(format, args...)
+	if x.where != "" {
+		warning = "in " + x.where + ", " + warning
+	}
+	x.result.Warnings = append(x.result.Warnings, warning)
 }
 
 func (x *exporter) warnOfBlocks(unreadable []replicate.Range) {
@@ -78,12 +90,24 @@ func (x *exporter) write(c copyOf, m store.Message, unread error, from store.Blo
 		backup.NoteMissing(&x.result.Missing, x.began, c.queue, []store.Span{{From: c.seq, To: c.seq + 1}})
 		return nil //nolint:nilerr // it is named instead
 	}
-	x.queues[c.queue.ID] = struct{}{}
+	x.queues[[2]string{l.Vhost, l.Queue}] = struct{}{}
+	if l.SetAside = text(x.setAside); l.SetAside != "" {
+		x.result.SetAside++
+	}
 	x.result.Messages, x.result.Queues = x.result.Messages+1, len(x.queues)
 	if c.uncommitted {
 		x.result.Uncommitted++
 	}
-	return x.lines.Encode(l)
+	x.unwritten = x.lines.Encode(l)
+	return x.unwritten
+}
+
+// end takes the outcome of the last step.
+func (x *exporter) end(err error) (admin.Exported, error) {
+	if err == nil && !x.matched && x.Vhost+x.Queue != "" {
+		err = errNoQueue
+	}
+	return x.result, err
 }
 
 func (x *exporter) readBody(from store.Blocks, m *store.Message) ([]byte, error) {
@@ -107,8 +131,7 @@ func (e Export) Backup(ctx context.Context, file io.ReaderAt) (admin.Exported, e
 	if indexed.Flaw != nil {
 		x.warn("only the start of the backup can be read: %v", indexed.Flaw)
 	}
-	err = x.writeQueues(indexed.Store, indexed, func(store.QueueID, store.Item) bool { return false })
-	return x.result, err
+	return x.end(x.writeQueues(indexed.Store, indexed, nil, func(store.QueueID, store.Item) bool { return false }))
 }
 
 var errNoQueue = errors.New("it has no durable queue that matches the virtual host and the name asked for")

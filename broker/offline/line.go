@@ -8,6 +8,7 @@ import (
 	"math"
 	"unicode/utf8"
 
+	"github.com/warrenmq/warren/broker/internal/backup"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
@@ -19,6 +20,8 @@ type line struct {
 	RoutingKey      string     `json:"routing_key"`
 	Redelivered     bool       `json:"redelivered"`
 	Uncommitted     bool       `json:"uncommitted,omitempty"`
+	InTransit       bool       `json:"in_transit,omitempty"`
+	SetAside        string     `json:"set_aside,omitempty"`
 	Properties      properties `json:"properties"`
 	PayloadBytes    int        `json:"payload_bytes"`
 	Payload         string     `json:"payload"`
@@ -52,8 +55,8 @@ func newLine(c copyOf, m *store.Message) (line, error) {
 	}
 	headers, err := wire.DecodeTable(p.Headers)
 	l := line{
-		Vhost: text(c.queue.Vhost), Queue: text(c.queue.Name), Exchange: text(m.Exchange), RoutingKey: text(m.RoutingKey),
-		Redelivered: c.redelivered, Uncommitted: c.uncommitted,
+		Vhost: text(c.queue.Vhost), Queue: text(backup.NameOf(c.queue)), Exchange: text(m.Exchange), RoutingKey: text(m.RoutingKey),
+		Redelivered: c.redelivered, Uncommitted: c.uncommitted, InTransit: c.queue.InTransit(),
 		Properties: properties{
 			text(p.ContentType), text(p.ContentEncoding), table(headers), p.DeliveryMode, p.Priority,
 			text(p.CorrelationID), text(p.ReplyTo), text(p.Expiration), text(p.MessageID), p.Timestamp,

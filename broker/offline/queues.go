@@ -25,6 +25,17 @@ func (c *cursor) seek(from store.Seq) bool {
 
 func (c *cursor) lane() *store.Lane { return c.queue.Index.Lane(uint8(c.priority)) }
 
+// alsoOn finds a message of a queue that was moving from or to home, where it has the same number.
+func (c *cursor) alsoOn(home *store.Store) bool {
+	if home == nil {
+		return false
+	}
+	q := home.Queues[c.queue.ID]
+	var item store.Item
+	return q != nil && q.QueueDefinition == c.queue.QueueDefinition &&
+		q.Index.Lane(uint8(c.priority)).First(c.item.Seq, &item) && item.Seq == c.item.Seq && item.Ref.Block != 0
+}
+
 // cursors is a heap by where each queue's next message lies. Taking the queues
 // one after the other would read a block again for each queue that is in it.
 type cursors []*cursor
@@ -46,27 +57,25 @@ func (h *cursors) Pop() any {
 	return last
 }
 
-// writeQueues writes the messages that are queued in a store.
-func (x *exporter) writeQueues(s *store.Store, from store.Blocks, uncommitted func(store.QueueID, store.Item) bool) error {
+// writeQueues writes the messages that are queued in a store, but for those that home, which may be nil, has too.
+func (x *exporter) writeQueues(s *store.Store, from store.Blocks, home *store.Store, uncommitted func(store.QueueID, store.Item) bool) error {
 	var next cursors
-	matched := false
 	for _, q := range s.Queues {
 		if x.wants(q.QueueDefinition) {
-			matched = true
+			x.matched = true
 			if c := (&cursor{queue: q, priority: q.Index.Lanes() - 1}); c.seek(0) {
 				heap.Push(&next, c)
 			}
 		}
 	}
-	if !matched && x.Vhost+x.Queue != "" {
-		return errNoQueue
-	}
 	for len(next) > 0 {
 		c := next[0]
-		m, unread := x.messages.Message(from, c.item.Ref)
-		this := copyOf{c.queue.QueueDefinition, c.item.Seq, c.item.Seq < c.lane().Marked(), uncommitted(c.queue.ID, c.item)}
-		if err := x.write(this, m, unread, from); err != nil {
-			return err
+		if !c.alsoOn(home) {
+			m, unread := x.messages.Message(from, c.item.Ref)
+			this := copyOf{c.queue.QueueDefinition, c.item.Seq, c.item.Seq < c.lane().Marked(), uncommitted(c.queue.ID, c.item)}
+			if err := x.write(this, m, unread, from); err != nil {
+				return err
+			}
 		}
 		if c.seek(c.item.Seq + 1) {
 			heap.Fix(&next, 0)

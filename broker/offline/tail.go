@@ -19,20 +19,28 @@ type tail struct {
 	names map[store.QueueID]store.QueueDefinition
 	marks map[laneID]store.Seq
 	// group waits to learn whether its transaction was finished.
-	group   []*store.Posting
-	matched bool
+	group []*store.Posting
 }
 
 // Tail exports every message that was published in the tail in dir, consumed or
 // not. The volume in volumeDir, if there is one, supplies the names of older
 // queues, and the start of a large body.
 func (e Export) Tail(ctx context.Context, dir, volumeDir string) (admin.Exported, error) {
+	x := e.start(ctx)
+	result, err := x.end(x.writeTail(dir, volumeDir))
+	if errors.Is(err, errNoQueue) {
+		err = errors.New("no message in it went to a queue that matches the virtual host and the name asked for")
+	}
+	return result, err
+}
+
+func (x *exporter) writeTail(dir, volumeDir string) error {
 	archive, err := replicate.OpenArchive(dir)
 	if err != nil {
-		return admin.Exported{}, err
+		return err
 	}
 	defer archive.Close()
-	t := &tail{exporter: e.start(ctx), archive: archive, names: map[store.QueueID]store.QueueDefinition{}, marks: map[laneID]store.Seq{}}
+	t := &tail{exporter: x, archive: archive, names: map[store.QueueID]store.QueueDefinition{}, marks: map[laneID]store.Seq{}}
 	if volumeDir != "" {
 		if t.volume, err = replicate.OpenArchive(volumeDir); err != nil {
 			t.warn("the names of queues cannot be read from %s: %v", volumeDir, err)
@@ -41,10 +49,9 @@ func (e Export) Tail(ctx context.Context, dir, volumeDir string) (admin.Exported
 		}
 	}
 	if err := t.survey(); err != nil {
-		return t.result, err
+		return err
 	}
-	err = t.writeAll()
-	return t.result, err
+	return t.writeAll()
 }
 
 // Read finds chunks. Their numbers are random, so a block of another history cannot supply a wrong one.
@@ -128,9 +135,6 @@ func (t *tail) writeAll() error {
 	t.warnOfBlocks(unreadable)
 	if err == nil {
 		err = t.writeGroup(true)
-	}
-	if err == nil && !t.matched && t.Vhost+t.Queue != "" {
-		err = errors.New("no message in it went to a queue that matches the virtual host and the name asked for")
 	}
 	return err
 }

@@ -30,29 +30,36 @@ func (s stopped) Read(block uint64) ([]byte, error) {
 
 // Volume exports what is still queued in the copy in dir, which no process may be writing.
 func (e Export) Volume(ctx context.Context, dir string) (admin.Exported, error) {
+	x := e.start(ctx)
+	_, err := x.writeVolume(dir, nil)
+	return x.end(err)
+}
+
+// writeVolume leaves out what home, which may be nil, has too.
+func (x *exporter) writeVolume(dir string, home *store.Store) (*store.Store, error) {
 	archive, err := replicate.OpenArchive(dir)
 	if err != nil {
-		return admin.Exported{}, err
+		return nil, err
 	}
 	defer archive.Close()
 	volume, committed := stopped{archive}, min(archive.Committed(), archive.End())
 	r := replay.Replay{Volume: volume, Log: slog.New(slog.DiscardHandler)}
-	if err := r.Through(ctx, committed); err != nil {
-		return admin.Exported{}, err
+	if err := r.Through(x.ctx, committed); err != nil {
+		return nil, err
 	}
 	ends := laneEnds(r.Store())
-	if err := r.Through(ctx, max(archive.End(), archive.Base().Anchor)); err != nil {
-		return admin.Exported{}, err
+	if err := r.Through(x.ctx, max(archive.End(), archive.Base().Anchor)); err != nil {
+		return nil, err
 	}
 
-	x, s := e.start(ctx), r.Store()
+	s := r.Store()
 	s.Mend()
 	x.warnOfBlocks(s.Skipped)
-	err = x.writeQueues(s, volume, func(queue store.QueueID, item store.Item) bool {
+	err = x.writeQueues(s, volume, home, func(queue store.QueueID, item store.Item) bool {
 		// An old message that has only been copied to the end is committed all the same.
 		return item.Ref.Block > committed && item.Seq >= ends[laneID{queue, item.Seq.Priority()}]
 	})
-	return x.result, err
+	return s, err
 }
 
 type laneID struct {

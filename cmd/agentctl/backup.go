@@ -10,7 +10,8 @@ type backupCommands struct {
 const standardStream = "-"
 
 type backupCommand struct {
-	File string `arg:"" help:"The file to write, or - for standard output."`
+	File     string `arg:"" help:"The file to write, or - for standard output."`
+	SkipDown bool   `help:"Go on without the messages of mirrored queues that have no master, and name those queues."`
 }
 
 type restoreCommand struct {

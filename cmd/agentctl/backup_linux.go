@@ -17,7 +17,7 @@ import (
 	"github.com/warrenmq/warren/cmd/internal/render"
 )
 
-// maxNamedLosses is how many runs of messages are printed, other than as JSON.
+// maxNamedLosses is how many runs of messages, and how many skipped queues, are printed, other than as JSON.
 const maxNamedLosses = 20
 
 func (c backupCommand) Run(ctx context.Context, s session) error {
@@ -33,7 +33,7 @@ func (c backupCommand) Run(ctx context.Context, s session) error {
 	}
 	var done admin.Backup
 	err := s.writeFile(ctx, c.File, func(file io.Writer) (err error) {
-		done, err = s.download(ctx, file)
+		done, err = s.download(ctx, file, admin.BackupOptions{SkipDown: c.SkipDown})
 		return err
 	})
 	if err != nil {
@@ -42,14 +42,17 @@ func (c backupCommand) Run(ctx context.Context, s session) error {
 	if err := report.result(done, render.Text("Backed up to "+name+".")+"\n"+describeBackup(done)); err != nil {
 		return err
 	}
+	if len(done.Skipped) > 0 && done.MissingMessages == 0 {
+		return fmt.Errorf("the backup lacks the messages of %s, and has all the rest", count(len(done.Skipped), "queue"))
+	}
 	return lacks("the backup", done.Missing)
 }
 
 // download checks the file as it comes.
-func (s session) download(ctx context.Context, file io.Writer) (admin.Backup, error) {
+func (s session) download(ctx context.Context, file io.Writer, options admin.BackupOptions) (admin.Backup, error) {
 	ctx, watch := s.watchTransfer(ctx)
 	defer watch.stop()
-	stream, err := control.NewSocketClient(s.settings.ControlSocket()).Backup(ctx)
+	stream, err := control.NewSocketClient(s.settings.ControlSocket()).Backup(ctx, options)
 	if err != nil {
 		return admin.Backup{}, s.explain(watch.blame(err), "see agentctl status")
 	}
@@ -72,6 +75,13 @@ func describeBackup(b admin.Backup) string {
 		count(b.Vhosts, "vhost"), count(b.Exchanges, "exchange"), count(b.Bindings, "binding"), count(b.Policies, "policy"), count(b.Users, "user"),
 	}, "and"))
 	text += fmt.Sprintf("Queues that are exclusive or not durable are left out: %s, with %s.\n", count(b.TransientQueues, "queue"), count(b.TransientMessages, "message"))
+	for i, q := range b.Skipped {
+		if i == maxNamedLosses {
+			text += fmt.Sprintf("So are those of %s; --json names them all.\n", count(len(b.Skipped)-i, "more queue"))
+			break
+		}
+		text += render.Text(fmt.Sprintf("The messages of queue %q in vhost %q are left out, since it had no master.", q.Queue, q.Vhost)) + "\n"
+	}
 	return text + describeMissing(b.Missing)
 }
 

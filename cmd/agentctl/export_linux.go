@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -21,16 +20,16 @@ import (
 	"github.com/warrenmq/warren/cmd/internal/render"
 )
 
-// These are names in a data directory. A volume has a disk id, which a tail lacks.
-const (
-	lockName, volumeName, diskIDName = "lock", "home", "disk-id"
-	tailsSuffix, segmentExtension    = ".aside", ".segment"
-)
+// These are names in a data directory.
+const lockName, volumeName, mirrorsName, spoolName = "lock", "home", "queues", "spool"
 
 func (c exportCommand) Run(ctx context.Context, s session) error {
 	export, source := offline.Export{Queue: c.Queue}, cmp.Or(c.Source, s.settings.DataDir)
 	if s.vhostGiven {
 		export.Vhost = s.vhost
+	}
+	if filepath.Clean(source) == filepath.Clean(s.settings.DataDir) {
+		export.Node = s.settings.Node
 	}
 	var done admin.Exported
 	err := s.writeFile(ctx, c.Output, func(out io.Writer) (err error) {
@@ -78,26 +77,28 @@ func exportFrom(ctx context.Context, export offline.Export, source string) (none
 	if err != nil {
 		return none, err
 	}
-	entries, err := os.ReadDir(source)
-	switch parent := filepath.Dir(source); {
-	case err != nil:
-		return none, err
-	case exists(filepath.Join(source, volumeName)):
-		return exportStopped(ctx, export, source)
-	case filepath.Base(source) == volumeName && exists(filepath.Join(parent, lockName)):
-		return exportStopped(ctx, export, parent)
-	case exists(filepath.Join(source, diskIDName)):
-		return export.Volume(ctx, source)
-	case strings.HasSuffix(parent, tailsSuffix):
-		return export.Tail(ctx, source, strings.TrimSuffix(parent, tailsSuffix))
-	case slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == segmentExtension }):
-		return export.Tail(ctx, source, "")
+	if dataDir := dataDirInUseAt(source); dataDir != "" {
+		return exportStopped(ctx, export, dataDir, source)
 	}
-	return none, errors.New("it is neither a data directory nor one that agentctl status names as set aside")
+	return export.Directory(ctx, source)
+}
+
+// dataDirInUseAt returns the data directory whose daemon would write at or below source, if there is one.
+func dataDirInUseAt(source string) string {
+	if exists(filepath.Join(source, volumeName)) || exists(filepath.Join(source, lockName)) {
+		return source
+	}
+	if parent := filepath.Dir(source); filepath.Base(parent) == mirrorsName && filepath.Ext(source) == "" {
+		source = parent
+	}
+	if parent := filepath.Dir(source); slices.Contains([]string{volumeName, mirrorsName, spoolName}, filepath.Base(source)) && exists(filepath.Join(parent, lockName)) {
+		return parent
+	}
+	return ""
 }
 
 // exportStopped shares the daemon's lock, so that the daemon cannot start meanwhile either.
-func exportStopped(ctx context.Context, export offline.Export, dataDir string) (none admin.Exported, err error) {
+func exportStopped(ctx context.Context, export offline.Export, dataDir, source string) (none admin.Exported, err error) {
 	lock := flock.New(filepath.Join(dataDir, lockName), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	switch locked, err := lock.TryRLock(); {
@@ -107,7 +108,7 @@ func exportStopped(ctx context.Context, export offline.Export, dataDir string) (
 	case !locked:
 		return none, errors.New("warrend is running on it; stop that, or export a file from agentctl backup")
 	}
-	return export.Volume(ctx, filepath.Join(dataDir, volumeName))
+	return export.Directory(ctx, source)
 }
 
 // exists gives the benefit of the doubt, so that a lack of permission is reported as such.
@@ -120,6 +121,9 @@ func describeExport(done admin.Exported) string {
 	text := fmt.Sprintf("Exported %s from %s.\n", count(done.Messages, "message"), count(done.Queues, "queue"))
 	if done.Uncommitted > 0 {
 		text += fmt.Sprintf("Marked as uncommitted, since this copy does not show whether they were confirmed: %s.\n", count(done.Uncommitted, "message"))
+	}
+	if done.SetAside > 0 {
+		text += fmt.Sprintf("Marked as set aside, since a forced failover or a reset has displaced them: %s.\n", count(done.SetAside, "message"))
 	}
 	for _, warning := range done.Warnings {
 		text += render.Text("Warning: "+warning) + ".\n"

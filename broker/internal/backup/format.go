@@ -1,5 +1,7 @@
 // Package backup writes and reads backup files. A backup is a volume with no
 // garbage: a snapshot of the store, and then blocks that hold its messages.
+// Mirrored queues are in it as if they were on home. Each master sends its volume
+// in this same format, and the active merges those into its own.
 //
 //	file    magic "WARRENBK" (8) | version (4) | header | snapshot... | block... | trailer
 //	record  kind (1) | size (4) | payload (size, at most 1 MiB) | checksum (4)
@@ -31,6 +33,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
 )
 
@@ -63,6 +66,8 @@ type Header struct {
 	SnapshotBytes     int       `json:"snapshot_bytes"`
 	TransientQueues   int       `json:"transient_queues"`
 	TransientMessages uint64    `json:"transient_messages"`
+	// Skipped are mirrored queues that had no master. The snapshot lists them as empty.
+	Skipped []store.QueueID `json:"skipped,omitempty"`
 }
 
 type trailer struct {

@@ -12,6 +12,8 @@ type Destination struct {
 	// First is the next block, of which nothing has been written yet.
 	First       uint64
 	LastQueueID store.QueueID
+	// ActiveActive is its mode, which it keeps.
+	ActiveActive bool
 	// Append adds an entry that is followed by tail, and returns its block.
 	Append func(entry, tail []byte) (uint64, error)
 }
@@ -33,6 +35,7 @@ func (r *Reader) Load(into Destination) (trim []byte, loaded admin.Backup, err e
 	}
 
 	r.roll.LastQueueID = max(r.roll.LastQueueID, into.LastQueueID)
+	r.roll.SetMode(into.ActiveActive)
 	snapshot := r.roll.Snapshot()
 	for q, missing := range r.roll.Absent() {
 		snapshot = store.AppendRemove(snapshot, q.ID, missing)

@@ -43,11 +43,18 @@ func (t *tally) summary(h Header, fileBytes int64) admin.Backup {
 	b := admin.Backup{
 		Taken: h.Taken, Node: h.Node, Release: h.Release, Block: h.Block, Bytes: fileBytes,
 		Vhosts: len(r.Vhosts), Users: len(r.Users), Policies: len(r.Policies),
-		Exchanges: len(r.Exchanges), Queues: len(r.Queues), Bindings: len(r.ExchangeBindings), Messages: t.messages,
+		Exchanges: len(r.Exchanges), Bindings: len(r.ExchangeBindings), Messages: t.messages,
 		TransientQueues: h.TransientQueues, TransientMessages: h.TransientMessages,
 	}
 	for _, q := range r.Queues {
-		b.Bindings += len(q.Bindings)
+		if b.Bindings += len(q.Bindings); !q.InTransit() {
+			b.Queues++
+		}
+	}
+	for _, id := range h.Skipped {
+		if q := r.Queues[id]; q != nil {
+			b.Skipped = append(b.Skipped, admin.SkippedQueue{Vhost: q.Vhost, Queue: q.Name})
+		}
 	}
 	for q, spans := range r.Absent() {
 		NoteMissing(&b.Missing, h.Taken, q.QueueDefinition, spans)
@@ -55,12 +62,23 @@ func (t *tally) summary(h Header, fileBytes int64) admin.Backup {
 	return b
 }
 
+// NameOf also has a name for a transit queue: that of the queue which its messages are for, if that is settled.
+func NameOf(q store.QueueDefinition) string {
+	switch {
+	case !q.InTransit() || q.Name != "":
+		return q.Name
+	case q.Transit.Spooled:
+		return "warren.spooled"
+	}
+	return "warren.dead-letters"
+}
+
 // NoteMissing counts and names messages of a queue.
 func NoteMissing(missing *admin.Missing, found time.Time, q store.QueueDefinition, spans []store.Span) {
 	for _, span := range spans {
 		missing.MissingMessages += uint64(span.To - span.From)
 		loss := admin.Loss{
-			Found: found, Vhost: q.Vhost, Queue: q.Name,
+			Found: found, Vhost: q.Vhost, Queue: NameOf(q),
 			Priority: span.From.Priority(), First: span.From.Number(), Last: (span.To - 1).Number(),
 		}
 		if n := len(missing.Losses); n > 0 && follows(missing.Losses[n-1], loss) {

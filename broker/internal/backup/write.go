@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,10 @@ type Source struct {
 	// Volume must keep the blocks in Held readable. All the snapshot's messages lie there.
 	Volume store.Blocks
 	Held   replicate.Range
+	// Parts supply the queues that have volumes of their own.
+	Parts []Part
+	// Pause, if it is set, is called between the snapshot and the blocks.
+	Pause func() error
 }
 
 type writer struct {
@@ -32,6 +37,9 @@ type writer struct {
 	volume  store.Blocks
 	reader  store.Reader
 	tally
+	// ids has, for each part, its queues' ids in the file. The volume's own blocks say nothing of those that are grafted.
+	ids     []map[store.QueueID]store.QueueID
+	grafted map[store.QueueID]bool
 
 	// open is the block after tally.blocks, and flushed is when that one was written.
 	open, entry []byte
@@ -46,6 +54,11 @@ func Write(ctx context.Context, out io.Writer, from Source) (admin.Backup, error
 		return admin.Backup{}, err
 	}
 	w := writer{records: newRecordWriter(out), volume: from.Volume, tally: tally{roll: roll}, flushed: time.Now()}
+	roll.Prune()
+	if err := w.graft(from.Parts); err != nil {
+		return admin.Backup{}, err
+	}
+	from.Snapshot = roll.Snapshot()
 	from.SnapshotBytes = len(from.Snapshot)
 	if err := w.writeAll(ctx, from); err != nil {
 		_ = w.records.write(kindApology, []byte(err.Error())) // with or without it, there is no trailer
@@ -61,6 +74,16 @@ func (w *writer) writeAll(ctx context.Context, from Source) error {
 	for piece := range slices.Chunk(from.Snapshot, pieceBytes) {
 		if err := w.records.write(kindSnapshot, piece); err != nil {
 			return err
+		}
+	}
+	if from.Pause != nil {
+		if err := from.Pause(); err != nil {
+			return err
+		}
+	}
+	for i, part := range from.Parts { // first, since a change of master would end the backup until then
+		if err := w.copyPart(part, w.ids[i]); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
 		}
 	}
 	for block := from.Held.From; block <= from.Held.Through; block++ {
@@ -102,6 +125,10 @@ func (w *writer) copyBlock(block uint64) error {
 	if err != nil {
 		return err
 	}
+	return w.breakSilence()
+}
+
+func (w *writer) breakSilence() error {
 	if time.Since(w.flushed) > maxSilence {
 		return w.flush()
 	}
@@ -126,7 +153,7 @@ func (w *writer) endGroup(commits bool) (err error) {
 }
 
 func (w *writer) copyMessage(p *store.Posting) error {
-	live := slices.DeleteFunc(p.Targets, func(t store.Target) bool { return !w.roll.Has(t) })
+	live := slices.DeleteFunc(p.Targets, func(t store.Target) bool { return w.grafted[t.Queue] || !w.roll.Has(t) })
 	if len(live) == 0 || p.Lost {
 		return nil
 	}
@@ -147,15 +174,20 @@ func (w *writer) copyBody(m *store.Message) error {
 	copied := store.NewChunks()
 	for piece, err := range w.reader.Pieces(w.volume, m.Chunks, m.BodyBytes) {
 		if err == nil {
-			err = w.append(store.AppendChunk(w.entry[:0], copied.Upload, len(copied.Blocks), len(piece)), piece)
+			err = w.appendPiece(copied, piece)
 		}
 		if err != nil {
 			return err
 		}
-		copied.Blocks = append(copied.Blocks, w.blocks+1)
 	}
 	m.Chunks = *copied
 	return nil
+}
+
+func (w *writer) appendPiece(body *store.Chunks, piece []byte) error {
+	err := w.append(store.AppendChunk(w.entry[:0], body.Upload, len(body.Blocks), len(piece)), piece)
+	body.Blocks = append(body.Blocks, w.blocks+1)
+	return err
 }
 
 // append takes an entry that was built on w.entry[:0], and leaves it in the open block.

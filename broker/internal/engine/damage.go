@@ -184,8 +184,26 @@ func (e *Engine) retryUnreadable(q *liveQueue) error {
 	return nil
 }
 
-// Inspect returns once all that home is known to have lost has been named.
+// Inspect returns once all has been named that home, if this node leads it, and its masters' volumes are known to have lost.
 func (e *Engine) Inspect(ctx context.Context) error {
+	e.mu.Lock()
+	leads, masters := e.role == leader, slices.Collect(maps.Values(e.masters))
+	e.mu.Unlock()
+	for _, m := range masters {
+		if len(m.home.Blocks.Status().Lost) == 0 {
+			continue
+		}
+		if err := m.inspectHome(ctx); err != nil && m.life.Err() == nil { // else its successor will
+			return err
+		}
+	}
+	if !leads {
+		return nil
+	}
+	return e.inspectHome(ctx)
+}
+
+func (e *Engine) inspectHome(ctx context.Context) error {
 	done := make(chan struct{})
 	for ask := e.home.inspections; ; ask = nil {
 		select {

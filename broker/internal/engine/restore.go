@@ -12,13 +12,15 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
+const restoring = "a backup is being restored"
+
 // Vacate makes a blank engine fall silent, so that nothing but Restore adds to
 // home. If it returns nil, the engine is of no other use, and must be ended.
 func (e *Engine) Vacate(defaultUser string) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch contents, alarm := e.contents(defaultUser), e.Alarm(); {
-	case e.phase != serving:
+	case e.phase != serving || e.role != leader:
 		return errNotServing
 	case len(contents) > 0:
 		return admin.ErrExists.Errorf("a backup can only be restored into a blank cluster, and this one has %s; delete that, or found a new cluster", strings.Join(contents, "; "))
@@ -27,12 +29,13 @@ func (e *Engine) Vacate(defaultUser string) error {
 	case alarm != nil:
 		return admin.ErrRefused.Errorf("this cluster takes no messages just now (%s); see agentctl status", alarm.Reason)
 	}
-	e.evict("a backup is being restored", func(*Session) bool { return true })
+	e.evict(restoring, func(*Session) bool { return true })
 	e.phase = stopped
 	return nil
 }
 
 // contents describes all that is there beyond what a cluster is founded with.
+// What other nodes' clients have declared is among it, exclusive or not, since they declare through home's primary.
 func (e *Engine) contents(defaultUser string) (found []string) {
 	names := map[string][]string{}
 	add := func(kind, name string, counts bool) {
@@ -78,6 +81,9 @@ func (e *Engine) contents(defaultUser string) (found []string) {
 func (e *Engine) Restore(ctx context.Context, file *backup.Reader) (admin.Backup, error) {
 	ctx, cancel := e.during(ctx)
 	defer cancel()
+	if e.sharing() { // a node that misses this closes its clients when it replays the last entry
+		inquire[bool](ctx, e, "Evict", restoring)
+	}
 	trim, loaded, err := e.load(ctx, file)
 	if err == nil {
 		_, err = e.appendRestored(ctx, trim, nil)
@@ -95,6 +101,14 @@ func (e *Engine) Restore(ctx context.Context, file *backup.Reader) (admin.Backup
 	return loaded, nil
 }
 
+// Evict disconnects all of this node's clients.
+func (r respondent) Evict(reason string, _ *bool) error {
+	r.engine.mu.Lock()
+	defer r.engine.mu.Unlock()
+	r.engine.evict(reason, func(s *Session) bool { return s.guest == nil })
+	return nil
+}
+
 func (e *Engine) load(ctx context.Context, file *backup.Reader) (trim []byte, loaded admin.Backup, err error) {
 	// What the blank store has written about its own queues must stay out of the blocks that are kept.
 	last, err := e.commitAll(ctx)
@@ -102,7 +116,7 @@ func (e *Engine) load(ctx context.Context, file *backup.Reader) (trim []byte, lo
 		return nil, loaded, err
 	}
 	return file.Load(backup.Destination{
-		First: last + 1, LastQueueID: e.home.lastQueueID,
+		First: last + 1, LastQueueID: e.home.lastQueueID, ActiveActive: e.ModeState().Mode == admin.ActiveActive,
 		Append: func(entry, tail []byte) (uint64, error) { return e.appendRestored(ctx, entry, tail) },
 	})
 }

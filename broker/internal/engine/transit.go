@@ -29,6 +29,8 @@ const (
 type transits struct {
 	lines map[lineName]*line
 	open  map[transitName]*liveQueue
+	// halts counts the backups for whose sake couriers neither send nor remove anything.
+	halts int
 }
 
 // line is the transit queues whose messages must leave in order, the oldest first.
@@ -170,6 +172,9 @@ func (e *Engine) sendCourier(q *liveQueue) {
 
 // courier sees the first messages of a transit queue to their end.
 func (e *Engine) courier(q *liveQueue) error {
+	if e.transits.halts > 0 {
+		return e.awaitCouriersFree()
+	}
 	items := q.firstItems()
 	if len(items) == 0 {
 		return cmp.Or(q.volume.err(), e.commitOn(e.life, q.volume))
@@ -183,6 +188,9 @@ func (e *Engine) courier(q *liveQueue) error {
 			pause(e.life, retryInterval)
 		}
 	})
+	if err == nil {
+		err = e.awaitCouriersFree()
+	}
 	if isUnreadable(err) || q.deleted {
 		return nil
 	} else if err != nil {

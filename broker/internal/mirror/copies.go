@@ -210,6 +210,25 @@ func (c *Copies) All() (all []Copy) {
 	return all
 }
 
+// Keeps reports whether the node is to have a copy of a volume.
+func (c *Copies) Keeps(id store.VolumeID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.open[id] != nil
+}
+
+// OutOfService returns the duties for which no copy is open.
+func (c *Copies) OutOfService() (duties []engine.Duty) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.open {
+		if r.volume == nil && r.duty.Stage != store.Filling {
+			duties = append(duties, r.duty)
+		}
+	}
+	return duties
+}
+
 // Accept serves a link that a peer has dialled, until that breaks.
 func (c *Copies) Accept(ctx context.Context, conn net.Conn, g peer.Greeting) {
 	patience := time.NewTimer(acceptPatience)

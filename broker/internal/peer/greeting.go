@@ -28,6 +28,8 @@ const (
 	Tap Purpose = "tap"
 	// Backup is a queue's volume, in the format of a backup.
 	Backup Purpose = "backup"
+	// Compare is a call for the stamps of blocks in a node's copies of mirrored queues.
+	Compare Purpose = "compare"
 )
 
 // Site is an engine that holds queues. Any change to it ends the streams that lead there.

@@ -146,3 +146,53 @@ func (r *Roll) Absent() iter.Seq2[*Queue, []Span] {
 		}
 	}
 }
+
+// Prune leaves what holds in any cluster. It drops the mode, the definitions that do not
+// last, empty transit queues, and the account of each volume with what home has of its queue.
+func (r *Roll) Prune() {
+	for id, q := range r.Queues {
+		if m, mirrored := r.Mirrored[id]; !q.Lasting() || q.InTransit() && q.Index.Lane(0).Len() == 0 {
+			r.deleteQueue(id)
+		} else if mirrored && m.Stage != Filling {
+			q.Index.apply(kindClear, nil)
+		}
+	}
+	for name, x := range r.Exchanges {
+		if x.Transient {
+			r.deleteExchange(name)
+		}
+	}
+	clear(r.Mirrored)
+	r.ActiveActive = false
+	r.redefined()
+}
+
+// Graft adds to a pruned roll of home what a queue's own volume lists. It returns
+// the ids here by those there, which differ for transit queues.
+func (r *Roll) Graft(queue QueueID, from *Roll) (map[QueueID]QueueID, error) {
+	ids := map[QueueID]QueueID{}
+	for _, id := range slices.Sorted(maps.Keys(from.Queues)) { // transit queues are emptied in this order
+		q := from.Queues[id]
+		definition := q.QueueDefinition
+		if q.InTransit() {
+			definition.ID = r.LastQueueID + 1
+			r.declare(definition)
+		} else if id != queue {
+			continue
+		}
+		ids[id], q.Index.queue = definition.ID, definition.ID
+		lanes := q.Index.appendLanes(nil, true)
+		q.Index.queue = id
+		if err := r.applyAll(lanes); err != nil {
+			return nil, err
+		}
+	}
+	r.redefined()
+	return ids, nil
+}
+
+// SetMode makes the roll that of a cluster in the given mode.
+func (r *Roll) SetMode(activeActive bool) {
+	r.ActiveActive = activeActive
+	r.redefined()
+}

@@ -183,6 +183,7 @@ func (s *Store) Restore(t Trim, anchor uint64, snapshot []byte) error {
 	if err := s.applyAll(snapshot); err != nil {
 		s.err = fmt.Errorf("replay the snapshot of block %d: %w", anchor, err)
 	}
+	s.definedAt = anchor // the snapshot does not say when, and a node that lags must wait for all of it
 	return s.err
 }
 

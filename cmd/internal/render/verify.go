@@ -3,12 +3,14 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/broker/admin"
 )
 
 // Verifying has a line for each node that is reading its copy.
@@ -21,7 +23,7 @@ func Verifying(status control.Status) (lines []string) {
 	return lines
 }
 
-// Verification is a table of the copies, and then every loss that is remembered.
+// Verification is a table of home's copies, a summary of the mirrored queues', and then every loss that is remembered.
 func Verification(found control.Verification) string {
 	var text strings.Builder
 	table := newTable(&text)
@@ -35,6 +37,7 @@ func Verification(found control.Verification) string {
 			c.RepairedBlocks, c.DamagedBlocks, c.LostBlocks, cell(cmp.Or(c.Problem, verdict(c, found.Reference))))
 	}
 	_ = table.Flush()
+	text.WriteString(mirrorsChecked(found.Copies))
 
 	switch damage := found.Damage; {
 	case damage == nil:
@@ -46,6 +49,51 @@ func Verification(found control.Verification) string {
 		}
 	}
 	return text.String()
+}
+
+// maxTroubledShown is how many copies of mirrored queues are named for each node.
+const maxTroubledShown = 10
+
+func mirrorsChecked(nodes []control.CopyCheck) string {
+	var all admin.MirrorsCheck
+	var named strings.Builder
+	for _, c := range nodes {
+		m := c.Mirrors
+		all.Copies, all.Bytes, all.Unsound = all.Copies+m.Copies, all.Bytes+m.Bytes, all.Unsound+m.Unsound
+		unsound := slices.DeleteFunc(slices.Clone(m.Troubled), admin.MirrorTrouble.Sound)
+		repaired := slices.DeleteFunc(slices.Clone(m.Troubled), func(t admin.MirrorTrouble) bool { return !t.Sound() })
+		for i, t := range append(unsound, repaired...) {
+			if i == maxTroubledShown {
+				fmt.Fprintf(&named, "%s: and %d more, which --json names\n", Text(c.Node), len(m.Troubled)-i)
+				break
+			}
+			named.WriteString(Text(fmt.Sprintf("%s: queue %q in vhost %q: %s", c.Node, t.Queue, t.Vhost, mirrorVerdict(t))) + "\n")
+		}
+	}
+	if all.Copies == 0 {
+		return ""
+	}
+	outcome := "all whole, and the same as their masters'"
+	if all.Unsound > 0 {
+		outcome = fmt.Sprintf("%d not known to be sound", all.Unsound)
+	}
+	return fmt.Sprintf("\nMirrored queues: %s, %s, %s.\n%s", english.Plural(all.Copies, "copy", "copies"), size(all.Bytes), outcome, &named)
+}
+
+func mirrorVerdict(t admin.MirrorTrouble) string {
+	var parts []string
+	note := func(blocks uint64, fate string) {
+		if blocks > 0 {
+			parts = append(parts, english.Plural(int(blocks), "block", "")+" "+fate)
+		}
+	}
+	note(t.RepairedBlocks, "repaired")
+	note(t.DamagedBlocks, "waiting for a node that is away")
+	note(t.LostBlocks, "bad on every node")
+	if t.Problem != "" {
+		parts = append(parts, t.Problem)
+	}
+	return strings.Join(parts, "; ")
 }
 
 func verdict(c control.CopyCheck, reference string) string {
