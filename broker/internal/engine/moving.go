@@ -46,10 +46,10 @@ func (e *Engine) MoveOut(ctx context.Context, duty store.Mirrored, to *replicate
 	if q == nil || q.away {
 		return errMoveOver
 	}
-	err := e.fillVolume(ctx, q, &strider{ctx: ctx, writer: to, engine: e}, step)
+	err := e.fillVolume(ctx, q, duty, &strider{ctx: ctx, writer: to, engine: e}, step)
 	if e.moving(duty) != q {
 		err = cmp.Or(err, errMoveOver)
-	} else if !e.covered(q) {
+	} else if !e.covered(q, duty) {
 		err = cmp.Or(err, errFewCopies)
 	}
 	if err != nil {
@@ -77,17 +77,17 @@ func (e *Engine) moving(duty store.Mirrored) *liveQueue {
 	return e.queues[duty.Queue]
 }
 
-func (e *Engine) covered(q *liveQueue) bool {
-	return e.survey().Covers(e.catalog.Mirrored[q.ID], e.wishOf(q))
+func (e *Engine) covered(q *liveQueue, duty store.Mirrored) bool {
+	return e.survey().Covers(e.catalog.Mirrored[q.ID], e.wishOf(q), duty.Record.InSync)
 }
 
-func (e *Engine) fillVolume(ctx context.Context, q *liveQueue, to *strider, step MoveStep) error {
+func (e *Engine) fillVolume(ctx context.Context, q *liveQueue, duty store.Mirrored, to *strider, step MoveStep) error {
 	c := move.Copy{Queue: q.ID, Source: move.Source{Lock: &e.mu, Store: q.volume.Store, Blocks: q.volume.Blocks}, Target: to}
 	founding := store.AppendQueue(store.AppendFormat(nil), q.QueueDefinition)
 	return e.inSteps(step,
 		moveStage{"found", func() error { _, err := to.Append(founding, nil); return cmp.Or(err, e.settleVolume(ctx, q.volume)) }},
 		moveStage{"copy", c.Bulk},
-		moveStage{"seal", func() error { return e.seal(ctx, q) }},
+		moveStage{"seal", func() error { return e.seal(ctx, q, duty) }},
 		moveStage{"settle", func() error { return e.settleVolume(ctx, q.volume) }},
 		moveStage{"finish", c.Finish},
 		moveStage{"complete", to.commit},
@@ -124,10 +124,10 @@ func (e *Engine) settleVolume(ctx context.Context, v *volume) error {
 }
 
 // seal lets go of a queue. Its consumers go on through taps, and what they still hold will come again.
-func (e *Engine) seal(ctx context.Context, q *liveQueue) error {
+func (e *Engine) seal(ctx context.Context, q *liveQueue, duty store.Mirrored) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.awaitFor(ctx, moveStall, func() bool { return q.deleted || e.covered(q) }) != nil {
+	if e.awaitFor(ctx, moveStall, func() bool { return q.deleted || e.covered(q, duty) }) != nil {
 		return cmp.Or(ctx.Err(), errFewCopies)
 	}
 	e.quieten(ctx, q, SettleGrace)

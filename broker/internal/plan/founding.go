@@ -64,9 +64,9 @@ func (c *Cluster) Lift(w Wish) store.Mirrored {
 }
 
 // Covers reports whether a volume that is being filled has as many copies as its queue starts or ends with.
-// It may have dropped a member that was slow to open its own.
-func (c *Cluster) Covers(m store.Mirrored, w Wish) bool {
-	return len(c.inSync(m)) >= min(len(c.names(c.current)), c.Copies(w))
+// It may have dropped a member that was slow to open its own. first is the set that it began with.
+func (c *Cluster) Covers(m store.Mirrored, w Wish, first replicate.Set) bool {
+	return len(c.inSync(m)) >= min(len(first), len(c.names(c.current)), c.Copies(w))
 }
 
 func (c *Cluster) first(stage store.Maturity, master Node, set replicate.Set) store.Mirrored {

@@ -24,7 +24,8 @@ type world struct {
 	minCopies   int
 
 	// account is as home has committed it. Its Volume is zero while the queue is on home.
-	account store.Mirrored
+	account  store.Mirrored
+	firstSet replicate.Set
 	// swaps are on their way to home, and may outlive their masters.
 	swaps     []swap
 	confirmed []int
@@ -167,7 +168,7 @@ func (w *world) steer() {
 		w.commit(next)
 	case w.wish.Mode != "" && !c.Awaiting() && !w.maintenance && c.Node(w.home.Primary.Node).Presence == plan.Up:
 		next := c.Lift(w.wish)
-		next.Volume, w.confirmed = store.VolumeID(w.unique()), nil
+		next.Volume, w.confirmed, w.firstSet = store.VolumeID(w.unique()), nil, next.Record.InSync
 		w.commit(next)
 	}
 }
@@ -240,7 +241,7 @@ func (w *world) lead(n *node) {
 		}
 	}
 	switch next := w.account; {
-	case current && next.Stage == store.Filling && (!w.replicate(n) || !w.survey().Covers(next, w.wish)):
+	case current && next.Stage == store.Filling && (!w.replicate(n) || !w.survey().Covers(next, w.wish, w.firstSet)):
 		if n.term.waited++; n.term.waited > movePatience {
 			w.commit(store.Mirrored{})
 		}
