@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -16,6 +17,41 @@ var (
 )
 
 func (c *cluster) unmirror() { check(c.admin().ClearPolicy(c.t.Context(), "/", "ha")) }
+
+// trap holds the moves that reach a step, until release is closed.
+type trap struct {
+	cluster         *cluster
+	armed           atomic.Bool
+	caught, release chan struct{}
+}
+
+func (c *cluster) trapAt(step string) *trap {
+	trap := &trap{cluster: c, caught: make(chan struct{}, 8), release: make(chan struct{})}
+	c.step = func(_ *member, name string) {
+		if name == step && trap.armed.Load() {
+			trap.caught <- struct{}{}
+			select {
+			case <-trap.release:
+			case <-c.t.Context().Done():
+			}
+		}
+	}
+	return trap
+}
+
+// catch starts the moves of so many queues, and returns once all are held.
+func (trap *trap) catch(homeward bool, queues int) {
+	c := trap.cluster
+	if trap.armed.Store(true); homeward {
+		c.unmirror()
+	} else {
+		c.mirror(everywhere)
+	}
+	for range queues {
+		receive(c.t, trap.caught)
+	}
+	trap.armed.Store(false)
+}
 
 // trickle publishes numbers one at a time. It returns a function that stops it, and wants each of them in the queue once.
 func trickle(t testing.TB, from *member, queue string) (audit func()) {
@@ -63,17 +99,7 @@ func TestAMoveOutlastsACrashAtEachStep(t *testing.T) {
 func crashInMove(t *testing.T, victim string, homeward bool, step string) {
 	c := startActiveActive(t, 3, traits{cramped: true})
 	front, queues := c.member("n2"), []string{"ha", "ha-backlog"}
-	var armed atomic.Bool
-	caught, release := make(chan struct{}, len(queues)), make(chan struct{})
-	c.step = func(_ *member, name string) {
-		if name == step && armed.Load() {
-			caught <- struct{}{}
-			select {
-			case <-release:
-			case <-t.Context().Done():
-			}
-		}
-	}
+	trap := c.trapAt(step)
 	if homeward {
 		c.mirror(everywhere)
 	}
@@ -81,17 +107,9 @@ func crashInMove(t *testing.T, victim string, homeward bool, step string) {
 	s, audit := startStream(t, front, front, "ha"), trickle(t, front, "ha-backlog")
 	s.flows()
 
-	if armed.Store(true); homeward {
-		c.unmirror()
-	} else {
-		c.mirror(everywhere)
-	}
-	for range queues {
-		receive(t, caught)
-	}
-	armed.Store(false)
+	trap.catch(homeward, len(queues))
 	c.member(victim).cutOff()
-	close(release)
+	close(trap.release)
 	c.fail(c.member(victim))
 	s.flows()
 	c.member(victim).revive()
@@ -105,6 +123,37 @@ func crashInMove(t *testing.T, victim string, homeward bool, step string) {
 	s.flows()
 	s.stop()
 	audit()
+}
+
+func TestAQueueCanBeDeletedAtEachStepOfAMove(t *testing.T) {
+	for way, steps := range map[string][]string{"out": stepsOut, "in": stepsIn} {
+		for i, step := range steps {
+			t.Run(way+"/"+step, func(t *testing.T) {
+				c := startActiveActive(t, 2, traits{})
+				trap, client := c.trapAt(step), c.member("n2").client()
+				if way == "in" {
+					c.mirror(everywhere)
+				}
+				c.member("n1").declareWith("ha", 10)
+				trap.catch(way == "in", 1)
+				deleted := make(chan int, 1)
+				go func() { deleted <- must(client.QueueDelete("ha", false, false, false)) }()
+				if i <= slices.Index(steps, "seal") { // it is still served
+					eventually(t, "it is empty or gone", func() bool {
+						q, _ := c.mirroring().Queue(t.Context(), "/", "ha")
+						return q.Messages == 0
+					})
+				}
+				close(trap.release)
+				equal(t, "messages deleted", receive(t, deleted), 10)
+				for _, m := range c.members {
+					eventually(t, "no copy is left", func() bool { return !m.broker.HasLeftovers() })
+				}
+				client.declare("ha")
+				equal(t, "messages in its namesake", client.ready("ha"), 0)
+			})
+		}
+	}
 }
 
 func TestAQueueIsServedBetweenMovesThatFail(t *testing.T) {

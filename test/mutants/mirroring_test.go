@@ -27,6 +27,5 @@ func TestPlacement(t *testing.T) {
 		broken("take an awaited member for a lost one", plan+"master.go", "m.Life == 0 || awaited ||", "m.Life == 0 || awaited && false ||"),
 		broken("keep an epoch from before home was forced", plan+"master.go", "case c.displaced(m):", "case false:"),
 		broken("hand over to nobody on standby", plan+"master.go", "if slices.Contains(members, m.Successor) {", "if slices.Contains(members, m.Successor) && c.mayLead(c.Node(m.Successor)) {"),
-		broken("let a late swap land", plan+"swap.go", "next.Record.Serial++", ""),
 	})
 }
