@@ -201,7 +201,7 @@ func (o operator) CancelSyncQueue(ctx context.Context, vhost, name string) error
 	return o.onVolume(ctx, vhost, name, func(q *liveQueue, m *store.Mirrored) error {
 		cancelled, possible := o.survey().CancelSync(*m, o.wishOf(q))
 		if !possible {
-			return admin.ErrRefused.Errorf("%v needs that copy, since it is moving or has too few; change its policy instead", q)
+			return admin.ErrRefused.Errorf("%v needs that copy, since it is moving, has too few or has no master; change its policy instead", q)
 		}
 		*m = cancelled
 		return nil

@@ -112,6 +112,8 @@ func (c *Cluster) CancelSync(m store.Mirrored, w Wish) (store.Mirrored, bool) {
 	copying := filter(m.Holders, func(name string) bool { return c.Node(name).Presence == Up && !slices.Contains(members, name) })
 	if len(copying) == 0 {
 		return m, true
+	} else if c.vacancy(m) != "" || w.Mode == "" { // theirs may be the only copies left, or the way home
+		return m, false
 	}
 	m.Holders = filter(m.Holders, func(name string) bool { return !slices.Contains(copying, name) })
 	m.Waiting, m.Cancelled = distinct(m.Waiting, copying), true
