@@ -12,6 +12,9 @@ import (
 // Patience is how long clients wait for a queue that has no master before they are refused.
 const Patience = 10 * time.Second
 
+// seniorityPatience is how long a post is kept for the oldest mirror, which after a takeover of home may not be the first to answer.
+const seniorityPatience = 500 * time.Millisecond
+
 // Next returns what is to become of a volume whose post has been vacant for so long, if it is vacant.
 func (c *Cluster) Next(m store.Mirrored, w Wish, vacantFor time.Duration) store.Mirrored {
 	if m.Stage == store.Filling {
@@ -72,6 +75,8 @@ func (c *Cluster) fill(m store.Mirrored, w Wish, why string, vacantFor time.Dura
 	heir, stale := c.heir(m), c.staleHeir(m)
 	forces := c.displaced(m) || !c.Maintenance && (old.Stopping && w.ForceOnShutdown || !old.Stopping && w.ForceOnFailure)
 	switch {
+	case heir != "" && vacantFor < seniorityPatience && c.awaitsSenior(m, heir):
+		m.Reason = why + ", and an older mirror than " + heir + " may be about to answer"
 	case heir != "" && !c.displaced(m):
 		// The old master stays in the set until its successor drops it, in case that disk has gone back in time.
 		return c.crown(m, m.Record.TakenOver(c.Node(heir).Member, true), why)
@@ -104,6 +109,17 @@ func (c *Cluster) heir(m store.Mirrored) string {
 		return unforced[0]
 	}
 	return ""
+}
+
+// awaitsSenior reports whether an heir is that only because an older mirror is Awaited.
+func (c *Cluster) awaitsSenior(m store.Mirrored, heir string) bool {
+	if heir == m.Successor || heir == m.Wanted || heir == m.Record.Primary.Node {
+		return false
+	}
+	seniors := m.Record.InSync[:slices.Index(m.Record.InSync, c.Node(heir).Member)]
+	return slices.ContainsFunc(seniors, func(senior replicate.Member) bool {
+		return senior != m.Record.Primary && c.Node(senior.Node).Presence == Awaited
+	})
 }
 
 // staleHeir prefers a node that has some of the messages to one that has none.
