@@ -318,3 +318,18 @@ func TestASharedPrefetchHoldsAcrossNodes(t *testing.T) {
 	}
 	equal(t, "queues that had a turn", len(turns), 2)
 }
+
+func TestAConsumerResumesBeforeItsHostNoticesTheBreak(t *testing.T) {
+	var streams wiring
+	c := startActiveActive(t, 3, traits{tune: streams.tune})
+	publisher := c.members[0].client()
+	publisher.declare("q")
+	deliveries := must(c.members[1].client().Consume("q", "", false, true, false, false, nil))
+	publisher.send("", "q", numbered(0))
+	receive(t, deliveries)
+	defer streams.sever(c.members[1], c.members[0])()
+	publisher.send("", "q", numbered(1))
+	for i := range 2 {
+		equal(t, "the message", number(receive(t, deliveries)), i)
+	}
+}

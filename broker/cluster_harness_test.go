@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -94,7 +95,7 @@ func startThroughFollower(t testing.TB) *node {
 
 func (m *member) configure(n *node, volume *replicate.Config, cfg *broker.Config) {
 	c := m.cluster
-	volume.Records, volume.Timing = c, replicate.Timing{Heartbeat: 20 * time.Millisecond, Silence: 5 * time.Second, Stall: patience}
+	volume.Records, volume.Timing = c, replicate.Timing{Heartbeat: 20 * time.Millisecond, Silence: cmp.Or(n.silence, 5*time.Second), Stall: patience}
 	if *clusterLog {
 		cfg.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})).With("node", n.self.Node)
 		volume.Log = cfg.Log

@@ -92,6 +92,8 @@ type traits struct {
 	copies int
 	// member is set if it is in a cluster.
 	member *member
+	// silence is how long the volumes of a cluster wait for a member, if not for 5 s.
+	silence time.Duration
 	// tune, if set, has the last word on its settings.
 	tune func(*broker.Config)
 }

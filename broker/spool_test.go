@@ -106,3 +106,43 @@ func TestTheSpoolIsRoutedByTheMajoritysDefinitions(t *testing.T) {
 	equal(t, "the large one is whole", bytes.Equal(majority.get("transient").Body, large), true)
 	equal(t, "the mode", must(c.mirroring().Mode(t.Context())).Mode, admin.ActivePassive)
 }
+
+func TestTheSpoolsNumbersHideNoLaterPublish(t *testing.T) {
+	var streams wiring
+	c := startActiveActive(t, 3, traits{tune: streams.tune})
+	c.mirror(onNodes("n2"))
+	minority, majority := c.members[2], c.members[0].client()
+	majority.declare("ha")
+	publisher := minority.client()
+	publisher.fill("ha", 10)
+
+	swallowed := streams.swallow(minority, c.members[1])
+	onItsWay := must(publisher.PublishWithDeferredConfirm("", "ha", false, false, saying("spooled")))
+	eventually(t, "it is on its way", swallowed)
+	minority.isolate()
+	equal(t, "confirmed", publisher.confirmed(onItsWay), true)
+	must(majority.QueueDelete("ha", false, false, false))
+	majority.declare("ha")
+	minority.rejoin()
+	minority.awaitEmptySpool()
+	publisher.send("", "ha", saying("later"))
+	majority.expect("ha", "spooled later")
+}
+
+func TestATransactionKeepsItsOrderInTheSpool(t *testing.T) {
+	c := startActiveActive(t, 3, traits{})
+	minority, majority := c.members[2], c.members[0].client()
+	majority.declare("q")
+	other := minority.client()
+	worker := client{must(other.connection.Channel()), t, other.connection}
+	check(worker.Tx())
+	worker.post("q", "first")
+	check(worker.Qos(1, 0, false)) // which is answered once that is routed
+	minority.isolate()
+	other.send("", "q", saying("other"))
+	worker.post("q", "second")
+	check(worker.TxCommit())
+	minority.rejoin()
+	minority.awaitEmptySpool()
+	majority.expect("q", "other first second")
+}

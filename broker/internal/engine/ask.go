@@ -62,10 +62,12 @@ func (ch *channel) getAway(ctx context.Context, q *liveQueue, noAck bool) *wire.
 	if ch.getter != nil && ch.getter.queue != q {
 		ch.retireGetter()
 	}
-	t := ch.getter
+	former := ch.getter
 	ch.getter = nil
-	t, refusal := ch.engine.askThrough(ctx, t, q, &wire.BasicGet{Queue: tappedName, NoAck: noAck}, false)
+	t, refusal := ch.engine.askThrough(ctx, former, q, &wire.BasicGet{Queue: tappedName, NoAck: noAck}, false)
 	if refusal != nil {
+		ch.getter = former
+		ch.retireGetter()
 		return refusal
 	}
 	ok, found := t.reply.(*wire.BasicGetOk)

@@ -180,9 +180,8 @@ func (e *Engine) dropFromCluster(q *liveQueue) {
 	e.unsealing.notify()
 }
 
-// opening is the broadcast for the start of the engine at a site.
-func (e *Engine) opening(at peer.Site) *broadcast {
-	key := peer.Site{Volume: at.Volume, Home: at.Home, Spool: at.Spool}
+// opening is the broadcast for the start of the engine at a site, which has no host or epoch.
+func (e *Engine) opening(key peer.Site) *broadcast {
 	if e.openings[key] == nil {
 		e.openings[key] = &broadcast{}
 	}
@@ -200,13 +199,16 @@ func (e *Engine) Host(at peer.Site) (host *Engine) {
 	defer cancel()
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	key := peer.Site{Volume: at.Volume, Home: at.Home, Spool: at.Spool}
 	for ctx.Err() == nil {
 		switch m := e.masters[at.Volume]; {
 		case at.Life != 0 && at.Life != e.self.Life:
 			return nil
 		case at.Spool:
 			host = e.spool
-		case at.Volume != 0 && m != nil && m.epoch >= at.Epoch:
+		case m != nil && m.epoch > at.Epoch: // a purge that waited here may have been repeated elsewhere, and answered
+			return nil
+		case m != nil && m.epoch == at.Epoch:
 			host = m
 		case at.Volume == 0 && (!at.Home || e.role == leader):
 			host = e
@@ -214,8 +216,9 @@ func (e *Engine) Host(at peer.Site) (host *Engine) {
 		if host != nil {
 			return host
 		}
-		opening := e.opening(at)
-		_ = e.awaitOn(ctx, opening, func() bool { return e.opening(at) != opening })
+		opening := e.opening(key)
+		_ = e.awaitOn(ctx, opening, func() bool { return e.openings[key] != opening })
 	}
+	e.opened(key) // so that it is forgotten, unless others wait for it
 	return nil
 }

@@ -39,6 +39,9 @@ func (ch *channel) consume(ctx context.Context, m *wire.BasicConsume) *wire.Exce
 	if err != nil {
 		return err
 	}
+	if ch.session.guest != nil {
+		q.supplant(m.ConsumerTag)
+	}
 	asked, err := settings.ForConsumer(m.Arguments, &q.settings, q.String())
 	switch others := q.consumers.members; {
 	case err != nil:

@@ -33,6 +33,10 @@ type Defined struct {
 func (ch *channel) defineAtHome(ctx context.Context, m wire.Method) *wire.Exception {
 	s := ch.session
 	d := Definition{Vhost: s.vhost.name, Session: s.owner.Session, Name: []byte(ch.vetted.name), LastQueue: []byte(ch.lastQueue)}
+	// Home must not take the declaration for one of a queue that has gone here.
+	if err := ch.engine.awaitReports(ctx); err != nil {
+		return interruption(err)
+	}
 	if err := ch.engine.define(ctx, d, m); err != nil || ch.closing.Load() || s.standing.evicted {
 		return err
 	}
@@ -101,7 +105,7 @@ func (a *attendant) Define(d Definition, outcome *Defined) (err error) {
 	outcome.Refusal = ch.matchAndLock(m)
 	defer e.mu.Unlock()
 	switch declaration, ofQueue := m.(*wire.QueueDeclare); {
-	case e.phase != serving || e.vhosts[d.Vhost] != v:
+	case e.phase != serving || e.vhosts[d.Vhost] != v || a.open.Err() != nil: // its repeat may have been answered, and undone since
 		return errNotServing
 	case outcome.Refusal != nil:
 	case ofQueue:

@@ -120,8 +120,8 @@ func (e *Engine) Refresh(ctx context.Context) error {
 
 // refresh is interrupted only when the connection is ending, and nothing more will be confirmed.
 func (s *Session) refresh(ctx context.Context) {
-	s.provisional, _ = s.engine.refresh(ctx, true)
-	s.stale = false
+	waived, err := s.engine.refresh(ctx, true)
+	s.stale, s.provisional, s.interrupted = false, waived && err == nil, s.interrupted || err != nil
 }
 
 func readsDefinitions(m wire.Method) bool {

@@ -27,7 +27,10 @@ type guest struct {
 	addressees []*liveQueue
 }
 
-var errAway = errors.New("the queue is not here")
+var (
+	errAway       = errors.New("the queue is not here")
+	errSupplanted = errors.New("the consumer has come back on another stream")
+)
 
 func (g *guest) tapped() *liveQueue {
 	if g.queue == nil || g.queue.deleted {
@@ -83,6 +86,23 @@ func (e *Engine) findOwn(ctx context.Context, vhost []byte, targets []peer.Targe
 		}
 	}
 	return found, err
+}
+
+// supplant ends a subscription's last tap, if its front has given that up before this engine could
+// notice. What it held is then delivered first, and its place as the only consumer is free.
+func (q *liveQueue) supplant(tag string) {
+	i := slices.IndexFunc(q.consumers.members, func(c *consumer) bool { return c.tag == tag && c.channel.session.guest != nil })
+	if i >= 0 {
+		q.consumers.members[i].channel.expel(errSupplanted)
+	}
+}
+
+// expel ends a guest at once, as if its stream had broken.
+func (ch *channel) expel(why error) {
+	ch.session.guest.gone = true
+	ch.closing.Store(true)
+	ch.letGo()
+	ch.session.client.Peer.Disconnect(interruption(why))
 }
 
 func (g *guest) readLabel(payload []byte) *wire.Exception {

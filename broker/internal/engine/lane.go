@@ -24,6 +24,8 @@ type lanes struct {
 	// doubtful is set if a slip may be in the wrong one.
 	doubtful    bool
 	parcelBytes int
+	// numbersGiven is no less than any number of a client's parcel.
+	numbersGiven uint64
 	// spooled counts the slips that were ever for the spool.
 	spooled     uint64
 	spoolWanted broadcast
@@ -85,10 +87,11 @@ func (l *lane) add(p *parcel, to ...addressee) {
 }
 
 // redirectLanes closes each lane that has a slip for a queue that it no longer leads to, and sends all its slips anew.
+// The spool's is left alone, since what goes there unrouted has no number, and would be taken twice.
 func (e *Engine) redirectLanes() {
 	var stranded []slip
 	for _, l := range e.bySite {
-		if slices.ContainsFunc(l.slips, l.misleads) {
+		if !l.site.Spool && slices.ContainsFunc(l.slips, l.misleads) {
 			stranded = append(stranded, l.close()...)
 		}
 	}

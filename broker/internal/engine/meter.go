@@ -90,6 +90,7 @@ func (s *subscription) offerGrant() {
 	if !t.grant.wanted || t.grant.amount > 0 || len(s.arrivals) > 0 || s.room() == 0 || t.closed || s.ended {
 		return
 	}
+	s.passOnPrefetch() // the grant sets the limit too
 	limit.PrefetchSize = uint32(s.room())
 	t.request(&limit)
 	t.grant.wanted, t.grant.amount, t.grant.replies = false, s.room(), t.requests

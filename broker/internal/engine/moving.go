@@ -154,9 +154,7 @@ func (e *Engine) seal(ctx context.Context, q *liveQueue, duty store.Mirrored) er
 
 func (ch *channel) disown(q, gone *liveQueue) {
 	if s := ch.session; s.guest != nil && s.guest.queue == q {
-		ch.closing.Store(true)
-		ch.letGo()
-		s.client.Peer.Disconnect(interruption(errAway))
+		ch.expel(errAway)
 	}
 	for i := 0; q.unacked > 0 && i < len(ch.unacked.deliveries); i++ {
 		if d := &ch.unacked.deliveries[i]; d.queue == q {

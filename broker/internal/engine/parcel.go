@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -24,6 +25,8 @@ type parcel struct {
 	// slips counts those that are unanswered.
 	slips   int
 	refused bool
+	// waived is where home's log ended when one of its queues was found deleted. That counts only once it commits.
+	waived replicate.Mark
 
 	// A client's parcel has a session, and each of its queues gives it a number.
 	session *Session
@@ -104,7 +107,9 @@ func (e *Engine) post(p *parcel, queues []*liveQueue) {
 	for _, q := range queues {
 		to := addressee{queue: q, number: p.number}
 		if p.session != nil {
-			q.remote.posted++
+			// The spool may pass a deleted queue's parcels to the next of its name, whose own must have higher numbers.
+			q.remote.posted = cmp.Or(q.remote.posted, e.numbersGiven) + 1
+			e.numbersGiven++
 			q.remote.pending++
 			to.number = q.remote.posted
 		}
@@ -120,6 +125,7 @@ func (e *Engine) address(p *parcel, to addressee) {
 		e.laneTo(site).add(p, to)
 		return
 	}
+	p.waived = e.home.appended
 	if p.refused = p.refused || !to.queue.deleted && !to.queue.forReplies; p.session != nil {
 		to.queue.remote.pending--
 	}

@@ -121,7 +121,7 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 // deaf reports whether the incoming message is to be dropped without a word.
 func (ch *channel) deaf() bool {
 	e, s := ch.engine, ch.session
-	if e.phase != serving || e.hushed && s.guest == nil {
+	if e.phase != serving || e.hushed && s.guest == nil || s.interrupted {
 		s.lostPublish = s.lostPublish || !ch.confirming
 		return true
 	}
@@ -131,7 +131,8 @@ func (ch *channel) deaf() bool {
 // accept is deposit for a client's message, which may have to be returned, or be sent to other engines.
 func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, refused bool) {
 	e, s := ch.engine, ch.session
-	if p.unrouted && e.spooling {
+	// One that was routed before the spool was needed is routed again, or the channel's next could leave there first.
+	if ch.spools() && (p.unrouted || len(queues) > 0) {
 		return ticket{parcel: s.send(p, nil)}, false
 	} else if p.unrouted {
 		queues = e.routeStored(s.vhost, &p.Message)

@@ -42,6 +42,8 @@ type Session struct {
 	// stale is set if home may have changed its definitions since this node last
 	// asked, and provisional if that cannot be learnt just now.
 	stale, provisional bool
+	// interrupted is set if the connection has ended while it asked. What it has still to handle is dropped.
+	interrupted bool
 	abroad
 
 	consumers        ring // of all its channels
@@ -109,7 +111,7 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	defer e.mu.Unlock()
 	var err *wire.Exception
 	switch {
-	case s.standing.evicted:
+	case s.standing.evicted || s.interrupted:
 	case (e.phase != serving || e.hushed && s.guest == nil) && (e.phase == stopped || ch == nil || s.lostPublish || !settles(m)):
 	case ch == nil:
 		err = s.openChannel(id, m)

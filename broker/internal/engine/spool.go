@@ -44,6 +44,9 @@ func (e *Engine) RunSpool(ctx context.Context, on Volume) error {
 			return context.Cause(ctx)
 		}
 		if e.spooled == spooled && !e.view.Isolated {
+			if l := e.bySite[e.spoolSite()]; l != nil { // nothing more may reach a spool that is to be removed
+				l.close()
+			}
 			e.spooling, e.spoolNeeded = false, false
 			e.flush()
 			return nil

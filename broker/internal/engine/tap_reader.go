@@ -98,7 +98,9 @@ func (r *tapReader) answered(method wire.Method, fetched arrival) bool {
 		r.engine.touch(r.standIn)
 		return true
 	case *wire.BasicConsumeOk:
-		r.subscription.accept()
+		if !r.closed {
+			r.subscription.accept()
+		}
 	}
 	r.reply, r.fetched, r.replies = method, fetched, r.replies+1
 	r.endGrant()

@@ -126,7 +126,7 @@ func (ch *channel) commit(ctx context.Context) *wire.Exception {
 // spansEngines reports whether a part of the transaction is for another engine.
 func (ch *channel) spansEngines(tx *transaction) bool {
 	for _, p := range tx.publishes {
-		if p.unrouted || slices.ContainsFunc(p.queues, func(q *liveQueue) bool { return !q.within(p.publication) }) {
+		if p.unrouted || ch.spools() || slices.ContainsFunc(p.queues, func(q *liveQueue) bool { return !q.within(p.publication) }) {
 			return true
 		}
 	}

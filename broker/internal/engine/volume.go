@@ -87,7 +87,8 @@ func (e *Engine) afterWrites() ticket {
 }
 
 func (e *Engine) honours(t ticket) bool {
-	return !t.unsealed && e.home.reached.Covers(t.home) && e.scratch.reached.Covers(t.scratch) && (t.parcel == nil || t.parcel.slips == 0)
+	return !t.unsealed && e.home.reached.Covers(t.home) && e.scratch.reached.Covers(t.scratch) &&
+		(t.parcel == nil || t.parcel.slips == 0 && e.home.reached.Covers(t.parcel.waived))
 }
 
 // append takes an entry that was built on e.entry[:0], and what follows it.
