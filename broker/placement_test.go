@@ -171,8 +171,13 @@ func TestOnlyAlwaysPromotesAStaleMirror(t *testing.T) {
 
 			equal(t, "a move with no force is refused", errors.Is(c.mirroring().MoveQueue(t.Context(), "/", "operator", "n3", false), admin.ErrRefused), true)
 			check(c.mirroring().MoveQueue(t.Context(), "/", "operator", "n3", true))
-			c.mirrorOne("operator", onNodes("n3"))
-			c.awaitPlace("operator", "n3")
+			if event == "shutdown" {
+				c.mirrorOne("operator", onNodes("n3"))
+				c.awaitPlace("operator", "n3")
+			} else { // its volume is then gone before the old master returns
+				c.mirrorOne("operator", admin.Table{"max-length": 100})
+				c.awaitHome("operator")
+			}
 			master.revive()
 			// One is a tail of a copy that it keeps, and the other a copy that it is no longer to have.
 			eventually(t, "both forced queues' last messages are set aside", func() bool { return len(master.broker.SetAside()) == 2 })

@@ -40,7 +40,7 @@ func (e *Engine) modeState() admin.ModeState {
 	for q := range e.wishful {
 		m, mirrored := e.catalog.Mirrored[q.ID]
 		switch wanted := e.wishOf(q).Mode != ""; {
-		case mirrored != wanted || mirrored && (m.Stage != store.Serving || m.Wanted != "" || m.Successor != ""):
+		case mirrored != wanted || mirrored && (m.Stage != store.Serving || m.Wanted != "" || m.Successor != "" || q.mirroring.migrating):
 			state.Moving++
 		case mirrored && (len(m.Holders)+len(m.Waiting) != len(m.Record.InSync)):
 			state.Unsynchronised++

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -44,13 +45,7 @@ func (e *Engine) Duties(ctx context.Context, seen *uint64) (duties []Duty, chang
 func (e *Engine) ForcedAt() map[store.VolumeID]uint64 {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	forced := map[store.VolumeID]uint64{}
-	for _, m := range e.committed().Mirrored {
-		if m.Record.ForcedAt != 0 {
-			forced[m.Volume] = m.Record.ForcedAt
-		}
-	}
-	return forced
+	return maps.Clone(e.committed().Forced)
 }
 
 // Swap is [replicate.Records] for a queue's volume.

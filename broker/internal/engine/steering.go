@@ -38,6 +38,8 @@ type steering struct {
 // mirroring is what a front knows of one queue's.
 type mirroring struct {
 	wish plan.Wish
+	// migrating is as of when the planner last looked.
+	migrating bool
 	// These are of uptime. vacantSince is zero while the queue has a master.
 	vacantSince, restUntil time.Duration
 }
@@ -172,6 +174,7 @@ func (e *Engine) steerVolume(c *plan.Cluster, q *liveQueue, m store.Mirrored) bo
 	if next.Homeward = next.Homeward && !putOff; next.Life != 0 {
 		q.mirroring.vacantSince = 0
 	}
+	q.mirroring.migrating = next.Life != 0 && c.Migrating(next, e.wishOf(q))
 	e.amendVolume(q, next)
 	return !putOff && (next.Life != 0 || next.Down)
 }

@@ -120,3 +120,10 @@ func (c *Cluster) CancelSync(m store.Mirrored, w Wish) (store.Mirrored, bool) {
 	m = c.place(m, w)
 	return m, len(filter(copying, among(m.Holders))) == 0
 }
+
+// Migrating reports whether a queue is to leave a node that has it, and every node that it needs for that is there.
+func (c *Cluster) Migrating(m store.Mirrored, w Wish) bool {
+	desired, members := c.desired(m, w), c.inSync(m)
+	blocked := slices.ContainsFunc(desired, func(name string) bool { return c.Node(name).Presence == Down })
+	return !blocked && len(filter(members, among(desired))) < len(members)
+}

@@ -87,7 +87,7 @@ func (c *Cluster) fill(m store.Mirrored, w Wish, why string, vacantFor time.Dura
 	case c.Maintenance:
 		m.Reason = why + ", and maintenance is on"
 	default:
-		m.Reason = fmt.Sprintf("%s, and none of %s is up", why, m.Record.InSync)
+		m.Reason = fmt.Sprintf("%s, and no node of its in-sync set %s is up", why, m.Record.InSync)
 	}
 	m.Life, m.Homeward, m.Down = 0, false, m.Down || vacantFor >= Patience
 	return m

@@ -163,6 +163,7 @@ func (r *Roll) Prune() {
 		}
 	}
 	clear(r.Mirrored)
+	clear(r.Forced)
 	r.ActiveActive = false
 	r.redefined()
 }

@@ -11,7 +11,9 @@ type Catalog struct {
 	TopicPermissions map[Grantee]map[string]TopicPermission // by exchange
 	Policies         map[PolicyName]Policy
 	Mirrored         map[QueueID]Mirrored
-	ActiveActive     bool
+	// Forced has the last forced epoch of each volume that has had one, and outlasts the volume.
+	Forced       map[VolumeID]uint64
+	ActiveActive bool
 }
 
 // Vhost is a virtual host.
@@ -54,7 +56,7 @@ type Policy struct {
 func newCatalog() Catalog {
 	return Catalog{
 		map[string]Vhost{}, map[string]User{}, map[Grantee]Permission{},
-		map[Grantee]map[string]TopicPermission{}, map[PolicyName]Policy{}, map[QueueID]Mirrored{}, false,
+		map[Grantee]map[string]TopicPermission{}, map[PolicyName]Policy{}, map[QueueID]Mirrored{}, map[VolumeID]uint64{}, false,
 	}
 }
 
@@ -62,7 +64,7 @@ func newCatalog() Catalog {
 func (c *Catalog) Fork() *Catalog {
 	return &Catalog{
 		maps.Clone(c.Vhosts), maps.Clone(c.Users), maps.Clone(c.Permissions), maps.Clone(c.TopicPermissions),
-		maps.Clone(c.Policies), maps.Clone(c.Mirrored), c.ActiveActive,
+		maps.Clone(c.Policies), maps.Clone(c.Mirrored), maps.Clone(c.Forced), c.ActiveActive,
 	}
 }
 
@@ -107,6 +109,9 @@ func (c *Catalog) apply(k kind, fields *scanner) bool {
 	case kindMirrored:
 		mirrored := fields.mirrored()
 		c.Mirrored[mirrored.Queue] = mirrored
+		c.noteForcing(mirrored.Volume, mirrored.Record.ForcedAt)
+	case kindForced:
+		c.noteForcing(VolumeID(fields.number()), fields.number())
 	case kindUnmirrored:
 		delete(c.Mirrored, fields.queueID())
 	case kindMode:
@@ -125,6 +130,7 @@ func (c *Catalog) appendCatalog(buf []byte) []byte {
 	if c.ActiveActive {
 		buf = AppendMode(buf, true)
 	}
+	buf = appendSorted(buf, c.Forced, forcingEntry)
 	buf = appendSorted(buf, c.Mirrored, func(_ QueueID, m Mirrored) []byte { return AppendMirrored(nil, m) })
 	return appendSorted(buf, c.Policies, func(_ PolicyName, p Policy) []byte { return AppendPolicy(nil, p) })
 }

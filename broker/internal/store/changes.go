@@ -117,7 +117,7 @@ func (s *scanner) change(k kind) Change {
 		return s.policy()
 	case kindDeletePolicy:
 		return PolicyDeleted{s.policyName()}
-	case kindMirrored, kindUnmirrored, kindMode:
+	case kindMirrored, kindUnmirrored, kindForced, kindMode:
 		return Replaced{}
 	}
 	return nil

@@ -50,6 +50,7 @@ const (
 	kindMode             kind = 39
 	kindMirrored         kind = 40
 	kindUnmirrored       kind = 41
+	kindForced           kind = 42 // only in snapshots and checkpoints
 
 	// staged is added to the kind of an entry in a group.
 	staged kind = 0x80

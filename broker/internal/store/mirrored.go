@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 
 	"github.com/warrenmq/warren/replicate"
 )
@@ -110,6 +112,25 @@ func (s *scanner) member() replicate.Member { return replicate.Member{Node: s.te
 func AppendUnmirrored(buf []byte, id QueueID) []byte {
 	b := begin(buf, kindUnmirrored)
 	b.number(uint64(id))
+	return b.end(0)
+}
+
+// maxForced is how many volumes' forcings are remembered. The ids are random, and the lowest goes first.
+const maxForced = 1 << 15
+
+func (c *Catalog) noteForcing(id VolumeID, epoch uint64) {
+	if epoch == 0 {
+		return
+	}
+	if c.Forced[id] = epoch; len(c.Forced) > maxForced {
+		delete(c.Forced, slices.Min(slices.Collect(maps.Keys(c.Forced))))
+	}
+}
+
+func forcingEntry(id VolumeID, epoch uint64) []byte {
+	b := begin(nil, kindForced)
+	b.number(uint64(id))
+	b.number(epoch)
 	return b.end(0)
 }
 
