@@ -43,6 +43,7 @@ func (p blockedPublisher) resumes(t *testing.T) {
 }
 
 func TestFullPassiveBlocksPublishers(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, c lab.Config) { c.Set("disk_free_limit.absolute", "1GB") }))
 	active, _ := waitSettled(c)
 	full, other := c.Others(active)[0], c.Others(active)[1]
@@ -77,6 +78,7 @@ func TestFullPassiveBlocksPublishers(t *testing.T) {
 }
 
 func TestMemoryWatermarkIsSetFromAnyNode(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithPlainDisks())
 	active, passive := waitSettled(c)
 	ctl(t, passive, "set_vm_memory_high_watermark", "0")

@@ -18,6 +18,7 @@ import (
 )
 
 func TestABackupUnderLoadIsRestoredOntoOtherAddresses(t *testing.T) {
+	t.Parallel()
 	old, file := lab.New(t, lab.WithPlainDisks()), filepath.Join(t.TempDir(), "warren.backup")
 	var current atomic.Pointer[lab.Cluster]
 	current.Store(old)
@@ -96,6 +97,7 @@ func TestABackupUnderLoadIsRestoredOntoOtherAddresses(t *testing.T) {
 }
 
 func TestBackupVerifyAndExportCoverMirroredQueues(t *testing.T) {
+	t.Parallel()
 	c, file := newActiveCluster(t, lab.WithPlainDisks()), filepath.Join(t.TempDir(), "warren.backup")
 	others := c.Others(c.WaitHealthy())
 	master, mirror := others[0], others[1]

@@ -53,6 +53,7 @@ func publish(t *testing.T, channel *amqp.Channel, queue string, bodies ...string
 }
 
 func TestDefinitionsOutlastAFailoverAndARestart(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	active, passive := waitSettled(c)
 	for _, line := range []string{
@@ -134,6 +135,7 @@ func TestDefinitionsOutlastAFailoverAndARestart(t *testing.T) {
 }
 
 func TestQueuesAndClientsFromAPassive(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithPlainDisks())
 	_, passive := waitSettled(c)
 	client := visitor{from: c.Client, login: administrator}

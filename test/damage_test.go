@@ -75,6 +75,7 @@ func verify(t testing.TB, node *lab.Node) (found control.Verification) {
 
 // Each harm strikes the active while all the power is off, so that it comes back as a member.
 func TestHarmToOneDiskLosesNothing(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	for _, harm := range []struct {
@@ -113,6 +114,7 @@ func TestHarmToOneDiskLosesNothing(t *testing.T) {
 }
 
 func TestTheScrubMendsWhatItCanAndVerifyNamesTheRest(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("scrub_interval", "1s") }))
 	passive := c.Others(c.WaitHealthy())[0]
 	publishAll(t, c, "q", "mendable", "doomed", "unharmed")

@@ -53,6 +53,7 @@ func (f diskFault) endure(t testing.TB, c *lab.Cluster, live traffic, strikeActi
 }
 
 func TestNodeOutlastsItsDisk(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	live, backlog := startBothKindsOfTraffic(t, c)
 	for _, f := range diskFaults {
@@ -65,6 +66,7 @@ func TestNodeOutlastsItsDisk(t *testing.T) {
 }
 
 func TestConsumersDrainDisksThatAreAllFull(t *testing.T) {
+	t.Parallel()
 	const count = 4000
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("disk_free_limit", "64MiB") }))
 	waitSettled(c)
@@ -99,6 +101,7 @@ func TestConsumersDrainDisksThatAreAllFull(t *testing.T) {
 }
 
 func TestPowerLossOnEveryNode(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	// The first is large enough for the volume to be trimmed now and then.
 	live := startTraffic(t, c, ledger.Options{BodyBytes: 16 << 10})

@@ -12,6 +12,7 @@ import (
 )
 
 func TestFoundingWaitsForEveryNode(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithoutStarting())
 	n1, n2, n3 := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	n1.Start()
@@ -24,6 +25,7 @@ func TestFoundingWaitsForEveryNode(t *testing.T) {
 }
 
 func TestBlankNodeGetsAFullCopy(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true, BodyBytes: 8 << 10})
 	blank := c.WaitHealthy()
@@ -42,6 +44,7 @@ func TestBlankNodeGetsAFullCopy(t *testing.T) {
 }
 
 func TestTwoBlankNodesFoundNoRivalCluster(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	survivor := c.WaitHealthy()
 	lab.KillAll(c.Nodes...)
@@ -68,6 +71,7 @@ func TestTwoBlankNodesFoundNoRivalCluster(t *testing.T) {
 }
 
 func TestLedgerNoticesLoss(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	lab.KillAll(c.Nodes...)
@@ -84,6 +88,7 @@ func TestLedgerNoticesLoss(t *testing.T) {
 }
 
 func TestDiskOfAnotherClusterIsIgnored(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	stray := c.Others(c.WaitHealthy())[0]
 	lab.KillAll(c.Nodes...)
@@ -109,6 +114,7 @@ func TestDiskOfAnotherClusterIsIgnored(t *testing.T) {
 }
 
 func TestDiskThatWentBackInTime(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	victim := c.WaitHealthy()

@@ -72,6 +72,7 @@ func claimVIPs(t *testing.T, host *lab.Host) (undo func()) {
 const talkativeAgent = "#!/bin/sh\nif [ -e \"$0.broken\" ]; then cat >&2; exit 1; fi\ncat >/dev/null\n"
 
 func TestDoctorAndReport(t *testing.T) {
+	t.Parallel()
 	authority, fenceAgent, fencePassword := newAuthority(t), t.TempDir()+"/fence_talkative", rand.Text()
 	must(t, os.WriteFile(fenceAgent, []byte(talkativeAgent), 0o700))
 	c := lab.New(t, authority.onEveryNode(map[string]any{

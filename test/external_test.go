@@ -35,6 +35,7 @@ func (tr traffic) settleUndisturbed() {
 }
 
 func TestTwoClustersShareAnExternalEtcdAndOnePrefix(t *testing.T) {
+	t.Parallel()
 	etcd, gentle := newEtcdServer(t), ledger.Options{Rate: 1000}
 	trio := lab.New(t, etcd.option(), lab.WithPlainDisks(), lab.WithoutStarting(), lab.WithConfig(func(n *lab.Node, c lab.Config) {
 		if delete(c["nodes"].(lab.Config), "n3"); n.Name == "n3" { // which joins later
@@ -168,6 +169,7 @@ func reviveHalfAPair(t *testing.T, etcd *etcdServer, pair *lab.Cluster) {
 }
 
 func TestAStaleNodeLearnsFromEtcdAloneThatItWasRestored(t *testing.T) {
+	t.Parallel()
 	etcd := newEtcdServer(t)
 	pair := lab.New(t, etcd.option(), lab.WithPlainDisks(), lab.WithNodes(2), lab.WithoutStarting())
 	etcd.serve(pair)

@@ -20,6 +20,7 @@ func startBothKindsOfTraffic(t *testing.T, c *lab.Cluster) (live, backlog traffi
 }
 
 func TestNoFaultLosesAMessage(t *testing.T) {
+	t.Parallel()
 	for _, f := range everyFault {
 		t.Run(f.name, func(t *testing.T) {
 			c := lab.New(t)
@@ -33,6 +34,7 @@ func TestNoFaultLosesAMessage(t *testing.T) {
 }
 
 func TestTenFailoversInARow(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	live, backlog := startBothKindsOfTraffic(t, c)
 	for _, f := range []fault{crashed, poweredOff, planned, isolated, frozen, crashed, terminated, poweredOff, planned, crashed} {
@@ -43,6 +45,7 @@ func TestTenFailoversInARow(t *testing.T) {
 }
 
 func TestPlannedFailoverRepeatsNoPublish(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	planned.endure(t, c, backlog, nil)
@@ -53,6 +56,7 @@ func TestPlannedFailoverRepeatsNoPublish(t *testing.T) {
 }
 
 func TestIPv6Nodes(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithIPv6())
 	live := startTraffic(t, c, ledger.Options{URLs: []string{urlOf(lab.VIP6.Addr())}})
 	poweredOff.endure(t, c, live, nil)
@@ -60,6 +64,7 @@ func TestIPv6Nodes(t *testing.T) {
 }
 
 func TestFiveNodesSurviveTwoLosses(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithNodes(5))
 	live := startTraffic(t, c, ledger.Options{})
 	first := c.WaitHealthy()
@@ -71,6 +76,7 @@ func TestFiveNodesSurviveTwoLosses(t *testing.T) {
 }
 
 func TestDeposedActiveConfirmsNothing(t *testing.T) {
+	t.Parallel()
 	for _, f := range []fault{isolated, frozen} {
 		t.Run(f.name, func(t *testing.T) {
 			c := lab.New(t)
@@ -107,6 +113,7 @@ func TestDeposedActiveConfirmsNothing(t *testing.T) {
 }
 
 func TestOneCopyConfirmsNothing(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	active := c.WaitHealthy()
 	live := startTraffic(t, c, ledger.Options{})
@@ -137,6 +144,7 @@ func TestOneCopyConfirmsNothing(t *testing.T) {
 }
 
 func TestEtcdOutageCausesNoTakeover(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	live := startTraffic(t, c, ledger.Options{})
 	active, _ := waitSettled(c)
@@ -163,6 +171,7 @@ func TestEtcdOutageCausesNoTakeover(t *testing.T) {
 }
 
 func TestIdleConsumerIsReset(t *testing.T) {
+	t.Parallel()
 	for _, f := range []fault{poweredOff, isolated} {
 		t.Run(f.name, func(t *testing.T) {
 			c := lab.New(t)
@@ -175,6 +184,7 @@ func TestIdleConsumerIsReset(t *testing.T) {
 }
 
 func TestWholeClusterComesBackInAnyOrder(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	live, backlog := startBothKindsOfTraffic(t, c)
 	stops := []func(){
@@ -214,6 +224,7 @@ func TestWholeClusterComesBackInAnyOrder(t *testing.T) {
 }
 
 func TestTwoOfThreeComeBackWithoutTheOldActive(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	old := c.WaitHealthy()
@@ -226,6 +237,7 @@ func TestTwoOfThreeComeBackWithoutTheOldActive(t *testing.T) {
 }
 
 func TestNodeThatMissedMessagesDoesNotTakeOver(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("timeouts.restart_wait", "3s") }))
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	active := c.WaitHealthy()
@@ -247,6 +259,7 @@ func TestNodeThatMissedMessagesDoesNotTakeOver(t *testing.T) {
 }
 
 func TestLastActiveSaysGoodbye(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithNodes(1))
 	node := c.WaitHealthy()
 	conn, _, err := connect(bounded(t), c, lab.VIP4.Addr())

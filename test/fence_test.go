@@ -14,6 +14,7 @@ import (
 )
 
 func TestOCFResourcesFollowTheActiveAndIPMIFences(t *testing.T) {
+	t.Parallel()
 	f := newFenced(t)
 	f.withIPMI()
 	f.withOCF()
@@ -92,6 +93,7 @@ func TestOCFResourcesFollowTheActiveAndIPMIFences(t *testing.T) {
 }
 
 func TestSystemdUnitFollowsTheActiveAndTheWatchdogFences(t *testing.T) {
+	t.Parallel()
 	f := newFenced(t)
 	watchdogs := map[*lab.Node]*lab.Watchdog{}
 	for _, node := range f.Nodes {
@@ -151,6 +153,7 @@ func TestSystemdUnitFollowsTheActiveAndTheWatchdogFences(t *testing.T) {
 }
 
 func TestWithoutResourcesOnlyTheQuorumFencesAndNothingWaits(t *testing.T) {
+	t.Parallel()
 	f := newFenced(t)
 	f.withIPMI()
 	f.boot(f.Nodes...)

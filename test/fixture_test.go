@@ -40,6 +40,7 @@ func loneNode(t *testing.T) (*lab.Cluster, *lab.Node) {
 }
 
 func TestEveryStoredDataDirectoryOpens(t *testing.T) {
+	t.Parallel()
 	if *dataDirectoryName != "" {
 		writeDataDirectory(t, filepath.Join(dataDirectories, *dataDirectoryName+".tar.gz"))
 	}

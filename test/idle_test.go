@@ -76,6 +76,7 @@ func (idle idleConsumer) receivesAgain() time.Time {
 // A socket that outlives its daemon, in TIME_WAIT, would swallow the segments
 // of a later connection from the same port, which must draw a reset.
 func TestAFormerActiveResetsAClientWhosePortItHasSeenBefore(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithPlainDisks())
 	loseConnectionTo := func(fault func()) {
 		t.Helper()

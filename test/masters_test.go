@@ -97,6 +97,7 @@ func (tr traffic) settleConnected() {
 }
 
 func TestClientsOfOtherNodesOutlastAMaster(t *testing.T) {
+	t.Parallel()
 	c := newActiveCluster(t)
 	for i, loss := range []struct {
 		name     string
@@ -132,6 +133,7 @@ func TestClientsOfOtherNodesOutlastAMaster(t *testing.T) {
 }
 
 func TestStandbyAndACleanStopHandOverTheMasters(t *testing.T) {
+	t.Parallel()
 	c := newActiveCluster(t)
 	active, _ := waitSettled(c.Cluster)
 	leaver, stayer := c.Others(active)[0], c.Others(active)[1]
@@ -166,6 +168,7 @@ func TestStandbyAndACleanStopHandOverTheMasters(t *testing.T) {
 }
 
 func TestGoingBackToActivePassiveClearsTheFollowers(t *testing.T) {
+	t.Parallel()
 	c := newActiveCluster(t)
 	active := c.WaitHealthy()
 	follower := c.Others(active)[0]
@@ -189,6 +192,7 @@ func TestGoingBackToActivePassiveClearsTheFollowers(t *testing.T) {
 }
 
 func TestForgettingTheOnlyHolderOfAQueueAsks(t *testing.T) {
+	t.Parallel()
 	c := newActiveCluster(t, lab.WithPlainDisks())
 	active, _ := waitSettled(c.Cluster)
 	leaver := c.Others(active)[0]

@@ -50,6 +50,7 @@ func subnetAddress(third, fourth byte) netip.Prefix {
 }
 
 func TestOneNodeGrowsToFiveAndItsPartsAreReplaced(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithNodes(6), lab.WithoutStarting(), lab.WithConfig(func(node *lab.Node, config lab.Config) {
 		if node.Name != "n5" {
 			delete(config, "nodes")
@@ -144,6 +145,7 @@ func TestOneNodeGrowsToFiveAndItsPartsAreReplaced(t *testing.T) {
 }
 
 func TestPairWithAWitness(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithNodes(5), lab.WithoutStarting(), lab.WithConfig(func(node *lab.Node, config lab.Config) {
 		maps.DeleteFunc(config["nodes"].(lab.Config), func(name string, _ any) bool { return (name > "n3") != (node.Name > "n3") })
 		if node.Name <= "n3" {
@@ -205,6 +207,7 @@ func TestPairWithAWitness(t *testing.T) {
 }
 
 func TestMembershipOnAnExternalEtcd(t *testing.T) {
+	t.Parallel()
 	etcd := newEtcdServer(t)
 	c := lab.New(t, etcd.option(), lab.WithPlainDisks(), lab.WithoutStarting(), lab.WithConfig(func(node *lab.Node, config lab.Config) {
 		if node.Name != "n3" {

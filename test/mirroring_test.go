@@ -60,6 +60,7 @@ func mirrorOn(t testing.TB, asked *lab.Node, name string, nodes ...*lab.Node) {
 }
 
 func TestAnOperatorGoesActiveActiveAndBack(t *testing.T) {
+	t.Parallel()
 	const backlog = 2000
 	c := lab.New(t, lab.WithNodes(4), lab.WithPlainDisks())
 	a, _ := waitSettled(c)

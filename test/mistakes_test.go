@@ -39,6 +39,7 @@ func wantOneComplaint(t *testing.T, output string, phrases ...string) {
 }
 
 func TestWrongConfigIsNamed(t *testing.T) {
+	t.Parallel()
 	set := func(key string, value any) func(*testing.T, *lab.Node) {
 		return func(_ *testing.T, n *lab.Node) { n.Configure(func(c lab.Config) { c.Set(key, value) }) }
 	}
@@ -69,6 +70,7 @@ func TestWrongConfigIsNamed(t *testing.T) {
 }
 
 func TestNodeThatDisagreesWithItsClusterIsTold(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	active := c.WaitHealthy()
 	node := c.Others(active)[0]
@@ -89,6 +91,7 @@ func TestNodeThatDisagreesWithItsClusterIsTold(t *testing.T) {
 }
 
 func TestTwoCookiesAndNoMajorityWarn(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithoutStarting())
 	n1, n2 := c.Nodes[0], c.Nodes[1]
 	must(t, os.WriteFile(n2.CookieFile, []byte(rand.Text()), 0o600))
@@ -100,6 +103,7 @@ func TestTwoCookiesAndNoMajorityWarn(t *testing.T) {
 }
 
 func TestSecondDaemonLeavesTheFirstAlone(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	active := c.WaitHealthy()
 	output, err := active.Command(lab.Binary(t, "warrend"), "--config", active.ConfigFile).CombinedOutput()

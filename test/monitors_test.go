@@ -40,6 +40,7 @@ func failCount(asked, about *lab.Node) int {
 }
 
 func TestMonitorsRestartAndThenMoveTheService(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithPlainDisks(), lab.WithoutStarting())
 	n1, n2, n3 := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	for i, n := range c.Nodes {
@@ -135,6 +136,7 @@ func waitMonitored(t *testing.T, c *lab.Cluster, n *lab.Node) {
 }
 
 func TestTheMonitorGetsInWhereNoClientCould(t *testing.T) {
+	t.Parallel()
 	ca := newAuthority(t)
 	c := lab.New(t, lab.WithNodes(1), lab.WithPlainDisks(), ca.onEveryNode(map[string]any{
 		"listeners.tcp": []string{}, "auth_mechanisms": "EXTERNAL", "ssl_cert_login_from": "common_name",
@@ -172,6 +174,7 @@ func TestTheMonitorGetsInWhereNoClientCould(t *testing.T) {
 }
 
 func TestWaitingForCopiesIsNotIllHealth(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithPlainDisks(), lab.WithConfig(func(_ *lab.Node, config lab.Config) {
 		config.Set("min_copies", 3)
 		config.Set("timeouts.stall", "700ms")

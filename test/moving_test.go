@@ -14,6 +14,7 @@ import (
 )
 
 func TestCookieAndAddressesChangeUnderClients(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	active, _ := waitSettled(c)
 	passive, absent := c.Others(active)[0], c.Others(active)[1]

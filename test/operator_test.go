@@ -17,6 +17,7 @@ import (
 )
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	output, err := exec.CommandContext(bounded(t), lab.Binary(t, "warrend"), "demo").CombinedOutput()
 	if err != nil || !regexp.MustCompile(`(?s)took over at epoch.*lost +0\n`).Match(output) {
 		t.Errorf("%v\n%s", err, output)
@@ -24,6 +25,7 @@ func TestDemo(t *testing.T) {
 }
 
 func TestAgentctl(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	active := c.WaitHealthy()
 	asked, target := c.Others(active)[0], c.Others(active)[1]
@@ -56,6 +58,7 @@ func TestAgentctl(t *testing.T) {
 }
 
 func TestPikaCarriesOnThroughTheVIP(t *testing.T) {
+	t.Parallel()
 	const python = "/usr/bin/python3" // the one that the system's packages install for
 	if exec.Command(python, "-c", "import pika").Run() != nil {
 		t.Skip("this test needs python3-pika")

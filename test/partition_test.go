@@ -63,6 +63,7 @@ func (c activeCluster) startHAProxy() netip.Addr {
 }
 
 func TestAMinorityPausesAndHAProxyFollows(t *testing.T) {
+	t.Parallel()
 	c := activeCluster{lab.New(t, lab.WithPlainDisks()), t}
 	first, _ := waitSettled(c.Cluster)
 	c.wantPasses(first, "live", "clients", "active")
@@ -131,6 +132,7 @@ func (c activeCluster) waitUnspooled(node *lab.Node) {
 }
 
 func TestAutohealInActivePassive(t *testing.T) {
+	t.Parallel()
 	c := activeCluster{lab.New(t, withAutoheal), t}
 	former, _ := waitSettled(c.Cluster)
 	tr := c.spoolOn(former, "orders", lab.VIP4.Addr())
@@ -161,6 +163,7 @@ func (c activeCluster) publishNumbers(node *lab.Node, queue string) {
 }
 
 func TestAutohealOutlastsCrashesInAMinorityAndWhileHealing(t *testing.T) {
+	t.Parallel()
 	c := newActiveCluster(t, withAutoheal)
 	active, etcdLeader := waitSettled(c.Cluster)
 	lonely := c.Others(active, etcdLeader)[0]
@@ -199,6 +202,7 @@ func TestAutohealOutlastsCrashesInAMinorityAndWhileHealing(t *testing.T) {
 }
 
 func TestRevivalKeepsMirroredQueuesAndNoSpoolIsReset(t *testing.T) {
+	t.Parallel()
 	c := newActiveCluster(t, withAutoheal)
 	old, _ := waitSettled(c.Cluster)
 	survivor, spooler := c.Others(old)[0], c.Others(old)[1]

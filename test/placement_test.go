@@ -50,6 +50,7 @@ func waitReason(c *lab.Cluster, node *lab.Node, phrase string) {
 }
 
 func TestOperatorsSayWhereTheServiceRuns(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithPlainDisks(), lab.WithConfig(func(n *lab.Node, config lab.Config) {
 		config.Set("service.priority", map[string]int{"n2": 5, "n3": 10}[n.Name])
 		config.Set("service.failback_after", "1s")

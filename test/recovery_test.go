@@ -55,6 +55,7 @@ func startAll(nodes ...*lab.Node) {
 }
 
 func TestEtcdThatWentBackInTime(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	c.WaitHealthy()
@@ -95,6 +96,7 @@ func TestEtcdThatWentBackInTime(t *testing.T) {
 }
 
 func TestEtcdThatWasWiped(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	// First on a majority, under an active that goes on running, and then everywhere.
@@ -111,6 +113,7 @@ func TestEtcdThatWasWiped(t *testing.T) {
 }
 
 func TestForcingANodeFromOutsideTheSet(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("min_copies", 1) }))
 	active, _ := waitSettled(c)
 	forced, other := c.Others(active)[0], c.Others(active)[1]
@@ -144,6 +147,7 @@ func TestForcingANodeFromOutsideTheSet(t *testing.T) {
 }
 
 func TestRevivingASurvivor(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	old := c.WaitHealthy()
@@ -187,6 +191,7 @@ func TestRevivingASurvivor(t *testing.T) {
 }
 
 func TestForcingAnActiveThatCanConfirmNothing(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("min_copies", 3) }))
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	active, leader := waitSettled(c)
@@ -201,6 +206,7 @@ func TestForcingAnActiveThatCanConfirmNothing(t *testing.T) {
 }
 
 func TestRivalRevivals(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	c.WaitHealthy()
 	kept, rival, follower := c.Nodes[0], c.Nodes[1], c.Nodes[2]
@@ -231,6 +237,7 @@ func TestRivalRevivals(t *testing.T) {
 }
 
 func TestDisksThatFillTogetherCauseNoTakeover(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t)
 	active, _ := waitSettled(c)
 	before := statusOf(t, active)
@@ -257,6 +264,7 @@ func TestDisksThatFillTogetherCauseNoTakeover(t *testing.T) {
 }
 
 func TestPublishersAreToldOfMissingCopies(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("min_copies", 3) }))
 	active, leader := waitSettled(c)
 	ctx := bounded(t)

@@ -81,6 +81,7 @@ func warns(asked *lab.Node, phrase string) bool {
 }
 
 func TestTLSAloneAcrossAFailover(t *testing.T) {
+	t.Parallel()
 	ca := newAuthority(t)
 	c := lab.New(t, ca.onEveryNode(map[string]any{
 		"listeners.tcp": []string{}, "auth_mechanisms": []string{"PLAIN", "EXTERNAL"}, "ssl_cert_login_from": "common_name",
@@ -124,6 +125,7 @@ func TestTLSAloneAcrossAFailover(t *testing.T) {
 }
 
 func TestPasswordsCanBeTurnedOff(t *testing.T) {
+	t.Parallel()
 	ca := newAuthority(t)
 	c := lab.New(t, lab.WithNodes(1), lab.WithPlainDisks(), ca.onEveryNode(map[string]any{
 		"auth_mechanisms": "EXTERNAL", "ssl_options.verify": "verify_peer",
@@ -141,6 +143,7 @@ func TestPasswordsCanBeTurnedOff(t *testing.T) {
 }
 
 func TestReload(t *testing.T) {
+	t.Parallel()
 	ca := newAuthority(t)
 	c := lab.New(t, lab.WithPlainDisks(), ca.onEveryNode(nil))
 	active, passive := waitSettled(c)
@@ -187,6 +190,7 @@ func TestReload(t *testing.T) {
 }
 
 func TestPROXYOnlyFromListedBalancers(t *testing.T) {
+	t.Parallel()
 	ca := newAuthority(t)
 	c := lab.New(t, lab.WithPlainDisks(), lab.WithoutStarting(), ca.onEveryNode(nil))
 	balancer, outsider := c.Nodes[0], c.Client

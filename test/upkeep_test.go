@@ -30,6 +30,7 @@ func dialMember(t *testing.T, c *lab.Cluster, node *lab.Node) *clientv3.Client {
 }
 
 func TestFullEtcdIsCompactedAndDefragmented(t *testing.T) {
+	t.Parallel()
 	c := lab.New(t, lab.WithPlainDisks())
 	active, leader := waitSettled(c)
 	live := startTraffic(t, c, ledger.Options{Rate: 500})

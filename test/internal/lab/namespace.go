@@ -103,7 +103,7 @@ func (ns *namespace) command(name string, args ...string) *Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	// A program built with -race otherwise sleeps for a second as it exits.
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"), "DBUS_SYSTEM_BUS_ADDRESS=unix:abstract="+busSocket)
 	return &Cmd{Cmd: cmd, ns: ns}
 }
 

@@ -29,14 +29,13 @@ var systemdUnits = map[string]string{
 }
 
 // BootSystemd starts a real systemd on the node, with a bus of its own and no units
-// but those given. It lasts until the node's Switch is cut, or the test ends. Daemons
-// that start afterwards take it for the system's, and never reach this machine's own.
+// but those given. It lasts until the node's Switch is cut, or the test ends. The lab's
+// programs take it for the system's, and never reach this machine's own.
 func (n *Node) BootSystemd(units map[string]string) {
 	t := n.t
 	t.Helper()
 	needProgram(t, systemdProgram, "systemd")
 	needProgram(t, "dbus-daemon", "dbus")
-	t.Setenv("DBUS_SYSTEM_BUS_ADDRESS", "unix:abstract="+busSocket)
 	n.PowerOn()
 
 	dir, all := t.TempDir(), maps.Clone(systemdUnits)
