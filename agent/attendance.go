@@ -32,9 +32,12 @@ type attendance struct {
 	// currentAt is when the front was last known to have every definition, or needed none.
 	currentAt atomic.Pointer[time.Time]
 
-	leftovers             bool
-	choresAt, retryAt     time.Time
-	minoritySince, shutAt time.Time
+	// leftovers is set while the node has, or may have, copies of mirrored queues or a spool.
+	leftovers         bool
+	choresAt, retryAt time.Time
+	minoritySince     time.Time
+	// shut is set while the front has had clients, and is to have none.
+	shut bool
 }
 
 // resume does nothing if the attendance runs.
@@ -95,7 +98,7 @@ func (n *attendance) step(ctx context.Context, view gossip.View) {
 	}
 	if refusal == "" {
 		n.admit(ctx)
-	} else if n.doors != nil || chores && !n.shutAt.IsZero() {
+	} else if n.doors != nil || chores && n.shut {
 		n.refuse(ctx, refusal)
 	}
 }
@@ -186,7 +189,7 @@ func (n *attendance) admit(ctx context.Context) {
 		n.rest(err)
 		return
 	}
-	n.shutAt = time.Time{}
+	n.shut = false
 	n.update(func(s *state) { s.frontTrouble = nil })
 	n.Log.Info("accepting clients")
 }
@@ -196,7 +199,7 @@ func (n *attendance) refuse(ctx context.Context, reason string) {
 	if n.doors != nil {
 		n.Log.Warn("closing the clients' connections: " + reason)
 		n.closeDoors()
-		n.shutAt = time.Now()
+		n.shut = true
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.cfg.Timeouts.Heartbeat)
 	defer cancel()
@@ -231,7 +234,7 @@ func (n *attendance) end(reason string) {
 
 // release leaves the front and the doors to the caller. Either may be nil.
 func (n *attendance) release() (front *serving, open *doors) {
-	front, open, n.front, n.doors, n.shutAt = n.front, n.doors, nil, nil, time.Time{}
+	front, open, n.front, n.doors, n.shut = n.front, n.doors, nil, nil, false
 	if front != nil {
 		n.stopAsking()
 		n.currentAt.Store(nil)

@@ -3,9 +3,12 @@ package test
 import (
 	"fmt"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
@@ -15,7 +18,7 @@ import (
 )
 
 // gentleRate keeps several runs at once from starving the nodes.
-const gentleRate = 500
+const gentleRate = 1000
 
 // activeCluster is an active-active cluster that mirrors the queues whose names begin with "ha" on every node.
 type activeCluster struct {
@@ -167,16 +170,43 @@ func TestStandbyAndACleanStopHandOverTheMasters(t *testing.T) {
 	steady.settleConnected()
 }
 
-func TestGoingBackToActivePassiveClearsTheFollowers(t *testing.T) {
+func TestFollowersThroughAnAlarmANewEtcdAndBackToActivePassive(t *testing.T) {
 	t.Parallel()
-	c := newActiveCluster(t)
-	active := c.WaitHealthy()
+	c := newActiveCluster(t, lab.WithPlainDisks())
+	active, _ := waitSettled(c.Cluster)
 	follower := c.Others(active)[0]
 	tr := c.trafficAt("ha.orders", follower.IPv4, lab.VIP4.Addr())
 	c.place("ha.orders", follower)
 	if status := statusOf(t, follower); status.Mode != "active-active" || status.Mirroring == nil {
 		t.Errorf("the status is %+v", status)
 	}
+	for _, finding := range wantFindings(t, follower).Findings {
+		if finding.Check == "ports" && finding.Verdict != control.Passed {
+			t.Errorf("doctor found %+v", finding)
+		}
+	}
+
+	conn, ch, err := connect(bounded(t), c.Cluster, follower.IPv4)
+	must(t, err)
+	notices := conn.NotifyBlocked(make(chan amqp.Blocking, 2))
+	c.run(active, "set_vm_memory_high_watermark", "0")
+	must(t, ch.Publish("", "nowhere", false, false, amqp.Publishing{}))
+	if notice := <-notices; notice.Reason != "low on memory" {
+		t.Errorf("the follower's publisher was told %+v", notice)
+	}
+	c.run(active, "set_vm_memory_high_watermark", "0.4")
+	tr.flows()
+
+	wiped := c.Others(active) // which halts every node, by rule 9
+	lab.KillAll(wiped...)
+	for _, node := range wiped {
+		must(t, os.RemoveAll(filepath.Join(node.DataDir, "etcd")))
+	}
+	startAll(wiped...)
+	active, _ = waitSettled(c.Cluster)
+	c.waitAllAccept()
+	tr.flows()
+
 	c.run(follower, "mode", "active-passive", "--yes")
 	for _, node := range c.Others(active) {
 		c.waitAccepts(node, false)
