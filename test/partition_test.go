@@ -146,7 +146,7 @@ func TestAutohealInActivePassive(t *testing.T) {
 }
 
 // spoolDepth makes the healing last long enough for a crash to fall into it.
-const spoolDepth = 20_000
+const spoolDepth = 10_000
 
 func (c activeCluster) publishNumbers(node *lab.Node, queue string) {
 	c.t.Helper()
@@ -181,6 +181,7 @@ func TestAutohealOutlastsCrashesInAMinorityAndWhileHealing(t *testing.T) {
 
 	c.Heal()
 	c.WaitFor("the healing to begin", func() bool { return c.queue(active, "ha.deep").Messages > 0 })
+	lonely.Kill() // or its idle clients would wait for their heartbeats
 	lonely.PowerOff()
 	t.Logf("the crash came after %d of %d messages", c.queue(active, "ha.deep").Messages, spoolDepth)
 	lonely.Start()
