@@ -55,18 +55,17 @@ func (a *agent) routeFence(mux *http.ServeMux, mayForward bool) {
 	})
 }
 
-func (a *agent) readHolders(ctx context.Context) (*etcd.Client, etcd.Snapshot, error) {
+func (a *agent) readHolders(ctx context.Context) (etcd.Snapshot, error) {
 	client := a.managed.etcd.Load()
 	if client == nil {
-		return nil, etcd.Snapshot{}, errors.New(a.current().report.Reason)
+		return etcd.Snapshot{}, errors.New(a.current().report.Reason)
 	}
-	snapshot, err := client.Read(ctx)
-	return client, snapshot, err
+	return client.Read(ctx)
 }
 
 // planFence reads the node's entry. The error is the reason for a refusal.
 func (a *agent) planFence(ctx context.Context, node string, confirm bool) (control.FencePlan, error) {
-	_, snapshot, err := a.readHolders(ctx)
+	snapshot, err := a.readHolders(ctx)
 	view := a.view()
 	peer, entry := view.Peer(node), snapshot.Holder(node)
 	switch leads := view.Self.Claims != 0 && view.Self.Claims == snapshot.Record.Epoch; {
@@ -157,7 +156,7 @@ func (a *agent) mayHoldResources(ctx context.Context, node string) error {
 	if !a.managesResources() || node == a.cfg.Node {
 		return nil
 	}
-	_, snapshot, err := a.readHolders(ctx)
+	snapshot, err := a.readHolders(ctx)
 	peer := a.view().Peer(node)
 	stuck := peer.Contact == gossip.Heard && peer.Report.Custody.Stuck != "" // and may have yet to list itself
 	if err == nil && (stuck || snapshot.Holder(node).Revision != 0) {

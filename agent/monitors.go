@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/agent/internal/probe"
@@ -67,7 +68,8 @@ func (t *term) tryPort(ctx context.Context, port probe.Port) error {
 	}
 	alarmed := t.service.Alarmed()
 	outcome := make(chan error, 1)
-	go func() { outcome <- t.door.RoundTrip(ctx, port, !alarmed) }()
+	var trying sync.WaitGroup
+	trying.Go(func() { outcome <- t.door.RoundTrip(ctx, port, !alarmed) })
 
 	glance := time.NewTicker(t.cfg.Timeouts.Heartbeat)
 	defer glance.Stop()
@@ -83,7 +85,7 @@ func (t *term) tryPort(ctx context.Context, port probe.Port) error {
 		switch excused := t.excused() || !alarmed && t.service.Alarmed(); {
 		case excused && err == nil:
 			cancel()
-			<-outcome
+			trying.Wait()
 			return nil
 		case excused:
 			return nil

@@ -50,11 +50,12 @@ func (a *agent) routeMembership(mux *http.ServeMux, fromOperator bool) {
 			done, err = a.routeChange(ctx, asked)
 			answer(w, done, err)
 		default:
-			if asked.Action == control.JoinCluster {
+			switch asked.Action {
+			case control.JoinCluster:
 				done, err = a.join(ctx, asked.MembershipChange)
-			} else if asked.Action == control.Renumber {
+			case control.Renumber:
 				done, err = a.renumber(ctx, asked.Accepted)
-			} else {
+			default:
 				done, err = a.routeChange(ctx, asked)
 			}
 			answer(w, done.MembershipOutcome, err)

@@ -26,11 +26,12 @@ func (a *agent) openDataDir() (*datadir.Dir, error) {
 	}
 
 	identity := dir.Identity()
-	if identity.Node != a.cfg.Node {
+	switch {
+	case identity.Node != a.cfg.Node:
 		err = a.cfg.Problem("node", "this node is called %q, but %s belongs to %q; set node = %[3]q, or use another data_dir", a.cfg.Node, a.cfg.DataDir, identity.Node)
-	} else if identity.Charter != nil && len(identity.Roster.Seats) == 1 {
+	case identity.Charter != nil && len(identity.Roster.Seats) == 1:
 		err = cmp.Or(a.checkEtcdChoice(identity.Charter), a.followFile(dir))
-	} else if identity.Charter != nil {
+	case identity.Charter != nil:
 		err = cmp.Or(a.checkEtcdChoice(identity.Charter), a.checkMembership(identity.Settings))
 	}
 	if err != nil {

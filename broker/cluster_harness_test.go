@@ -89,7 +89,7 @@ func startThroughFollower(t testing.TB) *node {
 	if *throughFollower == "mirrored" {
 		check(c.admin().SetOperatorPolicy(t.Context(), admin.Policy{Vhost: "/", Name: "away", Definition: admin.Table{"ha-mode": "nodes", "ha-params": []string{"n3"}}}))
 	}
-	front := *c.members[0].traits.member
+	front := *c.members[0].member
 	return &node{t: t, dir: front.dir, volume: front.volume, broker: front.broker, writer: front.writer, service: front.service, address: c.members[1].address}
 }
 

@@ -91,7 +91,8 @@ func TestAFormerActiveResetsAClientWhosePortItHasSeenBefore(t *testing.T) {
 		lost := conn.NotifyClose(make(chan *amqp.Error, 1))
 		fault()
 		select {
-		case <-lost:
+		case why := <-lost:
+			t.Log("the connection ended:", why)
 			_ = conn.Close()
 		case <-time.After(25 * time.Second):
 			t.Fatal("the client was not reset")

@@ -68,7 +68,6 @@ func TestVIPOnASubnetOfItsOwn(t *testing.T) {
 }
 
 func TestVIPLapsesUnlessRenewed(t *testing.T) {
-	t.Parallel()
 	viplab.EachFamily(t, func(t *testing.T, r *viplab.Rig, address netip.Prefix) {
 		other := netip.PrefixFrom(address.Addr().Next(), address.Bits())
 		renewed := r.Open(r.Old, vip.Config{Addresses: []netip.Prefix{other}, Lifetime: 3 * time.Second})
@@ -93,7 +92,6 @@ func TestVIPLapsesUnlessRenewed(t *testing.T) {
 }
 
 func TestVIPLeftoverIsRemoved(t *testing.T) {
-	t.Parallel()
 	viplab.EachFamily(t, func(t *testing.T, r *viplab.Rig, address netip.Prefix) {
 		r.Must(r.Open(r.Old, vip.Config{Addresses: []netip.Prefix{address}, Lifetime: time.Hour}).Acquire(nil))
 		r.Open(r.Old, vip.Config{Addresses: []netip.Prefix{address}, Lifetime: time.Second})
@@ -104,7 +102,6 @@ func TestVIPLeftoverIsRemoved(t *testing.T) {
 }
 
 func TestVIPSparesAnAddressConfiguredLater(t *testing.T) {
-	t.Parallel()
 	viplab.EachFamily(t, func(t *testing.T, r *viplab.Rig, address netip.Prefix) {
 		set := r.Open(r.Old, vip.Config{Addresses: []netip.Prefix{address}})
 		r.Add(r.Old, address, 0)
@@ -156,7 +153,6 @@ func TestVIPRefusals(t *testing.T) {
 }
 
 func TestVIPMovesTheClientsNeighbourEntry(t *testing.T) {
-	t.Parallel()
 	viplab.EachFamily(t, func(t *testing.T, r *viplab.Rig, address netip.Prefix) {
 		set := r.Open(r.New, vip.Config{Addresses: []netip.Prefix{address}})
 		r.SetNeighbour(address.Addr(), r.Old)
@@ -176,7 +172,6 @@ func TestVIPMovesTheClientsNeighbourEntry(t *testing.T) {
 }
 
 func TestVIPTickleResetsAnIdleClient(t *testing.T) {
-	t.Parallel()
 	viplab.EachFamily(t, func(t *testing.T, r *viplab.Rig, address netip.Prefix) {
 		clients, stale, successor := r.Strand(address, 2)
 		tickled, spared := clients[0], clients[1]
@@ -191,7 +186,6 @@ func TestVIPTickleResetsAnIdleClient(t *testing.T) {
 }
 
 func TestVIPTickleIsRepeated(t *testing.T) {
-	t.Parallel()
 	viplab.EachFamily(t, func(t *testing.T, r *viplab.Rig, address netip.Prefix) {
 		clients, stale, successor := r.Strand(address, 1)
 		r.PinNeighbour(address.Addr(), r.Old) // so the first answer goes to the old MAC
@@ -204,7 +198,6 @@ func TestVIPTickleIsRepeated(t *testing.T) {
 }
 
 func TestVIPTicklesTenThousandConnections(t *testing.T) {
-	t.Parallel()
 	viplab.EachFamily(t, func(t *testing.T, r *viplab.Rig, address netip.Prefix) {
 		clients, live, successor := r.Strand(address, 500)
 		// Clients that are gone come first, and their tickles pile up in the kernel.

@@ -32,7 +32,8 @@ func (c listQueuesCommand) Run(ctx context.Context, s session) (err error) {
 		defaults: []string{"name", "messages"},
 		keep: func(r row) bool {
 			down := masterOf(r) == nil
-			return !(c.Online && down || c.Offline && !down || c.Local && masterOf(r) != s.settings.Node)
+			excluded := c.Online && down || c.Offline && !down || c.Local && masterOf(r) != s.settings.Node
+			return !excluded
 		},
 	}, c.Columns)
 }

@@ -29,7 +29,7 @@ func (f Follower) Refusal() string {
 	case f.Minority:
 		return "this node is in a minority"
 	// A client that went to the active now would overtake what it has spooled.
-	case !f.Clustered && !(f.Self.Accepts && f.Self.HasSpool):
+	case !f.Clustered && (!f.Self.Accepts || !f.Self.HasSpool):
 		return "this node is passive"
 	case f.Current:
 		return ""

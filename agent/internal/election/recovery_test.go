@@ -30,9 +30,9 @@ func (s *scene) wipe(name string) {
 	r.Member.Disk, r.Log, r.Promised = "new", &gossip.Log{}, 0
 }
 
-func (s *scene) minCopies(count int) {
+func (s *scene) oneCopyIsEnough() {
 	for _, r := range s.reports {
-		r.Record.MinCopies = count
+		r.Record.MinCopies = 1
 	}
 }
 
@@ -88,11 +88,11 @@ func TestCompare(t *testing.T) {
 			s.wipe("n3")
 			s.reports["n2"].Log = &gossip.Log{LastEpoch: 4, End: 51, Committed: 50}
 		}, "record 10, epoch 4: [{n2 disk of n2} {n1 none}]"},
-		{"a passive is new, and one copy was enough", func(s *scene) { s.halt(); s.minCopies(1); s.wipe("n2") },
+		{"a passive is new, and one copy was enough", func(s *scene) { s.halt(); s.oneCopyIsEnough(); s.wipe("n2") },
 			"record 10, epoch 4: [{n1 disk of n1} {n3 disk of n3}]"},
-		{"the primary is new, and may have confirmed alone", func(s *scene) { s.halt(); s.minCopies(1); s.wipe("n1") },
+		{"the primary is new, and may have confirmed alone", func(s *scene) { s.halt(); s.oneCopyIsEnough(); s.wipe("n1") },
 			"waiting for the earlier disks of n1, which may hold messages that no other does: put them back, or run agentctl failover --force"},
-		{"a new node may have taken over", func(s *scene) { s.halt(); s.minCopies(1); s.wipe("n2"); s.reports["n3"].Promised = 5 },
+		{"a new node may have taken over", func(s *scene) { s.halt(); s.oneCopyIsEnough(); s.wipe("n2"); s.reports["n3"].Promised = 5 },
 			"waiting for the earlier disks of n2, which may hold messages that no other does: put them back, or run agentctl failover --force"},
 		{"another cluster has a later charter", func(s *scene) {
 			s.reports["n3"].Charter = &gossip.Charter{Cluster: "other", Generation: gossip.Generation{Number: 1}, Refounded: 1}

@@ -23,7 +23,7 @@ func (s *scene) seat(witnesses string) *gossip.Roster {
 }
 
 func TestCompareUnderARoster(t *testing.T) {
-	pair := func(s *scene) { s.seat("n1"); s.inSync("n2", "n3"); s.minCopies(1) }
+	pair := func(s *scene) { s.seat("n1"); s.inSync("n2", "n3"); s.oneCopyIsEnough() }
 	for _, story := range []struct {
 		name    string
 		arrange func(*scene)

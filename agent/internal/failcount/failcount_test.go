@@ -21,9 +21,9 @@ func TestTheThresholdBars(t *testing.T) {
 
 func TestAFailureToStartBarsAtOnceAndRestsLongerEachTime(t *testing.T) {
 	c := Counter{Threshold: 3, Timeout: time.Hour}
-	for _, want := range []time.Duration{5, 10, 20, 40, 60, 60} {
-		if rest := c.AddFatal(minute(0), "it broke"); rest != want*time.Second || !c.Failures().Barred {
-			t.Errorf("got %s and %+v, want %d s", rest, c.Failures(), want)
+	for _, want := range []float64{5, 10, 20, 40, 60, 60} {
+		if rest := c.AddFatal(minute(0), "it broke"); rest.Seconds() != want || !c.Failures().Barred {
+			t.Errorf("got %s and %+v, want %g s", rest, c.Failures(), want)
 		}
 	}
 }

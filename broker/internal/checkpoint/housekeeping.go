@@ -22,7 +22,8 @@ func (e *engine) keepHouse() {
 	for {
 		select {
 		case <-e.saved:
-			for e.chore(e.purge) || e.chore(e.sweep) {
+			for more := true; more; {
+				more = e.chore(e.purge) || e.chore(e.sweep)
 			}
 			e.chore(e.flatten)
 			quiet.Reset(quietWhile)

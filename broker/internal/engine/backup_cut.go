@@ -151,10 +151,11 @@ func (c *cut) each(parts []*part, step func(*part) error) error {
 	var silent sync.Map // of nodes, so that each is waited for only once
 	calls.SetLimit(cutCalls)
 	for _, p := range parts {
+		if p.err != nil {
+			continue
+		}
 		calls.Go(func() error {
-			if _, futile := silent.Load(p.site.Node); p.err != nil {
-				return nil
-			} else if futile {
+			if _, futile := silent.Load(p.site.Node); futile {
 				p.fail(errSilent)
 			} else if err := step(p); err != nil {
 				if p.fail(err); errors.Is(err, errSilent) {

@@ -154,14 +154,14 @@ func (e *Engine) siteChanges() uint64 {
 func (e *Engine) resite() {
 	changes := e.siteChanges()
 	if changes != e.resited {
-		e.resited, e.lanes.doubtful = changes, true
+		e.resited, e.lanesInDoubt = changes, true
 		for t := range e.taps {
 			t.checkSite()
 		}
 		e.replaced.notify()
 	}
-	if e.lanes.doubtful {
-		e.lanes.doubtful = false
+	if e.lanesInDoubt {
+		e.lanesInDoubt = false
 		e.redirectLanes()
 	}
 }
@@ -176,7 +176,7 @@ func (e *Engine) dropFromCluster(q *liveQueue) {
 	for t := range q.remote.taps {
 		t.checkSite()
 	}
-	e.lanes.doubtful = e.lanes.doubtful || q.away && len(e.lanes.bySite) > 0
+	e.lanesInDoubt = e.lanesInDoubt || q.away && len(e.bySite) > 0
 	e.unsealing.notify()
 }
 

@@ -21,9 +21,9 @@ const (
 // lanes are a front's.
 type lanes struct {
 	bySite map[peer.Site]*lane
-	// doubtful is set if a slip may be in the wrong one.
-	doubtful    bool
-	parcelBytes int
+	// lanesInDoubt is set if a slip may be in the wrong one.
+	lanesInDoubt bool
+	parcelBytes  int
 	// numbersGiven is no less than any number of a client's parcel.
 	numbersGiven uint64
 	// spooled counts the slips that were ever for the spool.

@@ -127,10 +127,9 @@ func (w *world) survey() *plan.Cluster {
 	return c
 }
 
-// commit reports whether anything has changed.
-func (w *world) commit(next store.Mirrored) bool {
+func (w *world) commit(next store.Mirrored) {
 	if next = plan.Amended(w.account, next); w.account.Equal(next) {
-		return false
+		return
 	}
 	if next.Volume != w.account.Volume {
 		clear(w.lives)
@@ -143,7 +142,6 @@ func (w *world) commit(next store.Mirrored) bool {
 	if w.decisions++; w.decisions == w.fuse {
 		w.crashSomeone()
 	}
-	return true
 }
 
 // forgetUnforced gives up what the forced node lacks. The old master must be off, by rule 10.

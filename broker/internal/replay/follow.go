@@ -15,7 +15,7 @@ const checkpointInterval = time.Second
 // Follow replays v, which is r.Volume, as it commits. It returns nil once ctx has ended.
 func (r *Replay) Follow(ctx context.Context, v *replicate.Volume) error {
 	var err error
-	for trouble := ""; err == nil && ctx.Err() == nil; r.Save() {
+	for trouble := ""; err == nil; r.Save() {
 		if err = r.followUntilDue(ctx, v); errors.Is(err, replicate.ErrDamaged) {
 			if trouble != err.Error() {
 				r.Log.Warn("the replay waits for a damaged block to be repaired", "error", err)
@@ -26,8 +26,10 @@ func (r *Replay) Follow(ctx context.Context, v *replicate.Volume) error {
 			case <-ctx.Done():
 			}
 		}
-		if ctx.Err() != nil { // a takeover does not wait for a checkpoint
+		select {
+		case <-ctx.Done(): // a takeover does not wait for a checkpoint
 			return nil
+		default:
 		}
 	}
 	return err

@@ -91,7 +91,7 @@ func (n *Node) newCgroup() *os.File {
 	if mount < 0 || own < 0 {
 		t.Skip("the lab's systemd needs cgroup2")
 	}
-	dir, err := os.MkdirTemp(filepath.Join(mounts[mount].MountPoint, groups[own].Path), "warren-lab") //nolint:usetesting // it is a cgroup
+	dir, err := os.MkdirTemp(filepath.Join(mounts[mount].MountPoint, groups[own].Path), "warren-lab")
 	must(t, "make a cgroup", err)
 	t.Cleanup(func() { must(t, "remove the cgroup", retry(func() error { return removeCgroup(dir) })) })
 	cgroup, err := os.Open(dir)
