@@ -333,3 +333,32 @@ func TestAConsumerResumesBeforeItsHostNoticesTheBreak(t *testing.T) {
 		equal(t, "the message", number(receive(t, deliveries)), i)
 	}
 }
+
+func TestAConsumerIsToldIfAnotherHasTakenItsPlace(t *testing.T) {
+	c := startActiveActive(t, 3, traits{})
+	absent, usurper := c.members[1].client(), c.members[0].client()
+	usurper.declare("q")
+	cancelled := absent.NotifyCancel(make(chan string, 1))
+	must(absent.Consume("q", "absent", false, true, false, false, nil))
+	c.members[1].cutOff()
+	eventually(t, "the queue has no consumer", func() bool { return must(usurper.QueueDeclarePassive("q", true, false, false, false, nil)).Consumers == 0 })
+	must(usurper.Consume("q", "", false, true, false, false, nil))
+	c.members[1].rejoin()
+	equal(t, "the tag", receive(t, cancelled), "absent")
+}
+
+func TestASharedPrefetchCountsWhatACancelledConsumerHolds(t *testing.T) {
+	c := startActiveActive(t, 3, traits{})
+	worker := c.members[1].client()
+	worker.declare("q")
+	worker.fill("q", 3)
+	check(worker.Qos(1, 0, true))
+	held := receive(t, must(worker.Consume("q", "first", false, false, false, false, nil)))
+	check(worker.Cancel("first", false))
+	deliveries := must(worker.Consume("q", "second", false, false, false, false, nil))
+	for left := 2; left > 0; left-- {
+		equal(t, "left for other workers", worker.ready("q"), left)
+		check(held.Ack(false))
+		held = receive(t, deliveries)
+	}
+}

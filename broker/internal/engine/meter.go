@@ -61,7 +61,7 @@ func (s *subscription) limit() wire.BasicQos {
 	own, shared := s.credit.limit, s.channel.shared.limit
 	switch {
 	case s.noAck || shared == 0:
-	case len(s.channel.consumers.members) > 1:
+	case len(s.channel.consumers.members) > 1, s.channel.shared.held-s.tap.grant.amount > s.credit.held: // a cancelled one's count too
 		return wire.BasicQos{PrefetchCount: uint16(own), Global: true}
 	case own == 0 || shared < own:
 		own = shared

@@ -193,6 +193,8 @@ func (s *subscription) lose(t *tap) {
 		s.giveBack()
 	}
 	gone := s.of.deleted || t.dismissed || t.refusal != nil && t.refusal.Code == wire.NotFound
+	// An exclusive consumer may have come between two taps. A client that cannot be told waits for its turn.
+	displaced := t.refusal != nil && t.refusal.Code == wire.AccessRefused && s.channel.session.client.CancelNotices
 	site, _ := e.siteOf(s.of)
 	switch unserved := s.starting && s.tries > 0; {
 	case s.stopping, s.starting && !unserved: // whoever waits for that sees to the rest
@@ -200,7 +202,7 @@ func (s *subscription) lose(t *tap) {
 		s.refusal = s.of.vhost.errNo("queue", s.of.Name)
 	case unserved && cmp.Or(t.refusal, e.checkUp(s.of)) != nil:
 		s.refusal = cmp.Or(t.refusal, e.checkUp(s.of))
-	case gone || s.cancelsOnFailover() && s.servedAt != peer.Site{} && s.servedAt != site:
+	case gone || displaced || s.cancelsOnFailover() && s.servedAt != peer.Site{} && s.servedAt != site:
 		s.relayUnrepeatable()
 		e.dismiss(s.consumer)
 	default:
