@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/warrenmq/warren/test/internal/lab"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 
 func TestAmqp091Go(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "amqp091.test")
-	c := startAlone(t, asRabbitMQ)
+	alone := startAlone(t, asRabbitMQ)
 	output(t, exec.Command("go", "test", "-c", "-vet=off", "-tags", "integration", "-o", binary, amqp091Module))
 	dir := strings.TrimSpace(output(t, exec.Command("go", "list", "-m", "-f", "{{.Dir}}", amqp091Module)))
 
@@ -32,11 +34,15 @@ func TestAmqp091Go(t *testing.T) {
 		}
 	}
 
-	suite := c.Nodes[0].Command(binary, "-test.v", "-test.timeout", "5m",
-		"-test.run", "^("+strings.Join(names, "|")+")$", "-test.skip", amqp091LeftOut)
-	suite.Env = append(suite.Env, "AMQP_URL=amqp://guest:guest@127.0.0.1:5672/")
-	report := output(t, suite)
-	if passed := strings.Count(report, "\n--- PASS: "); passed != amqp091Tests || strings.Contains(report, "--- SKIP: ") {
-		t.Errorf("%d tests passed, and all %d must, with none skipped:\n%s", passed, amqp091Tests, report)
+	run := func(t *testing.T, on *lab.Host) {
+		suite := on.Command(binary, "-test.v", "-test.timeout", "5m",
+			"-test.run", "^("+strings.Join(names, "|")+")$", "-test.skip", amqp091LeftOut)
+		suite.Env = append(suite.Env, "AMQP_URL=amqp://guest:guest@127.0.0.1:5672/")
+		report := output(t, suite)
+		if passed := strings.Count(report, "\n--- PASS: "); passed != amqp091Tests || strings.Contains(report, "--- SKIP: ") {
+			t.Errorf("%d tests passed, and all %d must, with none skipped:\n%s", passed, amqp091Tests, report)
+		}
 	}
+	t.Run("alone", func(t *testing.T) { run(t, alone.Nodes[0].Host) })
+	t.Run("active-active", func(t *testing.T) { run(t, startSpread(t, asRabbitMQ).Client) })
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +26,7 @@ type brokers struct {
 
 func startBrokers(t *testing.T) *brokers {
 	t.Helper()
-	c := startAlone(t, func(lab.Config) {})
+	c := startAlone(t, asItIs)
 	node, rabbit := c.Nodes[0], rabbitmq.Start(t, c.Network)
 	_, err := node.Ctl("add_user", differential.RestrictedUser, lab.Password)
 	must(t, err)
@@ -40,16 +42,34 @@ func startBrokers(t *testing.T) *brokers {
 			},
 		},
 		Subject: differential.Broker{
-			Name: "Warren",
-			Dial: func(ctx context.Context) (net.Conn, error) { return node.DialContext(ctx, "tcp", "127.0.0.1:5672") },
-			Admin: func(_ context.Context, m frames.Method) error {
-				_, err := node.Ctl(append([]string{m.Name}, agentctlArguments(t, m)...)...)
-				return err
-			},
+			Name:  "Warren",
+			Dial:  func(ctx context.Context) (net.Conn, error) { return dialOn(ctx, node) },
+			Admin: func(_ context.Context, m frames.Method) error { return agentctl(t, node, m) },
 		},
 	}}
 	b.allowKnownDifferences(t, rabbit.Series)
 	return b
+}
+
+// activeActive returns the same RabbitMQ beside a spread cluster.
+func (b brokers) activeActive(t *testing.T) *brokers {
+	c := startSpread(t, asItIs)
+	_, err := c.Nodes[0].Ctl("add_user", differential.RestrictedUser, lab.Password)
+	must(t, err)
+	b.Subject.Dial, b.avoided = c.dial, append(slices.Clip(b.avoided), refusedTransactions)
+	b.Subject.Admin = func(_ context.Context, m frames.Method) error {
+		if definition, given := m.Fields["definition"].(frames.Table); given && m.Name == "set_operator_policy" { // it displaces the one that mirrors
+			m.Fields, definition = maps.Clone(m.Fields), maps.Clone(definition)
+			m.Fields["definition"], definition["ha-mode"] = definition, "all"
+		}
+		return agentctl(t, c.Nodes[0], m)
+	}
+	return &b
+}
+
+func agentctl(t *testing.T, node *lab.Node, m frames.Method) error {
+	_, err := node.Ctl(append([]string{m.Name}, agentctlArguments(t, m)...)...)
+	return err
 }
 
 func managementRoute(m frames.Method) (verb, path string) {

@@ -11,15 +11,25 @@ import (
 
 // The worker's prefetch is 2, and Warren goes by its own name.
 func TestCelery(t *testing.T) {
-	const batchSize = 20
 	needFile(t, "/usr/lib/python3/dist-packages/celery", "python3-celery")
-	c := lab.New(t)
-	active := c.WaitHealthy()
+	t.Run("active-passive", func(t *testing.T) {
+		c := lab.New(t)
+		active := c.WaitHealthy()
+		runCelery(t, c, lab.VIP4.Addr().String(), active.PowerOff)
+	})
+	t.Run("active-active", func(t *testing.T) {
+		c := startSpread(t, asItIs)
+		runCelery(t, c.Cluster, balanced, c.WaitActive().Kill)
+	})
+}
+
+func runCelery(t *testing.T, c *lab.Cluster, address string, strikeActive func()) {
+	const batchSize = 20
 	python := func(args ...string) *lab.Cmd {
 		cmd := c.Client.Command("/usr/bin/python3", args...)
 		cmd.Dir = "testdata"
 		cmd.Env = append(cmd.Env, "PYTHONDONTWRITEBYTECODE=1",
-			fmt.Sprintf("BROKER_URL=amqp://%s:%s@%s//", lab.User, lab.Password, lab.VIP4.Addr()))
+			fmt.Sprintf("BROKER_URL=amqp://%s:%s@%s//", lab.User, lab.Password, address))
 		return cmd
 	}
 	worker := child.Start(t, python("-m", "celery", "--app", "tasks", "worker", "--concurrency", "2", "--hostname", "worker@lab", "--loglevel", "INFO"))
@@ -47,7 +57,7 @@ func TestCelery(t *testing.T) {
 	waitRun("soon")
 
 	send("across", 2)
-	active.PowerOff()
+	strikeActive()
 	c.WaitActive()
 	send("after", 0)
 	waitRun("across")

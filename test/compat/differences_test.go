@@ -30,6 +30,10 @@ var deliberate = []knownDifference{
 	{rabbitMQ: rewrite{`delivery-tag=\d+, (routing-key="amq.rabbitmq.reply-to)`, "$1"}},
 }
 
+// refusedTransactions leaves out the queue that refuses a part of a transaction. In
+// active-active, that gives back the deliveries which the transaction has settled.
+var refusedTransactions = regexp.MustCompile(`^A1 queue.declare queue="b".*\{x-max-length=1, x-overflow="reject`)
+
 var bySeries = map[string][]knownDifference{
 	"3.13": {
 		// Error texts turn names into Latin-1.

@@ -15,14 +15,18 @@ import (
 	"github.com/warrenmq/warren/test/compat/internal/sequences"
 )
 
-const defaultSeeds = "4"
-
 func TestDifferential(t *testing.T) {
+	b := startBrokers(t)
+	t.Run("alone", func(t *testing.T) { b.playThemes(t, "4") })
+	t.Run("finds a planted fault", func(t *testing.T) { findPlantedFault(t, b.Pair) })
+	t.Run("active-active", func(t *testing.T) { b.activeActive(t).playThemes(t, "1") })
+}
+
+func (b *brokers) playThemes(t *testing.T, defaultSeeds string) {
 	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("WARREN_SEEDS"), defaultSeeds), 10, 32)
 	if err != nil {
 		t.Fatalf("WARREN_SEEDS must be the number of seeds for each theme: %v", err)
 	}
-	b := startBrokers(t)
 	for _, theme := range sequences.Themes {
 		t.Run(theme.Name, func(t *testing.T) {
 			for seed := range seeds {
@@ -30,7 +34,6 @@ func TestDifferential(t *testing.T) {
 			}
 		})
 	}
-	t.Run("finds a planted fault", func(t *testing.T) { findPlantedFault(t, b.Pair) })
 }
 
 func (b *brokers) requireAlike(t *testing.T, steps []string) {

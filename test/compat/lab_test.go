@@ -66,6 +66,8 @@ func startAlone(t testing.TB, edit func(lab.Config)) *lab.Cluster {
 	return c
 }
 
+func asItIs(lab.Config) {}
+
 // asRabbitMQ has what client libraries' tests take for granted: the guest user and the product's name.
 func asRabbitMQ(config lab.Config) {
 	delete(config, "default_user")
