@@ -341,7 +341,9 @@ func TestAConsumerIsToldIfAnotherHasTakenItsPlace(t *testing.T) {
 	cancelled := absent.NotifyCancel(make(chan string, 1))
 	must(absent.Consume("q", "absent", false, true, false, false, nil))
 	c.members[1].cutOff()
-	eventually(t, "the queue has no consumer", func() bool { return must(usurper.QueueDeclarePassive("q", true, false, false, false, nil)).Consumers == 0 })
+	eventually(t, "the queue has no consumer", func() bool {
+		return must(usurper.QueueDeclarePassive("q", true, false, false, false, nil)).Consumers == 0
+	})
 	must(usurper.Consume("q", "", false, true, false, false, nil))
 	c.members[1].rejoin()
 	equal(t, "the tag", receive(t, cancelled), "absent")
