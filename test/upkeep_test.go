@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -36,12 +37,15 @@ func TestFullEtcdIsCompactedAndDefragmented(t *testing.T) {
 	live := startTraffic(t, c, ledger.Options{Rate: 500})
 	member, ctx := dialMember(t, c, leader), bounded(t)
 	first, err := member.Put(ctx, "litter", "")
-	for must(t, err); err == nil; {
-		_, err = member.Put(ctx, "litter", strings.Repeat("x", 512<<10))
+	must(t, err)
+	for i := 0; err == nil; i++ { // keys of their own, or compaction might keep up
+		_, err = member.Put(ctx, fmt.Sprint("litter/", i), strings.Repeat("x", 512<<10))
 	}
 	if !errors.Is(err, rpctypes.ErrNoSpace) {
 		t.Fatal(err)
 	}
+	_, err = member.Delete(ctx, "litter/", clientv3.WithPrefix())
+	must(t, err)
 
 	c.WaitFor("etcd to take writes again", func() bool {
 		_, err := member.Put(ctx, "litter", "")

@@ -1,14 +1,12 @@
 package lab
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/coreos/go-systemd/v22/dbus"
 	"github.com/prometheus/procfs"
 )
 
@@ -60,20 +58,9 @@ func (n *Node) BootSystemd(units map[string]string) {
 		must(t, "end systemd", err)
 	})
 	must(t, "wait for systemd's bus", retry(func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
-		defer cancel()
-		return n.Do(func() error { return pingSystemd(ctx) })
+		return n.Command("dbus-send", "--system", "--print-reply", "--dest=org.freedesktop.systemd1",
+			"/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager.ListJobs").Run()
 	}))
-}
-
-func pingSystemd(ctx context.Context) error {
-	bus, err := dbus.NewSystemConnectionContext(ctx)
-	if err != nil {
-		return err
-	}
-	defer bus.Close()
-	_, err = bus.ListJobsContext(ctx)
-	return err
 }
 
 // newCgroup makes a child of this process's own, and removes it with its descendants when the test ends.
