@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
+.PHONY: build demo test test-race test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -15,18 +15,23 @@ build:
 demo: build
 	bin/warrend demo
 
-WHOLE := ./vip/... ./cmd/... ./test/...
-PARTS = $(filter-out $(shell go list $(WHOLE)),$(shell go list ./...))
+PARTS = $(filter-out $(shell go list ./test/...),$(shell go list ./...))
 SIMULATIONS := ./replicate/internal/sim ./broker/internal/sweep ./broker/internal/move ./broker/internal/plan
 
-# The packages that start daemons run one at a time, because their time-outs are real ones.
-# Each summary names the skipped tests, and what they lacked. Under the race detector
-# the simulations try only a few seeds, so they run once more without it.
+# Between them, these lab tests reach every part of the daemon.
+RACED := TenFailovers|EtcdThatWasWiped|PairWithAWitness|WithoutResourcesOnly|OperatorsSayWhere|DoctorAndReport|Reload|BackupVerifyAndExport|StandbyAndAClean|AutohealInActivePassive
+
+# Each summary names the skipped tests, and what they lacked. The race detector makes daemons and
+# simulations several times slower. So it watches a part of each here, and the whole lab in test-race.
 test:
 	mkdir -p bin
 	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-parts.json -- $(RACE) -count 1 $(PARTS)
-	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-whole.json -- $(RACE) -p 1 -count 1 -timeout 20m $(WHOLE)
+	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-lab.json -- -p 1 -parallel 5 -count 1 -timeout 20m ./test/...
+	$(if $(RACE),$(GOTESTSUM) --format pkgname --jsonfile bin/tests-raced.json -- -race -parallel 2 -count 1 -run '$(RACED)' ./test)
 	$(if $(RACE),go test -count 1 $(SIMULATIONS))
+
+test-race:
+	go test -race -p 1 -parallel 1 -count 1 -timeout 1h ./test/...
 
 # It needs root, Node 20, npm and the network.
 test-amqplib:
