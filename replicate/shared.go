@@ -3,6 +3,7 @@ package replicate
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/replicate/internal/cache"
@@ -14,6 +15,8 @@ const (
 	// because it must not crowd out the writes that somebody waits for.
 	maxSharedStores  = 64
 	maxSharedSettles = 2
+	// rushStores at once, as when a node's volumes all fail over, put settling off.
+	rushStores = 16
 	// paceBurst is how much unused time a pacer may make up for.
 	paceBurst = 100 * time.Millisecond
 )
@@ -33,6 +36,18 @@ type Shared struct {
 	cache           *cache.Pool
 	pacers          map[protocol.Rate]*pacer
 	stores, settles turns
+	rushedAt        atomic.Pointer[time.Time]
+}
+
+func (s *Shared) beginStore() {
+	if s.stores.take(); len(s.stores) >= rushStores {
+		s.rushedAt.Store(new(time.Now()))
+	}
+}
+
+func (s *Shared) rushed() bool {
+	at := s.rushedAt.Load()
+	return at != nil && time.Since(*at) < settleInterval
 }
 
 // NewShared returns a Shared, which needs no closing.

@@ -14,6 +14,8 @@ const (
 	tidyRetry = time.Second
 	// A log is settled once it has had no write for a whole settleInterval.
 	settleInterval = 500 * time.Millisecond
+	// maxSettleTicks of those is how long other volumes may put that off.
+	maxSettleTicks = 10
 )
 
 // offerDiskWork is called with mu held.
@@ -29,15 +31,14 @@ func (v *Volume) storeWrites() {
 	ticker := time.NewTicker(settleInterval)
 	defer ticker.Stop()
 	var settling turns // nil until a settle is due
-	for idle := true; ; {
+	for idleTicks := 1; ; {
 		select {
 		case <-v.diskWork:
-			idle, settling = false, nil
+			idleTicks, settling = 0, nil
 		case <-ticker.C:
-			if idle {
+			if idleTicks++; idleTicks > maxSettleTicks || idleTicks > 1 && !v.shared.rushed() {
 				settling = v.shared.settles
 			}
-			idle = true
 			continue
 		case settling <- struct{}{}:
 			settled := v.settle()
@@ -51,7 +52,7 @@ func (v *Volume) storeWrites() {
 			v.settle()
 			return
 		}
-		v.shared.stores.take()
+		v.shared.beginStore()
 		v.mu.Lock()
 		if w := v.writer; w != nil && w.ripe() {
 			w.seal()

@@ -27,6 +27,7 @@ func (e *Engine) Duties(ctx context.Context, seen *uint64) (duties []Duty, chang
 	if err := e.awaitOn(ctx, &e.replaced, func() bool { return seen == nil || e.siteChanges() != *seen }); err != nil {
 		return nil, 0, err
 	}
+	duties = make([]Duty, 0, len(e.committed().Mirrored))
 	for id, m := range e.committed().Mirrored {
 		member := slices.ContainsFunc(m.Record.InSync, func(member replicate.Member) bool { return member.Node == e.self.Node })
 		if !member && !slices.Contains(m.Holders, e.self.Node) {

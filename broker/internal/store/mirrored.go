@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
@@ -85,8 +84,11 @@ func AppendMirrored(buf []byte, m Mirrored) []byte {
 
 // Equal compares all fields.
 func (m *Mirrored) Equal(other Mirrored) bool {
-	var a, b [256]byte
-	return bytes.Equal(AppendMirrored(a[:0], *m), AppendMirrored(b[:0], other))
+	a, b := &m.Record, &other.Record
+	return m.Queue == other.Queue && m.Volume == other.Volume && m.Stage == other.Stage && m.Life == other.Life && m.MinCopies == other.MinCopies &&
+		a.Serial == b.Serial && a.Epoch == b.Epoch && a.ForcedAt == b.ForcedAt && a.MinCopies == b.MinCopies && a.Primary == b.Primary && slices.Equal(a.InSync, b.InSync) &&
+		slices.Equal(m.Holders, other.Holders) && slices.Equal(m.Waiting, other.Waiting) && m.Cancelled == other.Cancelled &&
+		m.Wanted == other.Wanted && m.Successor == other.Successor && m.Homeward == other.Homeward && m.Down == other.Down && m.Reason == other.Reason
 }
 
 func (s *scanner) mirrored() Mirrored {
