@@ -73,7 +73,6 @@ func load(path string, m machine) (*Config, error) {
 		PartitionHandling: PauseMinority,
 		MasterLocator:     "client-local",
 		Nodes:             map[string]string{},
-		Listeners:         Listeners{TCP: []string{":5672"}},
 		Ports:             Ports{Peer: 25672, EtcdClient: 25679, EtcdPeer: 25680},
 		Timeouts: Timeouts{
 			Heartbeat:     100 * time.Millisecond,
@@ -108,12 +107,7 @@ func load(path string, m machine) (*Config, error) {
 	}
 	c.Storage.MinCopies = cmp.Or(c.Storage.MinCopies, (c.dataNodes()+1)/2)
 	c.TLS.KeyFile = cmp.Or(c.TLS.KeyFile, c.TLS.CertFile)
-	if c.TLS.CertFile != "" && c.lines["listeners.ssl"] == 0 {
-		c.Listeners.SSL = []string{":5671"}
-	}
-	if c.lines["listeners.http"] == 0 {
-		c.Listeners.HTTP = []string{c.defaultHTTPListener()}
-	}
+	c.fillListeners()
 	c.Etcd.fillDefaults()
 	if err := c.check(); err != nil {
 		return nil, err
@@ -121,13 +115,21 @@ func load(path string, m machine) (*Config, error) {
 	return c, nil
 }
 
-// defaultHTTPListener leaves room for the other nodes of a cluster on one host.
-func (c *Config) defaultHTTPListener() string {
+// fillListeners leaves room for the other nodes of a cluster on one host.
+func (c *Config) fillListeners() {
 	var host string
 	if own := c.Nodes[c.Node]; len(c.Nodes) > 1 && isLoopback(own) {
 		host = own
 	}
-	return net.JoinHostPort(host, "15672")
+	if c.lines["listeners.tcp"] == 0 {
+		c.Listeners.TCP = []string{net.JoinHostPort(host, "5672")}
+	}
+	if c.lines["listeners.ssl"] == 0 && c.TLS.CertFile != "" {
+		c.Listeners.SSL = []string{net.JoinHostPort(host, "5671")}
+	}
+	if c.lines["listeners.http"] == 0 {
+		c.Listeners.HTTP = []string{net.JoinHostPort(host, "15672")}
+	}
 }
 
 func (c *Config) readFile() error {

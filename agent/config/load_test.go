@@ -138,8 +138,9 @@ func TestDefaultFileAndFullHostName(t *testing.T) {
 func TestClusterKeys(t *testing.T) {
 	const text = "cluster_partition_handling = 'autoheal'\nqueue_leader_locator = 'balanced'\ncookie_file = 'c'\n[nodes]\nn1 = '127.0.0.2'\nn2 = '127.0.0.3'"
 	c := mustLoad(t, save(t, "w.toml", text), testMachine)
-	got := []any{c.PartitionHandling, c.MasterLocator, c.Listeners.HTTP, c.StatedMinCopies(2)}
-	if want := []any{Autoheal, "min-masters", []string{"127.0.0.2:15672"}, 0}; !reflect.DeepEqual(got, want) {
+	got := []any{c.PartitionHandling, c.MasterLocator, c.Listeners, c.StatedMinCopies(2)}
+	own := Listeners{TCP: []string{"127.0.0.2:5672"}, HTTP: []string{"127.0.0.2:15672"}}
+	if want := []any{Autoheal, "min-masters", own, 0}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
