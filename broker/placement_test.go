@@ -81,6 +81,25 @@ func TestExactlyReplacesALostMirror(t *testing.T) {
 	n3.client().wantNumbers("ha", 100)
 }
 
+func TestASwitchOfModeSpreadsTheMirrors(t *testing.T) {
+	c := startCluster(t, 3, traits{})
+	c.mirror(exactly(2))
+	queues := []string{"ha1", "ha2", "ha3", "ha4"}
+	for _, queue := range queues {
+		c.member("n1").declareWith(queue, 10)
+	}
+	c.setMode(admin.ActiveActive)
+	eventually(t, "each other node has half of the mirrors", func() bool {
+		counts := map[string]int{}
+		for _, queue := range queues {
+			for _, node := range c.queue(queue).Mirrors {
+				counts[node]++
+			}
+		}
+		return maps.Equal(counts, map[string]int{"n2": 2, "n3": 2})
+	})
+}
+
 func TestANewMirrorWaitsUnlessSyncIsAutomatic(t *testing.T) {
 	c := startActiveActive(t, 3, traits{})
 	queues := []string{"ha-asked", "ha-consumed", "ha-automatic"}

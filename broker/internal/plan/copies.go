@@ -66,7 +66,9 @@ func (c *Cluster) desired(m store.Mirrored, w Wish) []string {
 		members = append(members, member.Node)
 	}
 	slices.SortStableFunc(allowed, func(a, b string) int { return cmp.Compare(c.copies[a], c.copies[b]) })
-	ranked := filter(distinct([]string{m.Wanted, m.Record.Primary.Node}, members, m.Holders, m.Waiting, allowed), among(allowed))
+	// Of more copies than it needs, a queue keeps those on the least loaded nodes.
+	kept := filter(filter(allowed, among(members)), among(m.Holders))
+	ranked := filter(distinct([]string{m.Wanted, m.Record.Primary.Node}, kept, members, m.Holders, m.Waiting, allowed), among(allowed))
 	present := filter(ranked, func(name string) bool { return c.Node(name).Presence != Down })
 	ranked = distinct(present, ranked)
 	return ranked[:min(w.Count, len(ranked))]
