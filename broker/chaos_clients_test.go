@@ -136,12 +136,13 @@ func (a *audience) publish(c client, id int, p *publisher) {
 			if unconfirmed = append(unconfirmed, confirmation); p.sent.Load()%2 == 0 {
 				<-pace.C
 			}
-		} else if unconfirmed[0].Wait() {
-			unconfirmed = unconfirmed[1:]
-			p.confirmed.Add(1)
-		} else {
+			continue
+		}
+		if !unconfirmed[0].Wait() {
 			return // flows notices, unless the node has crashed
 		}
+		unconfirmed = unconfirmed[1:]
+		p.confirmed.Add(1)
 	}
 }
 
