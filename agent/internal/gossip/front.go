@@ -27,10 +27,10 @@ func (v View) InMinority() bool {
 	return v.Settled() && !v.HasQuorum() && !served
 }
 
-// Silent names the peers that this node does not hear, though nothing says that they have stopped.
+// Silent names the peers that this node does not hear, though nothing says that they have stopped or refuse it.
 func (v View) Silent() (names []string) {
 	for _, peer := range v.Peers {
-		if peer.Contact == Silent && peer.Foreign == nil {
+		if peer.Contact == Silent && peer.Foreign == nil && !peer.OtherCookie {
 			names = append(names, peer.Name)
 		}
 	}

@@ -116,6 +116,8 @@ type Peer struct {
 	// Foreign is the generation of a peer that answers, but is not heard because
 	// this node is of another.
 	Foreign *Generation
+	// OtherCookie is set for a peer that answers, but is not heard because it has another cookie.
+	OtherCookie bool
 }
 
 // View is the cluster as one node sees it.

@@ -47,7 +47,7 @@ func (m *Mesh) Peers() []gossip.Peer {
 	now := m.awakeNow()
 	peers := make([]gossip.Peer, len(m.peers))
 	for i, p := range m.peers {
-		peers[i] = gossip.Peer{Name: p.seat.Name, Contact: m.contact(p, now), Report: p.report, Foreign: p.foreign}
+		peers[i] = gossip.Peer{Name: p.seat.Name, Contact: m.contact(p, now), Report: p.report, Foreign: p.foreign, OtherCookie: errors.Is(p.trouble, ErrOtherCookie)}
 	}
 	return peers
 }
