@@ -7,13 +7,21 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-race test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
+.PHONY: build demo package test test-race test-system test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
 
 demo: build
 	bin/warrend demo
+
+# It needs the network once, for the packager.
+package:
+	rm -rf dist
+	packaging/build dist amd64 arm64
+	for target in darwin-arm64 darwin-amd64 windows-amd64; do \
+		CGO_ENABLED=0 GOOS=$${target%-*} GOARCH=$${target#*-} go build -trimpath -ldflags '-s -w' -o dist/$$target/ ./cmd/agentctl || exit; \
+	done
 
 PARTS = $(filter-out $(shell go list ./test/...),$(shell go list ./...))
 SIMULATIONS := ./replicate/internal/sim ./broker/internal/sweep ./broker/internal/move ./broker/internal/plan
@@ -32,6 +40,11 @@ test:
 
 test-race:
 	go test -race -p 1 -parallel 1 -count 1 -timeout 1h ./test/...
+
+# Installs the packages on containers that run systemd. It needs root, Debian, the network,
+# and mmdebstrap, systemd-container, lintian and rpmlint.
+test-system:
+	go test -count 1 -timeout 30m -tags system -v ./test/system
 
 # It needs root, Node 20, npm and the network.
 test-amqplib:
@@ -84,4 +97,4 @@ bench-storage:
 	go test ./test -run PowerLossOnEveryNode -power-losses 50 -v -count 1 -timeout 30m
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -135,7 +135,9 @@ func (t *term) tookOver() string { return "took over because " + t.reason }
 func (t *term) serve() (successor string, err error) {
 	renewal := time.NewTicker(t.renewal())
 	defer renewal.Stop()
+	defer t.loopLeft()
 	for {
+		t.loopTurned()
 		select {
 		case <-renewal.C:
 			if err := t.renewAddresses(); err != nil {

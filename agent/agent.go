@@ -79,6 +79,7 @@ type agent struct {
 	turns     chan *turn
 	changes   changes
 	managed   managed
+	pulse     pulse
 	steward
 
 	mu    sync.Mutex
@@ -102,6 +103,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		alarms:    alarm.NewWatcher(cfg),
 	}
 	a.rememberLog()
+	a.loopLeft()
 	if err := a.run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
 		return err
 	}
@@ -118,12 +120,7 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	a.keys.Store(keys)
-	if a.cfg.TLS.CertFile != "" {
-		if a.certificate, err = certificate.Open(a.cfg); err != nil {
-			return err
-		}
-	}
-	if err := a.checkEtcdFiles(); err != nil {
+	if err := a.readSettings(); err != nil {
 		return err
 	}
 	if a.dir, err = a.openDataDir(); err != nil {
@@ -133,9 +130,6 @@ func (a *agent) run(ctx context.Context) (err error) {
 	stopLog := a.keepLog()
 	defer func() { stopLog(cmp.Or(err, context.Cause(ctx))) }()
 	a.seating.current.Store(a.storedRoster())
-	if err := a.brokerConfig().Check(); err != nil { // now, and not at a takeover
-		return a.cfg.Problem("", "%w", err)
-	}
 
 	// Only now is it certain that an address on this host is not a running daemon's.
 	if a.floating, err = a.openFloating(); err != nil {
@@ -166,12 +160,13 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stopHTTP()
+	defer background(a.keepSystemdInformed)()
 	return a.live(ctx)
 }
 
 // startTalking starts the heartbeats and the control socket.
 func (a *agent) startTalking() (stop func(), err error) {
-	a.state.report = gossip.Report{Custody: a.firstCustody(), Settings: a.sharedSettings(), Roster: a.roster(), Cookies: a.keys.Load().Names()}
+	a.state.report = gossip.Report{Version: a.Version, Custody: a.firstCustody(), Settings: a.sharedSettings(), Roster: a.roster(), Cookies: a.keys.Load().Names()}
 	a.state.configuredVIPs = configuredRoster(a.cfg).VIPs
 	a.mesh = mesh.New(mesh.Config{
 		Self:        a.cfg.Node,

@@ -79,6 +79,7 @@ func (a *agent) routes(mayForward bool) http.Handler {
 	a.routeVerify(mux, mayForward)
 	a.routeFence(mux, mayForward)
 	a.routeDoctor(mux)
+	a.routeStopCheck(mux, mayForward)
 	a.routeService(mux, mayForward)
 	operations := api.Handler(a.operatorsService)
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {

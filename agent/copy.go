@@ -23,6 +23,7 @@ const probeInterval = time.Second
 // keepCopy returns nil once ctx has ended, and an error only for what no retry can mend.
 func (a *agent) keepCopy(ctx context.Context, identity datadir.Identity, beforeClosing func()) error {
 	for {
+		a.loopLeft()
 		err := a.useCopy(ctx, identity, beforeClosing)
 		if errors.Is(err, replicate.ErrSetAside) {
 			a.Log.Warn("opening the volume again", "because", err)

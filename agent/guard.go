@@ -25,6 +25,9 @@ func (t *term) guard(ctx context.Context) {
 			t.end(s.diskTrouble())
 			t.resign("", "stood down: "+s.diskTrouble().Error(), s.diskTrouble().Error()) // here, since start may hang with the disk
 		}
+		if t.current().report.Role == control.RolePromoting { // which may wait for an operator, so this is its loop
+			t.loopLeft()
+		}
 		status, short := t.volume.Load().Status(), ""
 		if !status.Short {
 			hadCopies = time.Now()

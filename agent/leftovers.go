@@ -43,14 +43,18 @@ func (a *agent) planForgetting(ctx context.Context, node string) (membership.Ste
 	if err != nil {
 		return step, err
 	}
-	if more := len(queues) - maxQueuesNamed; more > 0 {
-		queues = append(queues[:maxQueuesNamed], english.Plural(more, "more queue", ""))
-	}
 	if len(queues) > 0 {
-		risks = append(risks, fmt.Sprintf("loses the messages of %s, of which only %s has a copy that is in sync (if it runs, agentctl move_queue saves them)", english.WordSeries(queues, "and"), node))
+		risks = append(risks, fmt.Sprintf("loses the messages of %s, of which only %s has a copy that is in sync (if it runs, agentctl move_queue saves them)", someOf(queues), node))
 	}
 	step.Risk = strings.Join(slices.DeleteFunc(risks, func(risk string) bool { return risk == "" }), ", and ")
 	return step, nil
+}
+
+func someOf(queues []string) string {
+	if more := len(queues) - maxQueuesNamed; more > 0 {
+		queues = append(queues[:maxQueuesNamed], english.Plural(more, "more queue", ""))
+	}
+	return english.WordSeries(queues, "and")
 }
 
 // heldOnlyBy names, in order, the mirrored queues whose in-sync set is one node alone.

@@ -83,7 +83,7 @@ func (a *agent) joinCluster(ctx context.Context) error {
 		if objection == "" {
 			objection = a.objectionToFoundingAlone(ctx)
 		}
-		if !a.await(ctx, func(view gossip.View) bool {
+		if !a.loop(ctx, func(view gossip.View) bool {
 			founding, roster = election.Found(view), view.Self.Roster
 			if founding.Founders != nil && objection != "" {
 				founding = election.Founding{Reason: objection}

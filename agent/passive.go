@@ -40,7 +40,7 @@ func (a *agent) follow(ctx context.Context, follower *attendance, fail func(erro
 		a.roleCommand.Tell(rolecommand.Passive, own.Record.Epoch, "the node has started")
 	}
 	e := elector{agent: a}
-	ok = a.await(ctx, func(view gossip.View) bool {
+	ok = a.loop(ctx, func(view gossip.View) bool {
 		record := view.Self.Record
 		a.outage.Observe(time.Now(), view, a.cfg.Timeouts.Silence)
 		if e.hasWon(record) && election.Doubt(view) == "" {
@@ -115,6 +115,7 @@ func (e *elector) decide(view gossip.View) election.Decision {
 
 // campaign tries the swap once, for as long as the post stays vacant.
 func (e *elector) campaign(ctx context.Context, old replicate.Record, decision election.Decision) {
+	e.loopLeft()
 	// A disk that may have gone back in time must hear the old primary's log first.
 	keepOldPrimary := decision.KeepOldPrimary || !e.volume.Load().Status().Vouched
 	next := old.TakenOver(e.current().report.Member, keepOldPrimary)

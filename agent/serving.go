@@ -24,8 +24,7 @@ func (a *agent) brokerConfig() broker.Config {
 	clients := a.cfg.Clients
 	return broker.Config{
 		DefaultUser: a.cfg.DefaultUser, DefaultPass: a.cfg.DefaultPass,
-		ScratchDir: a.dir.Scratch(), Log: a.Log,
-		CheckpointDir: a.dir.Checkpoint(), CheckpointCommand: a.CheckpointCommand,
+		Log: a.Log, CheckpointCommand: a.CheckpointCommand,
 		Product: clients.Product, Version: a.Version, Node: a.cfg.Node,
 		Heartbeat: clients.Heartbeat, HandshakeTimeout: clients.HandshakeTimeout, ConsumerTimeout: clients.ConsumerTimeout,
 		FrameMax: clients.FrameMax, ChannelMax: clients.ChannelMax,
@@ -35,9 +34,10 @@ func (a *agent) brokerConfig() broker.Config {
 	}
 }
 
-// memberConfig adds what a broker needs to work with those of other nodes.
+// memberConfig adds the directories, and what a broker needs to work with those of other nodes.
 func (a *agent) memberConfig(identity datadir.Identity) broker.Config {
 	cfg := a.brokerConfig()
+	cfg.ScratchDir, cfg.CheckpointDir = a.dir.Scratch(), a.dir.Checkpoint()
 	cfg.Dial, cfg.MasterLocator, cfg.SpoolDir = a.mesh.DialStream, a.cfg.MasterLocator, a.dir.Spool()
 	cfg.Mirrors = a.volumeConfig(identity, a.dir.Queues())
 	return cfg

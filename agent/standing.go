@@ -170,7 +170,7 @@ func (a *agent) standStill(ctx context.Context, identity datadir.Identity) {
 	a.update(func(s *state) { s.report.Role = control.RoleHalted })
 	if a.isWitness(a.cfg.Node) {
 		a.update(func(s *state) { s.report.Halted = identity.Halted != "" })
-		<-ctx.Done()
+		a.idle(ctx)
 	}
 	for ctx.Err() == nil {
 		volume, err := a.openVolume(identity, nil)
@@ -178,10 +178,11 @@ func (a *agent) standStill(ctx context.Context, identity datadir.Identity) {
 			a.volume.Store(volume)
 			a.closeVolume(volume)
 			a.update(func(s *state) { s.copyTrouble, s.report.Halted = nil, identity.Halted != "" })
-			<-ctx.Done()
+			a.idle(ctx)
 			return
 		}
 		a.update(func(s *state) { s.copyTrouble = err })
+		a.loopLeft()
 		pause(ctx, a.cfg.Timeouts.Stall)
 	}
 }

@@ -7,12 +7,25 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/warrenmq/warren/agent/internal/certificate"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/vip"
 )
 
 // This file opens what a node needs, and turns each failure into one message
 // that names the setting at fault.
+
+func (a *agent) readSettings() (err error) {
+	if a.cfg.TLS.CertFile != "" {
+		if a.certificate, err = certificate.Open(a.cfg); err != nil {
+			return err
+		}
+	}
+	if err := a.brokerConfig().Check(); err != nil { // now, and not at a takeover
+		return a.cfg.Problem("", "%w", err)
+	}
+	return a.checkEtcdFiles()
+}
 
 func (a *agent) openDataDir() (*datadir.Dir, error) {
 	dir, err := datadir.Open(a.cfg.DataDir, a.cfg.Node)
@@ -26,19 +39,26 @@ func (a *agent) openDataDir() (*datadir.Dir, error) {
 	}
 
 	identity := dir.Identity()
-	switch {
-	case identity.Node != a.cfg.Node:
-		err = a.cfg.Problem("node", "this node is called %q, but %s belongs to %q; set node = %[3]q, or use another data_dir", a.cfg.Node, a.cfg.DataDir, identity.Node)
-	case identity.Charter != nil && len(identity.Roster.Seats) == 1:
-		err = cmp.Or(a.checkEtcdChoice(identity.Charter), a.followFile(dir))
-	case identity.Charter != nil:
-		err = cmp.Or(a.checkEtcdChoice(identity.Charter), a.checkMembership(identity.Settings))
+	if err = a.checkIdentity(identity); err == nil && identity.Charter != nil && len(identity.Roster.Seats) == 1 {
+		err = a.followFile(dir)
 	}
 	if err != nil {
 		_ = dir.Close()
 		return nil, err
 	}
 	return dir, nil
+}
+
+func (a *agent) checkIdentity(identity datadir.Identity) error {
+	switch {
+	case identity.Node != a.cfg.Node:
+		return a.cfg.Problem("node", "this node is called %q, but %s belongs to %q; set node = %[3]q, or use another data_dir", a.cfg.Node, a.cfg.DataDir, identity.Node)
+	case identity.Charter == nil:
+		return nil
+	case len(identity.Roster.Seats) == 1:
+		return a.checkEtcdChoice(identity.Charter)
+	}
+	return cmp.Or(a.checkEtcdChoice(identity.Charter), a.checkMembership(identity.Settings))
 }
 
 // openFloating lets a node start whose file names other addresses than its roster,

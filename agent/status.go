@@ -96,7 +96,7 @@ func nodeStatus(view gossip.View, inSync replicate.Set, name string) control.Nod
 	if report, heard := view.Find(func(r gossip.Report) bool { return r.Member.Node == name }); heard {
 		row.Role, row.Reason, row.InSync = report.Role, report.Reason, inSync.Has(report.Member)
 		row.VIPs, row.Verifying = append(row.VIPs, report.VIPs...), report.Verifying
-		row.AcceptsClients, row.Spooled = report.Accepts, report.Spooled
+		row.Version, row.AcceptsClients, row.Spooled = report.Version, report.Accepts, report.Spooled
 		row.Alarms, row.Certificate = append(row.Alarms, report.LowOn...), report.Certificate
 		return row
 	}

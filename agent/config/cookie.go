@@ -56,7 +56,7 @@ func (c *Config) RetiringCookiePath() string { return c.CookiePath() + ".retirin
 
 // ReadCookieFile reads and checks any file that should hold a cookie.
 func ReadCookieFile(path string) ([]byte, error) {
-	text, err := readText(path, maxCookieBytes)
+	text, err := ReadText(path, maxCookieBytes)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("cannot read %s: %w; let the user that runs warrend read it, or %s", path, err, howToMakeCookie(path))
 	} else if err != nil {

@@ -133,7 +133,7 @@ func (c *Config) fillListeners() {
 }
 
 func (c *Config) readFile() error {
-	text, err := readText(c.File, maxFileBytes)
+	text, err := ReadText(c.File, maxFileBytes)
 	if errors.Is(err, fs.ErrPermission) {
 		return c.Problem("", "%w; run as a user who may read it, for example with sudo", err)
 	} else if err != nil {
@@ -157,9 +157,9 @@ func (c *Config) readFile() error {
 	return nil
 }
 
-// readText returns a file as UTF-8 with no byte order mark. Its errors leave
+// ReadText returns a file as UTF-8 with no byte order mark. Its errors leave
 // naming the file to the caller.
-func readText(path string, maxBytes int) ([]byte, error) {
+func ReadText(path string, maxBytes int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, withoutPath(err)

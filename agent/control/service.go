@@ -12,6 +12,8 @@ const (
 	CleanupRoute = "/api/warren/cleanup"
 	// HistoryRoute answers GET with a History.
 	HistoryRoute = "/api/warren/history"
+	// StopCheckRoute answers GET with a StopCheck about the node in the parameter "node", or else this one.
+	StopCheckRoute = "/api/warren/stop-check"
 )
 
 // Switch turns maintenance, or a node's standby, on or off.
@@ -38,6 +40,14 @@ type CleanupRequest struct {
 type Cleanup struct {
 	Nodes  []string `json:"nodes"`
 	Missed []string `json:"missed"`
+}
+
+// StopCheck says whether the rest of the cluster would carry on if a node stopped now.
+type StopCheck struct {
+	Node string `json:"node"`
+	Safe bool   `json:"safe"`
+	// Hazards has a sentence for each reason why not.
+	Hazards []string `json:"hazards"`
 }
 
 // Placement is the part of a NodeStatus that says how good a place for the service a node is.

@@ -64,6 +64,8 @@ type NodeStatus struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
 	Role    Role   `json:"role"`
+	// Version is empty for a node that is not heard.
+	Version string `json:"version"`
 	// Witness is set for a node that holds no messages, whether it is heard or not.
 	Witness bool `json:"witness,omitempty"`
 	Placement

@@ -15,6 +15,7 @@ import (
 
 	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/cmd/internal/render"
+	"github.com/warrenmq/warren/cmd/internal/shell"
 	"github.com/warrenmq/warren/cmd/internal/version"
 )
 
@@ -26,19 +27,21 @@ const (
 
 // options may stand before or after the command, as with rabbitmqctl.
 type options struct {
-	Config         string  `placeholder:"FILE" help:"The local daemon's configuration (default: /etc/warren/warren.toml, if it exists)."`
-	Vhost          *string `short:"p" placeholder:"VHOST" help:"The virtual host (default: /, or all for connections and channels)."`
-	JSON           bool    `help:"Print JSON."`
-	Formatter      string  `enum:"table,json" default:"table" help:"table, or json for the same as --json."`
-	Quiet          bool    `short:"q" help:"Print only the result."`
-	Silent         bool    `short:"s" help:"Both --quiet and --no-table-headers."`
-	NoTableHeaders bool    `help:"Leave out the names of a list's columns."`
-	Yes            bool    `short:"y" help:"Destroy messages, or replace a file, without asking."`
-	Timeout        uint16  `short:"t" default:"60" placeholder:"SECONDS" help:"How long to wait for the broker's answer."`
-	Version        bool    `help:"Print the version."`
+	Config         string        `placeholder:"FILE" help:"The local daemon's configuration (default: /etc/warren/warren.toml, if it exists)."`
+	Vhost          *string       `short:"p" placeholder:"VHOST" help:"The virtual host (default: /, or all for connections and channels)."`
+	JSON           bool          `help:"Print JSON."`
+	Formatter      string        `enum:"table,json" default:"table" help:"table, or json for the same as --json."`
+	Quiet          bool          `short:"q" help:"Print only the result."`
+	Silent         bool          `short:"s" help:"Both --quiet and --no-table-headers."`
+	NoTableHeaders bool          `help:"Leave out the names of a list's columns."`
+	Yes            bool          `short:"y" help:"Destroy messages, or replace a file, without asking."`
+	Timeout        uint16        `short:"t" default:"60" placeholder:"SECONDS" help:"How long to wait for the broker's answer."`
+	Version        bool          `help:"Print the version."`
+	Man            shell.ManFlag `help:"Print the man page."`
 }
 
 type clusterCommands struct {
+	Init            initCommand            `cmd:"" help:"Write the configuration, login and cookie of a new node. It overwrites nothing."`
 	Status          statusCommand          `cmd:"" help:"Show each node's role, and the reason for it."`
 	ClusterStatus   clusterStatusCommand   `cmd:"" name:"cluster_status" help:"Show the nodes, the mode, alarms and partitions, as rabbitmqctl does."`
 	Failover        failoverCommand        `cmd:"" help:"Hand the service to another node that is in sync."`
@@ -89,6 +92,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.WithHyphenPrefixedParameters(true), // for --priority -1
 		kong.BindTo(ctx, (*context.Context)(nil)))
+	shell.Complete(parser)
 	command, err := parser.Parse(args)
 	if err == nil && command.Command() == "none" && !line.Version {
 		err = errors.New("expected a command, such as status")
@@ -118,6 +122,9 @@ func (o options) execute(command *kong.Context, stdout io.Writer, ask prompter) 
 	}
 	if o.Timeout == 0 {
 		return usageError{errors.New("--timeout must be at least 1")}
+	}
+	if command.Command() == "init" { // which has no configuration to read yet
+		return command.Run(o, out)
 	}
 	settings, err := config.Load(o.Config)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 type placementCommands struct {
 	Standby     standbyCommand     `cmd:"" help:"Keep the service off a node. It keeps its copy and its vote, and hands over if it is active."`
 	Unstandby   unstandbyCommand   `cmd:"" help:"Let a node serve again."`
+	SafeToStop  safeToStopCommand  `cmd:"" name:"safe_to_stop" help:"Say whether the others would carry on if a node stopped now, and fail if not."`
 	Maintenance maintenanceCommand `cmd:"" help:"on: the active serves on, and nothing is moved, restarted or fenced unasked. off: back to normal."`
 	Cleanup     cleanupCommand     `cmd:"" help:"Clear the fail count of a node, or of all."`
 	History     historyCommand     `cmd:"" help:"List the takeovers: when, from, to, how long and why."`

@@ -3,7 +3,7 @@ package main
 
 import (
 	"context"
-	"log/slog"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -14,20 +14,28 @@ import (
 	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/cmd/internal/demo"
+	"github.com/warrenmq/warren/cmd/internal/shell"
 	"github.com/warrenmq/warren/cmd/internal/version"
 )
 
 type commandLine struct {
 	Version kong.VersionFlag `help:"Print the version."`
+	Man     shell.ManFlag    `help:"Print the man page."`
 
 	Run        runCommand        `cmd:"" default:"withargs" help:"Run this node. This is the default."`
 	Demo       demoCommand       `cmd:"" help:"Start three nodes on this machine, kill the active, and count the messages."`
+	Release    releaseCommand    `cmd:"" help:"Remove the floating addresses that a killed warrend has left on this host."`
 	Etcd       etcdCommand       `cmd:"" hidden:""`
 	Checkpoint checkpointCommand `cmd:"" hidden:""`
 }
 
-type runCommand struct {
+type configFlag struct {
 	Config string `placeholder:"FILE" help:"The configuration. The default is /etc/warren/warren.toml or, if that is missing, one node with default settings."`
+}
+
+type runCommand struct {
+	configFlag
+	Check bool `help:"Check the configuration and the files that it names, and exit. It may run beside the daemon."`
 }
 
 func (c runCommand) Run() error {
@@ -38,14 +46,35 @@ func (c runCommand) Run() error {
 	if err != nil {
 		return err
 	}
+	if c.Check {
+		return check(cfg)
+	}
 	return agent.Run(untilSignal(), cfg, agent.Options{
 		// This names the running binary even after an upgrade has replaced its file.
 		EtcdCommand:       []string{"/proc/self/exe", "etcd"},
 		CheckpointCommand: []string{"/proc/self/exe", "checkpoint"},
 		Version:           version.String(),
-		Log:               slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Log:               newLog(),
 		Reload:            reload,
 	})
+}
+
+func check(cfg *config.Config) error {
+	if err := agent.Check(untilSignal(), cfg); err != nil {
+		return err
+	}
+	_, err := fmt.Printf("The configuration of %s is valid.\n", cfg.Node)
+	return err
+}
+
+type releaseCommand struct{ configFlag }
+
+func (c releaseCommand) Run() error {
+	cfg, err := config.Load(c.Config)
+	if err != nil {
+		return err
+	}
+	return agent.ReleaseAddresses(cfg)
 }
 
 type demoCommand struct {
@@ -72,10 +101,13 @@ func untilSignal() context.Context {
 }
 
 func main() {
-	command := kong.Parse(new(commandLine),
+	parser := kong.Must(new(commandLine),
 		kong.Name("warrend"),
 		kong.Description("An AMQP 0-9-1 broker that replicates its disk and fails over."),
 		kong.Vars{"version": version.String()},
 	)
+	shell.Complete(parser)
+	command, err := parser.Parse(os.Args[1:])
+	parser.FatalIfErrorf(err)
 	command.FatalIfErrorf(command.Run())
 }

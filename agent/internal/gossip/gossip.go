@@ -21,7 +21,8 @@ const (
 
 // Report is all that a node says about itself.
 type Report struct {
-	Member replicate.Member `json:"member"`
+	Member  replicate.Member `json:"member"`
+	Version string           `json:"version,omitempty"`
 	// Charter is nil while the node is blank.
 	Charter *Charter `json:"charter,omitempty"`
 	// Roster is the newest on the node's disk. A blank node has one to find its peers by.

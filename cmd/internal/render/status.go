@@ -63,6 +63,7 @@ func Status(status control.Status) string {
 	}
 
 	text.WriteString(placement(status))
+	text.WriteString(mixedVersions(status.Nodes))
 
 	var expiries []string
 	for _, node := range status.Nodes {
@@ -81,6 +82,21 @@ func Status(status control.Status) string {
 		fmt.Fprintf(&text, "warning: %s\n", Text(warning))
 	}
 	return text.String()
+}
+
+// mixedVersions is empty unless the nodes that are heard differ, as during an upgrade.
+func mixedVersions(nodes []control.NodeStatus) string {
+	var listed []string
+	distinct := map[string]bool{}
+	for _, node := range nodes {
+		if node.Version != "" {
+			listed, distinct[node.Version] = append(listed, Text(node.Name+" "+node.Version)), true
+		}
+	}
+	if len(distinct) < 2 {
+		return ""
+	}
+	return "\nversions: " + strings.Join(listed, "   ") + "\n"
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

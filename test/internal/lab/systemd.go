@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"testing"
 
 	"github.com/prometheus/procfs"
 )
@@ -44,7 +45,7 @@ func (n *Node) BootSystemd(units map[string]string) {
 	log, err := os.OpenFile(n.logFile, os.O_WRONLY|os.O_APPEND, 0)
 	must(t, "open the log", err)
 	defer log.Close()
-	cgroup := n.newCgroup()
+	cgroup := newCgroup(t)
 	defer cgroup.Close()
 
 	cmd := n.Command("unshare", "--mount", "--cgroup", "--pid", "--fork", "--mount-proc", "--kill-child", "--propagation", "private", "sh", "-ec", systemdBoot)
@@ -64,8 +65,7 @@ func (n *Node) BootSystemd(units map[string]string) {
 }
 
 // newCgroup makes a child of this process's own, and removes it with its descendants when the test ends.
-func (n *Node) newCgroup() *os.File {
-	t := n.t
+func newCgroup(t testing.TB) *os.File {
 	t.Helper()
 	self, err := procfs.Self()
 	must(t, "look at this process", err)
