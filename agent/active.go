@@ -24,8 +24,9 @@ type term struct {
 	end  context.CancelCauseFunc
 
 	// tenure is nil without managed resources, and stopGuarding with them.
-	tenure       *tenure
-	stopGuarding func()
+	tenure        *tenure
+	stopGuarding  func()
+	awaitsCustody atomic.Bool
 
 	writer  *replicate.Writer
 	service *broker.Service

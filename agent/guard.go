@@ -25,10 +25,10 @@ func (t *term) guard(ctx context.Context) {
 			t.end(s.diskTrouble())
 			t.resign("", "stood down: "+s.diskTrouble().Error(), s.diskTrouble().Error()) // here, since start may hang with the disk
 		}
-		if t.current().report.Role == control.RolePromoting { // which may wait for an operator, so this is its loop
-			t.loopLeft()
-		}
 		status, short := t.volume.Load().Status(), ""
+		if t.current().report.Role == control.RolePromoting && (status.Waiting != "" || t.awaitsCustody.Load()) {
+			t.loopLeft() // the takeover is not stuck: it waits for other nodes, or for an operator
+		}
 		if !status.Short {
 			hadCopies = time.Now()
 		} else if time.Since(hadCopies) > 2*t.cfg.Timeouts.Silence { // longer than it takes to swap a member for another

@@ -11,6 +11,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/membership"
 	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/broker/admin"
 )
 
 // This file keeps a node from leaving its cluster with messages that no other node has.
@@ -50,6 +51,8 @@ func (a *agent) planForgetting(ctx context.Context, node string) (membership.Ste
 	return step, nil
 }
 
+func nameOf(q admin.Queue) string { return fmt.Sprintf("the queue %q in vhost %q", q.Name, q.Vhost) }
+
 func someOf(queues []string) string {
 	if more := len(queues) - maxQueuesNamed; more > 0 {
 		queues = append(queues[:maxQueuesNamed], english.Plural(more, "more queue", ""))
@@ -69,7 +72,7 @@ func (a *agent) heldOnlyBy(ctx context.Context, node string) (names []string, er
 	}
 	for _, q := range queues {
 		if q.Mirrored && q.Node == node && len(q.SynchronisedMirrors) == 0 {
-			names = append(names, fmt.Sprintf("the queue %q in vhost %q", q.Name, q.Vhost))
+			names = append(names, nameOf(q))
 		}
 	}
 	slices.Sort(names)

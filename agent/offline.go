@@ -1,7 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"log/slog"
 
 	"github.com/warrenmq/warren/agent/config"
@@ -10,26 +13,22 @@ import (
 
 // This file is what warrend does without starting a node.
 
-// unstarted returns an agent with the roster that it would start from. A directory
-// that cannot be read counts as blank: whoever asks may not be the daemon's user.
-func unstarted(cfg *config.Config) (*agent, datadir.Identity) {
+// unstarted returns an agent with the roster that it would start from.
+func unstarted(cfg *config.Config, identity datadir.Identity) *agent {
 	a := &agent{cfg: cfg, Options: Options{Log: slog.New(slog.DiscardHandler)}}
-	a.seating.current.Store(configuredRoster(cfg))
-	identity, err := datadir.Peek(cfg.DataDir)
-	if err != nil {
-		return a, datadir.Identity{Node: cfg.Node}
-	}
-	if identity.Charter != nil {
-		a.seating.current.Store(identity.Roster)
-	}
-	return a, identity
+	a.seating.current.Store(cmp.Or(identity.Roster, configuredRoster(cfg)))
+	return a
 }
 
 // Check finds what would keep a node from starting with a configuration: in the files and
 // programs that it names, and against the data directory. It changes nothing, and
 // leaves ports and addresses alone, so it may run beside the daemon.
 func Check(ctx context.Context, cfg *config.Config) error {
-	a, identity := unstarted(cfg)
+	identity, err := datadir.Peek(cfg.DataDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return cfg.Problem("data_dir", "%w; check as the user that runs warrend or as root, and with the release that is to run", err)
+	}
+	a := unstarted(cfg, identity)
 	if cfg.CookieFile != "" { // otherwise a start makes one
 		if _, err := cfg.ReadCookies(); err != nil {
 			return err
@@ -54,13 +53,12 @@ func Check(ctx context.Context, cfg *config.Config) error {
 // ReleaseAddresses removes the floating addresses that a killed daemon has left on this
 // host, sooner than they would lapse. It does nothing while a daemon runs.
 func ReleaseAddresses(cfg *config.Config) error {
-	if datadir.InUse(cfg.DataDir) {
-		return nil
-	}
-	a, _ := unstarted(cfg)
-	floating, err := a.openFloating()
-	if err == nil {
-		floating.Close()
-	}
-	return err
+	return datadir.IfLeft(cfg.DataDir, func() error {
+		identity, _ := datadir.Peek(cfg.DataDir) // without it, the file's addresses have to do
+		floating, err := unstarted(cfg, identity).openFloating()
+		if err == nil {
+			floating.Close()
+		}
+		return err
+	})
 }

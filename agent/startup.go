@@ -51,10 +51,10 @@ func (a *agent) openDataDir() (*datadir.Dir, error) {
 
 func (a *agent) checkIdentity(identity datadir.Identity) error {
 	switch {
+	case identity.Charter == nil: // a blank directory takes any name
+		return nil
 	case identity.Node != a.cfg.Node:
 		return a.cfg.Problem("node", "this node is called %q, but %s belongs to %q; set node = %[3]q, or use another data_dir", a.cfg.Node, a.cfg.DataDir, identity.Node)
-	case identity.Charter == nil:
-		return nil
 	case len(identity.Roster.Seats) == 1:
 		return a.checkEtcdChoice(identity.Charter)
 	}

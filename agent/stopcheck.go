@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/election"
@@ -51,14 +52,26 @@ func (a *agent) mirroringHazards(ctx context.Context, node string) (hazards []st
 	if err != nil {
 		return []string{err.Error()}
 	}
-	if state := s.service.ModeState(); state.Moving+state.Unsynchronised+state.Down > 0 {
-		hazards = append(hazards, fmt.Sprintf("of the mirrored queues, %d are moving, %d have a mirror that is not in sync, and %d have no master: see agentctl list_queues",
-			state.Moving, state.Unsynchronised, state.Down))
+	state := s.service.ModeState()
+	if state.Moving+state.Down > 0 {
+		hazards = append(hazards, fmt.Sprintf("of the mirrored queues, %d are moving and %d have no master: see agentctl list_queues", state.Moving, state.Down))
 	}
-	if queues, err := a.heldOnlyBy(ctx, node); err != nil {
-		hazards = append(hazards, err.Error())
-	} else if len(queues) > 0 {
-		hazards = append(hazards, fmt.Sprintf("only %s has a copy of %s: agentctl standby %[1]s moves them away", node, someOf(queues)))
+	if state.Mirrored == 0 {
+		return hazards
+	}
+	queues, err := s.service.Admin().Queues(ctx, "")
+	if err != nil {
+		return append(hazards, "cannot list the mirrored queues: "+err.Error())
+	}
+	var short []string
+	for _, q := range queues {
+		if holds := q.Node == node || slices.Contains(q.SynchronisedMirrors, node); q.Mirrored && holds && len(q.SynchronisedMirrors) < max(q.MinCopies, 1) {
+			short = append(short, nameOf(q))
+		}
+	}
+	if slices.Sort(short); short != nil {
+		hazards = append(hazards, fmt.Sprintf("without %s, %s would have too few copies in sync to confirm: wait for a mirror that is catching up, "+
+			"run agentctl sync_queue for one that waits, or ask for one more in the policy", node, someOf(short)))
 	}
 	return hazards
 }

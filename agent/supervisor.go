@@ -59,6 +59,9 @@ func (a *agent) keepSystemdInformed(ctx context.Context) {
 	var toldOfStop bool
 	every(ctx, interval, func() {
 		own := a.current().report
+		if own.DiskTrouble != "" { // a restart would not mend that, and would end the node's vote
+			a.loopLeft()
+		}
 		lines := []string{fmt.Sprintf("STATUS=%s: %s", own.Role, strings.Join(strings.Fields(own.Reason), " "))}
 		if a.pulse.beats() {
 			lines = append(lines, daemon.SdNotifyWatchdog)

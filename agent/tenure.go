@@ -49,6 +49,8 @@ func (t *term) takeCustody() error {
 		return errors.New(unclean)
 	}
 	n.stopRenewing = background(n.keepRenewing, n.keepFeeding)
+	t.awaitsCustody.Store(true)
+	defer t.awaitsCustody.Store(false)
 	select {
 	case err := <-n.sole:
 		if err != nil {

@@ -18,10 +18,10 @@ umask: 0o022
 
 contents:
   - {src: bin/, dst: /usr/bin/}
-  - {src: man/, dst: /usr/share/man/man1/, type: doc, packager: rpm}
+  - {src: man/agentctl.1.gz, dst: /usr/share/man/man1/agentctl.1.gz, type: doc, packager: rpm}
+  - {src: man/warrend.1.gz, dst: /usr/share/man/man1/warrend.1.gz, type: doc, packager: rpm}
   - {src: man/, dst: /usr/share/man/man1/, packager: deb}
-  - {src: doc/, dst: /usr/share/doc/warren/, type: doc, packager: rpm}
-  - {src: doc/, dst: /usr/share/doc/warren/, packager: deb}
+  - {src: doc/, dst: /usr/share/doc/warren/}
   - {dst: /usr/share/doc/warren, type: dir}
   - {dst: /etc/warren, type: dir}
   - {src: packaging/warren.toml, dst: /etc/warren/warren.toml, type: config|noreplace}

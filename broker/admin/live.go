@@ -28,6 +28,8 @@ type Queue struct {
 
 	// Mirrored is set if it has a volume of its own. Node is its master, or else the active.
 	Mirrored bool `json:"mirrored"`
+	// MinCopies is how many must be in sync for a mirrored queue to confirm.
+	MinCopies int `json:"min_copies,omitempty"`
 	// Mirrors are the other nodes that hold it or are to. Those that are synchronised are listed by seniority.
 	Mirrors             []string        `json:"slave_nodes"`
 	SynchronisedMirrors []string        `json:"synchronised_slave_nodes"`

@@ -3,7 +3,31 @@ package membership
 import (
 	"strings"
 	"testing"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/gossip"
 )
+
+// steady is a cluster whose nodes have their roles, and are linked to the active.
+func steady(nodes string) gossip.View {
+	view := cluster(nodes)
+	view.Self.Role, view.Self.LagBlocks = control.RoleActive, map[string]uint64{}
+	for i, peer := range view.Peers {
+		view.Peers[i].Report.Role, view.Self.LagBlocks[peer.Name] = control.RolePassive, 0
+	}
+	return view
+}
+
+func TestANodeOnItsWayOutIsNotCountedOn(t *testing.T) {
+	stopping, unlinked := steady("sss"), steady("sss")
+	stopping.Peers[1].Report.Role = control.RoleStopping
+	delete(unlinked.Self.LagBlocks, "n3")
+	for _, view := range []gossip.View{stopping, unlinked} {
+		if hazards, _ := StopHazards(view, "n2"); len(hazards) == 0 {
+			t.Errorf("n2 may stop in %+v", view)
+		}
+	}
+}
 
 func TestStopHazards(t *testing.T) {
 	const vote, copies = "have a vote", "min_copies"
@@ -23,7 +47,7 @@ func TestStopHazards(t *testing.T) {
 		{"ss", "n2", []string{vote}},
 		{"s", "n1", []string{vote, copies}},
 	} {
-		hazards, err := StopHazards(cluster(story.nodes), story.stop)
+		hazards, err := StopHazards(steady(story.nodes), story.stop)
 		matches := err == nil && len(hazards) == len(story.want)
 		for i := 0; matches && i < len(hazards); i++ {
 			matches = strings.Contains(hazards[i], story.want[i])

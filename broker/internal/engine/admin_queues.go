@@ -61,6 +61,7 @@ func (o operator) describeQueue(q *liveQueue, held Holdings) admin.Queue {
 	switch _, answered := held.Queues[q.ID]; {
 	case mirrored && m.Stage != store.Filling:
 		row.Node, row.Mirrored, holders, inSync = m.Record.Primary.Node, true, slices.Concat(m.Holders, m.Waiting), m.Record.InSync
+		row.MinCopies = m.Record.MinCopies
 		if row.WaitingMirrors, row.MovingTo = m.Waiting, cmp.Or(m.Successor, m.Wanted); m.Life == 0 {
 			row.State, row.Reason = "down", m.Reason
 		} else if !answered {

@@ -60,7 +60,7 @@ func install(configFile string, text []byte, s settings, cookie []byte) (wrote [
 	}
 	if _, missing := os.Lstat(s.CookieFile); missing != nil {
 		err = add(s.CookieFile, append(cookie, '\n'), secret, daemon.group)
-	} else {
+	} else if daemon.group >= 0 {
 		err = errors.Join(os.Chown(s.CookieFile, -1, daemon.group), os.Chmod(s.CookieFile, secret))
 	}
 	if err == nil {
