@@ -52,7 +52,8 @@ func TestAgentctl(t *testing.T) {
 		t.Errorf("the table is:\n%s", table)
 	}
 
-	if output, err = asked.Ctl("drill"); err != nil || c.WaitHealthy() == target {
+	// On the active, the drill's own connections come from the address that moves.
+	if output, err = target.Ctl("drill"); err != nil || c.WaitHealthy() == target {
 		t.Errorf("drill: %v\n%s", err, output)
 	}
 }

@@ -34,12 +34,16 @@ func (l trackedListener) Accept() (net.Conn, error) {
 	}
 	if l.floats(conn.LocalAddr().String()) {
 		_ = conn.SetLinger(0)
+		if connection.Local.Addr() == connection.Remote.Addr() {
+			l.table.noteLooped(conn, true)
+		}
 	}
 	epoch := l.table.currentEpoch()
 	if l.table.track(epoch, connection, true) {
 		l.table.opened()
 	}
 	return &trackedConn{TCPConn: conn, forget: sync.OnceFunc(func() {
+		l.table.noteLooped(conn, false)
 		if serving := l.table.track(epoch, connection, false); serving {
 			_ = conn.SetLinger(-1) // the client can still get what is unsent
 		}

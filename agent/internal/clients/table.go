@@ -4,6 +4,7 @@ package clients
 
 import (
 	"maps"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -33,10 +34,14 @@ type Table struct {
 	// touched lists the connections that have opened or closed since the edition began.
 	edition uint64
 	touched []vip.Connection
+	// looped are from this host to a floating address, which is then their source too.
+	looped map[*net.TCPConn]struct{}
 }
 
 // NewTable returns an empty table that calls opened for each connection that it tracks.
-func NewTable(opened func()) *Table { return &Table{opened: opened, connections: set{}} }
+func NewTable(opened func()) *Table {
+	return &Table{opened: opened, connections: set{}, looped: map[*net.TCPConn]struct{}{}}
+}
 
 // Inherit returns the last active's connections, and starts on this node's own.
 // Those stay listed while they are being reset, in case this node fails meanwhile.
@@ -62,11 +67,24 @@ func (t *Table) forgetInherited(epoch uint64) {
 }
 
 // Freeze keeps the list as it is. Once the address is gone, closing a socket no
-// longer tells its client.
+// longer tells its client. So it first resets those that no successor could reach.
 func (t *Table) Freeze() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.tracking = false
+	for conn := range t.looped {
+		_ = conn.Close()
+	}
+}
+
+func (t *Table) noteLooped(conn *net.TCPConn, open bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if open {
+		t.looped[conn] = struct{}{}
+	} else {
+		delete(t.looped, conn)
+	}
 }
 
 func (t *Table) currentEpoch() uint64 {
