@@ -138,7 +138,8 @@ func (l launch) config() *embed.Config {
 	cfg.BackendBatchInterval = time.Second // a write is safe in the log long before it reaches the database
 
 	cfg.QuotaBackendBytes = QuotaBytes
-	cfg.LogLevel, cfg.LogOutputs = "warn", []string{filepath.Join(l.Dir, logName)}
+	logFile := url.URL{Path: filepath.Join(l.Dir, logName)} // which is how etcd reads it
+	cfg.LogLevel, cfg.LogOutputs = "warn", []string{logFile.EscapedPath()}
 	cfg.EnableLogRotation, cfg.LogRotationConfigJSON = true, `{"maxsize": 4, "maxbackups": 1}`
 	return cfg
 }
