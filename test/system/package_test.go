@@ -70,15 +70,13 @@ func TestTheUnit(t *testing.T) {
 	wantKept(t, m)
 }
 
-func run(t *testing.T, dir string, args ...string) string {
+func run(t *testing.T, dir string, args ...string) {
 	t.Helper()
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = dir
-	output, err := cmd.CombinedOutput()
-	if err != nil {
+	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", args, err, output)
 	}
-	return string(output)
 }
 
 func TestTheLintersAreContent(t *testing.T) {

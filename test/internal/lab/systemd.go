@@ -78,7 +78,7 @@ func newCgroup(t testing.TB) *os.File {
 	if mount < 0 || own < 0 {
 		t.Skip("the lab's systemd needs cgroup2")
 	}
-	dir, err := os.MkdirTemp(filepath.Join(mounts[mount].MountPoint, groups[own].Path), "warren-lab")
+	dir, err := os.MkdirTemp(filepath.Join(mounts[mount].MountPoint, groups[own].Path), "warren-lab") //nolint:usetesting // a cgroup, and not a place for files
 	must(t, "make a cgroup", err)
 	t.Cleanup(func() { must(t, "remove the cgroup", retry(func() error { return removeCgroup(dir) })) })
 	cgroup, err := os.Open(dir)
