@@ -169,8 +169,13 @@ func TestAConsumerMayAskToBeCancelledAtAFailover(t *testing.T) {
 	equal(t, "the tag", receive(t, cancelled), "touchy")
 	again := receive(t, deliveries)
 	equal(t, "flagged", again.Redelivered, true)
+	// That may have been the last act of the old master, as it lost the other consumer.
+	eventually(t, "the new master has delivered it", func() bool {
+		q := c.queue("ha")
+		return q.Node != "n3" && q.MessagesUnacknowledged == 1
+	})
 	check(first.Ack(false)) // which comes too late to count, and is no error
-	equal(t, "unacknowledged", must(touchy.QueueDeclarePassive("ha", true, false, false, false, nil)).Consumers, 1)
+	equal(t, "consumers", must(touchy.QueueDeclarePassive("ha", true, false, false, false, nil)).Consumers, 1)
 	equal(t, "messages", c.queue("ha").Messages, 1)
 }
 
