@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo package test test-clients test-samples test-race test-system test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
+.PHONY: build demo package test test-race test-system test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -27,22 +27,15 @@ PARTS = $(filter-out $(shell go list ./test/...),$(shell go list ./...))
 SIMULATIONS := ./replicate/internal/sim ./broker/internal/sweep ./broker/internal/move ./broker/internal/plan
 
 # A sample of short lab tests.
-RACED := EtcdThatWasWiped|WithoutResourcesOnly|Reload|StandbyAndAClean|AutohealInActivePassive
+RACED := WithoutResourcesOnly|Reload|StandbyAndAClean|AutohealInActivePassive
 
 # Each summary names the skipped tests, and what they lacked. The race detector makes daemons and
 # simulations several times slower. So it watches a part of each here, and the whole lab in test-race.
 test:
 	mkdir -p bin
 	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-parts.json -- $(RACE) -count 1 $(PARTS)
-	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-lab.json -- -p 1 -parallel 5 -count 1 -timeout 20m ./test ./test/internal/...
-	$(MAKE) --no-print-directory -j 2 test-clients test-samples
-
-# These mostly wait for other programs, so they run beside the next.
-test-clients:
-	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-clients.json -- -p 1 -parallel 5 -count 1 ./test/compat/...
-
-test-samples:
-	$(if $(RACE),$(GOTESTSUM) --format pkgname --jsonfile bin/tests-raced.json -- -race -parallel 1 -count 1 -run '$(RACED)' ./test)
+	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-lab.json -- -p 1 -parallel 5 -count 1 -timeout 20m ./test/...
+	$(if $(RACE),$(GOTESTSUM) --format pkgname --jsonfile bin/tests-raced.json -- -race -parallel 2 -count 1 -run '$(RACED)' ./test)
 	$(if $(RACE),go test -count 1 $(SIMULATIONS))
 
 test-race:
