@@ -119,6 +119,10 @@ func waitSettled(c *lab.Cluster) (active, etcdLeader *lab.Node) {
 	active = c.WaitHealthy()
 	c.WaitFor("a passive to lead etcd", func() bool {
 		status, err := active.Status()
+		if err == nil && status.Active != active.Name { // it has stood down since, and may lead etcd for good
+			active = c.WaitHealthy()
+			return false
+		}
 		if err != nil || status.EtcdLeader == "" || status.EtcdLeader == active.Name || len(status.Warnings) > 0 {
 			return false
 		}
