@@ -62,9 +62,10 @@ func (a *agent) warnings(view gossip.View) []string {
 			}
 		}
 	}
-	troubles := a.mesh.Troubles()
+	troubles, outvoted := a.mesh.Troubles(), a.mesh.Outvoted()
 	for _, peer := range view.Peers {
-		if trouble := troubles[peer.Name]; trouble != nil {
+		// A node that is outvoted stops, with an error that blames its own cookie.
+		if trouble := troubles[peer.Name]; trouble != nil && !slices.Contains(outvoted, peer.Name) {
 			warnings = append(warnings, a.peerProblem(peer.Name, trouble).Error())
 		}
 		for _, key := range slices.Sorted(maps.Keys(view.Self.Settings)) {
