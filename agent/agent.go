@@ -19,9 +19,11 @@ import (
 	"github.com/warrenmq/warren/agent/internal/certificate"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/mesh"
 	"github.com/warrenmq/warren/agent/internal/recent"
+	"github.com/warrenmq/warren/agent/internal/throttle"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -61,6 +63,10 @@ type agent struct {
 	// attending is nil unless it runs a broker without being active, and isolated is set while that spools.
 	attending atomic.Pointer[serving]
 	isolated  atomic.Bool
+
+	gate      *gate.Gate
+	reception *reception
+	guesses   *throttle.Throttle
 
 	recentLog   *recent.Log
 	alarms      *alarm.Watcher
@@ -102,6 +108,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		turns:     make(chan *turn),
 		alarms:    alarm.NewWatcher(cfg),
 	}
+	a.openGate()
 	a.rememberLog()
 	a.loopLeft()
 	if err := a.run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
@@ -188,9 +195,10 @@ func (a *agent) startTalking() (stop func(), err error) {
 		return nil, err
 	}
 	a.assume(a.dir.Identity())
+	a.reception.recallLogouts()
 	a.Log.Info("starting", "node", a.cfg.Node, "version", a.Version, "data_dir", a.cfg.DataDir)
 	return background(
-		func(ctx context.Context) { a.mesh.Run(ctx, a.routes(false)) }, a.followRoster,
+		func(ctx context.Context) { a.mesh.Run(ctx, a.gate.ForPeers(a.routes(false))) }, a.followRoster,
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
 		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.keepSwept, a.keepCheckingDevices, a.tendService, a.watchPartitions,
 	), nil

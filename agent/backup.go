@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/warrenmq/warren/agent/control"
-	"github.com/warrenmq/warren/agent/internal/api"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/broker/admin"
 )
 
@@ -21,39 +21,15 @@ const (
 	restoreSlackBytes = 128 << 20
 )
 
-// withTransfers adds the routes that carry a file, and so have no limit on size or time.
-func (a *agent) withTransfers(others http.Handler, mayForward bool) http.Handler {
-	transfers := map[string]http.HandlerFunc{"GET " + control.BackupRoute: a.sendBackup, "POST " + control.RestoreRoute: a.takeBackup}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		transfer := transfers[r.Method+" "+r.URL.Path]
-		if transfer == nil {
-			others.ServeHTTP(w, r)
-			return
-		}
-		connection := http.NewResponseController(w)
-		_ = connection.EnableFullDuplex() // which HTTP/1 always supports
-		r = r.WithContext(r.Context())
-		r.Body = io.NopCloser(r.Body) // or forwarding would close it
-		if mayForward {
-			a.routeOperation(w, r, transfer)
-		} else {
-			transfer(w, r)
-		}
-		linger(connection, r.Body)
-	})
-}
-
-// linger lets a client that is still sending read its answer. To hang up would give it only a broken pipe.
-func linger(connection *http.ResponseController, body io.Reader) {
-	if connection.Flush() == nil && connection.SetReadDeadline(time.Now().Add(requestTimeout)) == nil {
-		_, _ = io.Copy(io.Discard, body)
-	}
+func (a *agent) routeTransfers(t gate.Table) {
+	t.OnActive().Add("GET "+control.BackupRoute, gate.Administrator, gate.Streamed, gate.Audited("back up", control.SkipDownParameter), a.sendBackup)
+	t.OnActive().Add("POST "+control.RestoreRoute, gate.Administrator, gate.Streamed, gate.Audited("restore"), a.takeBackup)
 }
 
 func (a *agent) sendBackup(w http.ResponseWriter, r *http.Request) {
 	s, err := a.activeService()
 	if err != nil {
-		api.Answer(w, nil, err)
+		gate.Answer(w, nil, err)
 		return
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
@@ -65,7 +41,7 @@ func (a *agent) sendBackup(w http.ResponseWriter, r *http.Request) {
 	}
 	a.Log.Warn("a backup has failed", "error", err)
 	if !out.begun {
-		api.Answer(w, nil, err)
+		gate.Answer(w, nil, err)
 	}
 }
 
@@ -76,7 +52,7 @@ func (a *agent) takeBackup(w http.ResponseWriter, r *http.Request) {
 	} else {
 		a.Log.Info("restored a backup", "taken", done.Taken, "queues", done.Queues, "messages", done.Messages)
 	}
-	api.Answer(w, done, err)
+	gate.Answer(w, done, err)
 }
 
 func (a *agent) restore(w http.ResponseWriter, r *http.Request) (done control.Restore, err error) {

@@ -13,15 +13,21 @@ import (
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/api"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/throttle"
 )
 
 const (
-	maxRequestBytes = 64 << 10
-	requestTimeout  = 10 * time.Second
+	requestTimeout = 10 * time.Second
 	// commandTimeout bounds an operation of the broker, with the wait for an active and for the commit.
 	commandTimeout = 20 * time.Second
 )
+
+func (a *agent) openGate() {
+	a.reception, a.guesses = &reception{agent: a}, throttle.New()
+	a.gate = gate.New(a.reception, a.guesses)
+}
 
 func (a *agent) listenForControl() (net.Listener, error) {
 	path := a.cfg.ControlSocket()
@@ -41,93 +47,70 @@ func (a *agent) listenForControl() (net.Listener, error) {
 }
 
 func (a *agent) serveControl(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{Handler: a.routes(true), ReadHeaderTimeout: requestTimeout}
+	server := a.gate.ForSocket(a.routes(true))
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	return server.Serve(listener)
 }
 
-// routes serves agentctl, or with mayForward unset, a peer that forwards for it.
-func (a *agent) routes(mayForward bool) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+control.StatusRoute, func(w http.ResponseWriter, _ *http.Request) {
-		respond(w, http.StatusOK, a.status())
-	})
-	mux.HandleFunc("POST "+control.FailoverRoute, func(w http.ResponseWriter, r *http.Request) {
+// routes is the table of all that a node serves to operators or, with mayForward unset, to its peers.
+func (a *agent) routes(mayForward bool) gate.Table {
+	t := gate.NewTable()
+	a.routeProbes(t)
+	a.gate.AddSessionRoutes(t)
+	t.Add("POST "+accountRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handle(a.reception.ownAccount))
+	t.Add("PUT "+logoutsRoute, gate.Peers, maxLogoutsBytes, gate.Unaudited, handle(a.reception.logouts.add))
+	a.routeCommands(t, mayForward)
+	a.routeLastResorts(t, mayForward)
+	a.routeMembership(t, mayForward)
+	a.routeVerify(t, mayForward)
+	a.routeFence(t, mayForward)
+	a.routeDoctor(t)
+	a.routeStopCheck(t, mayForward)
+	a.routeService(t, mayForward)
+	a.routeTransfers(t)
+	api.AddRoutes(t, a.operatorsService, func() { go a.reportFront() }) // the mode may have changed
+	return t
+}
+
+func (a *agent) routeCommands(t gate.Table, mayForward bool) {
+	t.Read(control.StatusRoute, gate.Monitoring, func(w http.ResponseWriter, _ *http.Request) { answer(w, a.status(), nil) })
+	t.Add("POST "+control.FailoverRoute, gate.Administrator, gate.SmallBody, gate.Audited("fail over", "to"), func(w http.ResponseWriter, r *http.Request) {
 		var request control.FailoverRequest
 		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
-			respond(w, http.StatusBadRequest, control.Refusal{Reason: fmt.Sprintf(`the body must be JSON such as {"to": "n2"}: %v`, err)})
-		} else if done, err := a.routeFailover(r.Context(), request, mayForward); err != nil {
-			respond(w, http.StatusConflict, control.Refusal{Reason: err.Error()})
-		} else {
-			respond(w, http.StatusOK, done)
+			gate.Respond(w, http.StatusBadRequest, control.Refusal{Reason: fmt.Sprintf(`the body must be JSON such as {"to": "n2"}: %v`, err)})
+			return
 		}
+		done, err := a.routeFailover(r.Context(), request, mayForward)
+		answer(w, done, err)
 	})
-	mux.HandleFunc("POST "+control.ReloadRoute, func(w http.ResponseWriter, _ *http.Request) {
+	t.Add("POST "+control.ReloadRoute, gate.Administrator, gate.SmallBody, gate.Audited("reload"), func(w http.ResponseWriter, _ *http.Request) {
 		done, err := a.reload()
-		api.Answer(w, done, err)
+		gate.Answer(w, done, err)
 	})
-	mux.HandleFunc("PUT "+control.LimitsRoute, func(w http.ResponseWriter, r *http.Request) {
-		var limits control.Limits
-		if err := api.Decode(r, &limits); err != nil {
-			api.Answer(w, nil, err)
-		} else {
-			api.Answer(w, a.setLimits(r.Context(), limits, mayForward), nil)
-		}
-	})
-	a.routeLastResorts(mux, mayForward)
-	a.routeMembership(mux, mayForward)
-	a.routeVerify(mux, mayForward)
-	a.routeFence(mux, mayForward)
-	a.routeDoctor(mux)
-	a.routeStopCheck(mux, mayForward)
-	a.routeService(mux, mayForward)
-	operations := api.Handler(a.operatorsService)
-	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), commandTimeout)
-		defer cancel()
-		if r.Method != http.MethodGet {
-			defer func() { go a.reportFront() }() // the mode may have changed
-		}
-		if r = r.WithContext(ctx); mayForward {
-			a.routeOperation(w, r, operations)
-		} else {
-			operations.ServeHTTP(w, r)
-		}
-	})
-	return a.withTransfers(http.MaxBytesHandler(mux, maxRequestBytes), mayForward)
+	t.Add("PUT "+control.LimitsRoute, gate.Administrator, gate.SmallBody, gate.Audited("set alarm limits", "vm_memory_high_watermark", "disk_free_limit"),
+		handle(func(ctx context.Context, limits control.Limits) (control.LimitsSet, error) {
+			return a.setLimits(ctx, limits, mayForward), nil
+		}))
 }
 
-func respond(w http.ResponseWriter, code int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // only a client that has left can fail this
-}
-
-// routeOperation has the active serve a request. It waits out a failover, but
-// never sends a request twice.
-func (a *agent) routeOperation(w http.ResponseWriter, r *http.Request, local http.Handler) {
-	ctx, cancel := context.WithTimeout(r.Context(), a.cfg.Timeouts.Handover)
+func (r *reception) DialActive(ctx context.Context) (conn net.Conn, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, r.cfg.Timeouts.Handover)
 	defer cancel()
-	var conn net.Conn
-	reached := a.await(ctx, func(view gossip.View) bool {
+	reached := r.await(ctx, func(view gossip.View) bool {
 		active, found := view.Active()
 		if !found || active.Member == view.Self.Member {
 			return found
 		}
-		dialled, err := a.mesh.DialCommands(ctx, active.Member.Node)
+		dialled, err := r.mesh.DialCommands(ctx, active.Member.Node)
 		if err == nil {
 			conn = dialled
 		}
 		return err == nil
 	})
-	switch {
-	case !reached:
-		api.Answer(w, nil, a.noActive())
-	case conn == nil:
-		local.ServeHTTP(w, r)
-	default:
-		api.Forward(w, r, conn)
+	if !reached {
+		return nil, r.noActive()
 	}
+	return conn, nil
 }
 
 func (a *agent) noActive() error {

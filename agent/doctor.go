@@ -16,6 +16,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/doctor"
 	"github.com/warrenmq/warren/agent/internal/dossier"
 	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/mesh"
 )
@@ -27,14 +28,14 @@ const (
 	examinationTimeout = 30 * time.Second
 )
 
-func (a *agent) routeDoctor(mux *http.ServeMux) {
-	mux.HandleFunc("POST "+control.DoctorRoute, func(w http.ResponseWriter, r *http.Request) {
-		respond(w, http.StatusOK, a.diagnose(r.Context()))
+func (a *agent) routeDoctor(t gate.Table) {
+	t.Add("POST "+control.DoctorRoute, gate.Administrator, gate.SmallBody, gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
+		gate.Respond(w, http.StatusOK, a.diagnose(r.Context()))
 	})
-	mux.HandleFunc("POST "+examinationRoute, func(w http.ResponseWriter, r *http.Request) {
-		respond(w, http.StatusOK, a.examine(r.Context()))
+	t.Add("POST "+examinationRoute, gate.Peers, gate.SmallBody, gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
+		gate.Respond(w, http.StatusOK, a.examine(r.Context()))
 	})
-	a.routeDossiers(mux)
+	a.routeDossiers(t)
 }
 
 // diagnose needs neither etcd nor a quorum.

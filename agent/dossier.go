@@ -10,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/doctor"
 	"github.com/warrenmq/warren/agent/internal/dossier"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/recent"
 )
 
@@ -35,12 +36,12 @@ func (a *agent) keepLog() (stop func(error)) {
 	}
 }
 
-func (a *agent) routeDossiers(mux *http.ServeMux) {
-	mux.HandleFunc("GET "+control.DossiersRoute, func(w http.ResponseWriter, r *http.Request) {
-		respond(w, http.StatusOK, a.dossiers(r.Context()))
+func (a *agent) routeDossiers(t gate.Table) {
+	t.Read(control.DossiersRoute, gate.Administrator, func(w http.ResponseWriter, r *http.Request) {
+		gate.Respond(w, http.StatusOK, a.dossiers(r.Context()))
 	})
-	mux.HandleFunc("GET "+dossierRoute, func(w http.ResponseWriter, _ *http.Request) {
-		respond(w, http.StatusOK, a.ownDossier())
+	t.Read(dossierRoute, gate.Peers, func(w http.ResponseWriter, _ *http.Request) {
+		gate.Respond(w, http.StatusOK, a.ownDossier())
 	})
 }
 

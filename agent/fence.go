@@ -13,18 +13,19 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/api"
 	"github.com/warrenmq/warren/agent/internal/etcd"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
 // This file is agentctl fence.
 
-func (a *agent) routeFence(mux *http.ServeMux, mayForward bool) {
+func (a *agent) routeFence(t gate.Table, mayForward bool) {
 	// standIn is the node that fences this one, since none can see itself off.
 	standIn := func(plan control.FencePlan) (string, bool) {
 		peer, found := a.view().Find(func(r gossip.Report) bool { return r.Member.Node != a.cfg.Node && r.Role != control.RoleWitness })
 		return peer.Member.Node, found && mayForward && plan.Node == a.cfg.Node && !plan.Confirm
 	}
-	mux.HandleFunc("GET "+control.FenceRoute, func(w http.ResponseWriter, r *http.Request) {
+	t.Read(control.FenceRoute, gate.Administrator, func(w http.ResponseWriter, r *http.Request) {
 		confirm, _ := strconv.ParseBool(r.FormValue("confirm"))
 		plan := control.FencePlan{Node: r.FormValue("node"), Confirm: confirm}
 		var err error
@@ -35,7 +36,7 @@ func (a *agent) routeFence(mux *http.ServeMux, mayForward bool) {
 		}
 		answer(w, plan, err)
 	})
-	mux.HandleFunc("POST "+control.FenceRoute, func(w http.ResponseWriter, r *http.Request) {
+	t.Add("POST "+control.FenceRoute, gate.Administrator, gate.SmallBody, gate.Audited("fence", "node", "confirm", "reboot"), func(w http.ResponseWriter, r *http.Request) {
 		var plan control.FencePlan
 		var done control.Fenced
 		err := api.Decode(r, &plan)
@@ -46,7 +47,7 @@ func (a *agent) routeFence(mux *http.ServeMux, mayForward bool) {
 		}
 		answer(w, done, err)
 	})
-	mux.HandleFunc("POST "+control.FenceTestRoute, func(w http.ResponseWriter, r *http.Request) {
+	t.Add("POST "+control.FenceTestRoute, gate.Administrator, gate.SmallBody, gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
 		if mayForward {
 			answer(w, a.testFencing(r.Context()), nil)
 		} else {

@@ -17,6 +17,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/custody"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
@@ -31,8 +32,8 @@ type forcing struct {
 	done   chan error
 }
 
-func (a *agent) routeLastResorts(mux *http.ServeMux, mayForward bool) {
-	mux.HandleFunc("GET "+control.ForceRoute, func(w http.ResponseWriter, r *http.Request) {
+func (a *agent) routeLastResorts(t gate.Table, mayForward bool) {
+	t.Read(control.ForceRoute, gate.Administrator, func(w http.ResponseWriter, r *http.Request) {
 		a.reportVolume()
 		var plan control.ForcePlan
 		var err error
@@ -43,7 +44,7 @@ func (a *agent) routeLastResorts(mux *http.ServeMux, mayForward bool) {
 		}
 		answer(w, plan, err)
 	})
-	mux.HandleFunc("POST "+control.ForceRoute, func(w http.ResponseWriter, r *http.Request) {
+	t.Add("POST "+control.ForceRoute, gate.Administrator, gate.SmallBody, gate.Audited("force a failover", "node", "revive", "must_be_off"), func(w http.ResponseWriter, r *http.Request) {
 		var plan control.ForcePlan
 		var done control.Failover
 		err := api.Decode(r, &plan)
@@ -54,11 +55,11 @@ func (a *agent) routeLastResorts(mux *http.ServeMux, mayForward bool) {
 		}
 		answer(w, done, err)
 	})
-	mux.HandleFunc("GET "+control.ResetRoute, func(w http.ResponseWriter, _ *http.Request) {
+	t.Read(control.ResetRoute, gate.LocalOnly, func(w http.ResponseWriter, _ *http.Request) {
 		plan, err := a.planReset()
 		answer(w, plan, err)
 	})
-	mux.HandleFunc("POST "+control.ResetRoute, func(w http.ResponseWriter, r *http.Request) {
+	t.Add("POST "+control.ResetRoute, gate.LocalOnly, gate.SmallBody, gate.Audited("reset", "node"), func(w http.ResponseWriter, r *http.Request) {
 		var plan control.ResetPlan
 		var done control.Reset
 		err := api.Decode(r, &plan)
@@ -71,9 +72,9 @@ func (a *agent) routeLastResorts(mux *http.ServeMux, mayForward bool) {
 
 func answer(w http.ResponseWriter, result any, refusal error) {
 	if refusal != nil {
-		respond(w, http.StatusConflict, control.Refusal{Reason: refusal.Error()})
+		gate.Respond(w, http.StatusConflict, control.Refusal{Reason: refusal.Error()})
 	} else {
-		respond(w, http.StatusOK, result)
+		gate.Respond(w, http.StatusOK, result)
 	}
 }
 

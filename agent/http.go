@@ -6,30 +6,18 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"time"
-
-	"golang.org/x/net/netutil"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/gate"
 )
 
-// This file is the node's HTTP port, where load balancers ask which nodes to use.
-
-const (
-	maxHTTPConnections = 256
-	maxHTTPHeaderBytes = 16 << 10
-	httpIdleTimeout    = 30 * time.Second
-)
+// This file is the node's HTTP port: the management API, and the probes by which load balancers choose nodes.
 
 func (a *agent) startHTTP(ctx context.Context) (stop func(), err error) {
-	mux := http.NewServeMux()
-	a.routeHealth(mux)
-	server := &http.Server{
-		Handler:     http.MaxBytesHandler(mux, maxRequestBytes),
-		ReadTimeout: requestTimeout, WriteTimeout: requestTimeout + commandTimeout, IdleTimeout: httpIdleTimeout,
-		MaxHeaderBytes: maxHTTPHeaderBytes,
-		ErrorLog:       slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
-	}
+	table := a.routes(true)
+	// The web page's files belong here: table.Mount(handler) serves them at "/".
+	server := a.gate.ForNetwork(table)
+	server.ErrorLog = slog.NewLogLogger(a.Log.Handler(), slog.LevelDebug) // strangers could fill the log
 	config := net.ListenConfig{Control: a.allowFloatingAddress}
 	config.SetMultipathTCP(false)
 	var listeners []net.Listener
@@ -46,20 +34,19 @@ func (a *agent) startHTTP(ctx context.Context) (stop func(), err error) {
 			return nil, a.cfg.Problem("listeners.http", `%w; free that port, name another port or an address of this host, or set it to "none"`, err)
 		}
 		listeners = append(listeners, listener)
-		go func() { _ = server.Serve(netutil.LimitListener(listener, maxHTTPConnections)) }() // it ends when it is closed
+		go func() { _ = server.Serve(listener) }() // it ends when it is closed
 	}
 	return stop, nil
 }
 
-// routeHealth needs no login, so the answers say nothing about the cluster.
-func (a *agent) routeHealth(mux *http.ServeMux) {
+// routeProbes need no login, so the answers say nothing about the cluster.
+func (a *agent) routeProbes(t gate.Table) {
 	for route, passes := range map[string]func(state) bool{
 		control.LiveRoute:    func(state) bool { return true },
 		control.ClientsRoute: func(s state) bool { return s.report.Accepts },
 		control.ActiveRoute:  func(s state) bool { return s.report.Accepts && s.report.Role == control.RoleActive },
 	} {
-		mux.HandleFunc("GET "+route, func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Cache-Control", "no-store")
+		t.Read(route, gate.Public, func(w http.ResponseWriter, _ *http.Request) {
 			if passes(a.current()) {
 				fmt.Fprintln(w, "yes")
 			} else {

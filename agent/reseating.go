@@ -11,6 +11,7 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/api"
 	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/membership"
 )
@@ -37,8 +38,8 @@ type outcome struct {
 	Roster *gossip.Roster `json:"roster,omitempty"`
 }
 
-func (a *agent) routeMembership(mux *http.ServeMux, fromOperator bool) {
-	mux.HandleFunc("POST "+control.MembershipRoute, func(w http.ResponseWriter, r *http.Request) {
+func (a *agent) routeMembership(t gate.Table, fromOperator bool) {
+	t.Add("POST "+control.MembershipRoute, gate.Administrator, gate.SmallBody, gate.Audited("change membership", "action", "node", "address", "host", "witness", "accepted"), func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), forceTimeout)
 		defer cancel()
 		var asked change
@@ -49,6 +50,8 @@ func (a *agent) routeMembership(mux *http.ServeMux, fromOperator bool) {
 		case !fromOperator:
 			done, err = a.routeChange(ctx, asked)
 			answer(w, done, err)
+		case (asked.Action == control.JoinCluster || asked.Action == control.Renumber) && !gate.CallerOf(ctx).Is(gate.LocalOnly):
+			answer(w, nil, fmt.Errorf("%s goes by the node's own files: run agentctl there, without --url", asked.Action))
 		default:
 			switch asked.Action {
 			case control.JoinCluster:
@@ -61,7 +64,7 @@ func (a *agent) routeMembership(mux *http.ServeMux, fromOperator bool) {
 			answer(w, done.MembershipOutcome, err)
 		}
 	})
-	mux.HandleFunc("POST "+prepareRoute, func(w http.ResponseWriter, r *http.Request) {
+	t.Add("POST "+prepareRoute, gate.Peers, gate.SmallBody, gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
 		var asked control.MembershipChange
 		err := api.Decode(r, &asked)
 		if err == nil {

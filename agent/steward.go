@@ -11,6 +11,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/api"
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/failcount"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/history"
 	"github.com/warrenmq/warren/agent/internal/probe"
@@ -63,6 +64,7 @@ func (a *agent) tendService(ctx context.Context) {
 	a.update(func(s *state) { s.report.Priority = a.cfg.Service.Priority })
 	go a.keepOrders(ctx)
 	go a.keepHistory(ctx)
+	go a.reception.keepLogouts(ctx)
 	defer background(a.watchPingTargets)()
 	every(ctx, stewardInterval, func() {
 		peers, linkTrouble := a.mesh.Peers(), a.linkTrouble()
@@ -77,11 +79,11 @@ func (a *agent) tendService(ctx context.Context) {
 	})
 }
 
-func (a *agent) routeService(mux *http.ServeMux, mayForward bool) {
-	mux.HandleFunc("POST "+control.CleanupRoute, handle(func(ctx context.Context, request control.CleanupRequest) (control.Cleanup, error) {
+func (a *agent) routeService(t gate.Table, mayForward bool) {
+	t.Add("POST "+control.CleanupRoute, gate.Administrator, gate.SmallBody, gate.Audited("clean up", "node"), handle(func(ctx context.Context, request control.CleanupRequest) (control.Cleanup, error) {
 		return a.cleanup(ctx, request, mayForward)
 	}))
-	mux.HandleFunc("GET "+control.HistoryRoute, func(w http.ResponseWriter, r *http.Request) {
+	t.Read(control.HistoryRoute, gate.Monitoring, func(w http.ResponseWriter, r *http.Request) {
 		if mayForward {
 			answer(w, a.history(r.Context()), nil)
 		} else {
@@ -89,10 +91,10 @@ func (a *agent) routeService(mux *http.ServeMux, mayForward bool) {
 		}
 	})
 	if mayForward {
-		mux.HandleFunc("PUT "+control.MaintenanceRoute, handle(a.setMaintenance))
-		mux.HandleFunc("PUT "+control.StandbyRoute, handle(a.setStandby))
+		t.Add("PUT "+control.MaintenanceRoute, gate.Administrator, gate.SmallBody, gate.Audited("set maintenance", "on"), handle(a.setMaintenance))
+		t.Add("PUT "+control.StandbyRoute, gate.Administrator, gate.SmallBody, gate.Audited("set standby", "node", "on"), handle(a.setStandby))
 	} else {
-		mux.HandleFunc("PUT "+ordersRoute, handle(a.takeOrders))
+		t.Add("PUT "+ordersRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handle(a.takeOrders))
 	}
 }
 
@@ -101,7 +103,7 @@ func handle[Request, Result any](command func(context.Context, Request) (Result,
 	return func(w http.ResponseWriter, r *http.Request) {
 		var request Request
 		if err := api.Decode(r, &request); err != nil {
-			api.Answer(w, nil, err)
+			gate.Answer(w, nil, err)
 			return
 		}
 		result, err := command(r.Context(), request)

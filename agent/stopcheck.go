@@ -10,11 +10,12 @@ import (
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/membership"
 )
 
-func (a *agent) routeStopCheck(mux *http.ServeMux, mayForward bool) {
-	mux.HandleFunc("GET "+control.StopCheckRoute, func(w http.ResponseWriter, r *http.Request) {
+func (a *agent) routeStopCheck(t gate.Table, mayForward bool) {
+	t.Read(control.StopCheckRoute, gate.Monitoring, func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), commandTimeout)
 		defer cancel()
 		check, err := a.checkStop(ctx, cmp.Or(r.URL.Query().Get("node"), a.cfg.Node), mayForward)

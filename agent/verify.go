@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/replicate"
@@ -35,16 +36,16 @@ type stampedCheck struct {
 	Stamp replicate.Stamp `json:"stamp"`
 }
 
-func (a *agent) routeVerify(mux *http.ServeMux, mayForward bool) {
+func (a *agent) routeVerify(t gate.Table, mayForward bool) {
 	if mayForward {
-		mux.HandleFunc("POST "+control.VerifyRoute, func(w http.ResponseWriter, r *http.Request) { answer(w, a.verify(r.Context()), nil) })
+		t.Add("POST "+control.VerifyRoute, gate.Administrator, gate.SmallBody, gate.Audited("verify"), func(w http.ResponseWriter, r *http.Request) { answer(w, a.verify(r.Context()), nil) })
 		return
 	}
-	mux.HandleFunc("POST "+verifyCopyRoute, func(w http.ResponseWriter, r *http.Request) {
+	t.Add("POST "+verifyCopyRoute, gate.Peers, gate.SmallBody, gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
 		check, err := a.verifyCopy(r.Context())
 		answer(w, check, err)
 	})
-	mux.HandleFunc("GET "+stampRoute+"{block}", func(w http.ResponseWriter, r *http.Request) {
+	t.Read(stampRoute+"{block}", gate.Peers, func(w http.ResponseWriter, r *http.Request) {
 		var stamp replicate.Stamp
 		block, err := strconv.ParseUint(r.PathValue("block"), 10, 64)
 		if err == nil {
@@ -52,7 +53,7 @@ func (a *agent) routeVerify(mux *http.ServeMux, mayForward bool) {
 		}
 		answer(w, stamp, err)
 	})
-	mux.HandleFunc("POST "+damageRoute, func(w http.ResponseWriter, r *http.Request) {
+	t.Add("POST "+damageRoute, gate.Peers, gate.SmallBody, gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
 		damage, err := a.inspect(r.Context())
 		answer(w, damage, err)
 	})

@@ -7,49 +7,69 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-func addAccountRoutes(handle func(string, route)) {
-	handle("GET /api/vhosts", list(vhosts))
-	handle("GET /api/vhosts/{name}", one("vhost", vhosts, func(v admin.Vhost) string { return v.Name }))
-	handle("PUT /api/vhosts/{name}", putVhost)
-	handle("DELETE /api/vhosts/{name}", func(r request) (any, error) { return nil, r.broker.DeleteVhost(r.ctx, r.name("name")) })
+func addAccountRoutes(t routes) {
+	t.read("/api/vhosts", gate.Management, func(r request) (any, error) {
+		all, err := r.broker.Vhosts(r.ctx)
+		return slices.DeleteFunc(all, func(v admin.Vhost) bool { return !r.caller.Is(gate.Monitoring) && !r.caller.Sees(v.Name) }), err
+	})
+	t.read("/api/vhosts/{name}", gate.Administrator, one("vhost", vhosts, func(v admin.Vhost) string { return v.Name }))
+	t.change("PUT /api/vhosts/{name}", gate.Administrator, gate.Audited("set vhost", "tags", "default_queue_type"), putVhost)
+	t.change("DELETE /api/vhosts/{name}", gate.Administrator, gate.Audited("delete vhost"), func(r request) (any, error) {
+		return nil, r.broker.DeleteVhost(r.ctx, r.name("name"))
+	})
 
-	handle("GET /api/users", list(users))
-	handle("GET /api/users/{name}", getUser)
-	handle("PUT /api/users/{name}", putUser)
-	handle("DELETE /api/users/{name}", func(r request) (any, error) { return nil, r.broker.DeleteUser(r.ctx, r.name("name")) })
-	handle("POST /api/warren/users/{name}/authenticate", authenticate)
+	t.read("/api/users", gate.Administrator, list(users))
+	t.read("/api/users/{name}", gate.Administrator, getUser)
+	t.change("PUT /api/users/{name}", gate.Administrator, gate.Audited("set user", "tags"), putUser)
+	t.change("DELETE /api/users/{name}", gate.Administrator, gate.Audited("delete user"), func(r request) (any, error) {
+		return nil, r.broker.DeleteUser(r.ctx, r.name("name"))
+	})
+	t.change("POST /api/warren/users/{name}/authenticate", gate.Administrator, gate.Audited("check password"), authenticate)
 
-	handle("GET /api/permissions", list(admin.Broker.Permissions))
-	handle("GET /api/vhosts/{vhost}/permissions", list(admin.Broker.Permissions))
-	handle("GET /api/users/{name}/permissions", ofUser(admin.Broker.Permissions, func(p admin.Permission) string { return p.User }))
-	handle("PUT /api/permissions/{vhost}/{user}", putPermission)
-	handle("DELETE /api/permissions/{vhost}/{user}", func(r request) (any, error) {
+	t.read("/api/permissions", gate.Administrator, list(admin.Broker.Permissions))
+	t.read("/api/vhosts/{vhost}/permissions", gate.Administrator, list(admin.Broker.Permissions))
+	t.read("/api/users/{name}/permissions", gate.Administrator, ofUser(admin.Broker.Permissions, func(p admin.Permission) string { return p.User }))
+	t.change("PUT /api/permissions/{vhost}/{user}", gate.Administrator, gate.Audited("set permissions", "configure", "write", "read"), putPermission)
+	t.change("DELETE /api/permissions/{vhost}/{user}", gate.Administrator, gate.Audited("clear permissions"), func(r request) (any, error) {
 		return nil, r.broker.ClearPermission(r.ctx, r.vhost(), r.name("user"))
 	})
 
-	clearTopics := func(r request) (any, error) {
-		return nil, r.broker.ClearTopicPermission(r.ctx, r.vhost(), r.name("user"), r.name("exchange"))
+	t.read("/api/topic-permissions", gate.Administrator, list(admin.Broker.TopicPermissions))
+	t.read("/api/vhosts/{vhost}/topic-permissions", gate.Administrator, list(admin.Broker.TopicPermissions))
+	t.read("/api/users/{name}/topic-permissions", gate.Administrator, ofUser(admin.Broker.TopicPermissions, func(p admin.TopicPermission) string { return p.User }))
+	t.change("PUT /api/topic-permissions/{vhost}/{user}", gate.Administrator, gate.Audited("set topic permissions", "exchange", "write", "read"), putTopicPermission)
+	for _, path := range []string{"/api/topic-permissions/{vhost}/{user}", "/api/topic-permissions/{vhost}/{user}/{exchange}"} {
+		t.change("DELETE "+path, gate.Administrator, gate.Audited("clear topic permissions"), func(r request) (any, error) {
+			return nil, r.broker.ClearTopicPermission(r.ctx, r.vhost(), r.name("user"), r.name("exchange"))
+		})
 	}
-	handle("GET /api/topic-permissions", list(admin.Broker.TopicPermissions))
-	handle("GET /api/vhosts/{vhost}/topic-permissions", list(admin.Broker.TopicPermissions))
-	handle("GET /api/users/{name}/topic-permissions", ofUser(admin.Broker.TopicPermissions, func(p admin.TopicPermission) string { return p.User }))
-	handle("PUT /api/topic-permissions/{vhost}/{user}", putTopicPermission)
-	handle("DELETE /api/topic-permissions/{vhost}/{user}", clearTopics)
-	handle("DELETE /api/topic-permissions/{vhost}/{user}/{exchange}", clearTopics)
 }
 
 func vhosts(b admin.Broker, ctx context.Context, _ string) ([]admin.Vhost, error) { //nolint:revive // shaped like a method of admin.Broker
 	return b.Vhosts(ctx)
 }
 
-func users(b admin.Broker, ctx context.Context, _ string) ([]admin.User, error) { //nolint:revive // shaped like a method of admin.Broker
-	return b.Users(ctx)
+// shownUser has no password hash, against which a password could be guessed at leisure.
+type shownUser struct {
+	Name        string   `json:"name"`
+	Tags        []string `json:"tags"`
+	Algorithm   string   `json:"hashing_algorithm"`
+	HasPassword bool     `json:"has_password"`
 }
 
-var getUser = one("user", users, func(u admin.User) string { return u.Name })
+func users(b admin.Broker, ctx context.Context, _ string) (shown []shownUser, err error) { //nolint:revive // shaped like a method of admin.Broker
+	all, err := b.Users(ctx)
+	for _, u := range all {
+		shown = append(shown, shownUser{u.Name, u.Tags, u.Algorithm, len(u.Hash) > 0})
+	}
+	return shown, err
+}
+
+var getUser = one("user", users, func(u shownUser) string { return u.Name })
 
 // tags are a list, or one string with commas.
 type tags []string

@@ -1,23 +1,20 @@
-// Package api serves a broker's operations under the routes and JSON shapes of
-// RabbitMQ's management API. It checks no login: that is for whoever listens.
+// Package api has a broker's operations under the routes and JSON shapes of RabbitMQ's
+// management API. The gate checks logins and tags, and this package what a user sees of a list.
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strings"
+	"slices"
 
-	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/gate"
+	"github.com/warrenmq/warren/agent/internal/listing"
 	"github.com/warrenmq/warren/broker/admin"
 )
-
-// unavailable is the kind of every failure that is not the request's fault.
-const unavailable = "service_unavailable"
 
 // route returns the body of its answer, or nil for none.
 type route func(request) (any, error)
@@ -25,6 +22,7 @@ type route func(request) (any, error)
 type request struct {
 	*http.Request
 	ctx       context.Context
+	caller    gate.Caller
 	broker    admin.Broker
 	mirroring admin.Mirroring
 }
@@ -35,85 +33,51 @@ type Service interface {
 	Mirroring() admin.Mirroring
 }
 
-// Handler serves the operations of the broker that active returns.
-func Handler(active func() (Service, error)) http.Handler {
-	mux := http.NewServeMux()
-	handle := func(pattern string, serve route) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			var answer any
-			service, err := active()
-			if err == nil {
-				answer, err = serve(request{r, r.Context(), service.Admin(), service.Mirroring()})
-				err = explain(r, err)
-			}
-			Answer(w, answer, err)
-		})
-	}
-	addAccountRoutes(handle)
-	addPolicyRoutes(handle)
-	addLiveRoutes(handle)
-	addMirroringRoutes(handle)
-	handle("/", noRoute)
+// routes adds to the table what the active's broker serves.
+type routes struct {
+	table   gate.Table
+	active  func() (Service, error)
+	changed func()
+}
 
-	// The mux takes a segment that decodes to "/" for a trailing slash, and drops
-	// an empty one. So it is given the path still encoded, and never the latter.
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r = r.Clone(r.Context())
-		r.URL.Path, r.URL.RawPath = r.URL.EscapedPath(), ""
-		if strings.Contains(r.URL.Path, "//") {
-			Answer(w, nil, admin.ErrInvalid.Errorf(`a name in the path is empty; write the virtual host "/" as %%2F`))
-			return
+// AddRoutes adds the operations of the broker that active returns. It calls changed after each that is no GET.
+func AddRoutes(table gate.Table, active func() (Service, error), changed func()) {
+	t := routes{table.OnActive(), active, changed}
+	addAccountRoutes(t)
+	addPolicyRoutes(t)
+	addLiveRoutes(t)
+	addMirroringRoutes(t)
+}
+
+// read adds a GET. Its answer is filtered, sorted, paged and cut to columns as the query asks.
+func (t routes) read(path string, access gate.Access, serve route) {
+	t.add("GET "+path, access, gate.NoBody, gate.Unaudited, func(r request) (any, error) {
+		answer, err := serve(r)
+		if err != nil {
+			return nil, err
 		}
-		mux.ServeHTTP(w, r)
+		return listing.Shape(r.URL.Query(), answer)
 	})
 }
 
-func noRoute(r request) (any, error) {
-	return nil, admin.ErrNotFound.Errorf("there is no route %s %.200s", r.Method, r.URL.Path)
+// change adds a route with a small body.
+func (t routes) change(pattern string, access gate.Access, audit gate.Audit, serve route) {
+	t.add(pattern, access, gate.SmallBody, audit, serve)
 }
 
-func explain(r *http.Request, err error) error {
-	if _, definite := errors.AsType[*admin.Error](err); err == nil || definite {
-		return err
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New("its copies did not confirm in time")
-	}
-	if r.Method == http.MethodGet {
-		return fmt.Errorf("the active node cannot answer (%w); see agentctl status", err)
-	}
-	return fmt.Errorf("the active node could not finish (%w), and the change may still take effect; see agentctl status", err)
-}
-
-// Answer writes the error if there is one, and else the body, which may be nil.
-func Answer(w http.ResponseWriter, body any, err error) {
-	code := http.StatusOK
-	if failure, definite := errors.AsType[*admin.Error](err); definite {
-		code, body = statusOf(failure.Kind), failure
-	} else if err != nil {
-		code, body = http.StatusServiceUnavailable, control.Refusal{Kind: unavailable, Reason: err.Error()}
-	} else if body == nil {
-		w.WriteHeader(http.StatusNoContent)
-		return
-	}
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		Answer(w, nil, fmt.Errorf("the answer cannot be written as JSON: %w", err))
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	_, _ = w.Write(encoded) // only a client that has left can fail this
-}
-
-func statusOf(kind admin.Kind) int {
-	switch kind {
-	case admin.ErrNotFound:
-		return http.StatusNotFound
-	case admin.ErrExists:
-		return http.StatusConflict
-	}
-	return http.StatusBadRequest
+func (t routes) add(pattern string, access gate.Access, body gate.BodyLimit, audit gate.Audit, serve route) {
+	t.table.Add(pattern, access, body, audit, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			defer t.changed()
+		}
+		var answer any
+		service, err := t.active()
+		if err == nil {
+			answer, err = serve(request{r, r.Context(), gate.CallerOf(r.Context()), service.Admin(), service.Mirroring()})
+			err = gate.Explain(r, err)
+		}
+		gate.Answer(w, answer, err)
+	})
 }
 
 // Decode reads a request's JSON over what into holds. An empty body changes nothing.
@@ -129,10 +93,7 @@ func badBody(err error) error {
 }
 
 // name returns a wildcard of the route, or "" if it has none of that name.
-func (r request) name(wildcard string) string {
-	name, _ := url.PathUnescape(r.PathValue(wildcard)) // which EscapedPath made
-	return name
-}
+func (r request) name(wildcard string) string { return gate.Name(r.Request, wildcard) }
 
 func (r request) vhost() string { return r.name("vhost") }
 
@@ -146,12 +107,22 @@ func (r request) checkFlag(name string) error {
 	return nil
 }
 
-// list serves what the route's virtual host holds, or what they all do.
+// list serves what the route's virtual host holds, or what all those do that the caller sees.
 func list[T any](fetch func(admin.Broker, context.Context, string) ([]T, error)) route {
 	return func(r request) (any, error) {
 		items, err := fetch(r.broker, r.ctx, r.vhost())
-		return append([]T{}, items...), err
+		return visible(r, items), err
 	}
+}
+
+// visible keeps the rows whose "vhost" the caller sees. Only an administrator sees one that has none.
+func visible[T any](r request, rows []T) []T {
+	if r.caller.Is(gate.Administrator) {
+		return rows
+	}
+	return slices.DeleteFunc(rows, func(row T) bool {
+		return !r.caller.Sees(cmp.Or(listing.Text(row, "vhost"), listing.Text(row, "queue.vhost")))
+	})
 }
 
 // one serves the item of a list that the route names.

@@ -1,36 +1,84 @@
 package api
 
 import (
+	"context"
+	"net"
 	"net/http/httptest"
 	"strings"
 	"testing"
 
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/gate"
+	"github.com/warrenmq/warren/agent/internal/throttle"
 	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/replicate"
 )
 
-func TestRequestsAsRabbitMQTakesThem(t *testing.T) {
+// node is the active's broker, or with activeAddress set, a passive whose copy is as current.
+type node struct {
+	gate.Node
+	accounts      *broker.Accounts
+	activeAddress string
+}
+
+func (n node) Account(user string) (admin.Account, bool) { return n.accounts.Find(user), true }
+func (n node) Refused(control.AuditEntry)                {}
+
+func (n node) Inquire(_ context.Context, user string) (admin.Account, bool, error) {
+	return n.accounts.Find(user), true, nil
+}
+
+func (n node) Announce(context.Context, control.AuditEntry) func(control.Outcome) {
+	return func(control.Outcome) {}
+}
+
+func (n node) DialActive(context.Context) (net.Conn, error) {
+	if n.activeAddress == "" {
+		return nil, nil
+	}
+	return net.Dial("tcp", n.activeAddress)
+}
+
+// check sends a line such as "PUT /path BODY", and wants a status and a part of the answer.
+type check func(line string, code int, part string)
+
+// serve starts a broker, and returns how to ask it through a passive. Each user's password is their name. The first is "root".
+func serve(t *testing.T) (*broker.Service, func(user string) check) {
 	volume, writer, err := replicate.OpenScratch(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer volume.Close()
-	service, err := broker.New(volume, broker.Config{ScratchDir: t.TempDir()}).Activate(t.Context(), writer)
+	t.Cleanup(func() { _ = volume.Close() })
+	b := broker.New(volume, broker.Config{ScratchDir: t.TempDir(), DefaultUser: "root", DefaultPass: "root"})
+	service, err := b.Activate(t.Context(), writer)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer service.Close("the test is over")
-	handler := Handler(func() (Service, error) { return service, nil })
+	t.Cleanup(func() { service.Close("the test is over") })
+	table := gate.NewTable()
+	AddRoutes(table, func() (Service, error) { return service, nil }, func() {})
+	active := httptest.NewServer(gate.New(node{accounts: b.Accounts()}, throttle.New()).ForPeers(table))
+	t.Cleanup(active.Close)
+	passive := gate.New(node{accounts: b.Accounts(), activeAddress: active.Listener.Addr().String()}, throttle.New()).ForNetwork(table).Handler
 
-	want := func(line string, code int, part string) {
-		t.Helper()
-		words := append(strings.SplitN(line, " ", 3), "")
-		answer := httptest.NewRecorder()
-		handler.ServeHTTP(answer, httptest.NewRequest(words[0], words[1], strings.NewReader(words[2])))
-		if answer.Code != code || !strings.Contains(answer.Body.String(), part) {
-			t.Errorf("%s\n got %d %s\nwant %d %s", line, answer.Code, answer.Body, code, part)
+	return service, func(user string) check {
+		return func(line string, code int, part string) {
+			t.Helper()
+			words := append(strings.SplitN(line, " ", 3), "")
+			request, answer := httptest.NewRequest(words[0], words[1], strings.NewReader(words[2])), httptest.NewRecorder()
+			request.SetBasicAuth(user, user)
+			passive.ServeHTTP(answer, request)
+			if answer.Code != code || !strings.Contains(answer.Body.String(), part) {
+				t.Errorf("%s: %.200s\n got %d %s\nwant %d %s", user, line, answer.Code, answer.Body, code, part)
+			}
 		}
 	}
+}
+
+func TestRequestsAsRabbitMQTakesThem(t *testing.T) {
+	service, as := serve(t)
+	want := as("root")
 	want(`PUT /api/users/a%2Fb {"password": "one", "tags": "management,monitoring"}`, 204, "")
 	want(`PUT /api/users/a%2Fb {"password": "two"}`, 204, "")
 	want(`GET /api/users/a%2Fb`, 200, `"tags":["management","monitoring"]`)
@@ -55,6 +103,9 @@ func TestRequestsAsRabbitMQTakesThem(t *testing.T) {
 	want(`DELETE /api/queues/%2F/q?if-unused`, 400, "must be true or false")
 	want(`DELETE /api/queues/%2F/q?if-empty=true`, 404, "no queue")
 	want(`DELETE /api/queues/%2F//contents`, 400, "a name in the path is empty")
+	want(`GET /api/users/?name=A/&columns=name,password_hash`, 200, `[{"name":"a/b"}]`)
+	want(`GET /api/users/root`, 200, `{"name":"root","tags":["administrator"],"hashing_algorithm":"rabbit_password_hashing_sha256","has_password":true}`)
+	want(`PUT /api/vhosts/big "`+strings.Repeat("x", 64<<10), 413, "up to 65536 bytes")
 	want(`GET /api/colours`, 404, "no route")
 
 	want(`PUT /api/warren/mode {"mode": "active-active", "dry_run": true}`, 200, "[]")

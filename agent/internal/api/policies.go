@@ -3,29 +3,32 @@ package api
 import (
 	"context"
 
+	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-func addPolicyRoutes(handle func(string, route)) {
+func addPolicyRoutes(t routes) {
 	for path, kind := range map[string]struct {
-		list  func(admin.Broker, context.Context, string) ([]admin.Policy, error)
-		set   func(admin.Broker, context.Context, admin.Policy) error
-		clear func(admin.Broker, context.Context, string, string) error
+		noun   string
+		editor gate.Access
+		list   func(admin.Broker, context.Context, string) ([]admin.Policy, error)
+		set    func(admin.Broker, context.Context, admin.Policy) error
+		clear  func(admin.Broker, context.Context, string, string) error
 	}{
-		"/api/policies":          {admin.Broker.Policies, admin.Broker.SetPolicy, admin.Broker.ClearPolicy},
-		"/api/operator-policies": {admin.Broker.OperatorPolicies, admin.Broker.SetOperatorPolicy, admin.Broker.ClearOperatorPolicy},
+		"/api/policies":          {"policy", gate.Policymaker, admin.Broker.Policies, admin.Broker.SetPolicy, admin.Broker.ClearPolicy},
+		"/api/operator-policies": {"operator policy", gate.Administrator, admin.Broker.OperatorPolicies, admin.Broker.SetOperatorPolicy, admin.Broker.ClearOperatorPolicy},
 	} {
-		handle("GET "+path, list(kind.list))
-		handle("GET "+path+"/{vhost}", list(kind.list))
-		handle("GET "+path+"/{vhost}/{name}", one("policy", kind.list, func(p admin.Policy) string { return p.Name }))
-		handle("PUT "+path+"/{vhost}/{name}", func(r request) (any, error) {
+		t.read(path, gate.Management, list(kind.list))
+		t.read(path+"/{vhost}", gate.Management, list(kind.list))
+		t.read(path+"/{vhost}/{name}", kind.editor, one("policy", kind.list, func(p admin.Policy) string { return p.Name }))
+		t.change("PUT "+path+"/{vhost}/{name}", kind.editor, gate.Audited("set "+kind.noun, "pattern", "apply-to", "priority", "definition"), func(r request) (any, error) {
 			policy, err := r.policy()
 			if err != nil {
 				return nil, err
 			}
 			return nil, kind.set(r.broker, r.ctx, policy)
 		})
-		handle("DELETE "+path+"/{vhost}/{name}", func(r request) (any, error) {
+		t.change("DELETE "+path+"/{vhost}/{name}", kind.editor, gate.Audited("clear "+kind.noun), func(r request) (any, error) {
 			return nil, kind.clear(r.broker, r.ctx, r.vhost(), r.name("name"))
 		})
 	}

@@ -7,11 +7,13 @@ import (
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/session"
 )
 
 const (
 	ordersName  = "orders.json"
 	historyName = "history.json"
+	logoutsName = "logouts.json"
 )
 
 // ofCluster keeps a node that has joined another cluster from taking a file along.
@@ -49,4 +51,18 @@ func (d *Dir) KeepHistory(cluster string, takeovers []control.Takeover) error {
 func (d *Dir) History(cluster string) ([]control.Takeover, error) {
 	file, err := load[ofCluster[[]control.Takeover]](filepath.Join(d.path, historyName))
 	return file.within(cluster, err)
+}
+
+// KeepLogouts stores the sessions that were ended early.
+func (d *Dir) KeepLogouts(logouts session.Logouts) error {
+	return store(filepath.Join(d.path, logoutsName), logouts)
+}
+
+// Logouts returns what was last kept.
+func (d *Dir) Logouts() (session.Logouts, error) {
+	logouts, err := load[session.Logouts](filepath.Join(d.path, logoutsName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return logouts, err
 }

@@ -8,6 +8,7 @@ package pki
 
 import (
 	"crypto/ed25519"
+	"crypto/hmac"
 	"crypto/pbkdf2"
 	"crypto/rand"
 	"crypto/sha256"
@@ -66,6 +67,16 @@ func (a *Authority) Names() (names []string) {
 		names = append(names, hex.EncodeToString(key.Public().(ed25519.PublicKey)[:6]))
 	}
 	return names
+}
+
+// Secrets derives a key for some purpose from each cookie.
+func (a *Authority) Secrets(purpose string) (secrets [][]byte) {
+	for _, key := range a.keys {
+		mac := hmac.New(sha256.New, key.Seed())
+		mac.Write([]byte(purpose))
+		secrets = append(secrets, mac.Sum(nil))
+	}
+	return secrets
 }
 
 // Issue makes the credentials of the node that is reached at host. Its

@@ -40,6 +40,7 @@ type Replay struct {
 	wanted    atomic.Pointer[Watcher]
 	interrupt atomic.Pointer[context.CancelFunc]
 	clustered atomic.Bool
+	accounts  atomic.Pointer[store.Accounts]
 }
 
 // Store is nil while the volume lacks what a store could start from. It may be

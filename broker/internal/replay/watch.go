@@ -1,5 +1,7 @@
 package replay
 
+import "github.com/warrenmq/warren/broker/internal/store"
+
 // Watcher keeps something in step with the definitions.
 type Watcher interface {
 	// Learn is given all of them at first, and then each change.
@@ -19,6 +21,9 @@ func (r *Replay) Watch(w Watcher) {
 // Clustered is the store's, as of the last Through. It is safe to call at any time.
 func (r *Replay) Clustered() bool { return r.clustered.Load() }
 
+// Accounts are those of the last store that had caught up, or nil. It is safe to call at any time.
+func (r *Replay) Accounts() *store.Accounts { return r.accounts.Load() }
+
 // Unwatch drops the watcher at once, and reports whether that was w, and had learnt all.
 func (r *Replay) Unwatch(w Watcher) bool {
 	learnt := w != nil && r.watcher == w
@@ -33,6 +38,9 @@ func (r *Replay) Unwatch(w Watcher) bool {
 func (r *Replay) catchUpWatcher() {
 	s := r.store
 	r.clustered.Store(s.Clustered())
+	if s.Founded {
+		r.accounts.Store(s.Accounts())
+	}
 	next := r.wanted.Swap(nil)
 	if next == nil {
 		r.feedWatcher()

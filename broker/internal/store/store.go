@@ -47,6 +47,7 @@ type Store struct {
 	// pastUnknown if this one has missed all before Base.
 	doubtful, pastUnknown bool
 
+	accounts           *Accounts
 	links              links
 	group              []stagedEntry
 	gatherThrough      uint64
@@ -171,6 +172,7 @@ func (s *Store) apply(k kind, fields *scanner) {
 	default:
 		s.saved.note(k, fields.rest)
 		s.noteChange(k, fields.rest)
+		s.accounts.follow(k, *fields)
 		s.encodedDefinitions = nil
 		s.define(k, fields)
 	}
