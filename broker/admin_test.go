@@ -24,12 +24,17 @@ func asJSON(value any) string { return string(must(json.Marshal(value))) }
 func (s site) definitions() string {
 	ctx := s.t.Context()
 	queues := must(s.Queues(ctx, ""))
-	for i := range queues { // which nodes hold it is no part of its definition
-		queues[i].Mirrors, queues[i].SynchronisedMirrors = nil, nil
+	for i := range queues { // which nodes hold it is no part of its definition, and nor is its traffic
+		queues[i].Mirrors, queues[i].SynchronisedMirrors, queues[i].MessageStats = nil, nil, nil
+	}
+	exchanges := must(s.Exchanges(ctx, ""))
+	for i := range exchanges {
+		exchanges[i].MessageStats = nil
 	}
 	return asJSON([]any{
 		must(s.Vhosts(ctx)), must(s.Users(ctx)), must(s.Permissions(ctx, "")), must(s.TopicPermissions(ctx, "")),
-		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), queues, must(s.Exchanges(ctx, "")), must(s.Bindings(ctx, "")),
+		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), queues, exchanges, must(s.Bindings(ctx, "")),
+		must(s.Parameters(ctx, "")), must(s.GlobalParameters(ctx)), must(s.UserLimits(ctx, "")),
 	})
 }
 
@@ -46,6 +51,9 @@ func TestDefinitionsSurviveATakeoverAndARestart(t *testing.T) {
 		check(s.SetPolicy(ctx, admin.Policy{Vhost: name, Name: "cleared", Definition: admin.Table{"max-length": 1}}))
 		check(s.ClearPolicy(ctx, name, "cleared"))
 		check(s.SetOperatorPolicy(ctx, admin.Policy{Vhost: name, Name: "p", Definition: admin.Table{"max-length": 2}}))
+		check(s.SetVhostLimits(ctx, name, admin.Limits{admin.MaxQueues: 7, admin.MaxConnections: -1}))
+		check(s.SetUserLimits(ctx, name, admin.Limits{admin.MaxChannels: 70}))
+		check(s.SetGlobalParameter(ctx, admin.GlobalParameter{Name: "owner", Value: []byte(`{"team": 7}`)}))
 		c := s.logIn(name, name)
 		c.declare("x")
 		check(c.ExchangeDeclare("x", "fanout", true, false, false, false, nil))

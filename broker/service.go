@@ -80,6 +80,9 @@ func (s *Service) Admin() admin.Broker { return s.engine.Admin() }
 // Mirroring is like Admin.
 func (s *Service) Mirroring() admin.Mirroring { return s.engine.Mirroring() }
 
+// Totals are this node's own, in any role. They wait for no commit, and ask no other node.
+func (s *Service) Totals() admin.NodeTotals { return s.engine.Totals() }
+
 // ModeState waits for no commit. Only the active's knows more than the mode.
 func (s *Service) ModeState() admin.ModeState { return s.engine.ModeState() }
 

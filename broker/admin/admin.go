@@ -43,6 +43,26 @@ type Broker interface {
 	SetOperatorPolicy(ctx context.Context, p Policy) error
 	ClearOperatorPolicy(ctx context.Context, vhost, name string) error
 
+	// PreviewPolicy fails as saving or clearing the policy would, and changes nothing.
+	PreviewPolicy(ctx context.Context, change PolicyChange) (PolicyPreview, error)
+
+	// VhostLimits and UserLimits list those that have any. The latter takes "" to mean all users.
+	// Setting some keeps the others, and clearing none clears all. None of that closes or deletes anything.
+	VhostLimits(ctx context.Context, vhost string) ([]VhostLimits, error)
+	SetVhostLimits(ctx context.Context, vhost string, limits Limits) error
+	ClearVhostLimits(ctx context.Context, vhost string, names ...string) error
+	UserLimits(ctx context.Context, user string) ([]UserLimits, error)
+	SetUserLimits(ctx context.Context, user string, limits Limits) error
+	ClearUserLimits(ctx context.Context, user string, names ...string) error
+
+	Parameters(ctx context.Context, vhost string) ([]Parameter, error)
+	SetParameter(ctx context.Context, p Parameter) error
+	ClearParameter(ctx context.Context, vhost, component, name string) error
+	GlobalParameters(ctx context.Context) ([]GlobalParameter, error)
+	SetGlobalParameter(ctx context.Context, p GlobalParameter) error
+	ClearGlobalParameter(ctx context.Context, name string) error
+
+	Overview(ctx context.Context) (Overview, error)
 	Queues(ctx context.Context, vhost string) ([]Queue, error)
 	Exchanges(ctx context.Context, vhost string) ([]Exchange, error)
 	Bindings(ctx context.Context, vhost string) ([]Binding, error)
@@ -55,6 +75,9 @@ type Broker interface {
 	DeleteQueue(ctx context.Context, vhost, name string, only DeleteConditions) (int, error)
 	// CloseConnection takes a connection's Name or its PID, and tells the client the reason.
 	CloseConnection(ctx context.Context, name, reason string) error
+
+	// As acts with a user's permissions, or as [Unrestricted].
+	As(user string) Client
 }
 
 // DeleteConditions make a deletion fail with ErrRefused unless they hold.

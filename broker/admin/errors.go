@@ -10,6 +10,8 @@ const (
 	ErrNotFound Kind = "not_found"
 	ErrInvalid  Kind = "bad_request"
 	ErrExists   Kind = "already_exists"
+	// ErrNotAuthorised is what the acting user may not do.
+	ErrNotAuthorised Kind = "not_authorised"
 	// ErrRefused is a wrong password, or a condition that does not hold.
 	ErrRefused Kind = "refused"
 )

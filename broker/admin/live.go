@@ -25,6 +25,8 @@ type Queue struct {
 	MessageBytesReady      int64  `json:"message_bytes_ready"`
 	Consumers              int    `json:"consumers"`
 	ExclusiveConsumerTag   string `json:"exclusive_consumer_tag"`
+	// MessageStats is nil until there is something to count, here and in the types below.
+	MessageStats *MessageStats `json:"message_stats,omitempty"`
 
 	// Mirrored is set if it has a volume of its own. Node is its master, or else the active.
 	Mirrored bool `json:"mirrored"`
@@ -50,6 +52,8 @@ type Exchange struct {
 	Internal   bool   `json:"internal"`
 	Arguments  Table  `json:"arguments"`
 	Policy     string `json:"policy"`
+
+	MessageStats *ExchangeStats `json:"message_stats,omitempty"`
 }
 
 // Binding leads from an exchange to a queue or another exchange.
@@ -61,6 +65,7 @@ type Binding struct {
 	DestinationType string `json:"destination_type"`
 	RoutingKey      string `json:"routing_key"`
 	Arguments       Table  `json:"arguments"`
+	PropertiesKey   string `json:"properties_key"`
 }
 
 // Connection is a client that has logged in.
@@ -118,6 +123,8 @@ type Channel struct {
 	MessagesUnacknowledged int  `json:"messages_unacknowledged"`
 	PrefetchCount          int  `json:"prefetch_count"`
 	GlobalPrefetchCount    int  `json:"global_prefetch_count"`
+
+	MessageStats *MessageStats `json:"message_stats,omitempty"`
 }
 
 // ConnectionDetails names a channel's connection.

@@ -25,9 +25,10 @@ func listSessions[Row any](ctx context.Context, o operator, vhost, method string
 func gatherSessions[Row any](e *Engine, vhost string, add func([]Row, *Session) []Row) []Row {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.tick()
 	rows := []Row{}
 	for s := range e.sessions {
-		if (vhost == "" || s.client.Vhost == vhost) && !s.standing.evicted && !s.client.Monitor && s.guest == nil {
+		if (vhost == "" || s.client.Vhost == vhost) && !s.standing.evicted && s.isClient() {
 			rows = add(rows, s)
 		}
 	}
@@ -59,7 +60,7 @@ func describeChannels(rows []admin.Channel, s *Session) []admin.Channel {
 			Name: details.Name, PID: details.PID, Number: details.Number, Node: s.engine.self.Node, User: s.client.User, Vhost: s.client.Vhost,
 			Connection:    admin.ConnectionDetails{Name: c.Name, PID: c.PID, PeerHost: c.PeerHost, PeerPort: c.PeerPort},
 			Transactional: ch.tx != nil, Confirm: ch.confirming, ConsumerCount: len(ch.byTag), MessagesUnacknowledged: ch.unacked.live,
-			PrefetchCount: ch.prefetch, GlobalPrefetchCount: ch.shared.limit,
+			PrefetchCount: ch.prefetch, GlobalPrefetchCount: ch.shared.limit, MessageStats: s.engine.statsIfAny(&ch.tally),
 		})
 	}
 	return rows
@@ -136,7 +137,7 @@ func (e *Engine) closeConnection(ctx context.Context, closure Closure) (found bo
 	}
 	evicted := e.evict(closure.Reason, func(s *Session) bool {
 		c := s.client.Peer.Describe()
-		return s.guest == nil && (c.Name == closure.Name || c.PID == closure.Name)
+		return s.guest == nil && !s.isErrand && (c.Name == closure.Name || c.PID == closure.Name)
 	})
 	return len(evicted) > 0, e.awaitRelease(ctx, evicted)
 }

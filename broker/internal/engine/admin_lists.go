@@ -24,17 +24,17 @@ func listEach[Row any](ctx context.Context, o operator, name string, add func([]
 }
 
 func (o operator) Exchanges(ctx context.Context, vhost string) ([]admin.Exchange, error) {
-	return listEach(ctx, o, vhost, describeExchanges, func(a, b admin.Exchange) int {
+	return listEach(ctx, o, vhost, o.exchangeTraffic(ctx, vhost).describeExchanges, func(a, b admin.Exchange) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 }
 
-func describeExchanges(rows []admin.Exchange, v *vhost) []admin.Exchange {
-	rows = append(rows, admin.Exchange{Vhost: v.name, Type: "direct", Durable: true, Arguments: admin.Table{}})
+func (t ExchangeTraffic) describeExchanges(rows []admin.Exchange, v *vhost) []admin.Exchange {
+	rows = append(rows, admin.Exchange{Vhost: v.name, Type: "direct", Durable: true, Arguments: admin.Table{}, MessageStats: t[v.name][""]})
 	for _, x := range v.exchanges {
 		rows = append(rows, admin.Exchange{
 			Name: x.Name, Vhost: v.name, Type: x.Type, Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal,
-			Arguments: plainTable(decodeArguments(x.Arguments)), Policy: x.policy.Policy,
+			Arguments: plainTable(decodeArguments(x.Arguments)), Policy: x.policy.Policy, MessageStats: t[v.name][x.Name],
 		})
 	}
 	return rows
@@ -55,7 +55,7 @@ func describeBindings(rows []admin.Binding, v *vhost) []admin.Binding {
 	add := func(kind, destination string, b store.Binding) {
 		rows = append(rows, admin.Binding{
 			Source: b.Exchange, Vhost: v.name, Destination: destination, DestinationType: kind,
-			RoutingKey: b.Key, Arguments: plainTable(decodeArguments(b.Arguments)),
+			RoutingKey: b.Key, Arguments: plainTable(decodeArguments(b.Arguments)), PropertiesKey: propertiesKey(b),
 		})
 	}
 	for _, q := range v.queues {
@@ -71,6 +71,8 @@ func describeBindings(rows []admin.Binding, v *vhost) []admin.Binding {
 	}
 	return rows
 }
+
+func propertiesKey(b store.Binding) string { return admin.PropertiesKey(b.Key, []byte(b.Arguments)) }
 
 // plainTable returns a copy that has only values that JSON can carry.
 func plainTable(table wire.Table) admin.Table {

@@ -33,29 +33,39 @@ func (o operator) policies(ctx context.Context, vhost string, operators bool) ([
 }
 
 func (o operator) SetPolicy(ctx context.Context, p admin.Policy) error {
-	p.ApplyTo = cmp.Or(p.ApplyTo, "all")
 	return o.setPolicy(ctx, p, false)
 }
 
 func (o operator) SetOperatorPolicy(ctx context.Context, p admin.Policy) error {
-	p.ApplyTo = cmp.Or(p.ApplyTo, "queues")
 	return o.setPolicy(ctx, p, true)
 }
 
 func (o operator) setPolicy(ctx context.Context, p admin.Policy, operators bool) error {
-	if err := checkName("policy name", p.Name); err != nil {
+	compiled, err := compilePolicy(p, operators)
+	if err != nil {
 		return err
+	}
+	return o.confirm(ctx, o.replacePolicy(compiled.PolicyName, compiled))
+}
+
+func compilePolicy(p admin.Policy, operators bool) (*policy.Policy, error) {
+	if err := checkName("policy name", p.Name); err != nil {
+		return nil, err
+	}
+	applyTo := cmp.Or(p.ApplyTo, "all")
+	if operators {
+		applyTo = cmp.Or(p.ApplyTo, "queues")
 	}
 	name := store.PolicyName{Vhost: p.Vhost, Name: p.Name, Operator: operators}
 	definition, err := policy.Encode(p.Definition)
 	var compiled *policy.Policy
 	if err == nil {
-		compiled, err = policy.Compile(store.Policy{PolicyName: name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: int64(p.Priority), Definition: definition})
+		compiled, err = policy.Compile(store.Policy{PolicyName: name, Pattern: p.Pattern, ApplyTo: applyTo, Priority: int64(p.Priority), Definition: definition})
 	}
 	if err != nil {
-		return admin.ErrInvalid.Errorf("policy '%s': %v", p.Name, err)
+		return nil, admin.ErrInvalid.Errorf("policy '%s': %v", p.Name, err)
 	}
-	return o.confirm(ctx, o.replacePolicy(name, compiled))
+	return compiled, nil
 }
 
 func (o operator) ClearPolicy(ctx context.Context, vhost, name string) error {
@@ -66,41 +76,56 @@ func (o operator) ClearOperatorPolicy(ctx context.Context, vhost, name string) e
 	return o.confirm(ctx, o.replacePolicy(store.PolicyName{Vhost: vhost, Name: name, Operator: true}, nil))
 }
 
-// replacePolicy puts p, or nothing, under a name. It matches patterns with no
-// lock held, and so must go back for what was declared in the meantime.
-func (o operator) replacePolicy(name store.PolicyName, p *policy.Policy) error {
-	o.amending.Lock()
-	defer o.amending.Unlock()
+// policyDraft is a virtual host's policies as they would be, and what they match.
+type policyDraft struct {
+	vhost *vhost
+	next  *policy.Set
+	found matched
+	entry []byte
+}
 
-	var v *vhost
+// draftPolicy puts p, or nothing, under a name. It matches patterns with only the amending lock held.
+func (o operator) draftPolicy(name store.PolicyName, p *policy.Policy) (d policyDraft, err error) {
 	var names []string
-	err := o.locked(func() (err error) {
-		if v, err = o.findVhost(name.Vhost); err != nil {
+	err = o.locked(func() (err error) {
+		if d.vhost, err = o.findVhost(name.Vhost); err != nil {
 			return err
 		}
 		if _, exists := o.catalog.Policies[name]; p == nil && !exists {
-			return admin.ErrNotFound.Errorf("no %s", v.describe("policy", name.Name))
+			return admin.ErrNotFound.Errorf("no %s", d.vhost.describe("policy", name.Name))
 		}
-		names = v.names()
+		names = d.vhost.names()
 		return nil
 	})
 	if err != nil {
-		return err
+		return d, err
 	}
-
-	next, entry := v.policies.Load().Without(name), store.AppendDeletePolicy(nil, name)
+	d.next, d.entry = d.vhost.policies.Load().Without(name), store.AppendDeletePolicy(nil, name)
 	if p != nil {
 		if err := p.Try(names); err != nil {
-			return admin.ErrInvalid.Errorf("policy '%s': %v", p.Name, err)
+			return d, admin.ErrInvalid.Errorf("policy '%s': %v", p.Name, err)
 		}
-		next, entry = next.With(p), store.AppendPolicy(nil, p.Policy)
+		d.next, d.entry = d.next.With(p), store.AppendPolicy(nil, p.Policy)
 	}
-	found := o.matchLeniently(next, names)
+	d.found = o.matchLeniently(d.next, names)
+	return d, nil
+}
+
+// replacePolicy carries a draft out, and then goes back for what was declared in the meantime.
+func (o operator) replacePolicy(name store.PolicyName, p *policy.Policy) error {
+	o.amending.Lock()
+	defer o.amending.Unlock()
+	d, err := o.draftPolicy(name, p)
+	if err != nil {
+		return err
+	}
+	v, next, found := d.vhost, d.next, d.found
+	var names []string
 	err = o.locked(func() error {
 		if o.vhosts[v.name] != v {
 			return admin.ErrNotFound.Errorf("vhost '%s' was deleted", v.name)
 		}
-		if err := o.amend(entry); err != nil {
+		if err := o.amend(d.entry); err != nil {
 			return err
 		}
 		v.policies.Store(next)

@@ -54,6 +54,7 @@ func (o operator) describeQueue(q *liveQueue, held Holdings) admin.Queue {
 		Messages: state.Messages, MessagesReady: state.Ready, MessagesUnacknowledged: state.Unacked, Consumers: state.Consumers,
 		MessageBytesReady: state.ReadyBytes, ExclusiveConsumerTag: cmp.Or(held.Tags[state.ExclusiveTag], state.ExclusiveTag),
 		Mirrors: []string{}, SynchronisedMirrors: []string{}, Syncs: state.Syncs, Reason: state.Waiting,
+		MessageStats: sumStats(o.statsIfAny(&q.tally), held.Traffic[q.ID]),
 	}
 	var holders []string
 	var inSync replicate.Set

@@ -64,7 +64,7 @@ func (ch *channel) getAway(ctx context.Context, q *liveQueue, noAck bool) *wire.
 	}
 	former := ch.getter
 	ch.getter = nil
-	t, refusal := ch.engine.askThrough(ctx, former, q, &wire.BasicGet{Queue: tappedName, NoAck: noAck}, false)
+	t, refusal := ch.engine.askThrough(ctx, former, q, &wire.BasicGet{Queue: tappedName, NoAck: noAck}, ch.session.isErrand)
 	if refusal != nil {
 		ch.getter = former
 		ch.retireGetter()
@@ -75,6 +75,7 @@ func (ch *channel) getAway(ctx context.Context, q *liveQueue, noAck bool) *wire.
 	case ch.closing.Load():
 		ch.retireGetter()
 	case !found:
+		ch.noteOn(q, onGetEmpty)
 		ch.reply(&wire.BasicGetEmpty{}, ticket{})
 	default:
 		out := ch.pass(t.fetched, nil, noAck)

@@ -38,13 +38,16 @@ type channel struct {
 	sharesPrefetch bool // see isPyAMQP
 
 	// The outbox's account of this channel.
-	waiting int // outputs, other than confirms, that deliveries must stay behind
-	confirm openConfirm
+	waiting  int // outputs, other than confirms, that deliveries must stay behind
+	confirm  openConfirm
+	answered uint64 // the last publish whose confirm or nack is on its way out
+
+	tally tally
 }
 
 func errNotOpen() *wire.Exception { return wire.Errorf(wire.ChannelError, "expected 'channel.open'") }
 
-func (s *Session) openChannel(id uint16, m wire.Method) *wire.Exception {
+func (s *Session) openChannel(ctx context.Context, id uint16, m wire.Method) *wire.Exception {
 	switch m.(type) {
 	case *wire.ChannelOpen:
 	case *wire.ChannelCloseOk: // both sides closed at once
@@ -55,7 +58,14 @@ func (s *Session) openChannel(id uint16, m wire.Method) *wire.Exception {
 	if id > s.client.ChannelMax {
 		return wire.Errorf(wire.NotAllowed, "channel number %d is above the negotiated channel_max (%d)", id, s.client.ChannelMax)
 	}
-	s.addChannel(id).reply(&wire.ChannelOpenOk{}, ticket{})
+	ch := s.addChannel(id)
+	if s.isClient() {
+		s.engine.churn.ChannelsOpened++
+	}
+	if refusal := s.checkChannels(ctx); refusal != nil {
+		return refusal
+	}
+	ch.reply(&wire.ChannelOpenOk{}, ticket{})
 	return nil
 }
 

@@ -163,6 +163,7 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 func (ch *channel) fetch(q *liveQueue, noAck bool) {
 	e, head := ch.engine, q.Head()
 	if head == nil || q.deleted {
+		ch.noteOn(q, onGetEmpty)
 		ch.reply(&wire.BasicGetEmpty{}, afterBarrier)
 		return
 	}

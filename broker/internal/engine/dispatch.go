@@ -102,6 +102,7 @@ func (ch *channel) handOut(q *liveQueue, head *queue.Message, c *consumer, noAck
 	q.Pop(head)
 	q.locate(&head.Item)
 	ch.lastTag++
+	ch.noteDelivery(q, c, noAck, head.Redelivered)
 	held := !noAck || q.volume.wary || ch.session.guest != nil
 	if !held {
 		q.consumed(head.Seq, ch.engine.now)

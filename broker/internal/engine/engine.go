@@ -73,6 +73,7 @@ type Engine struct {
 	transits      transits
 	cluster
 	mastery
+	sampling
 
 	// Work that is put off until flush, so that it is done in batches.
 	touched         []*liveQueue

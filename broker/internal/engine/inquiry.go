@@ -84,17 +84,30 @@ func (q *liveQueue) state() QueueState {
 type Holdings struct {
 	Queues map[store.QueueID]QueueState
 	Tags   map[string]string
+	// Traffic is that of a follower's clients, with queues anywhere.
+	Traffic map[store.QueueID]*admin.MessageStats
+}
+
+func newHoldings() Holdings {
+	return Holdings{map[store.QueueID]QueueState{}, map[string]string{}, map[store.QueueID]*admin.MessageStats{}}
 }
 
 // Holdings is of one queue, or for zero of all.
 func (r respondent) Holdings(only store.QueueID, held *Holdings) error {
 	e := r.engine
-	*held = Holdings{map[store.QueueID]QueueState{}, map[string]string{}}
+	*held = newHoldings()
 	e.mu.Lock()
+	e.tick()
 	masters := slices.Collect(maps.Values(e.masters))
 	for id, q := range e.queues {
-		if !q.away && e.role == follower && (only == 0 || only == id) {
+		if e.role != follower || only != 0 && only != id {
+			continue
+		}
+		if !q.away {
 			held.Queues[id] = q.state()
+		}
+		if stats := e.statsIfAny(&q.tally); stats != nil {
+			held.Traffic[id] = stats
 		}
 	}
 	for t := range e.taps {
@@ -127,11 +140,14 @@ func (e *Engine) addHolding(only store.QueueID, held *Holdings) {
 
 // holdings asks nobody unless a queue may be away.
 func (e *Engine) holdings(ctx context.Context, only store.QueueID) Holdings {
-	all := Holdings{map[store.QueueID]QueueState{}, map[string]string{}}
+	all := newHoldings()
 	if e.sharing() {
 		for _, held := range inquire[Holdings](ctx, e, "Holdings", only) {
 			maps.Copy(all.Queues, held.Queues)
 			maps.Copy(all.Tags, held.Tags)
+			for id, stats := range held.Traffic {
+				all.Traffic[id] = sumStats(all.Traffic[id], stats)
+			}
 		}
 	}
 	return all

@@ -9,6 +9,12 @@ import (
 // no list and has no name, like its user, and goes when the session does.
 func (s *Session) admitMonitor() {
 	s.vhost = &vhost{queues: map[string]*liveQueue{}}
+	s.allowEverything()
+}
+
+func (s *Session) allowEverything() {
 	everything := map[store.Grantee]store.Permission{s.grantee(): {Configure: ".*", Write: ".*", Read: ".*"}}
-	s.standing.rights.Store(access.Of(&store.Catalog{Permissions: everything}, s.grantee()))
+	rights := access.Of(&store.Catalog{Permissions: everything}, s.grantee())
+	rights.Impersonator = true
+	s.standing.rights.Store(rights)
 }

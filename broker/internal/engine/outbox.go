@@ -154,6 +154,11 @@ type openConfirm struct {
 }
 
 func (o *Outbox) makeReady(ch *channel, out *Output) {
+	if out.Kind == Confirm {
+		ch.noteAnswers(out.Tag)
+	} else if nack, refused := out.Method.(*wire.BasicNack); refused {
+		ch.answered = nack.DeliveryTag
+	}
 	switch {
 	case out.Kind == Confirm && ch.confirm.batch == o.batch && ch.confirm.place > 0:
 		earlier := &o.ready[ch.confirm.place-1]

@@ -67,12 +67,16 @@ func (e *Engine) applyPolicies(v *vhost, found matched) {
 }
 
 func (e *Engine) applyQueuePolicy(q *liveQueue, matches policy.Matches) {
+	q.policy = q.policyFrom(matches)
+	e.reconfigureQueue(q)
+}
+
+func (q *liveQueue) policyFrom(matches policy.Matches) policy.Applied {
 	target := policy.ClassicQueue
 	if len(matches) > 0 && q.declaredType() == "quorum" {
 		target = policy.QuorumQueue
 	}
-	q.policy = matches.For(target)
-	e.reconfigureQueue(q)
+	return matches.For(target)
 }
 
 func (e *Engine) applyExchangePolicy(x *exchange, matches policy.Matches) {

@@ -70,7 +70,9 @@ func (ch *channel) route() ([]*liveQueue, *wire.Exception) {
 		return nil, err
 	}
 	in := &ch.incoming
-	return ch.engine.routing.route(s.vhost, x, &address{in.key, in.headers, in.cc, in.bcc})
+	queues, err := ch.engine.routing.route(s.vhost, x, &address{in.key, in.headers, in.cc, in.bcc})
+	ch.noteRouting(x, len(queues))
+	return queues, err
 }
 
 // publish takes the incoming message, whose body is given or has been uploaded.
@@ -131,6 +133,7 @@ func (ch *channel) deaf() bool {
 // accept is deposit for a client's message, which may have to be returned, or be sent to other engines.
 func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, refused bool) {
 	e, s := ch.engine, ch.session
+	ch.notePublish()
 	// One that was routed before the spool was needed is routed again, or the channel's next could leave there first.
 	if ch.spools() && (p.unrouted || len(queues) > 0) {
 		return ticket{parcel: s.send(p, nil)}, false
@@ -139,10 +142,13 @@ func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, r
 	}
 	if p.mandatory && !slices.ContainsFunc(queues, func(q *liveQueue) bool { return !q.deleted && !q.forReplies }) {
 		ch.sendBack(p)
+	} else if len(queues) == 0 {
+		ch.note(onDrop, 1)
 	}
+	s.vhost.tally.counts[onRoute] += uint64(len(queues))
 	near, far, ruled := queues[:0], e.far, false
 	for _, q := range queues {
-		if !q.within(p) {
+		if e.add(&q.tally, onPublish, 1); !q.within(p) {
 			far = append(far, q)
 			continue
 		}
@@ -245,5 +251,6 @@ func (ch *channel) sendBack(p *publication) {
 			t.scratch.Block = slices.Max(chunks.Blocks)
 		}
 	}
+	ch.note(onReturn, 1)
 	ch.session.Outbox.push(ch, out, t)
 }

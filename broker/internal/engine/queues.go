@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
@@ -65,6 +66,9 @@ func (ch *channel) declareQueue(ctx context.Context, m *wire.QueueDeclare) *wire
 			ch.lastQueue = q.Name
 			ch.answer(m.NoWait, ok)
 		}
+		if err == nil && !m.Passive && !ch.session.client.Monitor {
+			ch.engine.churn.QueuesDeclared++
+		}
 		if err == nil || !q.deleted { // otherwise it has just gone, and may have to be made anew
 			return err
 		}
@@ -115,8 +119,11 @@ func (ch *channel) createQueue(name string, owner store.Owner, m *wire.QueueDecl
 	if e.role == follower {
 		return nil, errForHome
 	}
-	if len(vhost.queues) >= e.limits.Queues {
-		return nil, vhost.errFull("declare queue", name, "queue", e.limits.Queues)
+	if limit := min(e.limits.Queues, e.limitOf(store.Grantee{Vhost: vhost.name}, admin.MaxQueues)); len(vhost.queues) >= limit {
+		return nil, vhost.errFull("declare queue", name, "queue", limit)
+	}
+	if !ch.session.client.Monitor {
+		e.churn.QueuesCreated++
 	}
 	e.home.lastQueueID++
 	q := e.listQueue(vhost, store.QueueDefinition{
@@ -155,7 +162,7 @@ func (ch *channel) deleteQueue(ctx context.Context, m *wire.QueueDelete) *wire.E
 	e, ok := ch.engine, &wire.QueueDeleteOk{}
 	q, err := ch.lookUpQueue(m.Queue)
 	if q != nil {
-		ok, err = e.deleteIf(ctx, q, m, ch.session.guest != nil && ch.session.guest.operator)
+		ok, err = e.deleteIf(ctx, q, m, ch.session.isOperator())
 	}
 	if err == nil {
 		ch.answer(m.NoWait, ok)

@@ -64,6 +64,12 @@ func (e *Engine) contents(defaultUser string) (found []string) {
 		add("topic permissions for", grantee.User, true)
 	}
 
+	for parameter := range e.catalog.Parameters {
+		add("parameters", parameter.Name, true)
+	}
+	for holder := range e.catalog.Limits {
+		add("limits for", holder.Vhost+holder.User, true)
+	}
 	const examples = 3
 	for kind, all := range names {
 		slices.Sort(all)

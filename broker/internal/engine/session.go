@@ -28,6 +28,7 @@ type Session struct {
 	standing standing
 	owner    store.Owner // what it has its exclusive queues as
 	guest    *guest      // nil for a client
+	isErrand bool
 
 	channels map[uint16]*channel // changed under the lock, and only by the reading goroutine
 
@@ -56,7 +57,7 @@ type Session struct {
 }
 
 // Open starts a session, which must be released in the end.
-func (e *Engine) Open(client Client) (*Session, *wire.Exception) {
+func (e *Engine) Open(ctx context.Context, client Client) (*Session, *wire.Exception) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	vhost := e.vhosts[client.Vhost]
@@ -72,6 +73,13 @@ func (e *Engine) Open(client Client) (*Session, *wire.Exception) {
 	e.lastSession++
 	s.owner = store.Owner{Host: e.self, Session: e.lastSession}
 	e.sessions[s], e.owners[e.lastSession] = struct{}{}, s
+	if s.isClient() {
+		e.churn.ConnectionsOpened++
+	}
+	if refusal := s.checkConnections(ctx); refusal != nil {
+		s.release()
+		return nil, refusal
+	}
 	return s, nil
 }
 
@@ -114,7 +122,7 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	case s.standing.evicted || s.interrupted:
 	case (e.phase != serving || e.hushed && s.guest == nil) && (e.phase == stopped || ch == nil || s.lostPublish || !settles(m)):
 	case ch == nil:
-		err = s.openChannel(id, m)
+		err = s.openChannel(ctx, id, m)
 	case ch.closing.Load():
 		ch.handleWhileClosing(m)
 	case refused != nil:
@@ -235,9 +243,13 @@ func (s *Session) finish(last Output) {
 
 // Release ends the session once its socket is done with.
 func (s *Session) Release() {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	s.release()
+}
+
+func (s *Session) release() {
 	e := s.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
 	if s.guest != nil {
 		s.guest.gone = true
 	}
@@ -248,7 +260,7 @@ func (s *Session) Release() {
 }
 
 func (s *Session) letGo() {
-	if s.engine.phase == stopped {
+	if s.standing.left = true; s.engine.phase == stopped {
 		return
 	}
 	for _, ch := range s.channels {

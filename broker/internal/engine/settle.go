@@ -129,6 +129,9 @@ func (ch *channel) easeShared() {
 
 func (ch *channel) conclude(d *delivery, v verdict) {
 	e, q := ch.engine, d.queue
+	if v == acked && (d.consumer == nil || !d.consumer.noAck) {
+		ch.noteOn(q, onAck)
+	}
 	if q.tap != nil {
 		ch.concludeAway(d, v)
 		return
@@ -138,7 +141,7 @@ func (ch *channel) conclude(d *delivery, v verdict) {
 	}
 	switch v {
 	case requeued:
-		e.requeue(q, d.item)
+		e.requeue(q, d.item, ch.session.isOperator())
 	case withdrawn:
 	case rejected:
 		q.pace.Add(e.now)
@@ -154,9 +157,9 @@ func (ch *channel) conclude(d *delivery, v verdict) {
 	*d = delivery{tag: d.tag}
 }
 
-func (e *Engine) requeue(q *liveQueue, item store.Item) {
-	// Consumers that a handover drives away are no fault of the message.
-	if q.settings.Quorum && e.phase == serving && !q.away {
+func (e *Engine) requeue(q *liveQueue, item store.Item, byOperator bool) {
+	// Consumers that a handover drives away are no fault of the message, and nor is an operator's look at it.
+	if q.settings.Quorum && e.phase == serving && !q.away && !byOperator {
 		if item.Returns++; int64(item.Returns) > q.settings.DeliveryLimit {
 			e.discard(q, item, death.DeliveryLimit)
 			return

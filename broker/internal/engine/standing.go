@@ -24,6 +24,7 @@ type Peer interface {
 type standing struct {
 	rights  atomic.Pointer[access.Rights] // replaced under the lock, and used only by the reading goroutine
 	evicted bool                          // it may do nothing more: its virtual host may be gone
+	left    bool                          // it has let go of all that it had
 	// blocked is set while it waits out an alarm, throttled while it waits for commits, and told once its client knows of an alarm.
 	blocked, told bool
 	throttled     atomic.Bool

@@ -138,6 +138,7 @@ func (s *subscription) giveBack() {
 
 // pass is handOut for what has come through a tap.
 func (ch *channel) pass(a arrival, c *consumer, noAck bool) Output {
+	ch.noteDelivery(a.tap.queue, c, noAck, a.redelivered)
 	if ch.lastTag++; !noAck {
 		ch.hold(&delivery{tag: ch.lastTag, queue: a.tap.standIn, consumer: c, item: store.Item{Seq: store.Seq(a.tag)}, since: ch.engine.uptime})
 	}

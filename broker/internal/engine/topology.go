@@ -31,6 +31,8 @@ type vhost struct {
 	queues      map[string]*liveQueue
 	replyQueues map[string]*liveQueue // those behind direct reply-to
 	bindings    int
+
+	tally, defaultExchange tally
 }
 
 type exchange struct {
@@ -42,6 +44,7 @@ type exchange struct {
 	alternate string
 	router    route.Router[*destination]
 	bound     map[*destination]int // how many bindings each has here
+	tally     tally
 }
 
 type liveQueue struct {
@@ -92,6 +95,7 @@ type liveQueue struct {
 	tap *tap
 
 	touched, watched bool
+	tally            tally
 }
 
 func (x *exchange) String() string  { return x.vhost.describe("exchange", x.Name) }
@@ -246,6 +250,9 @@ func (e *Engine) dropQueue(q *liveQueue) {
 	if q.volume == e.scratch && (!q.away || q.sealed) {
 		e.append(e.scratch, store.AppendDeleteQueue(e.entry[:0], q.ID), nil)
 	}
+	if e.role == leader && e.queues[q.ID] == q && q.Vhost != "" {
+		e.churn.QueuesDeleted++
+	}
 	q.deleted, q.sealed = true, false
 	delete(e.queues, q.ID)
 	delete(q.vhost.queues, q.Name)
@@ -272,6 +279,9 @@ func (e *Engine) dropVhost(v *vhost) (evicted []*Session) {
 		e.dropQueue(q)
 	}
 	e.dropTransits(v.name)
+	for what, count := range v.tally.counts {
+		e.departed.counts[what] += count
+	}
 	delete(e.vhosts, v.name)
 	return evicted
 }

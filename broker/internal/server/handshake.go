@@ -24,7 +24,7 @@ func (s *Server) properties() wire.Table {
 	if s.settings.Product == "RabbitMQ" { // clients that go by the name go by the version too
 		version = rabbitMQVersion
 	}
-	return wire.Table{
+	properties := wire.Table{
 		"product":  s.settings.Product,
 		"version":  version,
 		"platform": "Go",
@@ -40,6 +40,10 @@ func (s *Server) properties() wire.Table {
 			"direct_reply_to":              true,
 		},
 	}
+	if name := s.engine.ClusterName(); name != "" {
+		properties["cluster_name"] = name
+	}
+	return properties
 }
 
 func (c *connection) handshake() error {
@@ -95,7 +99,9 @@ func (c *connection) open(user string, startOk *wire.ConnectionStartOk, channelM
 		return errors.New("this node is standing down")
 	}
 	c.introduce(startOk, channelMax)
-	session, refusal := c.server.open(engine.Client{
+	ctx, cancel := context.WithDeadline(c.life, c.openBy)
+	defer cancel()
+	session, refusal := c.server.open(ctx, engine.Client{
 		User: user, Vhost: open.VirtualHost,
 		ChannelMax: channelMax, Peer: c, Monitor: fromMonitor(c.socket),
 		CancelNotices:  understands(startOk, "consumer_cancel_notify"),
@@ -107,8 +113,6 @@ func (c *connection) open(user string, startOk *wire.ConnectionStartOk, channelM
 		return err
 	}
 	// A deposed active would go by users and permissions that may since have changed.
-	ctx, cancel := context.WithDeadline(c.life, c.openBy)
-	defer cancel()
 	if err := c.server.engine.Confirm(ctx); err != nil {
 		return fmt.Errorf("this node could not show that it is still active: %w", err)
 	}

@@ -101,14 +101,14 @@ func (s *Server) welcome(ctx context.Context, socket net.Conn) {
 }
 
 // open starts a session if there is room for one. It must be given to release in the end.
-func (s *Server) open(client engine.Client) (session *engine.Session, refusal *wire.Exception) {
+func (s *Server) open(ctx context.Context, client engine.Client) (session *engine.Session, refusal *wire.Exception) {
 	if client.Monitor {
-		return s.engine.Open(engine.Client{Monitor: true, ChannelMax: client.ChannelMax, Peer: client.Peer})
+		return s.engine.Open(ctx, engine.Client{Monitor: true, ChannelMax: client.ChannelMax, Peer: client.Peer})
 	}
 	if count, limit := s.sessions.Add(1), int64(s.settings.MaxConnections); count > limit {
 		refusal = wire.Errorf(wire.NotAllowed, "connection refused: node connection limit (%d) is reached", limit)
 	} else {
-		session, refusal = s.engine.Open(client)
+		session, refusal = s.engine.Open(ctx, client)
 	}
 	if refusal != nil {
 		s.sessions.Add(-1)

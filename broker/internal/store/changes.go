@@ -29,20 +29,23 @@ type (
 	PolicyDeleted struct{ PolicyName }
 	// Replaced is a change to the mode, or to the account of a queue's volume.
 	Replaced struct{}
+	// ParametersChanged is a change to a parameter, or to limits.
+	ParametersChanged struct{}
 )
 
-func (Exchange) change()        {}
-func (QueueDefinition) change() {}
-func (Vhost) change()           {}
-func (Policy) change()          {}
-func (ExchangeDeleted) change() {}
-func (QueueDeleted) change()    {}
-func (Bound) change()           {}
-func (VhostDeleted) change()    {}
-func (UserDeleted) change()     {}
-func (RightsChanged) change()   {}
-func (PolicyDeleted) change()   {}
-func (Replaced) change()        {}
+func (Exchange) change()          {}
+func (QueueDefinition) change()   {}
+func (Vhost) change()             {}
+func (Policy) change()            {}
+func (ExchangeDeleted) change()   {}
+func (QueueDeleted) change()      {}
+func (Bound) change()             {}
+func (VhostDeleted) change()      {}
+func (UserDeleted) change()       {}
+func (RightsChanged) change()     {}
+func (PolicyDeleted) change()     {}
+func (Replaced) change()          {}
+func (ParametersChanged) change() {}
 
 // Feed returns the entries that make the definitions, and has TakeChanges return those that follow.
 func (s *Store) Feed() []byte {
@@ -119,6 +122,8 @@ func (s *scanner) change(k kind) Change {
 		return PolicyDeleted{s.policyName()}
 	case kindMirrored, kindUnmirrored, kindForced, kindMode:
 		return Replaced{}
+	case kindParameter, kindLimits:
+		return ParametersChanged{}
 	}
 	return nil
 }

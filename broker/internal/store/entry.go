@@ -51,6 +51,8 @@ const (
 	kindMirrored         kind = 40
 	kindUnmirrored       kind = 41
 	kindForced           kind = 42 // only in snapshots and checkpoints
+	kindParameter        kind = 43
+	kindLimits           kind = 44
 
 	// staged is added to the kind of an entry in a group.
 	staged kind = 0x80

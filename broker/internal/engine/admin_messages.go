@@ -1,0 +1,196 @@
+package engine
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+func (a actor) Publish(ctx context.Context, vhost string, m admin.Message) (routed bool, err error) {
+	header, err := contentHeader(&m)
+	if err != nil {
+		return false, err
+	}
+	err = a.errand(ctx, vhost, func(r *errand) error {
+		if alarm := a.Alarm(); alarm != nil {
+			return admin.ErrRefused.Errorf("the cluster takes no messages just now (%s); see agentctl status", alarm.Reason)
+		}
+		if err := r.publish(&m, header); err != nil {
+			return err
+		}
+		out, err := r.receive()
+		if routed = err == nil && out.Kind != Returned; err == nil && !routed {
+			out, err = r.receive()
+		}
+		if err == nil && out.Kind != Confirm {
+			return admin.ErrRefused.Errorf("a queue that is full or has no master has refused the message; its other queues have it")
+		}
+		return err
+	})
+	return routed && err == nil, err
+}
+
+func (r *errand) publish(m *admin.Message, header []byte) error {
+	if err := r.send(&wire.ConfirmSelect{NoWait: true}); err != nil {
+		return err
+	}
+	if err := r.send(&wire.BasicPublish{Exchange: []byte(m.Exchange), RoutingKey: []byte(m.RoutingKey), Mandatory: true}); err != nil {
+		return err
+	}
+	err := r.pauseAfter(r.Content(wire.Frame{Type: wire.FrameHeader, Channel: errandChannel, Payload: header}))
+	for piece := range slices.Chunk(m.Body, chunkBytes) {
+		if err == nil {
+			err = r.pauseAfter(r.Content(wire.Frame{Type: wire.FrameBody, Channel: errandChannel, Payload: piece}))
+		}
+	}
+	return err
+}
+
+// textProperties pairs those that are text.
+func textProperties(plain *admin.Properties, p *wire.Properties) map[**string]*[]byte {
+	return map[**string]*[]byte{
+		&plain.ContentType: &p.ContentType, &plain.ContentEncoding: &p.ContentEncoding, &plain.CorrelationID: &p.CorrelationID,
+		&plain.ReplyTo: &p.ReplyTo, &plain.Expiration: &p.Expiration, &plain.MessageID: &p.MessageID,
+		&plain.Type: &p.Type, &plain.UserID: &p.UserID, &plain.AppID: &p.AppID, &plain.ClusterID: &p.ClusterID,
+	}
+}
+
+// contentHeader returns the payload of a message's header frame.
+func contentHeader(m *admin.Message) ([]byte, error) {
+	plain := &m.Properties
+	p := wire.Properties{DeliveryMode: plain.DeliveryMode, Priority: plain.Priority, Timestamp: plain.Timestamp}
+	for from, to := range textProperties(plain, &p) {
+		if *from != nil {
+			*to = append([]byte{}, **from...)
+		}
+	}
+	if plain.Headers != nil {
+		headers, err := wireTable("headers", plain.Headers)
+		if err != nil {
+			return nil, err
+		}
+		fields, _ := wire.EncodeTable(headers) // it has just been decoded
+		p.Headers = append([]byte{}, fields...)
+	}
+	const basicClass = 60
+	header, err := p.Append(binary.BigEndian.AppendUint64([]byte{0, basicClass, 0, 0}, uint64(len(m.Body))))
+	if err != nil {
+		return nil, admin.ErrInvalid.Errorf("the properties are not valid: %v", err)
+	} else if limit := maxErrandFrameBytes - 8; len(header) > limit { // less the frame's own bytes
+		return nil, admin.ErrInvalid.Errorf("the properties take %d bytes, and the limit is %d", len(header), limit)
+	}
+	return header, nil
+}
+
+func plainProperties(raw []byte) admin.Properties {
+	p, _ := wire.DecodeProperties(raw) // they were checked when they came
+	plain := admin.Properties{DeliveryMode: p.DeliveryMode, Priority: p.Priority, Timestamp: p.Timestamp}
+	for to, from := range textProperties(&plain, &p) {
+		if *from != nil {
+			*to = new(string(*from))
+		}
+	}
+	if p.Headers != nil {
+		headers, _ := wire.DecodeTable(p.Headers)
+		plain.Headers = plainTable(headers)
+	}
+	return plain
+}
+
+// Get holds every message until it has read the last, so any failure before that requeues them all.
+func (a actor) Get(ctx context.Context, vhost, queue string, options admin.GetOptions) ([]admin.Fetched, error) {
+	verdict, known := map[admin.AckMode]wire.Method{
+		admin.AckRemove:     &wire.BasicAck{Multiple: true},
+		admin.RejectRemove:  &wire.BasicNack{Multiple: true},
+		admin.AckRequeue:    &wire.BasicNack{Multiple: true, Requeue: true},
+		admin.RejectRequeue: &wire.BasicNack{Multiple: true, Requeue: true},
+	}[options.AckMode]
+	if !known {
+		return nil, admin.ErrInvalid.Errorf("the ack mode cannot be %.40q: use %s, %s, %s or %s", options.AckMode, admin.AckRequeue, admin.AckRemove, admin.RejectRequeue, admin.RejectRemove)
+	} else if options.Count < 1 {
+		return nil, admin.ErrInvalid.Errorf("the count must be 1 or more")
+	}
+	var fetched []admin.Fetched
+	err := a.errand(ctx, vhost, func(r *errand) (err error) {
+		if fetched, err = r.fetchAll(queue, options); err != nil {
+			return err
+		} else if r.life.Err() != nil { // nobody would see what is about to be removed
+			return context.Cause(r.life)
+		} else if err := r.send(verdict); err != nil {
+			return err
+		}
+		return r.call(&wire.ChannelClose{})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return fetched, nil
+}
+
+func (r *errand) fetchAll(queue string, options admin.GetOptions) ([]admin.Fetched, error) {
+	fetched := []admin.Fetched{}
+	for bytes := 0; len(fetched) < min(options.Count, admin.MaxGetMessages) && bytes < admin.MaxGetBytes; {
+		if err := r.send(&wire.BasicGet{Queue: queue}); err != nil {
+			return nil, err
+		}
+		out, m, err := r.receiveMessage(options.Truncate)
+		if err != nil {
+			return nil, err
+		} else if out.Kind != Fetched {
+			break
+		}
+		bytes += len(m.Body) + len(m.Properties)
+		fetched = append(fetched, admin.Fetched{
+			Message:   admin.Message{Exchange: string(m.Exchange), RoutingKey: string(m.RoutingKey), Properties: plainProperties(m.Properties), Body: m.Body},
+			BodyBytes: m.BodyBytes, Redelivered: out.Redelivered, Remaining: int(out.Remaining),
+		})
+	}
+	return fetched, nil
+}
+
+// receiveMessage passes over a damaged one, in whose place the get is answered anew.
+func (r *errand) receiveMessage(bodyBytes *uint64) (out *Output, m store.Message, err error) {
+	for {
+		if out, err = r.receive(); err != nil || out.Kind != Fetched {
+			return out, m, err
+		}
+		if m, err = loadUpTo(out, &r.messages, bodyBytes); err == nil {
+			return out, m, nil
+		} else if !r.Withdraw(out, err) {
+			r.engine.Fail(err)
+			return out, m, fmt.Errorf("read a message: %w", err)
+		}
+	}
+}
+
+// loadUpTo gives the message a copy of so much of its body.
+func loadUpTo(out *Output, reader *store.Reader, bodyBytes *uint64) (store.Message, error) {
+	m, err := out.Load(reader)
+	if err != nil {
+		return m, err
+	}
+	wanted := m.BodyBytes
+	if bodyBytes != nil {
+		wanted = min(wanted, *bodyBytes)
+	}
+	body := make([]byte, 0, wanted)
+	add := func(piece []byte) { body = append(body, piece[:min(len(piece), cap(body)-len(body))]...) }
+	if add(m.Body); len(m.Chunks.Blocks) > 0 {
+		m.Body = nil
+		m = cloneMessage(&m) // the reader may reuse its memory
+		for piece, err := range reader.Pieces(out.From, m.Chunks, m.BodyBytes) {
+			if err != nil {
+				return m, err
+			} else if add(piece); len(body) == cap(body) {
+				break
+			}
+		}
+	}
+	m.Body = body
+	return m, nil
+}

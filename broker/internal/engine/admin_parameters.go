@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/store"
+)
+
+// maxParameters limits the runtime and global parameters together.
+const maxParameters = 10_000
+
+// components has the check of each kind of runtime parameter. Its error is fit to show to whoever wrote the value.
+var components = map[string]func(admin.Parameter) error{
+	admin.VhostLimitsComponent: func(p admin.Parameter) error { _, err := vhostLimitsIn(p); return err },
+	"shovel":                   unsupported("shovels"),
+	"federation-upstream":      unsupported("federation"),
+	"federation-upstream-set":  unsupported("federation"),
+}
+
+func unsupported(feature string) func(admin.Parameter) error {
+	return func(admin.Parameter) error { return fmt.Errorf("this Warren does not support %s", feature) }
+}
+
+func vhostLimitsIn(p admin.Parameter) (limits admin.Limits, _ error) {
+	if p.Name != admin.VhostLimitsName {
+		return nil, fmt.Errorf("its name must be %s", admin.VhostLimitsName)
+	} else if json.Unmarshal(p.Value, &limits) != nil {
+		return nil, errors.New(`its value must be an object of whole numbers, such as {"max-queues": 100}`)
+	}
+	return limits, checkLimitNames(store.Grantee{Vhost: p.Vhost}, slices.Sorted(maps.Keys(limits)))
+}
+
+func checkParameter(p admin.Parameter) error {
+	check := components[p.Component]
+	if check == nil {
+		return admin.ErrInvalid.Errorf("there is no component %.80q of parameters", p.Component)
+	}
+	if err := cmp.Or(checkName("parameter name", p.Name), checkValue(p.Value)); err != nil {
+		return err
+	}
+	if err := check(p); err != nil {
+		return admin.ErrInvalid.Errorf("%s parameter '%s': %v", p.Component, p.Name, err)
+	}
+	return nil
+}
+
+func checkGlobalParameter(p admin.GlobalParameter) error {
+	if err := cmp.Or(checkName("parameter name", p.Name), checkValue(p.Value)); err != nil || p.Name != admin.ClusterNameParameter {
+		return err
+	}
+	var name string
+	if json.Unmarshal(p.Value, &name) != nil {
+		return admin.ErrInvalid.Errorf("the value of %s must be a string", p.Name)
+	}
+	return checkName("cluster name", name)
+}
+
+func checkValue(value json.RawMessage) error {
+	if !json.Valid(value) || !utf8.Valid(value) {
+		return admin.ErrInvalid.Errorf("a parameter needs a value in JSON")
+	}
+	return nil
+}
+
+func (o operator) Parameters(ctx context.Context, vhost string) ([]admin.Parameter, error) {
+	return list(ctx, o, vhost, func(in func(string) bool) (rows []admin.Parameter) {
+		for p, value := range o.catalog.Parameters {
+			if p.Vhost != "" && in(p.Vhost) {
+				rows = append(rows, admin.Parameter{Vhost: p.Vhost, Component: p.Component, Name: p.Name, Value: []byte(value)})
+			}
+		}
+		for holder, limits := range o.catalog.Limits {
+			if holder.Vhost != "" && in(holder.Vhost) {
+				value, _ := json.Marshal(limits)
+				rows = append(rows, admin.Parameter{Vhost: holder.Vhost, Component: admin.VhostLimitsComponent, Name: admin.VhostLimitsName, Value: value})
+			}
+		}
+		return rows
+	}, func(a, b admin.Parameter) int {
+		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Component, b.Component), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func (o operator) SetParameter(ctx context.Context, p admin.Parameter) error {
+	if err := checkParameter(p); err != nil {
+		return err
+	}
+	if holder := (store.Grantee{Vhost: p.Vhost}); p.Component == admin.VhostLimitsComponent {
+		limits, _ := vhostLimitsIn(p)
+		return o.changeLimits(ctx, holder, limitsOf(holder), limits)
+	}
+	return o.do(ctx, func() error {
+		if _, err := o.findVhost(p.Vhost); err != nil {
+			return err
+		}
+		return o.putParameter(store.ParameterName{Vhost: p.Vhost, Component: p.Component, Name: p.Name}, p.Value)
+	})
+}
+
+func (o operator) putParameter(name store.ParameterName, value json.RawMessage) error {
+	if o.catalog.Parameters[name] == "" && len(o.catalog.Parameters) >= maxParameters {
+		return admin.ErrRefused.Errorf("the cluster has %d parameters, which is the limit; clear some first", maxParameters)
+	}
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, value) // it has been checked
+	return o.amend(store.AppendParameter(o.entry[:0], name, compact.String()))
+}
+
+func (o operator) ClearParameter(ctx context.Context, vhost, component, name string) error {
+	return o.do(ctx, func() error {
+		v, err := o.findVhost(vhost)
+		stored, holder := store.ParameterName{Vhost: vhost, Component: component, Name: name}, store.Grantee{Vhost: vhost}
+		switch {
+		case err != nil:
+			return err
+		case component == admin.VhostLimitsComponent && name == admin.VhostLimitsName && o.catalog.Limits[holder] != nil:
+			return o.amend(store.AppendLimits(o.entry[:0], holder, nil))
+		case o.catalog.Parameters[stored] == "":
+			return admin.ErrNotFound.Errorf("no %s", v.describe(component+" parameter", name))
+		}
+		return o.amend(store.AppendParameter(o.entry[:0], stored, ""))
+	})
+}
+
+func (o operator) GlobalParameters(ctx context.Context) ([]admin.GlobalParameter, error) {
+	return list(ctx, o, "", func(func(string) bool) (rows []admin.GlobalParameter) {
+		for p, value := range o.catalog.Parameters {
+			if p.Vhost == "" {
+				rows = append(rows, admin.GlobalParameter{Name: p.Name, Value: []byte(value)})
+			}
+		}
+		return rows
+	}, func(a, b admin.GlobalParameter) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func (o operator) SetGlobalParameter(ctx context.Context, p admin.GlobalParameter) error {
+	if err := checkGlobalParameter(p); err != nil {
+		return err
+	}
+	return o.do(ctx, func() error { return o.putParameter(store.ParameterName{Name: p.Name}, p.Value) })
+}
+
+func (o operator) ClearGlobalParameter(ctx context.Context, name string) error {
+	return o.do(ctx, func() error {
+		stored := store.ParameterName{Name: name}
+		if o.catalog.Parameters[stored] == "" {
+			return admin.ErrNotFound.Errorf("no global parameter '%s'", name)
+		}
+		return o.amend(store.AppendParameter(o.entry[:0], stored, ""))
+	})
+}
+
+// ClusterName is empty unless that parameter is set.
+func (e *Engine) ClusterName() (name string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if value := e.catalog.Parameters[store.ParameterName{Name: admin.ClusterNameParameter}]; value != "" {
+		_ = json.Unmarshal([]byte(value), &name) // it was checked when it was set
+	}
+	return name
+}

@@ -1,0 +1,65 @@
+package broker_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+func TestLimitsAreCountedOverAllNodes(t *testing.T) {
+	c, ctx := startActiveActive(t, 3, traits{}), t.Context()
+	b := c.admin()
+	on := func(i int) site { return site{c.members[i].node, b} }
+	on(0).enrol("ann", "shop", ".*", ".*", ".*")
+	check(b.SetVhostLimits(ctx, "shop", admin.Limits{admin.MaxConnections: 2, admin.MaxQueues: 1}))
+	check(b.SetUserLimits(ctx, "ann", admin.Limits{admin.MaxChannels: 2}))
+	dial := func(i int) *amqp.Connection { return must(on(i).tryLogIn("ann", "secret", "shop")) }
+	first, second := dial(0), dial(1)
+	for i := range 3 {
+		_, err := on(i).tryLogIn("ann", "secret", "shop")
+		equal(t, "a third connection", code(err), 403) // as this client reports any refusal of a virtual host
+	}
+	ch := must(second.Channel())
+	must(ch.QueueDeclare("q", true, false, false, false, nil))
+	must(first.Channel())
+	_, err := first.Channel()
+	equal(t, "a third channel", fmt.Sprint(err), `Exception (530) Reason: "NOT_ALLOWED - number of channels opened for user 'ann' has reached the maximum allowed user limit of (2)"`)
+	_, err = ch.QueueDeclare("r", true, false, false, false, nil)
+	equal(t, "a second queue", strings.Contains(fmt.Sprint(err), "cannot declare queue 'r': queue limit in vhost 'shop' (1) is reached"), true)
+
+	check(dial(2).Close()) // in the place of the first
+	check(b.SetVhostLimits(ctx, "shop", admin.Limits{admin.MaxConnections: -1}))
+	check(b.SetUserLimits(ctx, "ann", admin.Limits{admin.MaxConnections: 1}))
+	_, err = on(2).tryLogIn("ann", "secret", "shop")
+	equal(t, "the user's second connection", code(err), 403)
+	must(b.As("ann").Publish(ctx, "shop", admin.Message{})) // which is no connection
+	check(b.ClearUserLimits(ctx, "ann", admin.MaxConnections))
+	dial(2)
+	equal(t, "what is left", asJSON(must(b.UserLimits(ctx, ""))), `[{"user":"ann","value":{"max-channels":2}}]`)
+}
+
+func TestParametersAreChecked(t *testing.T) {
+	s, ctx := startSite(t, broker.Config{}), t.Context()
+	set := func(component, name, value string) error {
+		return s.SetParameter(ctx, admin.Parameter{Vhost: "/", Component: component, Name: name, Value: []byte(value)})
+	}
+	failsWith(t, set("spade", "a", "{}"), admin.ErrInvalid, `no component "spade"`)
+	failsWith(t, set("shovel", "a", "{}"), admin.ErrInvalid, "does not support shovels")
+	failsWith(t, set("vhost-limits", "limits", `{"max-channels": 1}`), admin.ErrInvalid, "use max-connections or max-queues")
+	check(s.SetVhostLimits(ctx, "/", admin.Limits{admin.MaxConnections: 5}))
+	check(set("vhost-limits", "limits", `{"max-queues": 1}`))
+	equal(t, "the limits", asJSON(must(s.VhostLimits(ctx, ""))), `[{"vhost":"/","value":{"max-queues":1}}]`)
+	check(s.ClearParameter(ctx, "/", "vhost-limits", "limits"))
+	failsWith(t, s.ClearParameter(ctx, "/", "vhost-limits", "limits"), admin.ErrNotFound, "no vhost-limits parameter")
+
+	failsWith(t, s.SetGlobalParameter(ctx, admin.GlobalParameter{Name: "cluster_name", Value: []byte("7")}), admin.ErrInvalid, "a string")
+	check(s.SetGlobalParameter(ctx, admin.GlobalParameter{Name: "cluster_name", Value: []byte(`"shop"`)}))
+	equal[any](t, "what a client is told", s.dial().Properties["cluster_name"], "shop")
+	check(s.ClearGlobalParameter(ctx, "cluster_name"))
+	equal(t, "global parameters", len(must(s.GlobalParameters(ctx))), 0)
+}
