@@ -20,6 +20,13 @@ import (
 
 func asJSON(value any) string { return string(must(json.Marshal(value))) }
 
+func withoutTraffic(exchanges []admin.Exchange) []admin.Exchange {
+	for i := range exchanges {
+		exchanges[i].MessageStats = nil
+	}
+	return exchanges
+}
+
 // definitions is all that must survive.
 func (s site) definitions() string {
 	ctx := s.t.Context()
@@ -27,13 +34,9 @@ func (s site) definitions() string {
 	for i := range queues { // which nodes hold it is no part of its definition, and nor is its traffic
 		queues[i].Mirrors, queues[i].SynchronisedMirrors, queues[i].MessageStats = nil, nil, nil
 	}
-	exchanges := must(s.Exchanges(ctx, ""))
-	for i := range exchanges {
-		exchanges[i].MessageStats = nil
-	}
 	return asJSON([]any{
 		must(s.Vhosts(ctx)), must(s.Users(ctx)), must(s.Permissions(ctx, "")), must(s.TopicPermissions(ctx, "")),
-		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), queues, exchanges, must(s.Bindings(ctx, "")),
+		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), queues, withoutTraffic(must(s.Exchanges(ctx, ""))), must(s.Bindings(ctx, "")),
 		must(s.Parameters(ctx, "")), must(s.GlobalParameters(ctx)), must(s.UserLimits(ctx, "")),
 	})
 }
@@ -174,7 +177,7 @@ func TestLists(t *testing.T) {
 	equal(t, "the queue", asJSON([]any{len(queues), q.Node, q.Messages, q.MessagesReady, q.MessagesUnacknowledged, q.Consumers, q.ExclusiveConsumerTag, q.OwnerPID == listed.PID, q.Arguments}),
 		`[1,"n1",5,3,2,1,"tag",true,{"odd":["NaN",2.5,"b"]}]`)
 	equal(t, "exchanges", len(must(s.Exchanges(ctx, "/"))), 7)
-	equal(t, "bindings", fmt.Sprint(must(s.Bindings(ctx, "/"))), "[{ / q queue q map[]} {amq.direct / q queue k map[n:1]} {amq.topic / amq.fanout exchange e map[]}]")
+	equal(t, "bindings", fmt.Sprint(must(s.Bindings(ctx, "/"))), "[{ / q queue q map[] q} {amq.direct / q queue k map[n:1] k~N1VD3MwuvkoF} {amq.topic / amq.fanout exchange e map[] e}]")
 	channels := must(s.Channels(ctx, "/"))
 	ch := channels[0]
 	equal(t, "the channels", fmt.Sprint(ch.Name == listed.Name+" (1)", ch.Confirm, ch.ConsumerCount, ch.MessagesUnacknowledged, ch.PrefetchCount, ch.Transactional, channels[1].Transactional),

@@ -43,7 +43,8 @@ func (n *node) definitions() []any {
 	ctx, a := n.t.Context(), n.service.Admin()
 	return []any{
 		must(a.Vhosts(ctx)), must(a.Users(ctx)), must(a.Permissions(ctx, "")), must(a.TopicPermissions(ctx, "")),
-		must(a.Policies(ctx, "")), must(a.Exchanges(ctx, "")), must(a.Bindings(ctx, "")),
+		must(a.Policies(ctx, "")), withoutTraffic(must(a.Exchanges(ctx, ""))), must(a.Bindings(ctx, "")),
+		must(a.Parameters(ctx, "")), must(a.GlobalParameters(ctx)), must(a.UserLimits(ctx, "")),
 	}
 }
 
@@ -90,6 +91,9 @@ func TestABackupKeepsAllThatIsDurable(t *testing.T) {
 	check(a.PutVhost(ctx, admin.Vhost{Name: "shop", Description: "the shop"}))
 	check(a.AddUser(ctx, admin.User{Name: "orders", Tags: []string{"monitoring"}}))
 	check(a.SetPermission(ctx, admin.Permission{User: "orders", Vhost: "shop", Configure: "a", Write: "b", Read: "c"}))
+	check(a.SetVhostLimits(ctx, "shop", admin.Limits{admin.MaxQueues: 3}))
+	check(a.SetUserLimits(ctx, "orders", admin.Limits{admin.MaxChannels: 4}))
+	check(a.SetGlobalParameter(ctx, admin.GlobalParameter{Name: admin.ClusterNameParameter, Value: []byte(`"shop"`)}))
 	n.setPolicy("^none$", admin.Table{"max-length": 5})
 	c.declare("worked", "untouched", "expired")
 	c.declareExchange("both", "fanout", nil)

@@ -152,6 +152,7 @@ func TestTheOldestMirrorIsPromoted(t *testing.T) {
 	master := c.member("n2")
 	c.mirror(onNodes("n2", "n3"))
 	master.declareWith("ha", 100)
+	c.awaitPlace("ha", "n2", "n3")
 	c.mirror(everywhere)
 	c.awaitPlace("ha", "n2", "n3", "n1")
 	c.fail(master)

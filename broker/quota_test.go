@@ -22,7 +22,7 @@ func TestLimitsAreCountedOverAllNodes(t *testing.T) {
 	first, second := dial(0), dial(1)
 	for i := range 3 {
 		_, err := on(i).tryLogIn("ann", "secret", "shop")
-		equal(t, "a third connection", code(err), 403) // as this client reports any refusal of a virtual host
+		equal(t, "a third connection", fmt.Sprint(err), `Exception (530) Reason: "NOT_ALLOWED - access to vhost 'shop' refused for user 'ann': connection limit (2) is reached"`)
 	}
 	ch := must(second.Channel())
 	must(ch.QueueDeclare("q", true, false, false, false, nil))
@@ -36,7 +36,7 @@ func TestLimitsAreCountedOverAllNodes(t *testing.T) {
 	check(b.SetVhostLimits(ctx, "shop", admin.Limits{admin.MaxConnections: -1}))
 	check(b.SetUserLimits(ctx, "ann", admin.Limits{admin.MaxConnections: 1}))
 	_, err = on(2).tryLogIn("ann", "secret", "shop")
-	equal(t, "the user's second connection", code(err), 403)
+	equal(t, "the user's second connection", fmt.Sprint(err), `Exception (530) Reason: "NOT_ALLOWED - connection refused for user 'ann': user connection limit (1) is reached"`)
 	must(b.As("ann").Publish(ctx, "shop", admin.Message{})) // which is no connection
 	check(b.ClearUserLimits(ctx, "ann", admin.MaxConnections))
 	dial(2)
