@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo package test test-race test-system test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
+.PHONY: build demo package test test-race test-system test-vm test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -45,6 +45,11 @@ test-race:
 # and mmdebstrap, systemd-container, lintian and rpmlint.
 test-system:
 	go test -count 1 -timeout 30m -tags system -v ./test/system
+
+# Runs Warren against real kernel drivers, in emulated machines. It needs root, Debian for amd64,
+# qemu-system-x86 and cpio, and the network once, for the guests' packages.
+test-vm:
+	go test -count 1 -timeout 1h -tags vm -v ./test/vm
 
 # It needs root, Node 20, npm and the network.
 test-amqplib:
