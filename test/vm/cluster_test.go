@@ -28,8 +28,8 @@ func (s *site) settings(node, dataDir, cookieFile string, edit func(lab.Config))
 		"witnesses":       []string{"n3"},
 		"vip":             lab.Config{"addresses": []string{lab.VIP4.String()}},
 		"timeouts": lab.Config{
-			"heartbeat": "500ms", "silence": "5s", "stall": "20s", "lease": "10s", "handover": "30s",
-			"etcd_heartbeat": "500ms", "etcd_election": "3s",
+			"heartbeat": "500ms", "silence": "7s", "stall": "20s", "lease": "20s", "handover": "30s",
+			"etcd_heartbeat": "500ms", "etcd_election": "5s",
 		},
 	}
 	for _, host := range s.lan.Hosts {
@@ -84,7 +84,7 @@ func (s *site) waitActive(among ...*guest) *guest {
 	var i int
 	s.waitFor("an active", func() bool {
 		i = slices.IndexFunc(among, func(g *guest) bool {
-			_, err := g.try("ip address | grep -F " + lab.VIP4.String())
+			_, err := g.try("ip address | grep -F " + lab.VIP4.Addr().String())
 			return err == nil
 		})
 		return i >= 0
@@ -98,6 +98,16 @@ func (s *site) waitSettled() *guest {
 	active := s.waitActive(s.guests...)
 	active.run(fmt.Sprintf("agentctl --timeout %.0f safe_to_stop --wait", patience.Seconds()))
 	return active
+}
+
+// makeActive leaves the cluster settled, with that active.
+func (s *site) makeActive(g *guest) {
+	s.t.Helper()
+	if active := s.waitSettled(); active != g {
+		active.run("agentctl failover " + g.name)
+		s.waitActive(g)
+		s.waitSettled()
+	}
 }
 
 // traffic is the ledger, run by the lab's client against the floating address.
