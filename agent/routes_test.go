@@ -22,10 +22,10 @@ var openTo = []struct{ users, routes string }{
 	{"anybody", `GET /health/(live|clients|active)|POST /api/warren/session`},
 	{"nobody", `(GET|POST) /api/warren/reset`},
 	{"monitoring", `GET /api/warren/(status|history|stop-check|mode)`},
-	{"policymaker", `\w+ /api/policies/{vhost}/{name}`},
+	{"policymaker", `\w+ /api/policies/{vhost}/{name}|POST /api/warren/policies/{vhost}/{name}/preview|\w+ /api/(global-)?parameters(/.*)?`},
 	{"", `GET /api/operator-policies/{vhost}/{name}|POST /api/queues/{vhost}/{name}/actions`},
 	{"management policymaker monitoring", `GET /api/(whoami|vhosts|vhosts/{name}/(connections|channels))|DELETE /api/warren/session`},
-	{"management policymaker monitoring", `GET /api/(consumers|policies|operator-policies)(/.*)?`},
+	{"management policymaker monitoring", `GET /api/(consumers|policies|operator-policies|vhost-limits|user-limits|cluster-name|aliveness-test)(/.*)?`},
 	{"management policymaker monitoring", `\w+ /api/(queues|exchanges|bindings|connections|channels)(/.*)?`},
 }
 

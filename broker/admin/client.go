@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Unrestricted stands in for a user who has every permission, and may publish with any user_id.
-const Unrestricted = ""
+// Unrestricted stands in for a user who has every permission, and may publish with any user_id. No user has that name, which is not UTF-8.
+const Unrestricted = "\xff"
 
 // Client is what one user could do over AMQP, by the same rules. Each operation returns as those
 // of [Broker] do. One that the user's permissions forbid fails with ErrNotAuthorised.

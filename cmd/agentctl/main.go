@@ -66,6 +66,8 @@ type commandLine struct {
 	Vhosts      vhostCommands      `embed:"" group:"Virtual hosts:"`
 	Permissions permissionCommands `embed:"" group:"Permissions:"`
 	Policies    policyCommands     `embed:"" group:"Policies:"`
+	Limits      limitCommands      `embed:"" group:"Limits:"`
+	Parameters  parameterCommands  `embed:"" group:"Parameters:"`
 	Queues      queueCommands      `embed:"" group:"Queues and exchanges:"`
 	Mirroring   mirroringCommands  `embed:"" group:"The mode, and mirrored queues:"`
 	Connections connectionCommands `embed:"" group:"Clients:"`

@@ -13,18 +13,18 @@ import (
 
 func addAccountRoutes(t routes) {
 	t.read("/api/vhosts", gate.Management, func(r request) (any, error) {
-		all, err := r.broker.Vhosts(r.ctx)
-		return slices.DeleteFunc(all, func(v admin.Vhost) bool { return !r.caller.Is(gate.Monitoring) && !r.caller.Sees(v.Name) }), err
+		all, err := vhostsWithTotals(r.broker, r.ctx, "")
+		return slices.DeleteFunc(all, func(v shownVhost) bool { return !r.caller.Is(gate.Monitoring) && !r.caller.Sees(v.Name) }), err
 	})
-	t.read("/api/vhosts/{name}", gate.Administrator, one("vhost", vhosts, func(v admin.Vhost) string { return v.Name }))
-	t.change("PUT /api/vhosts/{name}", gate.Administrator, gate.Audited("set vhost", "tags", "default_queue_type"), putVhost)
+	t.read("/api/vhosts/{name}", gate.Administrator, one("vhost", vhostsWithTotals, func(v shownVhost) string { return v.Name }))
+	t.change("PUT /api/vhosts/{name}", gate.Administrator, gate.Audited("set vhost", "tags", "default_queue_type"), creating(one("vhost", vhosts, func(v admin.Vhost) string { return v.Name }), putVhost))
 	t.change("DELETE /api/vhosts/{name}", gate.Administrator, gate.Audited("delete vhost"), func(r request) (any, error) {
 		return nil, r.broker.DeleteVhost(r.ctx, r.name("name"))
 	})
 
 	t.read("/api/users", gate.Administrator, list(users))
 	t.read("/api/users/{name}", gate.Administrator, getUser)
-	t.change("PUT /api/users/{name}", gate.Administrator, gate.Audited("set user", "tags"), putUser)
+	t.change("PUT /api/users/{name}", gate.Administrator, gate.Audited("set user", "tags"), creating(getUser, putUser))
 	t.change("DELETE /api/users/{name}", gate.Administrator, gate.Audited("delete user"), func(r request) (any, error) {
 		return nil, r.broker.DeleteUser(r.ctx, r.name("name"))
 	})
@@ -33,7 +33,7 @@ func addAccountRoutes(t routes) {
 	t.read("/api/permissions", gate.Administrator, list(admin.Broker.Permissions))
 	t.read("/api/vhosts/{vhost}/permissions", gate.Administrator, list(admin.Broker.Permissions))
 	t.read("/api/users/{name}/permissions", gate.Administrator, ofUser(admin.Broker.Permissions, func(p admin.Permission) string { return p.User }))
-	t.change("PUT /api/permissions/{vhost}/{user}", gate.Administrator, gate.Audited("set permissions", "configure", "write", "read"), putPermission)
+	t.change("PUT /api/permissions/{vhost}/{user}", gate.Administrator, gate.Audited("set permissions", "configure", "write", "read"), creating(getPermission, putPermission))
 	t.change("DELETE /api/permissions/{vhost}/{user}", gate.Administrator, gate.Audited("clear permissions"), func(r request) (any, error) {
 		return nil, r.broker.ClearPermission(r.ctx, r.vhost(), r.name("user"))
 	})
@@ -41,7 +41,7 @@ func addAccountRoutes(t routes) {
 	t.read("/api/topic-permissions", gate.Administrator, list(admin.Broker.TopicPermissions))
 	t.read("/api/vhosts/{vhost}/topic-permissions", gate.Administrator, list(admin.Broker.TopicPermissions))
 	t.read("/api/users/{name}/topic-permissions", gate.Administrator, ofUser(admin.Broker.TopicPermissions, func(p admin.TopicPermission) string { return p.User }))
-	t.change("PUT /api/topic-permissions/{vhost}/{user}", gate.Administrator, gate.Audited("set topic permissions", "exchange", "write", "read"), putTopicPermission)
+	t.change("PUT /api/topic-permissions/{vhost}/{user}", gate.Administrator, gate.Audited("set topic permissions", "exchange", "write", "read"), creating(getTopicPermissions, putTopicPermission))
 	for _, path := range []string{"/api/topic-permissions/{vhost}/{user}", "/api/topic-permissions/{vhost}/{user}/{exchange}"} {
 		t.change("DELETE "+path, gate.Administrator, gate.Audited("clear topic permissions"), func(r request) (any, error) {
 			return nil, r.broker.ClearTopicPermission(r.ctx, r.vhost(), r.name("user"), r.name("exchange"))

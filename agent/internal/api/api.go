@@ -46,6 +46,13 @@ func AddRoutes(table gate.Table, active func() (Service, error), changed func())
 	addAccountRoutes(t)
 	addPolicyRoutes(t)
 	addLiveRoutes(t)
+	addTopologyRoutes(t)
+	addBindingRoutes(t)
+	addMessageRoutes(t)
+	addClientRoutes(t)
+	addLimitRoutes(t)
+	addParameterRoutes(t)
+	addUserRoutes(t)
 	addMirroringRoutes(t)
 }
 
@@ -76,7 +83,14 @@ func (t routes) add(pattern string, access gate.Access, body gate.BodyLimit, aud
 			answer, err = serve(request{r, r.Context(), gate.CallerOf(r.Context()), service.Admin(), service.Mirroring()})
 			err = gate.Explain(r, err)
 		}
-		gate.Answer(w, answer, err)
+		if errors.Is(err, admin.ErrNotAuthorised) {
+			err = gate.CallerOf(r.Context()).Deny("%v", err)
+		}
+		if made, isNew := answer.(created); isNew && err == nil {
+			made.write(w)
+		} else {
+			gate.Answer(w, answer, err)
+		}
 	})
 }
 

@@ -28,19 +28,16 @@ func addLiveRoutes(t routes) {
 		t.read("/api/vhosts/{name}/"+what, gate.Management, serve)
 	}
 
-	t.read("/api/queues/{vhost}/{name}", gate.Management, func(r request) (any, error) { return r.mirroring.Queue(r.ctx, r.vhost(), r.name("name")) })
+	t.read("/api/queues/{vhost}/{name}", gate.Management, getQueue)
 	t.change("DELETE /api/queues/{vhost}/{name}", gate.Management, gate.Audited("delete queue", "if-empty", "if-unused"), func(r request) (any, error) {
-		if err := cmp.Or(r.caller.May(admin.Configure, r.vhost(), r.name("name")), r.checkFlag("if-empty"), r.checkFlag("if-unused")); err != nil {
+		if err := cmp.Or(r.checkFlag("if-empty"), r.checkFlag("if-unused")); err != nil {
 			return nil, err
 		}
 		only := admin.DeleteConditions{IfEmpty: r.flag("if-empty"), IfUnused: r.flag("if-unused")}
-		return r.counted(r.broker.DeleteQueue(r.ctx, r.vhost(), r.name("name"), only))
+		return r.counted(r.client().DeleteQueue(r.ctx, r.vhost(), r.name("name"), only))
 	})
 	t.change("DELETE /api/queues/{vhost}/{name}/contents", gate.Management, gate.Audited("purge queue"), func(r request) (any, error) {
-		if err := r.caller.May(admin.Read, r.vhost(), r.name("name")); err != nil {
-			return nil, err
-		}
-		return r.counted(r.broker.PurgeQueue(r.ctx, r.vhost(), r.name("name")))
+		return r.counted(r.client().PurgeQueue(r.ctx, r.vhost(), r.name("name")))
 	})
 	t.change("DELETE /api/connections/{name}", gate.Management, gate.Audited("close connection"), closeConnection)
 }
@@ -73,8 +70,7 @@ func closeConnection(r request) (any, error) {
 		}
 		name = all[own].PID
 	}
-	reason := cmp.Or(r.Header.Get("X-Reason"), r.URL.Query().Get("reason"), "closed by an operator")
-	return nil, r.broker.CloseConnection(r.ctx, name, reason)
+	return nil, r.broker.CloseConnection(r.ctx, name, r.closingReason())
 }
 
 // counted answers with no body, as RabbitMQ does, unless Warren's own count=true asks for one.

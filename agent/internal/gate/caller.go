@@ -78,12 +78,12 @@ func (c Caller) Sees(vhost string) bool {
 	return permitted || c.Is(Administrator)
 }
 
-// May returns the refusal that AMQP would give for a queue or an exchange. It holds for administrators too.
-func (c Caller) May(action admin.Action, vhost, name string) error {
-	if c.trusted || c.permissions[vhost].Allows(action, name) {
-		return nil
+// Actor names whose permissions the broker is to hold the caller to.
+func (c Caller) Actor() string {
+	if c.trusted {
+		return admin.Unrestricted
 	}
-	return c.Deny("%s access to %q in vhost %q refused for user %q; see agentctl set_permissions", action, name, vhost, c.User)
+	return c.User
 }
 
 // Deny returns RabbitMQ's 401. The page gets a 403, since to it a 401 means that its session is over.

@@ -1,0 +1,80 @@
+package api
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/agent/internal/gate"
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+// defaultExchange is how a path names the exchange that has no name.
+const defaultExchange = "amq.default"
+
+func addTopologyRoutes(t routes) {
+	t.read("/api/exchanges/{vhost}/{name}", gate.Management, func(r request) (any, error) { return r.findExchange(r.exchange("name")) })
+	t.change("PUT /api/exchanges/{vhost}/{name}", gate.Management, gate.Audited("declare exchange", "type", "durable", "auto_delete", "internal", "arguments"), putExchange)
+	t.change("DELETE /api/exchanges/{vhost}/{name}", gate.Management, gate.Audited("delete exchange", "if-unused"), func(r request) (any, error) {
+		if err := r.checkFlag("if-unused"); err != nil {
+			return nil, err
+		}
+		return nil, r.client().DeleteExchange(r.ctx, r.vhost(), r.exchange("name"), r.flag("if-unused"))
+	})
+	t.change("PUT /api/queues/{vhost}/{name}", gate.Management, gate.Audited("declare queue", "durable", "auto_delete", "arguments", "node"), putQueue)
+}
+
+// client acts with the caller's permissions.
+func (r request) client() admin.Client { return r.broker.As(r.caller.Actor()) }
+
+func (r request) exchange(wildcard string) string {
+	if name := r.name(wildcard); name != defaultExchange {
+		return name
+	}
+	return ""
+}
+
+func (r request) findExchange(name string) (admin.Exchange, error) {
+	all, err := r.broker.Exchanges(r.ctx, r.vhost())
+	if err != nil {
+		return admin.Exchange{}, err
+	}
+	if i := slices.IndexFunc(all, func(x admin.Exchange) bool { return x.Name == name }); i >= 0 {
+		return all[i], nil
+	}
+	return admin.Exchange{}, admin.ErrNotFound.Errorf("no exchange '%s' in vhost '%s'", name, r.vhost())
+}
+
+// declaration is the body for an exchange or a queue.
+type declaration struct {
+	Type       string  `json:"type"`
+	Durable    boolean `json:"durable"`
+	AutoDelete boolean `json:"auto_delete"`
+	Internal   boolean `json:"internal"`
+	Exclusive  boolean `json:"exclusive"`
+	Arguments  table   `json:"arguments"`
+	Node       string  `json:"node"`
+}
+
+func putExchange(r request) (any, error) {
+	var body declaration
+	if err := Decode(r.Request, &body); err != nil {
+		return nil, err
+	} else if body.Type == "" {
+		return nil, admin.ErrInvalid.Errorf("the body must hold a type: direct, fanout, topic or headers")
+	}
+	return createdIf(r.client().DeclareExchange(r.ctx, admin.Exchange{
+		Vhost: r.vhost(), Name: r.exchange("name"), Type: body.Type,
+		Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Internal: bool(body.Internal), Arguments: body.Arguments,
+	}))
+}
+
+func putQueue(r request) (any, error) {
+	var body declaration
+	if err := Decode(r.Request, &body); err != nil {
+		return nil, err
+	} else if body.Exclusive {
+		return nil, admin.ErrInvalid.Errorf("an exclusive queue would end with this request; declare it over AMQP")
+	}
+	return createdIf(r.client().DeclareQueue(r.ctx, admin.QueueDeclaration{
+		Vhost: r.vhost(), Name: r.name("name"), Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Arguments: body.Arguments, Node: body.Node,
+	}))
+}
