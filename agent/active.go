@@ -28,6 +28,10 @@ type term struct {
 	stopGuarding  func()
 	awaitsCustody atomic.Bool
 
+	// hold is nil without a shared disk.
+	hold       *hold
+	departures chan *departure
+
 	writer  *replicate.Writer
 	service *broker.Service
 	doors   *doors
@@ -40,6 +44,7 @@ func (a *agent) lead(ctx context.Context, follower *attendance, won victory) {
 	t := &term{agent: a, victory: won, recovery: recovery{failures: make(chan error, 1)}}
 	t.life, t.end = context.WithCancelCause(ctx)
 	defer t.end(nil)
+	t.hold, t.departures = t.newHold(), make(chan *departure)
 	a.Log.Info("taking over: "+won.reason, "epoch", won.record.Epoch, "in_sync", won.record.InSync.String())
 	a.update(func(s *state) {
 		s.report.Role, s.report.Claims, s.ledEpoch = control.RolePromoting, won.record.Epoch, won.record.Epoch
@@ -77,7 +82,7 @@ func (t *term) start(follower *attendance) (err error) {
 	if err := t.takeCustody(); err != nil {
 		return err
 	}
-	if t.writer, err = t.volume.Load().Lead(t.life, t.record); err != nil {
+	if t.writer, err = t.leadVolume(); err != nil {
 		return err
 	}
 	if err := t.activate(follower); err != nil {
@@ -154,6 +159,9 @@ func (t *term) serve() (successor string, err error) {
 				t.ending.Reason = "an operator asked"
 				return successor, nil
 			}
+		case leaving := <-t.departures:
+			t.hold.departure, t.ending.Reason = leaving, "an operator moved the cluster off the shared disk"
+			return t.cfg.Node, nil
 		case err := <-t.failures:
 			if !t.answerFailure(err) {
 				continue
@@ -198,6 +206,7 @@ func (t *term) standDown(cause error) {
 	if t.writer != nil {
 		_ = t.writer.Close(t.life) // which has ended, so this does not wait
 	}
+	t.leaveDisk("this node is no longer active")
 	t.resign(t.ending.To, "stood down: "+cause.Error(), cmp.Or(t.ending.Reason, cause.Error()))
 	if t.service != nil {
 		t.closeService(t.service, "this node is no longer active")

@@ -85,6 +85,7 @@ type agent struct {
 	turns     chan *turn
 	changes   changes
 	managed   managed
+	shared    sharing
 	pulse     pulse
 	steward
 

@@ -63,7 +63,10 @@ func (a *agent) restore(w http.ResponseWriter, r *http.Request) (done control.Re
 	if r.ContentLength < 0 {
 		return done, admin.ErrInvalid.Errorf("the request must have a Content-Length")
 	}
-	if need := uint64(r.ContentLength) + restoreSlackBytes; !a.dir.HasRoom(need) {
+	need := uint64(r.ContentLength) + restoreSlackBytes
+	if h := a.shared.hold.Load(); h != nil && !h.layout.HasRoom(need) {
+		return done, admin.ErrRefused.Errorf("this backup needs %s free, which the shared disk lacks; use a larger one", humanize.IBytes(need))
+	} else if h == nil && !a.dir.HasRoom(need) {
 		return done, admin.ErrRefused.Errorf("this backup needs %s free on each node, which %s lacks in %s; make room there",
 			humanize.IBytes(need), a.cfg.Node, a.cfg.DataDir)
 	}

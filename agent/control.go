@@ -64,6 +64,7 @@ func (a *agent) routes(mayForward bool) gate.Table {
 	a.routeMembership(t, mayForward)
 	a.routeVerify(t, mayForward)
 	a.routeFence(t, mayForward)
+	a.routeSharedDisk(t)
 	a.routeDoctor(t)
 	a.routeStopCheck(t, mayForward)
 	a.routeService(t, mayForward)

@@ -22,6 +22,12 @@ const probeInterval = time.Second
 
 // keepCopy returns nil once ctx has ended, and an error only for what no retry can mend.
 func (a *agent) keepCopy(ctx context.Context, identity datadir.Identity, beforeClosing func()) error {
+	if a.onSharedDisk() {
+		if a.useSharedDisk(ctx); ctx.Err() != nil {
+			beforeClosing()
+			return nil
+		}
+	}
 	for {
 		a.loopLeft()
 		err := a.useCopy(ctx, identity, beforeClosing)
@@ -136,18 +142,23 @@ func (a *agent) copyFailed(err error) {
 	})
 }
 
-// watchDisk writes to the disk and syncs it, at intervals. A probe that hangs
-// cannot be called off, so it has a goroutine that nobody waits for.
+// watchDisk writes to the disk and syncs it, at intervals.
 func (a *agent) watchDisk(ctx context.Context) {
-	report := func(err error) { a.update(func(s *state) { s.probeTrouble = err }) }
+	probe := func() error {
+		before := a.current()
+		aside, spool := a.dir.SetAside(slices.Concat(before.tails, before.queuesAside)), broker.HasSpool(a.dir.Spool())
+		a.update(func(s *state) { s.setAside, s.report.HasSpool = aside, spool })
+		return a.dir.Probe()
+	}
+	a.keepProbing(ctx, a.cfg.DataDir, probe, func(s *state, err error) { s.probeTrouble = err })
+}
+
+// keepProbing gives each probe a goroutine that nobody waits for, since one that hangs cannot be called off.
+func (a *agent) keepProbing(ctx context.Context, disk string, probe func() error, note func(*state, error)) {
+	report := func(err error) { a.update(func(s *state) { note(s, err) }) }
 	every(ctx, probeInterval, func() {
 		outcome := make(chan error, 1)
-		go func() {
-			before := a.current()
-			aside, spool := a.dir.SetAside(slices.Concat(before.tails, before.queuesAside)), broker.HasSpool(a.dir.Spool())
-			a.update(func(s *state) { s.setAside, s.report.HasSpool = aside, spool })
-			outcome <- a.dir.Probe()
-		}()
+		go func() { outcome <- probe() }()
 		// Ticks that a paused process misses do not count.
 		beat := time.NewTicker(a.cfg.Timeouts.Heartbeat)
 		defer beat.Stop()
@@ -158,7 +169,7 @@ func (a *agent) watchDisk(ctx context.Context) {
 				return
 			case <-beat.C:
 				if waited += a.cfg.Timeouts.Heartbeat; waited >= a.cfg.Timeouts.Stall {
-					report(fmt.Errorf("a write to %s has not finished in %s", a.cfg.DataDir, a.cfg.Timeouts.Stall))
+					report(fmt.Errorf("a write to %s has not finished in %s", disk, a.cfg.Timeouts.Stall))
 				}
 			case <-ctx.Done():
 				return

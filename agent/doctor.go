@@ -73,6 +73,7 @@ func (a *agent) examine(ctx context.Context) doctor.Examination {
 		a.checkCookie,
 		func() doctor.Findings { return doctor.CheckCertificates(file, view.Self.Certificate, time.Now()) },
 		func() doctor.Findings { return doctor.CheckDisk(ctx, a.cfg) },
+		func() doctor.Findings { return a.checkSharedDisk(ctx) },
 		func() (findings doctor.Findings) {
 			e.VIPs, findings = doctor.Survey(a.cfg, a.ownVIPs())
 			return findings
@@ -161,7 +162,7 @@ func (a *agent) checkEtcd(ctx context.Context, charter *gossip.Charter) doctor.F
 
 func (a *agent) checkFencing(ctx context.Context) (findings doctor.Findings) {
 	if a.cfg.Fence.Watchdog == "" && len(a.cfg.Fence.Devices) == 0 {
-		return doctor.Fencing.Pass("none is configured, and only managed resources need any")
+		return doctor.Fencing.Pass("none is configured, and only managed resources or a shared disk need any")
 	}
 	checks := a.checkDevices(ctx)
 	for _, trouble := range custody.Troubles(checks) {

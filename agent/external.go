@@ -102,7 +102,7 @@ func (a *agent) describeExternalEtcd(view gossip.View, status *control.Status) {
 // askSet lets an active carry on with neither a majority nor the external etcd, as
 // half of a pair must. Only a member of the in-sync set could take over from it.
 func (t *term) askSet(ctx context.Context) {
-	if !t.cfg.Etcd.External() {
+	if !t.cfg.Etcd.External() || t.hold != nil {
 		return
 	}
 	every(ctx, t.renewal()/2, func() {

@@ -154,7 +154,7 @@ func (a *agent) testFencing(ctx context.Context) []control.FenceCheck {
 
 // mayHoldResources returns an error unless the node is this one, or is known to run no managed resource.
 func (a *agent) mayHoldResources(ctx context.Context, node string) error {
-	if !a.managesResources() || node == a.cfg.Node {
+	if !a.needsCustody(a.current().report.Record) || node == a.cfg.Node {
 		return nil
 	}
 	snapshot, err := a.readHolders(ctx)

@@ -25,7 +25,7 @@ func (t *term) guard(ctx context.Context) {
 			t.end(s.diskTrouble())
 			t.resign("", "stood down: "+s.diskTrouble().Error(), s.diskTrouble().Error()) // here, since start may hang with the disk
 		}
-		status, short := t.volume.Load().Status(), ""
+		status, short := t.volumeStatus(), ""
 		if t.current().report.Role == control.RolePromoting && (status.Waiting != "" || t.awaitsCustody.Load()) {
 			t.loopLeft() // the takeover is not stuck: it waits for other nodes, or for an operator
 		}

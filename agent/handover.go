@@ -58,7 +58,7 @@ func (t *term) approve(to string) (successor string, err error) {
 	if successor, err = t.chooseSuccessor(to); err != nil {
 		return "", err
 	}
-	if waiting := t.volume.Load().Status().Waiting; waiting != "" {
+	if waiting := t.volumeStatus().Waiting; waiting != "" {
 		return "", fmt.Errorf("%s is %s", t.cfg.Node, waiting)
 	}
 	ctx, cancel := context.WithTimeout(t.life, t.cfg.Timeouts.Silence) // the addresses' renewal waits meanwhile
@@ -100,12 +100,13 @@ func (t *term) handOver(successor string) {
 	t.doors.close()
 	drained := t.service.Drain(ctx)
 	if !toAnother {
-		t.service.Close(reason) // nobody will reset the clients, and after the next step nothing reaches them
+		t.dismissClients(reason) // nobody will reset the clients, and after the next step nothing reaches them
 	}
 	t.releaseAddresses()
 	if err := errors.Join(drained, t.writer.Close(ctx)); err != nil {
 		t.Log.Warn("not every publish was confirmed before the handover", "error", err)
 	}
+	t.leaveDisk(reason)
 	t.resign(successor, reason, t.ending.Reason)
 
 	// Clients that were told now would look for a successor that is not there yet.
@@ -114,7 +115,9 @@ func (t *term) handOver(successor string) {
 		defer cancel()
 		t.awaitActive(ctx, t.record.Epoch)
 	}
-	t.service.Close(reason)
+	if t.service != nil {
+		t.service.Close(reason)
+	}
 }
 
 // awaitActive returns the report of a node that serves a later epoch. It does not wait for an operator.

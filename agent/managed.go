@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/custody"
 	"github.com/warrenmq/warren/agent/internal/etcd"
@@ -27,7 +29,7 @@ const stopRetry = 5 * time.Second
 
 // managed is the node's resources and its means of fencing itself.
 type managed struct {
-	resources *resource.Group // nil if it has none
+	resources *resource.Group // nil if it has none, and no shared disk either
 	watchdog  *fence.Watchdog // nil if it has none
 	// using is held through a term, and through each sweep.
 	using sync.Mutex
@@ -49,8 +51,8 @@ func (a *agent) openManaged(ctx context.Context) error {
 		}
 		a.managed.watchdog = &fence.Watchdog{Path: path, Timeout: a.cfg.Fence.WatchdogTimeout}
 	}
-	if len(a.cfg.Resources) == 0 {
-		return nil
+	if err := a.openSharedDisk(); err != nil || len(a.cfg.Resources) == 0 && a.shared.disk == nil {
+		return err
 	}
 	a.managed.resources = resource.NewGroup(a.cfg.Resources, a.cfg.Redact, a.resourceChanged)
 	if lacking, err := a.managed.resources.Installed(ctx); err != nil {
@@ -62,8 +64,16 @@ func (a *agent) openManaged(ctx context.Context) error {
 
 func (a *agent) managesResources() bool { return a.managed.resources != nil }
 
+// needsCustody is managesResources, but for a shared disk that the cluster has left.
+func (a *agent) needsCustody(record replicate.Record) bool {
+	return a.managesResources() && (len(a.cfg.Resources) > 0 || record.OnSharedDisk())
+}
+
 // firstCustody is for the node's first report.
 func (a *agent) firstCustody() (first gossip.Custody) {
+	if a.shared.disk != nil {
+		first.Resources = []control.ResourceStatus{{Name: config.SharedDiskName, Node: a.cfg.Node, State: control.ResourceStopped}}
+	}
 	if a.managesResources() {
 		for _, r := range a.cfg.Resources {
 			first.Resources = append(first.Resources, control.ResourceStatus{Name: r.Name, Node: a.cfg.Node, State: control.ResourceStopped})
@@ -73,6 +83,9 @@ func (a *agent) firstCustody() (first gossip.Custody) {
 }
 
 func (a *agent) resourceChanged(name string, to control.ResourceState) {
+	if slices.Contains(a.current().report.Custody.Resources, control.ResourceStatus{Name: name, Node: a.cfg.Node, State: to}) {
+		return
+	}
 	a.Log.Info(fmt.Sprintf("the resource %s is %s", name, to))
 	a.update(func(s *state) {
 		all := slices.Clone(s.report.Custody.Resources)
@@ -113,7 +126,7 @@ func (a *agent) keepSwept(ctx context.Context) {
 		if leftovers := a.managed.resources.Probe(); leftovers != nil && !retry {
 			a.Log.Warn("stopping what should not be running on this node: " + strings.Join(leftovers, ", "))
 		}
-		a.noteStop(a.managed.resources.Stop())
+		a.noteStop(cmp.Or(a.managed.resources.Stop(), a.releaseDisk()))
 		sweptAt = time.Now()
 	})
 }
@@ -180,7 +193,7 @@ func (a *agent) askToBeFenced(ctx context.Context) {
 // holdersAfter is what a takeover's swap must list. A new etcd knows nothing of
 // who ran the resources before it, so its first swap lists every node that could.
 func (a *agent) holdersAfter(old replicate.Record) []etcd.Holder {
-	if !a.managesResources() {
+	if !a.needsCustody(old) {
 		return nil
 	}
 	s, holders := a.current(), []etcd.Holder{{Node: a.cfg.Node, Epoch: old.Epoch + 1}}

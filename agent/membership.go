@@ -22,10 +22,10 @@ import (
 
 // sharedSettings are those that must be the same on every node, by config key.
 func (a *agent) sharedSettings() map[string]string {
-	return a.withEtcdSettings(map[string]string{
+	return a.withEtcdSettings(a.withSharedDiskSettings(map[string]string{
 		etcdPeerKey:         strconv.Itoa(int(a.cfg.Ports.EtcdPeer)),
 		"ports.etcd_client": strconv.Itoa(int(a.cfg.Ports.EtcdClient)),
-	})
+	}))
 }
 
 // etcdPeerKey is the setting that etcd's membership is built from, besides the roster.
@@ -165,6 +165,9 @@ func (a *agent) takeCharter(founding election.Founding) error {
 		charter = &gossip.Charter{
 			Cluster: rand.Text(), Generation: gossip.Generation{Number: 1}, Prefix: a.cfg.Etcd.Prefix, Founders: founding.Founders,
 			First: replicate.Record{InSync: holders, MinCopies: a.minCopies()}, Roster: roster,
+		}
+		if kind := diskKind(a.cfg); kind != "" {
+			charter.First.MinCopies, charter.First.Shared.Kind = 1, kind
 		}
 	}
 	// A node that joined after the charter, and has not just asked to, had a vote on its earlier disk.

@@ -8,5 +8,8 @@ func (a *agent) operatorsService() (api.Service, error) {
 	if err != nil {
 		return nil, err
 	}
+	if a.onSharedDisk() {
+		return unmirrored{s.service}, nil
+	}
 	return s.service, nil
 }

@@ -99,7 +99,7 @@ func (t *term) tryPort(ctx context.Context, port probe.Port) error {
 
 // excused reports whether the broker waits for something that a restart would not mend.
 func (t *term) excused() bool {
-	status := t.volume.Load().Status()
+	status := t.volumeStatus()
 	return status.Waiting != "" || status.Short || !t.confirmed() || t.current().diskTrouble() != nil ||
 		t.serving.Load().restoring.Load() || t.service.Crowded()
 }

@@ -34,7 +34,14 @@ func (a *agent) follow(ctx context.Context, follower *attendance, fail func(erro
 		}
 	}(a.broker.Follow)
 	follower.resume()
+	if won, ok = a.awaitVictory(ctx); !ok {
+		follower.finish()
+	}
+	return won, ok
+}
 
+// awaitVictory takes part in the election until this node has won an epoch, or ctx ends.
+func (a *agent) awaitVictory(ctx context.Context) (won victory, ok bool) {
 	a.reportVolume()
 	if own := a.current().report; !a.isStopping() {
 		a.roleCommand.Tell(rolecommand.Passive, own.Record.Epoch, "the node has started")
@@ -63,9 +70,6 @@ func (a *agent) follow(ctx context.Context, follower *attendance, fail func(erro
 		})
 		return false
 	})
-	if !ok {
-		follower.finish()
-	}
 	return won, ok
 }
 
@@ -99,7 +103,7 @@ func (e *elector) decide(view gossip.View) election.Decision {
 	decision := election.Decide(election.Observation{
 		View:        view,
 		Unleased:    e.etcdAnswers(s) && s.snapshot.Lease == 0 && s.snapshot.Record.Epoch == epoch,
-		ByLeaseOnly: e.managesResources(),
+		ByLeaseOnly: e.needsCustody(view.Self.Record),
 		EtcdAnswers: e.etcdAnswers(s),
 		Rejoining:   view.HasQuorum() && time.Since(e.lackedQuorum) < e.cfg.Timeouts.Silence,
 		OutOfTouch:  time.Since(e.knewOrders) > 4*e.cfg.Timeouts.Lease, // which outlasts a dead active's lease
@@ -117,7 +121,7 @@ func (e *elector) decide(view gossip.View) election.Decision {
 func (e *elector) campaign(ctx context.Context, old replicate.Record, decision election.Decision) {
 	e.loopLeft()
 	// A disk that may have gone back in time must hear the old primary's log first.
-	keepOldPrimary := decision.KeepOldPrimary || !e.volume.Load().Status().Vouched
+	keepOldPrimary := decision.KeepOldPrimary || !e.volumeStatus().Vouched
 	next := old.TakenOver(e.current().report.Member, keepOldPrimary)
 	e.update(func(s *state) {
 		if s.report.Claims != next.Epoch {

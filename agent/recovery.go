@@ -99,15 +99,19 @@ func (t *term) blame(err error) error {
 		return t.writer.Err()
 	case t.life.Err() != nil || errors.Is(err, broker.ErrRestart):
 	case t.servingSince.IsZero() || time.Since(t.servingSince) < provenAfter:
-		t.update(func(s *state) {
-			rest := t.failCount.AddFatal(time.Now(), err.Error())
-			s.unfitUntil, s.unfit, s.report.Failures = time.Now().Add(rest), err.Error(), t.failCount.Failures()
-		})
+		t.leaveToOthers(err)
 	default:
 		t.countFailure(err.Error())
 		t.ending = election.Recover(t.view(), err.Error(), true)
 	}
 	return err
+}
+
+func (t *term) leaveToOthers(err error) {
+	t.update(func(s *state) {
+		rest := t.failCount.AddFatal(time.Now(), err.Error())
+		s.unfitUntil, s.unfit, s.report.Failures = time.Now().Add(rest), err.Error(), t.failCount.Failures()
+	})
 }
 
 // lastResort reports whether this node has failed too often, and no better one is left.
@@ -127,7 +131,7 @@ func (t *term) wantsToMove() bool {
 		return false
 	}
 	// Commits wait for a disk that hangs, which is all the more reason to leave.
-	if _, err := t.chooseSuccessor(wish.To); err != nil || s.diskTrouble() == nil && t.volume.Load().Status().Waiting != "" {
+	if _, err := t.chooseSuccessor(wish.To); err != nil || s.diskTrouble() == nil && t.volumeStatus().Waiting != "" {
 		return false
 	}
 	if !t.couldBeFollowed() {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,7 @@ func (a *agent) logWarnings(ctx context.Context) {
 
 // warnings are what this node finds that needs an operator.
 func (a *agent) warnings(view gossip.View) []string {
-	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), standingWarnings(view), a.serviceWarnings(view), externalEtcdWarnings(view), custody.Warnings(view, a.isWitness), a.rosterWarnings(view), cookieWarnings(view), mirroringWarnings(view))
+	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), standingWarnings(view), a.serviceWarnings(view), externalEtcdWarnings(view), custody.Warnings(view, a.isWitness), a.rosterWarnings(view), cookieWarnings(view), mirroringWarnings(view), a.sharedDiskWarnings(view))
 	if err := a.current().etcdTrouble; err != nil {
 		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
 	}
@@ -70,7 +71,7 @@ func (a *agent) warnings(view gossip.View) []string {
 		}
 		for _, key := range slices.Sorted(maps.Keys(view.Self.Settings)) {
 			if ours, theirs := view.Self.Settings[key], peer.Report.Settings[key]; peer.Contact == gossip.Heard && ours != theirs {
-				warnings = append(warnings, a.cfg.Problem(key, "it is %s on %s and %s on %s; make it the same on every node", ours, a.cfg.Node, theirs, peer.Name).Error())
+				warnings = append(warnings, a.cfg.Problem(key, "it is %s on %s and %s on %s; make it the same on every node", ours, a.cfg.Node, cmp.Or(theirs, "not set"), peer.Name).Error())
 			}
 		}
 	}

@@ -141,7 +141,7 @@ func (a *agent) assume(identity datadir.Identity) {
 	a.update(func(s *state) {
 		r := &s.report
 		if clusterOf(r.Charter) != clusterOf(identity.Charter) {
-			r.Orders = orders
+			r.Orders, r.Shared, s.shared.stale = orders, gossip.SharedDisk{}, nil
 		}
 		if r.Charter.Etcd() != identity.Charter.Etcd() {
 			r.Record, r.Promised, r.Doubt, r.Halted = record, 0, "", false

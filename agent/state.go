@@ -49,11 +49,13 @@ type state struct {
 	storeWarnings []string
 	// These are what is wrong with the disk.
 	probeTrouble, copyTrouble, roomTrouble error
+
+	shared sharedState
 }
 
 // diskTrouble is nil while the disk works.
 func (s state) diskTrouble() error {
-	if err := cmp.Or(s.roomTrouble, s.probeTrouble, s.copyTrouble); err != nil {
+	if err := cmp.Or(s.roomTrouble, s.probeTrouble, s.copyTrouble, s.shared.trouble); err != nil {
 		return fmt.Errorf("the disk of %s is not working: %w", s.report.Member.Node, err)
 	}
 	return nil
@@ -63,6 +65,9 @@ func (s state) diskTrouble() error {
 func (s state) unfitBecause() string {
 	if err := cmp.Or(s.diskTrouble(), s.portTrouble, s.vipTrouble); err != nil {
 		return err.Error()
+	}
+	if unfit := s.unfitForDisk(); unfit != "" {
+		return unfit
 	}
 	if time.Now().Before(s.unfitUntil) {
 		return s.unfit
@@ -85,7 +90,7 @@ func (a *agent) update(change func(*state)) {
 
 	report := &a.state.report
 	report.Eligible = report.Role != control.RoleJoining && report.Role != control.RoleHalted && report.Role != control.RoleWitness && !a.isStopping() && a.state.unfitBecause() == ""
-	report.DiskTrouble = ""
+	report.DiskTrouble, report.Shared.Unusable = "", a.state.diskUnusable()
 	if err := a.state.diskTrouble(); err != nil {
 		report.DiskTrouble = err.Error()
 	}

@@ -27,8 +27,8 @@ func (a *agent) status() control.Status {
 		VIPs:       a.vips(),
 		Warnings:   append([]string{}, a.warnings(view)...),
 	}
-	if wanted := a.minCopies(); wanted != record.MinCopies {
-		status.MinCopiesSetting = wanted
+	if status.SharedDisk = string(record.Shared.Kind); !record.OnSharedDisk() && a.minCopies() != record.MinCopies {
+		status.MinCopiesSetting = a.minCopies()
 	}
 	if charter := view.Self.Charter; charter != nil {
 		status.Generation, status.Awaited = charter.Generation.Number, append(status.Awaited, election.Compare(view).Awaited...)
@@ -42,7 +42,7 @@ func (a *agent) status() control.Status {
 		if isClustered(active.Mode) {
 			status.Mirroring = active.Mode
 		}
-	} else if view.Peer(record.Primary.Node).Contact != gossip.Heard {
+	} else if record.Primary.Node != a.cfg.Node && view.Peer(record.Primary.Node).Contact != gossip.Heard {
 		// Across one broken link, another passive's word has to do.
 		if _, vouched := view.Find(func(r gossip.Report) bool { return r.Trust == gossip.Trusts && r.Record.Epoch == record.Epoch }); vouched {
 			status.Active = record.Primary.Node
@@ -94,7 +94,7 @@ func modeOf(view gossip.View) admin.Mode {
 func nodeStatus(view gossip.View, inSync replicate.Set, name string) control.NodeStatus {
 	row := control.NodeStatus{Name: name, Placement: placement(view, name), VIPs: []string{}, Alarms: []string{}}
 	if report, heard := view.Find(func(r gossip.Report) bool { return r.Member.Node == name }); heard {
-		row.Role, row.Reason, row.InSync = report.Role, report.Reason, inSync.Has(report.Member)
+		row.Role, row.Reason, row.InSync = report.Role, report.Reason, inSync.Has(report.Member) && report.Shared.Unusable == ""
 		row.VIPs, row.Verifying = append(row.VIPs, report.VIPs...), report.Verifying
 		row.Version, row.AcceptsClients, row.Spooled = report.Version, report.Accepts, report.Spooled
 		row.Alarms, row.Certificate = append(row.Alarms, report.LowOn...), report.Certificate

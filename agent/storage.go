@@ -16,7 +16,26 @@ import (
 // maxRangesShown keeps a badly damaged disk from filling the heartbeats.
 const maxRangesShown = 8
 
+// homeVolume is the node's own copy, or the one on a shared disk that it has mounted, or nil.
+func (a *agent) homeVolume() *replicate.Volume {
+	if h := a.shared.hold.Load(); h != nil {
+		return h.home.Load()
+	}
+	return a.volume.Load()
+}
+
+// volumeStatus is zero while a shared disk is not mounted.
+func (a *agent) volumeStatus() replicate.Status {
+	if volume := a.homeVolume(); volume != nil {
+		return volume.Status()
+	}
+	return replicate.Status{}
+}
+
 func (a *agent) reportVolume() {
+	if h := a.shared.hold.Load(); h != nil {
+		h.report()
+	}
 	charter, volume := a.current().report.Charter, a.volume.Load()
 	if volume == nil {
 		return
@@ -79,6 +98,9 @@ func blocks(ranges []replicate.Range) string {
 
 // copyWarnings are about min_copies.
 func (a *agent) copyWarnings(view gossip.View) (warnings []string) {
+	if view.Self.Record.OnSharedDisk() {
+		return nil
+	}
 	wanted, agreed := view.Self.MinCopies, true
 	for report := range view.Current {
 		if report.MinCopies != wanted && report.Roster.Equal(view.Self.Roster) {

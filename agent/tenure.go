@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type tenure struct {
 	wasSole, watched bool
 
 	stopMonitors, stopRenewing func()
+	// unstopped says which resource has failed to stop.
+	unstopped error
 
 	mu sync.Mutex
 	// sentAt is when the last renewal that succeeded was sent.
@@ -37,7 +40,7 @@ type tenure struct {
 
 // takeCustody is the first step of a term. It returns once no other node can be running the resources.
 func (t *term) takeCustody() error {
-	if !t.managesResources() {
+	if !t.needsCustody(t.record) {
 		t.stopGuarding = background(t.watchOverDaemon, t.fenceDeposed)
 		return nil
 	}
@@ -81,21 +84,31 @@ func (t *term) startResources() error {
 }
 
 // giveUpCustody undoes both, as far as they got. The broker still serves the resources while they stop.
+// A shared disk is needed for longer, so leaveDisk ends its tenure.
 func (t *term) giveUpCustody() {
 	n := t.tenure
 	if n == nil {
 		t.stopGuarding()
 		return
 	}
-	defer t.managed.using.Unlock()
-	t.releaseAddresses()
-	t.update(func(s *state) { s.report.VIPs = nil })
+	if len(t.cfg.Resources) > 0 {
+		t.releaseAddresses()
+		t.update(func(s *state) { s.report.VIPs = nil })
+	}
 	n.stopMonitors()
-	failure := t.managed.resources.Stop()
+	if n.unstopped = t.managed.resources.Stop(); t.hold == nil {
+		n.release(nil)
+	}
+}
+
+// release takes the node off the list, unless something has failed to stop.
+func (n *tenure) release(unreleased error) {
+	t := n.term
+	defer t.managed.using.Unlock()
 	n.stopRenewing()
 	n.lapse.Stop()
 	if !t.current().unswept {
-		t.noteStop(failure)
+		t.noteStop(cmp.Or(n.unstopped, unreleased))
 	}
 	t.update(func(s *state) { s.holding, s.report.Custody.Unfenced, s.report.Custody.Blocked = false, nil, nil })
 	if t.current().uncleanBecause() != "" {

@@ -78,6 +78,9 @@ func onNode[T any](ctx context.Context, a *agent, node, method, route string, he
 
 func (a *agent) verify(ctx context.Context) control.Verification {
 	nodes := slices.DeleteFunc(a.nodeNames(), a.isWitness)
+	if a.onSharedDisk() { // which is the one copy
+		nodes = []string{reference(a.view())}
+	}
 	done := control.Verification{Sound: true, Reference: reference(a.view()), Copies: make([]control.CopyCheck, len(nodes))}
 	var checks sync.WaitGroup
 	for i, node := range nodes {
@@ -143,7 +146,7 @@ func (a *agent) compare(ctx context.Context, check stampedCheck, reference strin
 }
 
 func (a *agent) openCopy() (*replicate.Volume, error) {
-	if volume := a.volume.Load(); volume != nil {
+	if volume := a.homeVolume(); volume != nil {
 		return volume, nil
 	}
 	return nil, fmt.Errorf("%s has no copy open: %s", a.cfg.Node, a.current().report.Reason)

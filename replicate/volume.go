@@ -39,6 +39,16 @@ type (
 	Status = protocol.Status
 	// Resync is how far a copy has come in catching up.
 	Resync = protocol.Resync
+	// SharedDisk is what a Record says of a volume on a shared disk.
+	SharedDisk = protocol.SharedDisk
+	// DiskKind says how nodes share a disk.
+	DiskKind = protocol.DiskKind
+)
+
+// The kinds of shared disk.
+const (
+	SAN  DiskKind = "san"
+	DRBD DiskKind = "drbd"
 )
 
 // Volume is this node's copy. It follows whichever primary is linked to it.

@@ -49,6 +49,8 @@ type Config struct {
 	// Resources are in the order that they start.
 	Resources []Resource
 
+	SharedDisk SharedDisk
+
 	// lines gives the line of each dotted key that the file sets.
 	lines map[string]int
 	// values holds those keys' values as the TOML decoder typed them.

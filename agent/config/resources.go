@@ -116,9 +116,9 @@ func (c *Config) readResourceAgent(value any) (string, error) {
 	return filepath.Join(OCFRoot, "resource.d", parts[1], parts[2]), nil
 }
 
-// HandoverTime is the longest that a planned failover may take, with the stop and the start of every resource.
+// HandoverTime is the longest that a planned failover may take, with the stop and the start of every resource and of a shared disk.
 func (c *Config) HandoverTime() time.Duration {
-	total := c.Timeouts.Handover
+	total := c.Timeouts.Handover + 2*c.SharedDisk.Timeout
 	for _, r := range c.Resources {
 		total += r.StopTimeout + r.StartTimeout
 	}

@@ -16,13 +16,14 @@ const (
 	maxParamBytes = 4096
 )
 
-// nested are the top-level keys that hold tables whose names, or whose number, the file chooses.
+// nested are the top-level keys that hold tables which are read whole, as where the file chooses their names or number.
 var nested = map[string]struct {
 	header string
 	read   func(c *Config, value any) error
 }{
-	"fence":     {"[fence]", (*Config).readFence},
-	"resources": {"[[resources]]", (*Config).readResources},
+	"fence":       {"[fence]", (*Config).readFence},
+	"resources":   {"[[resources]]", (*Config).readResources},
+	"shared_disk": {"[shared_disk]", (*Config).readSharedDisk},
 }
 
 // option is a key of such a table.

@@ -27,6 +27,8 @@ type Status struct {
 	// Maintenance is set while nothing is moved, restarted or fenced unasked.
 	Maintenance      bool      `json:"maintenance"`
 	MaintenanceSince time.Time `json:"maintenance_since,omitzero"`
+	// SharedDisk is "san" or "drbd", or empty if the nodes replicate their own disks.
+	SharedDisk string `json:"shared_disk,omitempty"`
 	// MinCopies is the fewest disks that a confirmed message is on.
 	MinCopies int `json:"min_copies"`
 	// MinCopiesSetting is the answering node's setting, or 0 if that is MinCopies.

@@ -48,7 +48,9 @@ func describeForce(plan control.ForcePlan) []string {
 	if plan.BestLog != plan.Node {
 		best += ", and forcing it would lose less"
 	}
-	lines = append(lines, plan.Loss, best+": "+strings.Join(logs, "; ")+".", "min_copies falls to 1 until other nodes have caught up.")
+	if lines = append(lines, plan.Loss); logs != nil { // nodes on a shared disk have none
+		lines = append(lines, best+": "+strings.Join(logs, "; ")+".", "min_copies falls to 1 until other nodes have caught up.")
+	}
 	if len(plan.MustBeOff) > 0 {
 		lines = append(lines, fmt.Sprintf("%s cannot tell whether %s may still be serving. Power off or stop what is silent before you go on.",
 			plan.Node, english.WordSeries(plan.MustBeOff, "or")))

@@ -60,6 +60,7 @@ type commandLine struct {
 	Cluster     clusterCommands    `embed:"" group:"The cluster:"`
 	Membership  membershipCommands `embed:"" group:"Membership and addresses:"`
 	Placement   placementCommands  `embed:"" group:"Where the service runs:"`
+	SharedDisk  sharedDiskCommands `embed:"" group:"A shared disk:"`
 	Checks      doctorCommands     `embed:"" group:"Finding faults:"`
 	Backups     backupCommands     `embed:"" group:"Backups:"`
 	Users       userCommands       `embed:"" group:"Users:"`
@@ -104,7 +105,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	} else {
 		err = line.execute(command, stdout, prompter{stdin, stderr})
 	}
-	if _, misused := errors.AsType[usageError](err); misused {
+	if status, silent := errors.AsType[exitStatus](err); silent {
+		return int(status)
+	} else if _, misused := errors.AsType[usageError](err); misused {
 		fmt.Fprintf(stderr, "agentctl: %s; see agentctl --help\n", render.Text(err.Error()))
 		return exitUsage
 	} else if err != nil {

@@ -37,6 +37,10 @@ type Watcher struct {
 	// collectAfter is guarded by memory.checking.
 	collectAfter time.Time
 
+	// sharedDir is nil or empty unless the node has a shared disk mounted.
+	sharedDir   atomic.Pointer[string]
+	sharedIsLow atomic.Bool
+
 	full       atomic.Bool
 	hasBallast bool
 }
@@ -121,7 +125,15 @@ func (w *Watcher) CheckDisk() {
 	if free, err := freeBytes(w.dataDir); err == nil {
 		w.disk.raised.Store(free < w.disk.limitBytes.Load())
 	}
+	if dir := w.sharedDir.Load(); dir == nil || *dir == "" {
+		w.sharedIsLow.Store(false)
+	} else if free, err := freeBytes(*dir); err == nil {
+		w.sharedIsLow.Store(free < w.disk.limitBytes.Load())
+	}
 }
+
+// WatchToo has the disk alarm cover a shared disk as well. The empty path ends that.
+func (w *Watcher) WatchToo(dir string) { w.sharedDir.Store(&dir) }
 
 // Raised lists the resources that are low, and a warning for each.
 func (w *Watcher) Raised() (lowOn, warnings []string) {
@@ -134,6 +146,10 @@ func (w *Watcher) Raised() (lowOn, warnings []string) {
 		lowOn = append(lowOn, disk)
 		warnings = append(warnings, fmt.Sprintf("disk alarm: %s has less than %s free in %s, %s; make room there, or lower disk_free_limit",
 			w.node, humanize.IBytes(needed), w.dataDir, effect))
+	} else if w.sharedIsLow.Load() {
+		lowOn = append(lowOn, disk)
+		warnings = append(warnings, fmt.Sprintf("disk alarm: the shared disk has less than %s free, which blocks publishers; let consumers catch up, or lower disk_free_limit",
+			humanize.IBytes(w.disk.limitBytes.Load())))
 	}
 	if w.memory.raised.Load() {
 		lowOn = append(lowOn, memory)
@@ -149,7 +165,7 @@ func (w *Watcher) Raised() (lowOn, warnings []string) {
 func Reason(view gossip.View) string {
 	var lowOn []string
 	for report := range view.Current {
-		if view.Self.Record.InSync.Has(report.Member) || report.Attends && report.Member == view.Self.Member {
+		if stores(view, report) || report.Attends && report.Member == view.Self.Member {
 			lowOn = append(lowOn, report.LowOn...)
 		}
 	}
@@ -160,10 +176,16 @@ func Reason(view gossip.View) string {
 	return "low on " + strings.Join(slices.Compact(lowOn), " & ")
 }
 
+// stores reports whether a node takes all that is published. On a shared disk only the active does.
+func stores(view gossip.View, r gossip.Report) bool {
+	record := view.Self.Record
+	return r.Member == record.Primary || record.InSync.Has(r.Member) && !record.OnSharedDisk()
+}
+
 // DiskIsLow reports whether a node that is in sync has its disk alarm up.
 func DiskIsLow(view gossip.View) bool {
 	_, low := view.Find(func(r gossip.Report) bool {
-		return view.Self.Record.InSync.Has(r.Member) && slices.Contains(r.LowOn, disk)
+		return stores(view, r) && slices.Contains(r.LowOn, disk)
 	})
 	return low
 }

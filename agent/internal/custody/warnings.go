@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
@@ -41,7 +42,9 @@ func Warnings(view gossip.View, isWitness func(node string) bool) (warnings []st
 
 func names(report gossip.Report) (names []string) {
 	for _, resource := range report.Custody.Resources {
-		names = append(names, resource.Name)
+		if resource.Name != config.SharedDiskName { // which is compared with the settings
+			names = append(names, resource.Name)
+		}
 	}
 	return names
 }

@@ -97,9 +97,11 @@ func (d *Dir) identify(node string) error {
 }
 
 // HasRoom reports whether so many bytes are known to be free.
-func (d *Dir) HasRoom(bytes uint64) bool {
+func (d *Dir) HasRoom(bytes uint64) bool { return hasRoom(d.path, bytes) }
+
+func hasRoom(path string, bytes uint64) bool {
 	var space syscall.Statfs_t
-	return syscall.Statfs(d.path, &space) == nil && space.Bavail*uint64(space.Frsize) >= bytes
+	return syscall.Statfs(path, &space) == nil && space.Bavail*uint64(space.Frsize) >= bytes
 }
 
 // Identity returns the stored identity.
@@ -123,8 +125,10 @@ func (d *Dir) Update(change func(*Identity)) error {
 }
 
 // Probe rewrites one byte and syncs it, which takes as long as the disk does.
-func (d *Dir) Probe() error {
-	file, err := os.OpenFile(filepath.Join(d.path, "probe"), os.O_WRONLY|os.O_CREATE|syscall.O_DSYNC, 0o600)
+func (d *Dir) Probe() error { return probe(d.path) }
+
+func probe(dir string) error {
+	file, err := os.OpenFile(filepath.Join(dir, "probe"), os.O_WRONLY|os.O_CREATE|syscall.O_DSYNC, 0o600)
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func Compare(view gossip.View) Comparison {
 			newest.MinCopies = min(newest.MinCopies, report.MinCopies)
 		}
 	}
-	gone, tooMany := lostDisks(view, newest)
+	first, gone, tooMany := restore(view, newest)
 	if tooMany {
 		return Comparison{Stuck: true, Reason: fmt.Sprintf(
 			"waiting for the earlier disks of %s, which may hold messages that no other does: put them back, or run agentctl failover --force", list(gone))}
@@ -113,12 +113,24 @@ func Compare(view gossip.View) Comparison {
 		return Comparison{Reason: fmt.Sprintf("waiting for %s to put the record back in etcd", view.Peers[0].Name)}
 	}
 	next := *charter
-	next.Refounded, next.Founders, next.First = charter.Refounded+1, nil, restored(newest, byLog(view), len(gone))
+	next.Refounded, next.Founders, next.First = charter.Refounded+1, nil, first
 	next.Roster = view.Self.Roster
 	for report := range view.Current {
 		next.Founders = append(next.Founders, report.Member)
 	}
 	return Comparison{Adopt: &next, Reason: fmt.Sprintf("putting the record back in a new etcd: all nodes have compared, and %s hold every message", next.First.InSync)}
+}
+
+// restore returns the record for a new etcd, unless too many disks are gone.
+func restore(view gossip.View, newest replicate.Record) (first replicate.Record, gone []string, tooMany bool) {
+	if newest.OnSharedDisk() {
+		first, ok := restoredShared(view, newest)
+		return first, []string{newest.Primary.Node}, !ok
+	}
+	if gone, tooMany = lostDisks(view, newest); tooMany {
+		return first, gone, true
+	}
+	return restored(newest, byLog(view), len(gone)), gone, false
 }
 
 // newestRecord has the highest epoch that any node in touch has met, even if no

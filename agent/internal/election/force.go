@@ -41,7 +41,9 @@ func Force(view gossip.View, sight Sight) (control.ForcePlan, error) {
 		BestLog: BestLog(view), MustBeOff: []string{}, Loss: loss(view, trusted, sight.Stuck),
 	}
 	for _, report := range byLog(view) {
-		plan.Logs = append(plan.Logs, control.LogEnd{Node: report.Member.Node, Epoch: report.Log.LastEpoch, Block: report.Log.End})
+		if !self.Record.OnSharedDisk() {
+			plan.Logs = append(plan.Logs, control.LogEnd{Node: report.Member.Node, Epoch: report.Log.LastEpoch, Block: report.Log.End})
+		}
 	}
 	for _, peer := range view.Peers {
 		// Without etcd, any node may have become primary unseen.
@@ -123,6 +125,8 @@ func needless(view gossip.View, etcdTrusted, stuck bool) error {
 func loss(view gossip.View, etcdTrusted, stuck bool) string {
 	self := view.Self
 	switch name, log := self.Member.Node, self.Log; {
+	case self.Record.OnSharedDisk():
+		return sharedLoss(self)
 	case log.End == 0:
 		return fmt.Sprintf("Every message, queue and user is lost: the copy on %s is empty.", name)
 	case stuck:

@@ -38,10 +38,13 @@ func Successor(view gossip.View, wanted string) (string, error) {
 		return "", errOnStandby(wanted)
 	}
 
-	lag, inTouch := self.LagBlocks[wanted]
-	switch {
-	case peer.Contact != gossip.Heard || !inTouch:
+	switch lag := self.LagBlocks[wanted]; {
+	case peer.Contact != gossip.Heard || !inReach(self, wanted):
 		return "", fmt.Errorf("%s is not in sync: %s is not in touch with it", wanted, self.Member.Node)
+	case peer.Report.Shared.Unusable != "":
+		return "", fmt.Errorf("%s cannot use the shared disk: %s", wanted, peer.Report.Shared.Unusable)
+	case !self.Record.InSync.Has(peer.Report.Member) && self.Record.OnSharedDisk():
+		return "", fmt.Errorf("%s is not in sync: its disk is not known to have every write, so try again when agentctl status shows that it has", wanted)
 	case !self.Record.InSync.Has(peer.Report.Member):
 		return "", fmt.Errorf("%s is not in sync: it lacks %d blocks, so try again when it has caught up", wanted, lag)
 	case peer.Report.EtcdTrouble != "":

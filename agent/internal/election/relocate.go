@@ -93,7 +93,6 @@ func refuge(view gossip.View) (string, bool) {
 // linkedPlaces are those whose copies the active is in touch with.
 func linkedPlaces(view gossip.View) []gossip.Report {
 	return slices.DeleteFunc(Places(view), func(r gossip.Report) bool {
-		_, inTouch := view.Self.LagBlocks[r.Member.Node]
-		return !inTouch
+		return !inReach(view.Self, r.Member.Node)
 	})
 }

@@ -80,7 +80,8 @@ type Report struct {
 	LagBlocks map[string]uint64         `json:"lag_blocks,omitempty"`
 	Alarms    []string                  `json:"alarms,omitempty"`
 
-	Custody Custody `json:"custody,omitzero"`
+	Custody Custody    `json:"custody,omitzero"`
+	Shared  SharedDisk `json:"shared,omitzero"`
 
 	// LowOn names the resources for which the node asks that publishers wait.
 	LowOn       []string             `json:"low_on,omitempty"`

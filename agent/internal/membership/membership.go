@@ -108,10 +108,12 @@ func Forget(view gossip.View, name string, minCopiesOf func(int) int) (Step, err
 		return Step{}, fmt.Errorf("without %s, every message is only on %s, and min_copies is %d; wait until another node is in sync, or join a new one first", name, english.WordSeries(holders, "and"), needed)
 	}
 	var risks []string
-	if after < before {
+	if after < before && !record.OnSharedDisk() {
 		risks = append(risks, fmt.Sprintf("lowers min_copies from %d to %d", before, after))
 	}
-	if len(holders) == 1 && !seat.Witness {
+	if len(holders) == 1 && !seat.Witness && record.OnSharedDisk() {
+		risks = append(risks, "leaves only "+holders[0]+" to serve from the shared disk")
+	} else if len(holders) == 1 && !seat.Witness {
 		risks = append(risks, "leaves the only complete copy of the messages on "+holders[0])
 	}
 	if len(rest.Seats) == 2 && !view.Self.Charter.External() {

@@ -30,6 +30,9 @@ func StopHazards(view gossip.View, name string) (hazards []string, err error) {
 			voters++
 		}
 		_, linked := view.Self.LagBlocks[node]
+		if record.OnSharedDisk() {
+			linked = report.Eligible
+		}
 		if record.InSync.Has(report.Member) && report.DiskTrouble == "" && (linked || report.Member == record.Primary) {
 			copies++
 		}
@@ -41,7 +44,9 @@ func StopHazards(view gossip.View, name string) (hazards []string, err error) {
 	if voters < needed {
 		hazards = append(hazards, fmt.Sprintf("without %s, %d of %d nodes would be in touch and have a vote, and it takes %d", name, voters, view.Nodes(), needed))
 	}
-	if copies < record.MinCopies {
+	if copies == 0 && record.OnSharedDisk() {
+		hazards = append(hazards, fmt.Sprintf("without %s, no node could serve from the shared disk", name))
+	} else if copies < record.MinCopies {
 		hazards = append(hazards, fmt.Sprintf("without %s, %d of the nodes would be in sync, and min_copies is %d", name, copies, record.MinCopies))
 	}
 	if name == record.Primary.Node && view.InMaintenance() {

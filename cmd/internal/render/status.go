@@ -16,8 +16,12 @@ import (
 // Status is a summary line, a table of the nodes, and the warnings.
 func Status(status control.Status) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "active: %s   epoch: %d   quorum: %s   min_copies: %d",
-		Text(cmp.Or(status.Active, "none")), status.Epoch, yesOrNo(status.Quorum), status.MinCopies)
+	fmt.Fprintf(&text, "active: %s   epoch: %d   quorum: %s", Text(cmp.Or(status.Active, "none")), status.Epoch, yesOrNo(status.Quorum))
+	if status.SharedDisk != "" {
+		fmt.Fprintf(&text, "   shared disk: %s", Text(status.SharedDisk))
+	} else {
+		fmt.Fprintf(&text, "   min_copies: %d", status.MinCopies)
+	}
 	if status.MinCopiesSetting != 0 {
 		fmt.Fprintf(&text, " (set to %d)", status.MinCopiesSetting)
 	}

@@ -36,7 +36,23 @@ type Record struct {
 	MinCopies int `json:"min_copies"`
 	// ForcedAt is the last epoch that an operator gave to a node by force, or 0.
 	ForcedAt uint64 `json:"forced_at,omitempty"`
+	// Shared is zero unless the volume has one copy, on a disk that the members take turns to mount.
+	Shared SharedDisk `json:"shared,omitzero"`
 }
+
+// DiskKind says how nodes share a disk.
+type DiskKind string
+
+// SharedDisk is a record's part about such a disk. No Machine reads it.
+type SharedDisk struct {
+	Kind DiskKind `json:"kind"`
+	// Block was committed in Epoch, so a disk that ends before it has gone back in time.
+	Epoch uint64 `json:"epoch"`
+	Block uint64 `json:"block"`
+}
+
+// OnSharedDisk reports whether the members have no copies of their own.
+func (r Record) OnSharedDisk() bool { return r.Shared.Kind != "" }
 
 // TakenOver returns the record that makes a member primary. The old primary
 // leaves the set, unless it is to be kept or MinCopies needs it.
@@ -55,5 +71,5 @@ func (r Record) TakenOver(by Member, keepOldPrimary bool) Record {
 // Forced returns the record that makes any disk primary and the only member, by
 // rule 10. What it lacks of the committed log may be lost.
 func (r Record) Forced(by Member) Record {
-	return Record{Serial: r.Serial + 1, Epoch: r.Epoch + 1, Primary: by, InSync: Set{by}, MinCopies: 1, ForcedAt: r.Epoch + 1}
+	return Record{Serial: r.Serial + 1, Epoch: r.Epoch + 1, Primary: by, InSync: Set{by}, MinCopies: 1, ForcedAt: r.Epoch + 1, Shared: SharedDisk{Kind: r.Shared.Kind}}
 }

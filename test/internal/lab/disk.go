@@ -133,12 +133,16 @@ func (d *disk) control(request uint, argument int) error {
 		return err
 	}
 	defer dir.Close()
+	return controlLoop(dir, request, argument)
+}
+
+func controlLoop(dir *os.File, request uint, argument int) error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(dir.Fd()), &stat); err != nil {
 		return err
 	}
 	if unix.Major(stat.Dev) != loopMajor {
-		return fmt.Errorf("%s is not on a loop device, and this would stop the machine's own disk", d.path)
+		return fmt.Errorf("%s is not on a loop device, and this would stop the machine's own disk", dir.Name())
 	}
 	return unix.IoctlSetPointerInt(int(dir.Fd()), request, argument)
 }

@@ -114,6 +114,7 @@ func PowerOffAll(nodes ...*Node) {
 	}
 	for _, n := range nodes {
 		n.Host.PowerOff()
+		n.cutSAN()
 		if n.daemon != nil {
 			// Before the disk goes, or they would live to log its errors.
 			n.signalAll("killing", syscall.SIGKILL)

@@ -32,6 +32,7 @@ type Node struct {
 	config            Config
 	vips              []netip.Prefix
 	disk              *disk  // nil with plain disks
+	lun               *disk  // nil without a SAN
 	daemon            *group // nil unless started
 	frozen            bool
 }

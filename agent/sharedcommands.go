@@ -1,0 +1,162 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/api"
+	"github.com/warrenmq/warren/agent/internal/gate"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// This file is what operators, and DRBD, ask of a cluster on a shared disk.
+
+func (a *agent) routeSharedDisk(t gate.Table) {
+	t.Read(control.FormatRoute, gate.LocalOnly, func(w http.ResponseWriter, r *http.Request) {
+		plan, err := a.planFormat(r.Context())
+		answer(w, plan, err)
+	})
+	t.Add("POST "+control.FormatRoute, gate.LocalOnly, gate.SmallBody, gate.Audited("format the shared disk", "device", "holds", "force"), handle(a.orderFormat))
+	t.OnActive().Add("POST "+control.LeaveDiskRoute, gate.Administrator, gate.NoBody, gate.Audited("leave the shared disk"), func(w http.ResponseWriter, r *http.Request) {
+		done, err := a.leaveSharedDisk(r.Context())
+		answer(w, done, err)
+	}).Timeout = control.LongestDiskCopy
+	t.Add("POST "+control.FencePeerRoute, gate.LocalOnly, gate.NoBody, gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
+		answer(w, struct{}{}, a.fenceDRBDPeer(r.Context(), r.FormValue("resource")))
+	})
+}
+
+var errNoSharedDisk = errors.New("the cluster keeps its messages on the nodes' own disks, and has no shared one")
+
+// fenceDRBDPeer is rule 4 for DRBD, which holds every write back until this has returned.
+func (a *agent) fenceDRBDPeer(ctx context.Context, resource string) error {
+	h := a.shared.hold.Load()
+	switch {
+	case resource == "" || resource != a.cfg.SharedDisk.DRBD:
+		return fmt.Errorf("%.80q is not the DRBD resource of %s", resource, a.cfg.Node)
+	case h == nil:
+		return fmt.Errorf("%s does not hold the shared disk, so its DRBD must not go on alone", a.cfg.Node)
+	}
+	for {
+		if err := h.dropPeers(ctx); err == nil || ctx.Err() != nil || h.life.Err() != nil {
+			return err
+		}
+		pause(ctx, a.cfg.Timeouts.Heartbeat)
+	}
+}
+
+// formatting is an operator's order. A term carries it out, so no other node can have the disk meanwhile.
+type formatting struct {
+	plan control.FormatPlan
+	done chan error
+}
+
+func (f *formatting) finish(err error) {
+	if f != nil {
+		f.done <- err
+	}
+}
+
+// formatError is no fault of the node.
+type formatError struct{ error }
+
+func (a *agent) planFormat(ctx context.Context) (plan control.FormatPlan, err error) {
+	s := a.current()
+	holder, held := a.view().Find(func(r gossip.Report) bool { return r.Claims != 0 || r.Trust == gossip.Trusts })
+	switch {
+	case s.report.Charter == nil:
+		return plan, fmt.Errorf("the disk is marked with the cluster's id, and %s belongs to no cluster yet: %s", a.cfg.Node, s.report.Reason)
+	case !s.report.Record.OnSharedDisk():
+		return plan, errNoSharedDisk
+	case a.isWitness(a.cfg.Node):
+		return plan, fmt.Errorf("%s is a witness; run this on a node that has the disk", a.cfg.Node)
+	case s.misconfigured() != nil:
+		return plan, s.misconfigured()
+	case held:
+		return plan, fmt.Errorf("the shared disk is in use by %s, and is never formatted under an active; to drop messages, see agentctl purge_queue", holder.Record.Primary.Node)
+	}
+	plan = control.FormatPlan{Node: a.cfg.Node, Device: a.cfg.SharedDisk.Device, Unread: s.shared.kind == replicate.DRBD}
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.SharedDisk.Timeout)
+	defer cancel()
+	if plan.Unread {
+		_, err = a.lookAtDisk(ctx)
+	} else {
+		plan.Holds, err = a.shared.disk.Contents(ctx, s.report.Charter.Cluster)
+	}
+	return plan, err
+}
+
+// orderFormat makes this node a candidate whatever the device holds, and returns once the cluster serves.
+func (a *agent) orderFormat(ctx context.Context, approved control.FormatPlan) (control.Failover, error) {
+	plan, err := a.planFormat(ctx)
+	if plan.Force = approved.Force; err != nil {
+		return control.Failover{}, err
+	} else if plan != approved {
+		return control.Failover{}, errPlanChanged
+	}
+	order, before := &formatting{plan: plan, done: make(chan error, 1)}, a.current().report.Record
+	if !a.shared.formatting.CompareAndSwap(nil, order) {
+		return control.Failover{}, errors.New("the disk is being formatted already; see agentctl status")
+	}
+	a.update(func(s *state) { s.shared.formats, s.unfitUntil = true, time.Time{} })
+	defer a.update(func(s *state) { s.shared.formats = false })
+
+	ctx, cancel := context.WithTimeout(ctx, a.cfg.HandoverTime())
+	defer cancel()
+	select {
+	case err = <-order.done:
+	case <-ctx.Done():
+		if a.shared.formatting.CompareAndSwap(order, nil) {
+			return control.Failover{}, fmt.Errorf("nothing was formatted, since %s could not take the disk: %s", a.cfg.Node, a.current().report.Reason)
+		}
+		err = <-order.done
+	}
+	if err != nil {
+		return control.Failover{}, err
+	}
+	active, found := a.awaitActive(ctx, before.Epoch)
+	if !found {
+		return control.Failover{}, fmt.Errorf("the disk is formatted, but no node serves yet (%s): see agentctl status", a.current().report.Reason)
+	}
+	_, _ = a.lookAtDisk(ctx)
+	return control.Failover{To: active.Member.Node, Epoch: active.Claims}, nil
+}
+
+func (h *hold) format(ctx context.Context, plan control.FormatPlan) error {
+	cluster := clusterOf(h.current().report.Charter)
+	holds, err := h.shared.disk.Contents(ctx, cluster)
+	switch {
+	case err != nil:
+	case holds != "" && !plan.Force:
+		err = fmt.Errorf("%s holds %s, so nothing was formatted; add --force to destroy that", plan.Device, holds)
+	case holds != plan.Holds && !plan.Unread:
+		err = errPlanChanged
+	default:
+		h.Log.Warn("formatting "+plan.Device+", at an operator's command", "held", holds)
+		err = h.shared.disk.Format(ctx, cluster)
+	}
+	if err != nil {
+		return formatError{err}
+	}
+	return nil
+}
+
+// unmirrored is the broker of a cluster on a shared disk, whose passives have no definitions to serve by.
+type unmirrored struct{ api.Service }
+
+func (u unmirrored) Mirroring() admin.Mirroring { return activePassiveOnly{u.Service.Mirroring()} }
+
+type activePassiveOnly struct{ admin.Mirroring }
+
+func (m activePassiveOnly) SetMode(ctx context.Context, mode admin.Mode, dryRun bool) ([]admin.FewerCopies, error) {
+	if mode == admin.ActiveActive {
+		return nil, admin.ErrRefused.Errorf("only one node can use a shared disk, so the cluster cannot be active-active; run agentctl leave_shared_disk first")
+	}
+	return m.Mirroring.SetMode(ctx, mode, dryRun)
+}

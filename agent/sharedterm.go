@@ -1,0 +1,319 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/broker"
+	"github.com/warrenmq/warren/replicate"
+)
+
+// markInterval is how often the record is told how far the shared disk has come.
+const markInterval = 30 * time.Second
+
+// sharedMember leads the volume on a shared disk, alone, whichever node has it mounted.
+var sharedMember = replicate.Member{Node: "the shared disk", Disk: "shared"}
+
+// hold is a term's use of the shared disk. It lies wholly within the term's tenure.
+type hold struct {
+	*term
+	layout datadir.Shared
+	// home is nil unless the volume is open. Its record is own, and not the one in etcd.
+	home atomic.Pointer[replicate.Volume]
+	own  volatileRecord
+	// closers undo, in reverse, what was opened on the disk.
+	closers []func()
+	// amending is held from a look at DRBD until the record agrees with it.
+	amending sync.Mutex
+	// departure is nil unless the term ends to leave the disk for good.
+	departure *departure
+}
+
+// newHold returns nil unless the term is to serve from a shared disk.
+func (t *term) newHold() *hold {
+	if !t.record.OnSharedDisk() || t.current().misconfigured() != nil {
+		return nil
+	}
+	return &hold{term: t, layout: datadir.SharedIn(t.cfg.DataDir)}
+}
+
+// leadVolume comes after custody, and before the broker.
+func (t *term) leadVolume() (*replicate.Writer, error) {
+	switch {
+	case t.hold != nil:
+		return t.hold.take()
+	case t.record.OnSharedDisk(): // only a forced node gets here
+		return nil, t.blame(t.current().misconfigured())
+	}
+	return t.volume.Load().Lead(t.life, t.record)
+}
+
+func (h *hold) take() (*replicate.Writer, error) {
+	h.shared.hold.Store(h)
+	h.resourceChanged(config.SharedDiskName, control.ResourceStarting)
+	formatted, err := h.mount()
+	if _, refused := errors.AsType[formatError](err); refused {
+		return nil, err
+	} else if h.life.Err() != nil {
+		return nil, context.Cause(h.life)
+	} else if err != nil {
+		return nil, h.blame(fmt.Errorf("cannot use the shared disk: %w", err))
+	}
+	h.resourceChanged(config.SharedDiskName, control.ResourceStarted)
+	h.alarms.WatchToo(h.layout.Path())
+	h.closers = append(h.closers, func() { h.alarms.WatchToo("") }, background(h.watchWrites))
+
+	writer, err := h.open(formatted)
+	if err != nil {
+		return nil, h.blame(err)
+	}
+	h.closers = append(h.closers, background(h.tendRecord))
+	return writer, nil
+}
+
+func (h *hold) mount() (formatted bool, err error) {
+	order := h.shared.formatting.Swap(nil)
+	defer func() { order.finish(err) }()
+	step := func(work func(context.Context) error) {
+		ctx, cancel := context.WithTimeout(h.life, h.cfg.SharedDisk.Timeout)
+		defer cancel()
+		if err == nil {
+			err = h.tenure.mayRun()
+		}
+		if err == nil {
+			err = work(ctx)
+		}
+	}
+	step(func(ctx context.Context) error {
+		return h.shared.disk.Promote(ctx, h.record.ForcedAt == h.record.Epoch)
+	})
+	// DRBD asks nobody about a peer that it already takes for outdated.
+	step(func(ctx context.Context) error { return h.blameless(h.reviewSet(ctx)) })
+	if order != nil {
+		step(func(ctx context.Context) error { return h.format(ctx, order.plan) })
+	}
+	step(func(ctx context.Context) error {
+		return h.shared.disk.Mount(ctx, clusterOf(h.current().report.Charter))
+	})
+	return order != nil, err
+}
+
+// open returns once the record names the epoch's first block, so that no older state of the disk will pass again.
+func (h *hold) open(formatted bool) (*replicate.Writer, error) {
+	identity := h.dir.Identity()
+	cfg := h.volumeConfig(identity, h.layout.Volume())
+	cfg.Self, cfg.Records, cfg.ReserveBytes = sharedMember, &h.own, h.alarms.ReserveBytes()
+	home, err := replicate.Open(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the volume on the shared disk: %w", err)
+	}
+	h.home.Store(home)
+	h.closers = append(h.closers, func() { _ = home.Close() }) // all that counts was synced before
+
+	found := home.Status()
+	h.update(func(s *state) { s.report.Promised = max(s.report.Promised, found.Promised) }) // for rule 9
+	if err := election.Stale(h.view(), found.LastEpoch, found.End); err != nil && !formatted {
+		h.update(func(s *state) { s.shared.stale, s.shared.staleAt = err, h.record.Shared.Epoch })
+		return nil, err
+	}
+	h.own.record = replicate.Record{Serial: 1, Epoch: h.record.Epoch, Primary: sharedMember, InSync: replicate.Set{sharedMember}, MinCopies: 1}
+	writer, err := home.Lead(h.life, h.own.record)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.blameless(h.mark(h.life)); err != nil {
+		return nil, err
+	}
+
+	// The checkpoint travels with the disk, so a takeover replays only the tail.
+	settings := h.memberConfig(identity)
+	settings.CheckpointDir = h.layout.Checkpoint()
+	b := broker.New(home, settings)
+	b.SetView(h.brokerView(h.view()))
+	h.broker = b
+	h.openBroker.Store(b)
+	h.closers = append(h.closers, b.Close, func() { h.openBroker.Store(nil) }, background(
+		func(ctx context.Context) { h.watchStore(ctx, b) },
+		func(ctx context.Context) { h.keepBrokerInformed(ctx, b) },
+	))
+	return writer, nil
+}
+
+// blameless ends the term for a failure of etcd, which is no reason to prefer another node.
+func (h *hold) blameless(err error) error {
+	if err != nil {
+		h.end(err)
+	}
+	return err
+}
+
+func (h *hold) watchWrites(ctx context.Context) {
+	h.keepProbing(ctx, "the shared disk "+h.cfg.SharedDisk.Device, h.layout.Probe, func(s *state, err error) { s.shared.trouble = err })
+}
+
+// progress is the last block that is committed, and is 0 until one of this epoch is.
+func (h *hold) progress() uint64 {
+	if home := h.home.Load(); home != nil {
+		if status := home.Status(); status.Vouched {
+			return status.Committed
+		}
+	}
+	return 0
+}
+
+// report tells the peers how far the disk has come, so that they will know a stale one.
+func (h *hold) report() {
+	if block := h.progress(); block > 0 {
+		alarms := h.volumeAlarms(h.volumeStatus())
+		h.update(func(s *state) {
+			if h.shared.hold.Load() == h { // else a later state has been reported
+				s.report.Shared.Epoch, s.report.Shared.Block, s.report.Alarms = h.record.Epoch, block, alarms
+			}
+		})
+	}
+}
+
+func (h *hold) tendRecord(ctx context.Context) {
+	markedAt := time.Now()
+	every(ctx, probeInterval, func() {
+		_ = h.reviewSet(ctx) // the next turn tries again
+		if time.Since(markedAt) >= markInterval && h.mark(ctx) == nil {
+			markedAt = time.Now()
+		}
+	})
+}
+
+func (h *hold) mark(ctx context.Context) error {
+	h.amending.Lock()
+	defer h.amending.Unlock()
+	reached := replicate.SharedDisk{Kind: h.record.Shared.Kind, Epoch: h.record.Epoch, Block: h.progress()}
+	if reached.Block == 0 || reached == h.current().report.Record.Shared {
+		return nil
+	}
+	return h.amend(ctx, func(record *replicate.Record) { record.Shared = reached })
+}
+
+// reviewSet lets in a DRBD peer that was current at the look. If it has been lost
+// since, DRBD holds all writes back until dropPeers has had its turn.
+func (h *hold) reviewSet(ctx context.Context) error {
+	h.amending.Lock()
+	defer h.amending.Unlock()
+	var currentPeers []string
+	if h.record.Shared.Kind == replicate.DRBD {
+		if replica, err := h.lookAtDisk(ctx); err == nil {
+			currentPeers = replica.Current
+		}
+	}
+	view := h.view()
+	set := election.SharedSet(view, currentPeers)
+	if ctx.Err() != nil || slices.Equal(set, view.Self.Record.InSync) {
+		return ctx.Err()
+	}
+	return h.amend(ctx, func(record *replicate.Record) { record.InSync = set })
+}
+
+// dropPeers swaps even if the set is this node already, which rules out a late swap that lets a peer in.
+func (h *hold) dropPeers(ctx context.Context) error {
+	h.amending.Lock()
+	defer h.amending.Unlock()
+	return h.amend(ctx, func(record *replicate.Record) { record.InSync = replicate.Set{record.Primary} })
+}
+
+// amend is called with amending held. It tries for a lease, and after an error the change may still land.
+func (h *hold) amend(ctx context.Context, change func(*replicate.Record)) error {
+	ctx, cancel := context.WithTimeout(ctx, h.cfg.Timeouts.Lease)
+	defer cancel()
+	for {
+		self := h.current().report
+		old, next := self.Record, self.Record
+		if old.Epoch != h.record.Epoch || !old.OnSharedDisk() {
+			return fmt.Errorf("epoch %d on the shared disk is over", h.record.Epoch)
+		}
+		next.Serial++
+		change(&next)
+		stored, err := h.etcd.Swap(ctx, old, next)
+		if err == nil {
+			if h.learn(self.Charter, stored); reflect.DeepEqual(stored, next) {
+				if !slices.Equal(old.InSync, next.InSync) {
+					h.Log.Info("the in-sync set is now " + next.InSync.String())
+				}
+				return nil
+			}
+			err = errPlanChanged
+		}
+		if pause(ctx, h.cfg.Timeouts.Heartbeat); ctx.Err() != nil {
+			return fmt.Errorf("etcd has not changed the record: %w", err)
+		}
+	}
+}
+
+// dismissClients does not wait for a broker that hangs with the shared disk, which leaveDisk answers.
+func (t *term) dismissClients(reason string) {
+	if t.hold == nil {
+		t.service.Close(reason)
+		return
+	}
+	closed := make(chan struct{})
+	go func(service *broker.Service) {
+		defer close(closed)
+		service.Close(reason)
+	}(t.service)
+	select {
+	case <-closed:
+	case <-time.After(t.cfg.Timeouts.Silence):
+	}
+}
+
+// leaveDisk closes everything, unmounts and demotes, and only then gives up custody.
+// If any of that fails or hangs, the node stays listed, and is fenced.
+func (t *term) leaveDisk(reason string) {
+	h := t.hold
+	if h == nil {
+		return
+	}
+	t.update(func(s *state) { s.report.VIPs = nil })
+	if h.closers != nil {
+		t.resourceChanged(config.SharedDiskName, control.ResourceStopping)
+	}
+	if home := h.home.Load(); home != nil && home.Err() != nil {
+		t.leaveToOthers(fmt.Errorf("the shared disk has failed: %w", home.Err()))
+	}
+	closed, service := make(chan struct{}), t.service
+	t.shared.closed, t.service = closed, nil
+	go func() {
+		defer close(closed)
+		h.close(service, reason)
+	}()
+	failure := t.releaseDisk()
+	t.shared.hold.Store(nil) // not before, since DRBD may need an answer to let the last writes go
+	t.update(func(s *state) { s.report.Alarms = nil })
+	t.tenure.release(failure)
+}
+
+func (h *hold) close(service *broker.Service, reason string) {
+	if service != nil {
+		service.Close(reason)
+	}
+	h.report()
+	if h.departure != nil {
+		h.departure.done <- h.depart()
+	} else if h.tenure.fresh() {
+		ctx, cancel := context.WithTimeout(context.Background(), h.cfg.Timeouts.Silence)
+		defer cancel()
+		_ = h.mark(ctx) // the peers have heard it too
+	}
+	for _, undo := range slices.Backward(h.closers) {
+		undo()
+	}
+	h.home.Store(nil)
+}
