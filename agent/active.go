@@ -88,6 +88,7 @@ func (t *term) start(follower *attendance) (err error) {
 	if err := t.activate(follower); err != nil {
 		return t.blame(err)
 	}
+	t.importIntoBlank()
 	t.passOnAlarm()
 	t.reportFront()
 	if t.life.Err() != nil { // the guard has given up on a disk that hung

@@ -87,6 +87,7 @@ type agent struct {
 	managed   managed
 	shared    sharing
 	pulse     pulse
+	booting   booting
 	steward
 
 	mu    sync.Mutex
@@ -150,6 +151,9 @@ func (a *agent) run(ctx context.Context) (err error) {
 		}
 	}
 
+	if err := a.prepareBootImport(ctx); err != nil {
+		return err
+	}
 	if err := a.openManaged(ctx); err != nil {
 		return err
 	}
@@ -213,7 +217,7 @@ func (a *agent) runMember(ctx context.Context) (err error) {
 		return err
 	}
 	defer a.etcd.Close()
-	tasks := []func(context.Context){a.watchEtcd, a.obeyForcings, a.keepListed, a.tendRoster}
+	tasks := []func(context.Context){a.watchEtcd, a.obeyForcings, a.keepListed, a.tendRoster, a.importAtBoot}
 	if !identity.Charter.External() {
 		tasks = append(tasks, a.orFail(a.keepEtcdMember), a.orFail(keepDialled), a.tendEtcd, a.keepEtcdSmall)
 	}

@@ -69,6 +69,7 @@ func (a *agent) routes(mayForward bool) gate.Table {
 	a.routeStopCheck(t, mayForward)
 	a.routeService(t, mayForward)
 	a.routeTransfers(t)
+	a.routeBootImport(t)
 	api.AddRoutes(t, a.operatorsService, func() { go a.reportFront() }) // the mode may have changed
 	return t
 }

@@ -49,6 +49,9 @@ func (a *agent) reportHealth() {
 			}
 		}
 		r.Warnings = append(r.Warnings, s.storeWarnings...)
+		if trouble := a.booting.trouble.Load(); trouble != nil {
+			r.Warnings = append(r.Warnings, *trouble)
+		}
 		for _, dir := range s.setAside {
 			r.Warnings = append(r.Warnings, a.setAsideWarning(dir))
 		}

@@ -40,6 +40,9 @@ func Check(ctx context.Context, cfg *config.Config) error {
 	if err := a.checkIdentity(identity); err != nil {
 		return err
 	}
+	if _, err := a.loadDefinitions(ctx, identity.Charter == nil); err != nil {
+		return err
+	}
 	if err := a.openManaged(ctx); err != nil {
 		return err
 	}

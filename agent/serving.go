@@ -23,7 +23,7 @@ import (
 func (a *agent) brokerConfig() broker.Config {
 	clients := a.cfg.Clients
 	return broker.Config{
-		DefaultUser: a.cfg.DefaultUser, DefaultPass: a.cfg.DefaultPass,
+		DefaultUser: a.cfg.DefaultUser, DefaultPass: a.cfg.DefaultPass, Bare: a.cfg.Definitions.Path != "",
 		Log: a.Log, CheckpointCommand: a.CheckpointCommand,
 		Product: clients.Product, Version: a.Version, Node: a.cfg.Node,
 		Heartbeat: clients.Heartbeat, HandshakeTimeout: clients.HandshakeTimeout, ConsumerTimeout: clients.ConsumerTimeout,

@@ -152,6 +152,9 @@ func (b *Broker) activate(ctx context.Context, w *replicate.Writer) (*Service, e
 }
 
 func (b *Broker) foundingEntries() []byte {
+	if b.cfg.Bare {
+		return store.AppendFormat(nil)
+	}
 	administrator := store.User{Name: b.cfg.DefaultUser, PasswordHash: password.Hash(b.cfg.DefaultPass), HashingAlgorithm: password.SHA256, Tags: []string{"administrator"}}
 	entries := store.AppendVhost(store.AppendFormat(nil), store.Vhost{Name: "/", Description: "Default virtual host"})
 	entries = store.AppendUser(entries, administrator)

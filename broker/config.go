@@ -31,6 +31,8 @@ type Config struct {
 	// DefaultUser and DefaultPass make the first administrator of a blank
 	// volume, and are ignored afterwards. Without a user, both are "guest".
 	DefaultUser, DefaultPass string
+	// Bare leaves a blank volume without that user and the virtual host "/", for definitions that are to be imported.
+	Bare bool
 	// ScratchDir holds the queues that are not durable. Whatever is in it is removed.
 	ScratchDir string
 	// CheckpointDir keeps the outcome of the replay, and the index of deep queues. It

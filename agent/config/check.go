@@ -20,7 +20,7 @@ const (
 
 // check finds the mistakes that involve more than one key, or a default.
 func (c *Config) check() error {
-	return cmp.Or(c.checkNode(), c.checkFounders(), c.checkStorage(), c.checkLocator(), c.checkPaths(), c.checkVIPs(), c.checkClients(), c.checkEtcd(), c.checkPorts(), c.checkTimeouts(), c.checkService(), c.checkFencing(), c.checkSharedDisk())
+	return cmp.Or(c.checkNode(), c.checkFounders(), c.checkStorage(), c.checkLocator(), c.checkPaths(), c.checkDefinitions(), c.checkVIPs(), c.checkClients(), c.checkEtcd(), c.checkPorts(), c.checkTimeouts(), c.checkService(), c.checkFencing(), c.checkSharedDisk())
 }
 
 func (c *Config) checkNode() error {

@@ -23,6 +23,7 @@ type Config struct {
 	CookieFile  string
 	DefaultUser string
 	DefaultPass string
+	Definitions Definitions
 
 	PartitionHandling PartitionHandling
 	// MasterLocator is "client-local", "min-masters" or "random".

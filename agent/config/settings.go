@@ -14,7 +14,7 @@ import (
 
 const nodePrefix = "nodes."
 
-var tables = []string{"nodes", "listeners", "ssl_options", "vip", "service", "etcd", "ports", "timeouts"}
+var tables = []string{"nodes", "listeners", "ssl_options", "vip", "service", "definitions", "definitions.local", "etcd", "ports", "timeouts"}
 
 // setting is one key that the file may hold.
 type setting struct {
@@ -29,6 +29,12 @@ var settings = map[string]setting{
 	"cookie_file":  pathField(`"/etc/warren/cookie"`, func(c *Config) *string { return &c.CookieFile }),
 	"default_user": field(`"app"`, readCredential, func(c *Config) *string { return &c.DefaultUser }),
 	"default_pass": field(`"..."`, readCredential, func(c *Config) *string { return &c.DefaultPass }),
+
+	"load_definitions":              pathField(`"/etc/warren/definitions.json"`, func(c *Config) *string { return &c.Definitions.Path }),
+	"definitions.local.path":        pathField(`"/etc/warren/definitions.json"`, func(c *Config) *string { return &c.Definitions.Path }),
+	"definitions.import_backend":    field(`"local_filesystem"`, oneOf("local_filesystem"), func(*Config) *string { return new(string) }),
+	"definitions.skip_if_unchanged": field("false", readOpposite, func(c *Config) *bool { return &c.Definitions.EvenIfUnchanged }),
+	"definitions.skip_unsupported":  field("true", readBool, func(c *Config) *bool { return &c.Definitions.SkipUnsupported }),
 
 	"witnesses":      field(`["n3"]`, readWitnesses, func(c *Config) *[]string { return &c.Witnesses }),
 	"min_copies":     field("2", readMinCopies, func(c *Config) *int { return &c.Storage.MinCopies }),

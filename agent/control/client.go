@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+
+	"github.com/warrenmq/warren/broker/admin"
 )
 
 // maxAnswerBytes has room for a list of a million queues.
@@ -21,6 +23,8 @@ type Refusal struct {
 	// Kind is a word for programs, such as "not_found".
 	Kind   string `json:"error,omitempty"`
 	Reason string `json:"reason"`
+	// Report is that of an import which was refused.
+	Report *admin.ImportReport `json:"report,omitempty"`
 }
 
 func (r *Refusal) Error() string { return r.Reason }

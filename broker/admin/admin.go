@@ -62,6 +62,11 @@ type Broker interface {
 	SetGlobalParameter(ctx context.Context, p GlobalParameter) error
 	ClearGlobalParameter(ctx context.Context, name string) error
 
+	// Export takes "" to mean all virtual hosts, with the users and what else is in none of them.
+	Export(ctx context.Context, vhost string) (Definitions, error)
+	// Import adds definitions, unless its report is Refused. It deletes nothing, and leaves existing queues and exchanges as they are.
+	Import(ctx context.Context, d Definitions, options ImportOptions) (ImportReport, error)
+
 	Overview(ctx context.Context) (Overview, error)
 	Queues(ctx context.Context, vhost string) ([]Queue, error)
 	Exchanges(ctx context.Context, vhost string) ([]Exchange, error)

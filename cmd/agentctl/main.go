@@ -63,6 +63,7 @@ type commandLine struct {
 	SharedDisk  sharedDiskCommands `embed:"" group:"A shared disk:"`
 	Checks      doctorCommands     `embed:"" group:"Finding faults:"`
 	Backups     backupCommands     `embed:"" group:"Backups:"`
+	Definitions definitionCommands `embed:"" group:"Definitions:"`
 	Users       userCommands       `embed:"" group:"Users:"`
 	Vhosts      vhostCommands      `embed:"" group:"Virtual hosts:"`
 	Permissions permissionCommands `embed:"" group:"Permissions:"`

@@ -22,6 +22,8 @@ import (
 type brokers struct {
 	differential.Pair
 	avoided []*regexp.Regexp
+	node    *lab.Node
+	rabbit  *rabbitmq.Server
 }
 
 func startBrokers(t *testing.T) *brokers {
@@ -32,7 +34,7 @@ func startBrokers(t *testing.T) *brokers {
 	must(t, err)
 	must(t, rabbit.Request(t.Context(), http.MethodPut, "users/"+differential.RestrictedUser, frames.Table{"password": lab.Password, "tags": ""}))
 
-	b := &brokers{Pair: differential.Pair{
+	b := &brokers{node: node, rabbit: rabbit, Pair: differential.Pair{
 		Reference: differential.Broker{
 			Name: "RabbitMQ",
 			Dial: rabbit.Dial,

@@ -45,6 +45,7 @@ func AddRoutes(table gate.Table, active func() (Service, error), changed func())
 	t := routes{table.OnActive(), active, changed}
 	addAccountRoutes(t)
 	addPolicyRoutes(t)
+	addDefinitionsRoutes(t)
 	addLiveRoutes(t)
 	addTopologyRoutes(t)
 	addBindingRoutes(t)

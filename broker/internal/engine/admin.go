@@ -62,11 +62,18 @@ func (e *Engine) Confirm(ctx context.Context) error {
 
 // amend changes the catalog, ahead of the commit.
 func (o operator) amend(entries []byte) error {
-	if len(entries) > maxCatalogEntryBytes {
-		return admin.ErrInvalid.Errorf("that takes %d bytes to store, and the limit is %d", len(entries), maxCatalogEntryBytes)
+	if err := checkCatalogEntry(entries); err != nil {
+		return err
 	}
 	o.catalog.Anticipate(entries)
 	o.append(o.home, entries, nil)
+	return nil
+}
+
+func checkCatalogEntry(entries []byte) error {
+	if len(entries) > maxCatalogEntryBytes {
+		return admin.ErrInvalid.Errorf("that takes %d bytes to store, and the limit is %d", len(entries), maxCatalogEntryBytes)
+	}
 	return nil
 }
 

@@ -27,7 +27,9 @@ var components = map[string]func(admin.Parameter) error{
 }
 
 func unsupported(feature string) func(admin.Parameter) error {
-	return func(admin.Parameter) error { return fmt.Errorf("this Warren does not support %s", feature) }
+	return func(admin.Parameter) error {
+		return unsupportedError{fmt.Errorf("this Warren does not support %s", feature)}
+	}
 }
 
 func vhostLimitsIn(p admin.Parameter) (limits admin.Limits, _ error) {

@@ -25,7 +25,7 @@ func (o operator) Permissions(ctx context.Context, vhost string) ([]admin.Permis
 }
 
 func (o operator) SetPermission(ctx context.Context, p admin.Permission) error {
-	if err := cmp.Or(checkPattern("configure", p.Configure), checkPattern("write", p.Write), checkPattern("read", p.Read)); err != nil {
+	if err := checkPermission(p); err != nil {
 		return err
 	}
 	g := store.Grantee{Vhost: p.Vhost, User: p.User}
@@ -56,8 +56,7 @@ func (o operator) TopicPermissions(ctx context.Context, vhost string) ([]admin.T
 
 func (o operator) SetTopicPermission(ctx context.Context, p admin.TopicPermission) error {
 	g := store.Grantee{Vhost: p.Vhost, User: p.User}
-	err := cmp.Or(checkName("topic exchange's name", p.Exchange), checkPattern("write", access.Expand(p.Write, g)), checkPattern("read", access.Expand(p.Read, g)))
-	if err != nil {
+	if err := checkTopicPermission(p); err != nil {
 		return err
 	}
 	return o.grant(ctx, g, func(buf []byte) []byte {
@@ -88,6 +87,15 @@ func (o operator) grant(ctx context.Context, g store.Grantee, appendEntry func([
 		defer o.refreshRights(g.User)
 		return o.amend(appendEntry(o.entry[:0]))
 	})
+}
+
+func checkPermission(p admin.Permission) error {
+	return cmp.Or(checkPattern("configure", p.Configure), checkPattern("write", p.Write), checkPattern("read", p.Read))
+}
+
+func checkTopicPermission(p admin.TopicPermission) error {
+	g := store.Grantee{Vhost: p.Vhost, User: p.User}
+	return cmp.Or(checkName("topic exchange's name", p.Exchange), checkPattern("write", access.Expand(p.Write, g)), checkPattern("read", access.Expand(p.Read, g)))
 }
 
 func checkPattern(which, source string) error {

@@ -22,14 +22,18 @@ func (o operator) policies(ctx context.Context, vhost string, operators bool) ([
 	return list(ctx, o, vhost, func(in func(string) bool) (rows []admin.Policy) {
 		for _, p := range o.catalog.Policies {
 			if in(p.Vhost) && p.Operator == operators {
-				rows = append(rows, admin.Policy{
-					Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo,
-					Priority: int(p.Priority), Definition: plainTable(decodeArguments(p.Definition)),
-				})
+				rows = append(rows, describePolicy(p))
 			}
 		}
 		return rows
 	}, func(a, b admin.Policy) int { return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name)) })
+}
+
+func describePolicy(p store.Policy) admin.Policy {
+	return admin.Policy{
+		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo,
+		Priority: int(p.Priority), Definition: plainTable(decodeArguments(p.Definition)),
+	}
 }
 
 func (o operator) SetPolicy(ctx context.Context, p admin.Policy) error {

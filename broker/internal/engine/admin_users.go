@@ -45,12 +45,19 @@ func (o operator) PutUser(ctx context.Context, u admin.User) error {
 	return o.do(ctx, func() error { return o.putUser(u) })
 }
 
-func (o operator) putUser(u admin.User) error {
+func checkUser(u admin.User) error {
 	if err := cmp.Or(checkName("user name", u.Name), checkTags(u.Tags)); err != nil {
 		return err
 	}
 	if err := password.Check(u.Algorithm, u.Hash); err != nil {
 		return admin.ErrInvalid.Errorf("user '%s': %v", u.Name, err)
+	}
+	return nil
+}
+
+func (o operator) putUser(u admin.User) error {
+	if err := checkUser(u); err != nil {
+		return err
 	}
 	defer o.refreshRights(u.Name)
 	return o.amend(store.AppendUser(o.entry[:0], store.User{

@@ -17,12 +17,19 @@ func (o operator) Vhosts(ctx context.Context) ([]admin.Vhost, error) {
 	}, func(a, b admin.Vhost) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-func (o operator) PutVhost(ctx context.Context, v admin.Vhost) error {
+func checkVhost(v admin.Vhost) error {
 	if err := cmp.Or(checkName("vhost name", v.Name), checkTags(v.Tags)); err != nil {
 		return err
 	}
 	if t := v.DefaultQueueType; t != "" && t != "classic" && t != "quorum" {
 		return admin.ErrInvalid.Errorf("the default queue type cannot be %q: use classic or quorum", t)
+	}
+	return nil
+}
+
+func (o operator) PutVhost(ctx context.Context, v admin.Vhost) error {
+	if err := checkVhost(v); err != nil {
+		return err
 	}
 	return o.do(ctx, func() error {
 		err := o.amend(store.AppendVhost(o.entry[:0], store.Vhost{Name: v.Name, Description: v.Description, Tags: v.Tags, DefaultQueueType: v.DefaultQueueType}))

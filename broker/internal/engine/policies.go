@@ -94,10 +94,14 @@ func (q *liveQueue) declaredType() string {
 // giveDefaultType adds the virtual host's type to a declaration that has none
 // and could have it. An older queue of another type can still be declared as before.
 func (e *Engine) giveDefaultType(v *vhost, m *wire.QueueDeclare) {
-	if e.catalog.Vhosts[v.name].DefaultQueueType != "quorum" || m.Arguments["x-queue-type"] != nil {
+	giveType(e.catalog.Vhosts[v.name].DefaultQueueType, v.queues[m.Queue], m)
+}
+
+func giveType(usual string, q *liveQueue, m *wire.QueueDeclare) {
+	if usual != "quorum" || m.Arguments["x-queue-type"] != nil {
 		return
 	}
-	if q := v.queues[m.Queue]; m.Queue != "" && m.Durable && !m.Exclusive && !m.AutoDelete && (q == nil || q.declaredType() == "quorum") {
+	if m.Queue != "" && m.Durable && !m.Exclusive && !m.AutoDelete && (q == nil || q.declaredType() == "quorum") {
 		m.Arguments["x-queue-type"] = "quorum"
 	}
 }

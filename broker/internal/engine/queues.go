@@ -103,11 +103,15 @@ func (ch *channel) ensureQueue(m *wire.QueueDeclare) (*liveQueue, *wire.Exceptio
 	if q.Owner != owner {
 		return nil, q.errLocked()
 	}
+	return q, q.checkEquivalent(m)
+}
+
+func (q *liveQueue) checkEquivalent(m *wire.QueueDeclare) *wire.Exception {
 	same := settings.Equivalence{Of: q}
 	settings.Compare(&same, "durable", m.Durable, !q.Transient)
 	settings.Compare(&same, "auto_delete", m.AutoDelete, q.AutoDelete)
 	same.QueueArguments(m.Arguments, decodeArguments(q.Arguments))
-	return q, same.Err
+	return same.Err
 }
 
 func (ch *channel) createQueue(name string, owner store.Owner, m *wire.QueueDeclare) (*liveQueue, *wire.Exception) {

@@ -77,10 +77,14 @@ func (s *Set) Without(name store.PolicyName) *Set {
 	return &Set{slices.DeleteFunc(slices.Clone(s.all()), func(p *Policy) bool { return p.PolicyName == name })}
 }
 
-// With returns the set with p added or replaced.
-func (s *Set) With(p *Policy) *Set {
-	policies := s.Without(p.PolicyName).byPriority
-	policies = append(policies, p)
+// With returns the set with these, whose names differ, added or replaced.
+func (s *Set) With(added ...*Policy) *Set {
+	replaced := map[store.PolicyName]bool{}
+	for _, p := range added {
+		replaced[p.PolicyName] = true
+	}
+	policies := slices.DeleteFunc(slices.Clone(s.all()), func(p *Policy) bool { return replaced[p.PolicyName] })
+	policies = append(policies, added...)
 	// Names break ties, so that every node picks the same.
 	slices.SortFunc(policies, func(a, b *Policy) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))

@@ -33,6 +33,11 @@ func JSON(out io.Writer, value any) error {
 	if err != nil {
 		return err
 	}
+	return EncodedJSON(out, encoded)
+}
+
+// EncodedJSON is [JSON] for what is laid out already, with spaces and line feeds.
+func EncodedJSON(out io.Writer, encoded []byte) error {
 	var safe strings.Builder
 	for _, r := range string(encoded) {
 		if r == '\n' || unicode.IsGraphic(r) {
@@ -43,7 +48,7 @@ func JSON(out io.Writer, value any) error {
 			fmt.Fprintf(&safe, `\u%04x`, unit)
 		}
 	}
-	_, err = fmt.Fprintln(out, safe.String())
+	_, err := fmt.Fprintln(out, safe.String())
 	return err
 }
 

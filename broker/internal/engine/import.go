@@ -1,0 +1,252 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"reflect"
+	"slices"
+
+	"github.com/warrenmq/warren/broker/admin"
+)
+
+// An import is prepared with no lock held, then rehearsed, and only then applied. Each step
+// weighs its items again under the lock, and appends them as one group while it still holds it.
+
+// importStepItems bounds how long an import holds the lock at a time.
+const importStepItems = 5000
+
+type importer struct {
+	operator
+	options admin.ImportOptions
+	// trusting takes it that whatever the definitions refer to exists.
+	trusting bool
+	items    []importItem
+	drafts   map[string]*importDraft // by virtual host
+	// findings are those that no pass will come upon again.
+	findings []admin.Finding
+	// skipped are the items that others must do without.
+	skipped map[admin.Item]bool
+}
+
+type importItem struct {
+	admin.Item
+	// weigh says what would become of it. If that is a change, apply cannot fail under the same lock.
+	weigh func(*forecast) ruling
+	apply func() error
+	// tied keeps it in the step of the item before.
+	tied bool
+}
+
+type fate uint8
+
+const (
+	fateSkipped fate = iota
+	fateAdded
+	fateChanged
+	fateUnchanged
+)
+
+type ruling struct {
+	fate     fate
+	severity admin.Severity // empty if there is nothing to say
+	reason   string
+}
+
+// unsupportedError is for what RabbitMQ can do and Warren cannot.
+type unsupportedError struct{ error }
+
+func isUnsupported(err error) bool {
+	_, is := errors.AsType[unsupportedError](err)
+	return is
+}
+
+func wrong(format string, args ...any) ruling {
+	return ruling{severity: admin.Wrong, reason: fmt.Sprintf(format, args...)}
+}
+
+func lacking(format string, args ...any) ruling {
+	return ruling{severity: admin.Unsupported, reason: fmt.Sprintf(format, args...)}
+}
+
+func (f fate) warn(format string, args ...any) ruling {
+	return ruling{f, admin.Warning, fmt.Sprintf(format, args...)}
+}
+
+func replacing(exists, same bool) ruling {
+	switch {
+	case !exists:
+		return ruling{fate: fateAdded}
+	case same:
+		return ruling{fate: fateUnchanged}
+	}
+	return ruling{fate: fateChanged}
+}
+
+func (v ruling) changes() bool { return v.fate == fateAdded || v.fate == fateChanged }
+
+func (o operator) Import(ctx context.Context, d admin.Definitions, options admin.ImportOptions) (admin.ImportReport, error) {
+	o.amending.Lock()
+	defer o.amending.Unlock()
+	im := &importer{operator: o, options: options}
+	report, err := im.rehearse(ctx, d)
+	if err != nil || report.Refused || options.DryRun {
+		return report, o.confirm(ctx, err)
+	}
+	if alarm := o.Alarm(); alarm != nil && len(im.items) > importStepItems {
+		return report, admin.ErrRefused.Errorf("the cluster takes no import of more than %d items just now (%s); see agentctl status", importStepItems, alarm.Reason)
+	}
+	return im.carryOut(ctx)
+}
+
+// CheckImport rehearses an import into a broker that has nothing or, unless blank, has whatever the definitions refer to.
+func CheckImport(ctx context.Context, d admin.Definitions, options admin.ImportOptions, blank bool, limits Limits) (admin.ImportReport, error) {
+	e := newEngine(leader, limits, slog.New(slog.DiscardHandler))
+	defer e.Stop(errNotServing)
+	return (&importer{operator: operator{e}, options: options, trusting: !blank}).rehearse(ctx, d)
+}
+
+func (im *importer) rehearse(ctx context.Context, d admin.Definitions) (admin.ImportReport, error) {
+	im.findings, im.skipped, im.drafts = slices.Clone(d.Findings), map[admin.Item]bool{}, map[string]*importDraft{}
+	im.prepareCatalog(d)
+	im.preparePolicies(d)
+	im.prepareTopology(d)
+	if err := im.matchPolicies(ctx); err != nil {
+		return admin.ImportReport{}, err
+	}
+	f, report := im.newForecast(), im.newReport()
+	for step := range im.steps {
+		if err := im.locked(func() error { im.weigh(step, f, &report); return ctx.Err() }); err != nil {
+			return admin.ImportReport{}, err
+		}
+	}
+	hidden := im.hiddenMirroring(f)
+	im.findings, report.Findings = append(im.findings, hidden...), append(report.Findings, hidden...)
+	return report, nil
+}
+
+func (im *importer) carryOut(ctx context.Context) (admin.ImportReport, error) {
+	report, begun := im.newReport(), false
+	for step := range im.steps {
+		err := im.locked(func() (err error) {
+			if err := im.checkDrafts(); err != nil {
+				return err
+			}
+			if changes := im.weigh(step, im.newForecast(), &report); !report.Refused {
+				im.atomically(func() {
+					for _, item := range changes {
+						err = errors.Join(err, item.apply())
+					}
+				})
+				begun = true
+			}
+			return err
+		})
+		if err == nil {
+			err = im.governLatecomers()
+		}
+		if err = im.confirm(ctx, err); err == nil && report.Refused && begun {
+			err = fmt.Errorf("something was changed meanwhile: %s", report.Faults(1))
+		}
+		if err != nil && begun {
+			// It is not wrapped, since an *admin.Error would say that nothing has changed.
+			return admin.ImportReport{}, errors.New("the import stopped before it was sure to be whole, and is safe to repeat: " + err.Error())
+		} else if err != nil || report.Refused {
+			return report, err
+		}
+	}
+	report.Applied = true
+	return report, nil
+}
+
+// steps yields at least one, which may be empty.
+func (im *importer) steps(yield func([]importItem) bool) {
+	for rest := im.items; ; {
+		end := min(len(rest), importStepItems)
+		for end < len(rest) && rest[end].tied {
+			end++
+		}
+		if !yield(rest[:end]) || end == len(rest) {
+			return
+		}
+		rest = rest[end:]
+	}
+}
+
+func (im *importer) newReport() admin.ImportReport {
+	report := admin.ImportReport{Tallies: []admin.Tally{}, Added: []admin.Item{}, Changed: []admin.Item{}, Findings: append([]admin.Finding{}, im.findings...)}
+	report.Refused = report.Has(admin.Wrong)
+	return report
+}
+
+// weigh adds a step to the report, and returns those of its items that change something.
+func (im *importer) weigh(step []importItem, f *forecast, report *admin.ImportReport) (changes []importItem) {
+	for _, item := range step {
+		v := item.weigh(f)
+		if v.changes() {
+			changes = append(changes, item)
+		}
+		if item.Section == "" {
+			continue
+		}
+		if v.severity != "" {
+			report.Findings = append(report.Findings, admin.Finding{Severity: v.severity, Item: item.Item, Reason: v.reason})
+			report.Refused = report.Refused || v.severity == admin.Wrong || v.severity == admin.Unsupported && !im.options.SkipUnsupported
+		}
+		f.note(item.Item, v)
+		tallyUp(report, item.Item, v.fate)
+	}
+	return changes
+}
+
+func tallyUp(report *admin.ImportReport, item admin.Item, f fate) {
+	if last := len(report.Tallies) - 1; last < 0 || report.Tallies[last].Section != item.Section {
+		report.Tallies = append(report.Tallies, admin.Tally{Section: item.Section})
+	}
+	switch t := &report.Tallies[len(report.Tallies)-1]; f {
+	case fateAdded:
+		t.Added, report.Added = t.Added+1, append(report.Added, item)
+	case fateChanged:
+		t.Changed, report.Changed = t.Changed+1, append(report.Changed, item)
+	case fateUnchanged:
+		t.Unchanged++
+	case fateSkipped:
+		t.Skipped++
+	}
+}
+
+// add takes an item, unless a check has found a flaw in it.
+func (im *importer) add(name admin.Item, flaw error, weigh func(*forecast) ruling, apply func() error) {
+	if isUnsupported(flaw) {
+		im.settle(name, lacking("%v", flaw))
+	} else if flaw != nil {
+		im.settle(name, wrong("%v", flaw))
+	} else {
+		im.items = append(im.items, importItem{Item: name, weigh: weigh, apply: apply})
+	}
+}
+
+// settle takes an item that is not going to be applied, whatever exists.
+func (im *importer) settle(name admin.Item, v ruling) {
+	im.items = append(im.items, importItem{Item: name, weigh: func(*forecast) ruling { return v }})
+}
+
+// distinct yields the last of the items that share a name.
+func distinct[T any](im *importer, items []T, nameOf func(T) admin.Item) iter.Seq2[admin.Item, T] {
+	last := make(map[admin.Item]int, len(items))
+	for i, item := range items {
+		last[nameOf(item)] = i
+	}
+	return func(yield func(admin.Item, T) bool) {
+		for i, item := range items {
+			name := nameOf(item)
+			if last[name] == i && !yield(name, item) {
+				return
+			} else if last[name] != i && !reflect.DeepEqual(item, items[last[name]]) {
+				im.findings = append(im.findings, admin.Finding{Severity: admin.Warning, Item: name, Reason: "it is defined again in another way, and the last counts; remove the others"})
+			}
+		}
+	}
+}
