@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/membership"
+	"github.com/warrenmq/warren/broker/admin"
 )
 
 func (a *agent) routeStopCheck(t gate.Table, mayForward bool) {
@@ -64,15 +66,41 @@ func (a *agent) mirroringHazards(ctx context.Context, node string) (hazards []st
 	if err != nil {
 		return append(hazards, "cannot list the mirrored queues: "+err.Error())
 	}
-	var short []string
+	return append(hazards, copyHazards(queues, node)...)
+}
+
+// What an operator can do for a queue that cannot spare a copy. More copies must be all of
+// them, since on five nodes one more would raise the queue's min_copies as well.
+const (
+	awaitMirror = "wait for the mirror that is catching up, or start its node"
+	syncMirror  = "run agentctl sync_queue, since a mirror waits for that"
+	widenPolicy = `until the last node is back, give the policy "ha-mode": "all" and "ha-sync-mode": "automatic", with no "ha-params"`
+	widenQuorum = `until the last node is back, set a policy whose "target-group-size" is the number of nodes`
+)
+
+// copyHazards names the queues that would stop confirming without a node, in one sentence for each remedy.
+func copyHazards(queues []admin.Queue, node string) (hazards []string) {
+	byRemedy := map[string][]string{}
 	for _, q := range queues {
-		if holds := q.Node == node || slices.Contains(q.SynchronisedMirrors, node); q.Mirrored && holds && len(q.SynchronisedMirrors) < max(q.MinCopies, 1) {
-			short = append(short, nameOf(q))
+		// The master counts for as much as the copy that goes, so the mirrors alone must be enough.
+		needed := max(q.MinCopies, 1)
+		if holds := q.Node == node || slices.Contains(q.SynchronisedMirrors, node); !q.Mirrored || !holds || len(q.SynchronisedMirrors) >= needed {
+			continue
 		}
+		remedy := widenPolicy
+		switch {
+		case len(q.Mirrors)-len(q.WaitingMirrors) >= needed:
+			remedy = awaitMirror
+		case len(q.Mirrors) >= needed:
+			remedy = syncMirror
+		case q.Type == "quorum":
+			remedy = widenQuorum
+		}
+		byRemedy[remedy] = append(byRemedy[remedy], nameOf(q))
 	}
-	if slices.Sort(short); short != nil {
-		hazards = append(hazards, fmt.Sprintf("without %s, %s would have too few copies in sync to confirm: wait for a mirror that is catching up, "+
-			"run agentctl sync_queue for one that waits, or ask for one more in the policy", node, someOf(short)))
+	for _, remedy := range slices.Sorted(maps.Keys(byRemedy)) {
+		slices.Sort(byRemedy[remedy])
+		hazards = append(hazards, fmt.Sprintf("without %s, %s would have too few copies in sync to confirm: %s", node, someOf(byRemedy[remedy]), remedy))
 	}
 	return hazards
 }
