@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -100,13 +101,21 @@ func untilSignal() context.Context {
 	return ctx
 }
 
+// complete also offers the flags of run where that word is left out, as it usually is.
+func complete(parser *kong.Kong) {
+	if typed := strings.Fields(os.Getenv("COMP_LINE")); len(typed) > 1 && strings.HasPrefix(typed[1], "-") {
+		parser.Model.Flags = append(parser.Model.Flags, parser.Model.DefaultCmd.Flags...)
+	}
+	shell.Complete(parser)
+}
+
 func main() {
 	parser := kong.Must(new(commandLine),
 		kong.Name("warrend"),
 		kong.Description("An AMQP 0-9-1 broker that replicates its disk and fails over."),
 		kong.Vars{"version": version.String()},
 	)
-	shell.Complete(parser)
+	complete(parser)
 	command, err := parser.Parse(os.Args[1:])
 	parser.FatalIfErrorf(err)
 	command.FatalIfErrorf(command.Run())

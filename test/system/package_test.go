@@ -70,13 +70,15 @@ func TestTheUnit(t *testing.T) {
 	wantKept(t, m)
 }
 
-func run(t *testing.T, dir string, args ...string) {
+func run(t *testing.T, dir string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = dir
-	if output, err := cmd.CombinedOutput(); err != nil {
+	output, err := cmd.CombinedOutput()
+	if err != nil {
 		t.Fatalf("%s: %v\n%s", args, err, output)
 	}
+	return strings.TrimSpace(string(output))
 }
 
 func TestTheLintersAreContent(t *testing.T) {
@@ -87,10 +89,20 @@ func TestTheLintersAreContent(t *testing.T) {
 	t.Run("rpm", func(t *testing.T) { run(t, dir, "sh", "-c", `rpmlint --strict --config "$0" *.rpm`, rules) })
 }
 
-func TestAGoInstallRunsTheDemo(t *testing.T) {
+func TestAGoInstallKnowsItsVersionAndRunsTheDemo(t *testing.T) {
 	clone, bin := t.TempDir(), t.TempDir()
-	run(t, "../..", "git", "clone", "--quiet", ".", clone)
-	run(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/warrend", "./cmd/agentctl")
+	run(t, "../..", "git", "clone", "--quiet", "--no-tags", ".", clone)
+	installsAs := func(version string) {
+		run(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/warrend", "./cmd/agentctl")
+		for _, program := range []string{"./warrend", "./agentctl"} {
+			if said := run(t, bin, program, "--version"); !strings.Contains(said, version) || strings.Contains(said, "dirty") {
+				t.Errorf("%s --version says %q, want %s", program, said, version)
+			}
+		}
+	}
+	installsAs(run(t, clone, "git", "rev-parse", "--short=12", "HEAD"))
+	run(t, clone, "git", "tag", "v1.2.3")
+	installsAs("v1.2.3")
 	must(t, os.RemoveAll(clone))
 	run(t, bin, "./warrend", "demo")
 }

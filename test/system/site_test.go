@@ -21,10 +21,14 @@ import (
 	"github.com/warrenmq/warren/test/internal/lab"
 )
 
-// media has the directories 1 and 2, each with the packages of that release.
+// media has the directories 1 and 2, each with the packages of that release. WARREN_PACKAGES
+// names one that is ready, which saves building them.
 var media string
 
 func TestMain(m *testing.M) {
+	if media = os.Getenv("WARREN_PACKAGES"); media != "" {
+		os.Exit(m.Run())
+	}
 	var err error
 	if media, err = os.MkdirTemp("", "warren-packages"); err == nil {
 		err = buildPackages()
