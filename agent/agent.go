@@ -22,6 +22,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/mesh"
+	"github.com/warrenmq/warren/agent/internal/metrics"
 	"github.com/warrenmq/warren/agent/internal/recent"
 	"github.com/warrenmq/warren/agent/internal/throttle"
 	"github.com/warrenmq/warren/broker"
@@ -70,6 +71,7 @@ type agent struct {
 
 	recentLog   *recent.Log
 	alarms      *alarm.Watcher
+	events      *metrics.Events
 	certificate *certificate.Keeper // nil without TLS
 	reloading   sync.Mutex
 	verifying   sync.Mutex
@@ -109,6 +111,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		forcings:  make(chan forcing),
 		turns:     make(chan *turn),
 		alarms:    alarm.NewWatcher(cfg),
+		events:    metrics.NewEvents(),
 	}
 	a.openGate()
 	a.rememberLog()
@@ -172,6 +175,11 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stopHTTP()
+	stopMetrics, err := a.startMetrics(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	defer background(a.keepSystemdInformed)()
 	return a.live(ctx)
 }

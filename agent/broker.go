@@ -23,6 +23,8 @@ const (
 	longReplayBytes = 256 << 20
 	lossShownFor    = 24 * time.Hour
 	maxLossesShown  = 3
+	// maxClusterNameRunes ride on each heartbeat.
+	maxClusterNameRunes = 255
 	// asideInterval is long, since there may be a directory to read for each mirrored queue.
 	asideInterval = 5 * time.Second
 )
@@ -51,6 +53,7 @@ func (a *agent) reportFront() {
 	var mode *admin.ModeState
 	var spooled int
 	var yielding []string
+	var name string
 	if s := a.anyFront(); s != nil {
 		view := a.view()
 		for _, node := range a.nodeNames() {
@@ -59,8 +62,11 @@ func (a *agent) reportFront() {
 			}
 		}
 		mode, spooled = new(s.service.ModeState()), s.service.Spooled()
+		name = fmt.Sprintf("%.*s", maxClusterNameRunes, s.service.ClusterName())
 	}
-	a.update(func(s *state) { s.report.Mode, s.report.Spooled, s.report.Yielding = mode, spooled, yielding })
+	a.update(func(s *state) {
+		s.report.Mode, s.report.Spooled, s.report.Yielding, s.report.ClusterName = mode, spooled, yielding, name
+	})
 }
 
 // watchAsides does not wait for a disk that hangs.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/agent/internal/metrics"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -116,6 +117,7 @@ func (a *agent) openVolume(identity datadir.Identity, records replicate.Records)
 	}
 	cfg := a.volumeConfig(identity, a.dir.Volume())
 	cfg.Records, cfg.Copies, cfg.MinCopies, cfg.ReserveBytes = records, a.roster().Copies(), a.minCopies(), a.alarms.ReserveBytes()
+	cfg.OnCommit = a.events.Commits(metrics.Home)
 	volume, err := replicate.Open(cfg)
 	if errors.Is(err, replicate.ErrDamaged) && a.roster().Copies() > 1 {
 		return nil, fmt.Errorf("%w; nothing was cut: if another node is in sync, move %s aside and start again, and this node will copy it from the active", err, a.dir.Volume())

@@ -12,6 +12,7 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/custody"
 	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/metrics"
 	"github.com/warrenmq/warren/fence"
 )
 
@@ -49,10 +50,13 @@ func (a *agent) shoot(ctx context.Context, node string, off func(error)) control
 		for _, device := range level {
 			done.Devices = append(done.Devices, device.Name)
 		}
+		a.events.Fence(metrics.Succeeded)
 		a.Log.Warn("fenced "+node+", which is confirmed off", "devices", strings.Join(done.Devices, ","))
 	case ctx.Err() != nil:
+		a.events.Fence(metrics.CalledOff)
 		a.Log.Warn("no longer fencing "+node, "because", err)
 	default:
+		a.events.Fence(metrics.Failed)
 		a.Log.Error("could not fence "+node, "error", err)
 	}
 	if off(err); level == nil || a.cfg.Fence.StayOff {

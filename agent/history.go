@@ -24,6 +24,7 @@ type takeovers struct {
 
 // noteTakeover is given what kept the term from starting, if anything did.
 func (t *term) noteTakeover(failure error) {
+	t.events.Takeover(failure)
 	charter := t.current().report.Charter
 	takeover := t.outage.Describe(time.Now(), control.Takeover{
 		Generation: charter.Generation.Number, Epoch: t.record.Epoch, To: t.cfg.Node, Reason: fmt.Sprintf("%.*s", maxHistoryTextRunes, t.reason),

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/warrenmq/warren/agent/internal/datadir"
+	"github.com/warrenmq/warren/agent/internal/metrics"
 	"github.com/warrenmq/warren/agent/internal/probe"
 	"github.com/warrenmq/warren/agent/internal/proxied"
 	"github.com/warrenmq/warren/broker"
@@ -40,6 +41,7 @@ func (a *agent) memberConfig(identity datadir.Identity) broker.Config {
 	cfg.ScratchDir, cfg.CheckpointDir = a.dir.Scratch(), a.dir.Checkpoint()
 	cfg.Dial, cfg.MasterLocator, cfg.SpoolDir = a.mesh.DialStream, a.cfg.MasterLocator, a.dir.Spool()
 	cfg.Mirrors = a.volumeConfig(identity, a.dir.Queues())
+	cfg.Mirrors.OnCommit = a.events.Commits(metrics.Mirrored)
 	return cfg
 }
 

@@ -12,6 +12,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/checkpoint"
 	"github.com/warrenmq/warren/broker/internal/engine"
 	"github.com/warrenmq/warren/broker/internal/mirror"
@@ -38,6 +39,8 @@ type Broker struct {
 	mu       sync.Mutex
 	service  *Service
 	view     View
+	// ended has the counters of the services before this one.
+	ended admin.NodeTotals
 
 	// idle holds a token while no Follow or Service has what is below.
 	idle       chan struct{}

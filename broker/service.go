@@ -157,7 +157,9 @@ func (s *Service) close(reason string) {
 	s.tasks.Wait()
 	b.spare.giveBack(s.scratch)
 	b.replay.Watch(nil)
+	totals := s.engine.Totals()
 	b.mu.Lock()
+	b.ended.AddEnded(totals)
 	b.service = nil
 	b.mu.Unlock()
 	if s.active {

@@ -31,6 +31,8 @@ contents:
   - {dst: /usr/share/warren, type: dir}
   - {src: systemd/drop-ins/, dst: /usr/share/warren/}
   - {src: packaging/haproxy.cfg, dst: /usr/share/warren/haproxy.cfg}
+  - {src: packaging/grafana-dashboard.json, dst: /usr/share/warren/grafana-dashboard.json}
+  - {src: packaging/prometheus-alerts.yml, dst: /usr/share/warren/prometheus-alerts.yml}
   - {src: packaging/completions/bash, dst: /usr/share/bash-completion/completions/agentctl}
   - {src: agentctl, dst: /usr/share/bash-completion/completions/warrend, type: symlink}
   - {src: packaging/completions/zsh, dst: /usr/share/zsh/vendor-completions/_warren, packager: deb}

@@ -53,6 +53,9 @@ type Config struct {
 	// MayRest lets a volume with nothing to do stop its heartbeats and give up its
 	// buffers. It then notices a silent member only once something waits for that member.
 	MayRest bool
+	// OnCommit, unless nil, is told how long each of a Writer's blocks took from when it was
+	// first waited for. It is called with the volume locked, and must return at once.
+	OnCommit func(time.Duration)
 	// Shared is nil for a volume that has a cache and rates of its own.
 	Shared *Shared
 	Log    *slog.Logger

@@ -62,6 +62,8 @@ type Volume struct {
 	log     *slog.Logger
 	shared  *Shared
 	mayRest bool
+	// onCommit may be nil.
+	onCommit func(time.Duration)
 
 	// life ends with Close or with a failure of the disk.
 	life    context.Context
@@ -140,6 +142,7 @@ func open(dir disk.Dir, cfg Config) (*Volume, error) {
 		diskWork: newSignal(),
 		shared:   cfg.Shared,
 		mayRest:  cfg.MayRest,
+		onCommit: cfg.OnCommit,
 		clock:    clock{restedAt: time.Now()},
 		machine:  protocol.New(cfg.Self, options, found),
 		links:    map[Member]*link{},

@@ -57,13 +57,14 @@ type Writer struct {
 	due       bool
 	lazyTimer *time.Timer
 	swapping  bool
+	stopwatch stopwatch
 }
 
 // Lead makes this copy primary, by a record that this process has just swapped
 // in. It returns once all that the epoch inherits is committed, which may mean
 // waiting for copies: Status says for which.
 func (v *Volume) Lead(ctx context.Context, record Record) (*Writer, error) {
-	w := &Writer{volume: v, epoch: record.Epoch}
+	w := &Writer{volume: v, epoch: record.Epoch, stopwatch: stopwatch{report: v.onCommit}}
 	w.life, w.end = context.WithCancelCause(v.life)
 	v.step(func(m *protocol.Machine) {
 		if err := m.Lead(record); err != nil {
@@ -200,6 +201,7 @@ func (w *Writer) standDown(reason string) {
 func (w *Writer) hasten() {
 	if !w.due {
 		w.due = true
+		w.stopwatch.start(w.volume.progress.End + 1)
 		w.offer()
 	}
 }
@@ -234,6 +236,7 @@ func (w *Writer) seal() {
 	payload := w.open
 	w.open, w.due = w.open[:0], false
 	if w.life.Err() == nil {
+		w.stopwatch.start(w.volume.progress.End + 1) // for one that has filled up before it was due
 		w.volume.stepLocked(func(m *protocol.Machine) { m.Propose(payload) })
 	}
 }
@@ -244,6 +247,7 @@ func (w *Writer) progressed(progress protocol.Progress) {
 		return
 	}
 	w.reached = Mark{Block: progress.Committed, Round: progress.Round}
+	w.stopwatch.stop(progress.Committed)
 	w.full.Store(progress.UncommittedBytes > maxUncommittedBytes)
 	w.offer()
 }

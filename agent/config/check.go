@@ -115,6 +115,7 @@ func (c *Config) checkPorts() error {
 	add("listeners.tcp", c.Listeners.TCP)
 	add("listeners.ssl", c.Listeners.SSL)
 	add("listeners.http", c.Listeners.HTTP)
+	add("listeners.metrics", c.Listeners.Metrics)
 	for i, a := range sockets {
 		for _, b := range sockets[:i] {
 			if a.port != b.port || (a.host != b.host && !isWildcard(a.host) && !isWildcard(b.host)) {

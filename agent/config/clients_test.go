@@ -48,7 +48,7 @@ proxy_protocol = ["10.0.0.9", "::ffff:10.0.0.8", "fd00::1/64"]
 			},
 		},
 		TLS{"/s.pem", "/s.key", "/ca.pem", true, true},
-		Listeners{SSL: []string{":5671", "[::]:5673"}, HTTP: []string{":15672"}},
+		Listeners{SSL: []string{":5671", "[::]:5673"}, HTTP: []string{":15672"}, Metrics: []string{":15692"}},
 		Limit{Absolute: 2e9},
 		Limit{Relative: 1.5},
 	}
@@ -91,7 +91,7 @@ func TestLimitSpellings(t *testing.T) {
 
 func TestACertificateAloneTurnsTLSOn(t *testing.T) {
 	c := mustLoad(t, save(t, "w.toml", "ssl_options.certfile = '/both.pem'"), testMachine)
-	if want := (Listeners{[]string{":5672"}, []string{":5671"}, []string{":15672"}}); !reflect.DeepEqual(c.Listeners, want) || c.TLS.KeyFile != "/both.pem" {
+	if want := (Listeners{[]string{":5672"}, []string{":5671"}, []string{":15672"}, []string{":15692"}}); !reflect.DeepEqual(c.Listeners, want) || c.TLS.KeyFile != "/both.pem" {
 		t.Errorf("got %+v and %+v", c.Listeners, c.TLS)
 	}
 }

@@ -58,9 +58,9 @@ type Config struct {
 	values map[string]any
 }
 
-// Listeners are where a node accepts clients, and load balancers' checks, each as net.Listen takes it.
+// Listeners are where a node accepts clients, HTTP requests and scrapes, each as net.Listen takes it.
 type Listeners struct {
-	TCP, SSL, HTTP []string
+	TCP, SSL, HTTP, Metrics []string
 }
 
 // VIP lists the floating addresses.

@@ -130,6 +130,9 @@ func (c *Config) fillListeners() {
 	if c.lines["listeners.http"] == 0 {
 		c.Listeners.HTTP = []string{net.JoinHostPort(host, "15672")}
 	}
+	if c.lines["listeners.metrics"] == 0 {
+		c.Listeners.Metrics = []string{net.JoinHostPort(host, "15692")}
+	}
 }
 
 func (c *Config) readFile() error {

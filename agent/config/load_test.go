@@ -93,7 +93,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 			DataDir:    filepath.Join(path, "../data"),
 			CookieFile: filepath.Join(path, "../../cookie"),
 			Nodes:      map[string]string{"n1": "10.77.0.1", "n2": "fd00::2", "n3.example": "n3.example.com"},
-			Listeners:  Listeners{TCP: []string{":5672", ":5673", "[::1]:5674", "127.0.0.1:5674"}, HTTP: []string{":15672"}},
+			Listeners:  Listeners{TCP: []string{":5672", ":5673", "[::1]:5674", "127.0.0.1:5674"}, HTTP: []string{":15672"}, Metrics: []string{":15692"}},
 			VIP:        VIP{[]netip.Prefix{netip.MustParsePrefix("10.77.0.100/24"), netip.MustParsePrefix("fd00::100/64")}, "eth1"},
 			Ports:      Ports{1, 2, 3},
 			Storage:    Storage{3, 1_000_000, 64 << 10, 168 * time.Hour},
@@ -114,7 +114,7 @@ func TestNoFileIsALoneNode(t *testing.T) {
 	want := &Config{
 		Node: "n1", DataDir: "/state/warren", DefaultUser: "guest", DefaultPass: "guest",
 		Nodes:     map[string]string{"n1": "127.0.0.1"},
-		Listeners: Listeners{TCP: []string{":5672"}, HTTP: []string{":15672"}},
+		Listeners: Listeners{TCP: []string{":5672"}, HTTP: []string{":15672"}, Metrics: []string{":15692"}},
 		Ports:     Ports{25672, 25679, 25680},
 		Storage:   Storage{1, 64 << 20, 16 << 20, 24 * time.Hour},
 		Timeouts:  Timeouts{100 * ms, 500 * ms, 2000 * ms, 2000 * ms, 30000 * ms, 5000 * ms, 100 * ms, 500 * ms},
@@ -139,7 +139,7 @@ func TestClusterKeys(t *testing.T) {
 	const text = "cluster_partition_handling = 'autoheal'\nqueue_leader_locator = 'balanced'\ncookie_file = 'c'\n[nodes]\nn1 = '127.0.0.2'\nn2 = '127.0.0.3'"
 	c := mustLoad(t, save(t, "w.toml", text), testMachine)
 	got := []any{c.PartitionHandling, c.MasterLocator, c.Listeners, c.StatedMinCopies(2)}
-	own := Listeners{TCP: []string{"127.0.0.2:5672"}, HTTP: []string{"127.0.0.2:15672"}}
+	own := Listeners{TCP: []string{"127.0.0.2:5672"}, HTTP: []string{"127.0.0.2:15672"}, Metrics: []string{"127.0.0.2:15692"}}
 	if want := []any{Autoheal, "min-masters", own, 0}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -178,6 +178,7 @@ func TestMistakes(t *testing.T) {
 		{"cluster_partition_handling = 1", ":1: cluster_partition_handling: the choices are pause_minority, autoheal"},
 		{"queue_leader_locator = 'near'", ":1: queue_leader_locator: the choices are client-local, min-masters, balanced"},
 		{"queue_leader_locator = 'balanced'\nqueue_master_locator = 'random'", ":2: queue_master_locator: queue_master_locator and queue_leader_locator are the same setting"},
+		{"listeners.metrics = 15672", ":1: listeners.metrics: listeners.http and listeners.metrics both use port 15672"},
 		{"listeners.http = 5672", ":1: listeners.http: listeners.tcp and listeners.http both use port 5672"},
 		{"resync_rate = 64", ":1: resync_rate: the bytes in a second: must be from 64 KiB to 1 TiB"},
 		{"scrub_interval = 7", ":1: scrub_interval: must be a number and a unit"},

@@ -66,6 +66,8 @@ var settings = map[string]setting{
 	"listeners.ssl":  field(`[":5671"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.SSL }),
 	"listeners.http": field(`[":15672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.HTTP }),
 
+	"listeners.metrics": field(`[":15692"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.Metrics }),
+
 	"ssl_options.certfile":             pathField(`"/etc/warren/server.pem"`, func(c *Config) *string { return &c.TLS.CertFile }),
 	"ssl_options.keyfile":              pathField(`"/etc/warren/server.key"`, func(c *Config) *string { return &c.TLS.KeyFile }),
 	"ssl_options.cacertfile":           pathField(`"/etc/warren/ca.pem"`, func(c *Config) *string { return &c.TLS.CACertFile }),

@@ -144,6 +144,7 @@ type NodeTotals struct {
 	Churn Churn
 	// PublishedForConfirm counts the publishes on channels in confirm mode, and Routed each publish once for each of its queues.
 	PublishedForConfirm, Routed uint64
+	Sizes                       Sizes
 	// Publishers counts the open channels that have published.
 	Publishers int
 	// ClusterName is empty unless that parameter is set.

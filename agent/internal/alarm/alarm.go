@@ -85,6 +85,14 @@ func (w *Watcher) SetDiskFreeLimit(limit config.Limit) {
 	w.CheckDisk()
 }
 
+// Limits are those in force.
+func (w *Watcher) Limits() (memoryBytes, diskFreeBytes uint64) {
+	return w.memory.limitBytes.Load(), w.disk.limitBytes.Load()
+}
+
+// DiskFree may hang if the disk does.
+func (w *Watcher) DiskFree() (bytes uint64, err error) { return freeBytes(w.dataDir) }
+
 // CheckMemory collects garbage before it judges. Otherwise garbage would raise
 // the alarm, and would then keep it up, since a blocked broker allocates too
 // little to start a collection.

@@ -12,6 +12,8 @@ type Front struct {
 	Accepts bool `json:"accepts,omitempty"`
 	// Mode is nil while it runs no broker. Only the active's has more than the mode.
 	Mode *admin.ModeState `json:"mode,omitempty"`
+	// ClusterName is that parameter, for the nodes that run no broker. Only the active's counts.
+	ClusterName string `json:"cluster_name,omitempty"`
 	// Yielding are the nodes that it knew to be on standby when it took Mode.
 	Yielding []string `json:"yielding,omitempty"`
 	// Short is why the active makes publishers wait for copies, if it does.

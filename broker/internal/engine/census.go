@@ -58,7 +58,7 @@ func (c *Census) countRouting(t *tally) {
 }
 
 func (c *Census) countClients(e *Engine) {
-	c.Node.Churn = e.churn
+	c.Node.Churn, c.Node.Sizes = e.churn, e.sizes
 	for s := range e.sessions {
 		part := c.Vhosts[s.client.Vhost]
 		if part == nil || !s.counts() {

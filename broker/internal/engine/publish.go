@@ -133,7 +133,7 @@ func (ch *channel) deaf() bool {
 // accept is deposit for a client's message, which may have to be returned, or be sent to other engines.
 func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, refused bool) {
 	e, s := ch.engine, ch.session
-	ch.notePublish()
+	ch.notePublish(p.BodyBytes)
 	// One that was routed before the spool was needed is routed again, or the channel's next could leave there first.
 	if ch.spools() && (p.unrouted || len(queues) > 0) {
 		return ticket{parcel: s.send(p, nil)}, false

@@ -50,6 +50,7 @@ type sampling struct {
 	sampler   reminder
 	sampledAt time.Duration // of uptime
 	churn     admin.Churn
+	sizes     admin.Sizes
 	// departed has the counts of virtual hosts that are deleted.
 	departed tally
 }
@@ -129,7 +130,10 @@ func (ch *channel) noteRouting(x *exchange, queues int) {
 	t.counts[onRoute] += uint64(queues)
 }
 
-func (ch *channel) notePublish() {
+func (ch *channel) notePublish(bodyBytes uint64) {
+	if s := ch.session; s.guest == nil && s.vhost.name != "" { // which is the monitor's
+		ch.engine.sizes.Note(bodyBytes)
+	}
 	if ch.note(onPublish, 1); ch.confirming {
 		ch.session.vhost.tally.counts[onPublishForConfirm]++
 	}

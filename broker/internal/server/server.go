@@ -49,6 +49,9 @@ type Server struct {
 	workers sync.WaitGroup
 }
 
+// MaxConnections is the limit in force.
+func (s *Server) MaxConnections() int { return s.settings.MaxConnections }
+
 // New returns a server with no listeners yet.
 func New(e *engine.Engine, settings Settings, log *slog.Logger) *Server {
 	places, sessions := shareDescriptors()

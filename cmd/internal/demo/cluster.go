@@ -33,8 +33,9 @@ n2 = "127.0.0.2"
 n3 = "127.0.0.3"
 
 [listeners]
-tcp  = ["127.0.0.%[1]d:%[2]d"]
-http = "none"
+tcp     = ["127.0.0.%[1]d:%[2]d"]
+http    = "none"
+metrics = "none"
 
 [ports]
 peer        = %[3]d

@@ -1,0 +1,19 @@
+package broker
+
+import "github.com/warrenmq/warren/broker/admin"
+
+// Readings are for metrics. They can be had in any role, and wait only for locks.
+func (b *Broker) Readings(withQueues bool) (readings admin.Readings) {
+	b.mu.Lock()
+	s, ended := b.service, b.ended
+	b.mu.Unlock()
+	if s != nil {
+		readings = s.engine.Readings(withQueues)
+		readings.MaxConnections = s.server.MaxConnections()
+	}
+	readings.AddEnded(ended)
+	return readings
+}
+
+// ClusterName is empty unless that parameter is set.
+func (s *Service) ClusterName() string { return s.engine.ClusterName() }
