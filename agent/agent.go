@@ -24,7 +24,6 @@ import (
 	"github.com/warrenmq/warren/agent/internal/mesh"
 	"github.com/warrenmq/warren/agent/internal/metrics"
 	"github.com/warrenmq/warren/agent/internal/recent"
-	"github.com/warrenmq/warren/agent/internal/throttle"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -67,7 +66,6 @@ type agent struct {
 
 	gate      *gate.Gate
 	reception *reception
-	guesses   *throttle.Throttle
 
 	recentLog   *recent.Log
 	alarms      *alarm.Watcher
@@ -170,6 +168,7 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stopTalking()
+	defer a.reception.spreadTrail()
 	stopHTTP, err := a.startHTTP(ctx)
 	if err != nil {
 		return err
@@ -209,6 +208,7 @@ func (a *agent) startTalking() (stop func(), err error) {
 	}
 	a.assume(a.dir.Identity())
 	a.reception.recallLogouts()
+	a.reception.openTrail()
 	a.Log.Info("starting", "node", a.cfg.Node, "version", a.Version, "data_dir", a.cfg.DataDir)
 	return background(
 		func(ctx context.Context) { a.mesh.Run(ctx, a.gate.ForPeers(a.routes(false))) }, a.followRoster,

@@ -1,17 +1,174 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"net/http"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
 
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/audit"
+	"github.com/warrenmq/warren/agent/internal/gate"
+	"github.com/warrenmq/warren/agent/internal/gossip"
+	"github.com/warrenmq/warren/agent/internal/throttle"
+	"github.com/warrenmq/warren/broker/admin"
 )
 
-func (r *reception) Announce(_ context.Context, entry control.AuditEntry) func(control.Outcome) {
-	return func(outcome control.Outcome) {
-		r.Log.Debug("an operator has acted", "user", entry.User, "source", entry.Source, "action", entry.Action, "outcome", outcome)
+// This file keeps the audit trail. The node that is asked writes an entry, and has it
+// stored on a majority before anything is done, so that no failover can lose it.
+
+const (
+	auditName = "audit.log"
+	// auditExchangeRoute is where peers compare trails.
+	auditExchangeRoute = control.AuditRoute + "/exchange"
+	// auditPatience is short, since it is when disks and peers fail that operators must be able to act.
+	auditPatience = time.Second
+	auditEntries  = 1000
+)
+
+type auditing struct {
+	trail   *audit.Trail
+	linksMu sync.Mutex
+	links   map[string]*audit.Link
+}
+
+func (r *reception) openTrail() {
+	var err error
+	if r.trail, err = audit.Open(filepath.Join(r.cfg.DataDir, auditName)); err != nil {
+		r.Log.Warn("doing without a part of this disk's audit trail, which the other nodes will supply", "error", err)
 	}
 }
 
+func (r *reception) routeAudit(t gate.Table) {
+	t.Add("POST "+auditExchangeRoute, gate.Peers, audit.MaxMessageBytes, gate.Unaudited, handle(func(ctx context.Context, m audit.Message) (audit.Message, error) {
+		return r.trail.Answer(ctx, m)
+	}))
+	t.Read(control.AuditRoute, gate.Administrator, func(w http.ResponseWriter, request *http.Request) {
+		query := request.URL.Query()
+		last, err := strconv.Atoi(cmp.Or(query.Get("last"), strconv.Itoa(auditEntries)))
+		if err != nil || last < 0 {
+			gate.Answer(w, nil, admin.ErrInvalid.Errorf("last must be a number of entries, or 0 for all"))
+			return
+		}
+		found := r.readTrail(request.Context())
+		found.Entries = slices.DeleteFunc(found.Entries, func(e control.AuditEntry) bool { return query.Has("user") && e.User != query.Get("user") })
+		if last > 0 {
+			found.Entries = found.Entries[max(len(found.Entries)-last, 0):]
+		}
+		gate.Answer(w, found, nil)
+	})
+}
+
+// heardLinks starts afresh with a peer that has been away.
+func (r *reception) heardLinks() map[string]*audit.Link {
+	r.linksMu.Lock()
+	defer r.linksMu.Unlock()
+	links := map[string]*audit.Link{}
+	for _, peer := range r.mesh.Peers() {
+		if peer.Contact != gossip.Heard {
+			continue
+		}
+		if links[peer.Name] = r.links[peer.Name]; links[peer.Name] == nil {
+			links[peer.Name] = r.trail.Link(func(ctx context.Context, question audit.Message) (answer audit.Message, err error) {
+				err = r.ask(ctx, peer.Name, http.MethodPost, auditExchangeRoute, question, &answer)
+				return answer, err
+			})
+		}
+	}
+	r.links = links
+	return links
+}
+
+// spreadTrail returns once a majority has stored the trail, or all in touch have tried. The rest goes on behind.
+func (r *reception) spreadTrail() {
+	stores := []func(context.Context) error{r.trail.Flush}
+	for _, link := range r.heardLinks() {
+		stores = append(stores, link.Push)
+	}
+	results, impatient := make(chan error, len(stores)), time.After(auditPatience)
+	for _, store := range stores {
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+			defer cancel()
+			results <- store(ctx)
+		}()
+	}
+	lacking := len(r.nodeNames())/2 + 1
+	for left := len(stores); left > 0 && lacking > 0; left-- {
+		select {
+		case err := <-results:
+			if err == nil {
+				lacking--
+			}
+		case <-impatient:
+			return
+		}
+	}
+}
+
+func (r *reception) keepTrail(ctx context.Context) { every(ctx, stewardInterval, r.spreadTrail) }
+
+func (r *reception) readTrail(ctx context.Context) control.Audit {
+	ctx, cancel := context.WithTimeout(ctx, r.cfg.Timeouts.Handover)
+	defer cancel()
+	links, peers := r.heardLinks(), r.peerNames()
+	var pulls sync.WaitGroup
+	for i, peer := range peers {
+		pulls.Go(func() {
+			if link := links[peer]; link != nil && link.Pull(ctx) == nil {
+				peers[i] = ""
+			}
+		})
+	}
+	pulls.Wait()
+	return control.Audit{Entries: r.trail.Entries(), Missed: append([]string{}, slices.DeleteFunc(peers, func(peer string) bool { return peer == "" })...)}
+}
+
+func (r *reception) Announce(_ context.Context, entry control.AuditEntry) func(control.Outcome) {
+	entry.At, entry.Node = time.Now(), r.cfg.Node
+	id, entry := r.trail.Begin(entry)
+	r.spreadTrail()
+	return func(outcome control.Outcome) {
+		r.trail.Conclude(id, outcome)
+		go r.spreadTrail()
+		entry.Outcome = outcome
+		r.logAudit(entry)
+	}
+}
+
+// Refused waits for nothing, since anyone can cause it.
 func (r *reception) Refused(entry control.AuditEntry) {
-	r.Log.Debug("refused a request", "source", entry.Source, "action", entry.Action)
+	entry.At, entry.Node = time.Now(), r.cfg.Node
+	if account, _ := r.Account(entry.User); entry.Action == control.ActionLogin && account.Name == "" {
+		entry.User = control.UnknownUser // it may be a password in the wrong field
+	}
+	if entry, isNew := r.trail.Refuse(entry); isNew {
+		r.logAudit(entry)
+	}
+}
+
+func (r *reception) logAudit(e control.AuditEntry) {
+	r.Log.Info("audit", "action", e.Action, "details", e.Details, "outcome", e.Outcome, "user", e.User, "source", e.Source, "via", e.Via)
+}
+
+// amqpLogins audits the broker's refusals, and counts them apart from those over HTTP.
+type amqpLogins struct {
+	*reception
+	guesses *throttle.Throttle
+}
+
+func (l amqpLogins) Begin(from netip.Addr, user, password string) (suspect bool, end func(accepted bool)) {
+	succeeded, wait := l.guesses.Admit(time.Now(), from, user, password)
+	return wait > 0, func(accepted bool) {
+		if !accepted {
+			l.Refused(control.AuditEntry{User: user, Source: from.String(), Via: control.ViaAMQP, Action: control.ActionLogin})
+		} else if wait == 0 {
+			succeeded()
+		}
+	}
 }

@@ -25,8 +25,8 @@ const (
 )
 
 func (a *agent) openGate() {
-	a.reception, a.guesses = &reception{agent: a}, throttle.New()
-	a.gate = gate.New(a.reception, a.guesses)
+	a.reception = &reception{agent: a}
+	a.gate = gate.New(a.reception, throttle.New())
 }
 
 func (a *agent) listenForControl() (net.Listener, error) {
@@ -59,6 +59,8 @@ func (a *agent) routes(mayForward bool) gate.Table {
 	a.gate.AddSessionRoutes(t)
 	t.Add("POST "+accountRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handle(a.reception.ownAccount))
 	t.Add("PUT "+logoutsRoute, gate.Peers, maxLogoutsBytes, gate.Unaudited, handle(a.reception.logouts.add))
+	a.reception.routeAudit(t)
+	a.routeFacts(t)
 	a.routeCommands(t, mayForward)
 	a.routeLastResorts(t, mayForward)
 	a.routeMembership(t, mayForward)

@@ -2,10 +2,12 @@ package agent
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/gate"
@@ -27,11 +29,18 @@ func (a *agent) startHTTP(ctx context.Context) (stop func(), err error) {
 			_ = listener.Close()
 		}
 	}
-	for _, address := range a.cfg.Listeners.HTTP {
+	for i, address := range slices.Concat(a.cfg.Listeners.HTTP, a.cfg.Listeners.HTTPS) {
+		key, secure := "listeners.http", i >= len(a.cfg.Listeners.HTTP)
+		if secure {
+			key = "listeners.https"
+		}
 		listener, err := config.Listen(ctx, "tcp", address)
 		if err != nil {
 			stop()
-			return nil, a.cfg.Problem("listeners.http", `%w; free that port, name another port or an address of this host, or set it to "none"`, err)
+			return nil, a.cfg.Problem(key, `%w; free that port, name another port or an address of this host, or set it to "none"`, err)
+		}
+		if secure {
+			listener = tls.NewListener(listener, a.certificate.HTTPS())
 		}
 		listeners = append(listeners, listener)
 		go func() { _ = server.Serve(listener) }() // it ends when it is closed

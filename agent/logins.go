@@ -22,6 +22,7 @@ type reception struct {
 	// accounts outlast the broker, so that a node whose disk has failed can still say so to an operator.
 	accounts atomic.Pointer[heldAccounts]
 	logouts  logouts
+	auditing
 }
 
 type heldAccounts struct {

@@ -20,9 +20,11 @@ import (
 // and any other route must be an administrator's alone.
 var openTo = []struct{ users, routes string }{
 	{"anybody", `GET /health/(live|clients|active)|POST /api/warren/session`},
-	{"nobody", `(GET|POST) /api/warren/reset`},
+	{"nobody", `(GET|POST) /api/warren/(reset|shared-disk/(format|fence-peer))`},
 	{"monitoring", `GET /api/warren/(status|history|stop-check|mode)`},
 	{"policymaker", `\w+ /api/policies/{vhost}/{name}|POST /api/warren/policies/{vhost}/{name}/preview|\w+ /api/(global-)?parameters(/.*)?`},
+	{"monitoring", `GET /api/nodes(/{name})?`},
+	{"management policymaker monitoring", `GET /api/(overview|extensions|(feature-flags|deprecated-features).*|health/checks/.*|healthchecks/.*)`},
 	{"", `GET /api/operator-policies/{vhost}/{name}|POST /api/queues/{vhost}/{name}/actions`},
 	{"management policymaker monitoring", `GET /api/(whoami|vhosts|vhosts/{name}/(connections|channels))|DELETE /api/warren/session`},
 	{"management policymaker monitoring", `GET /api/(consumers|policies|operator-policies|vhost-limits|user-limits|cluster-name|aliveness-test)(/.*)?`},

@@ -15,6 +15,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/metrics"
 	"github.com/warrenmq/warren/agent/internal/probe"
 	"github.com/warrenmq/warren/agent/internal/proxied"
+	"github.com/warrenmq/warren/agent/internal/throttle"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
 )
@@ -40,6 +41,7 @@ func (a *agent) memberConfig(identity datadir.Identity) broker.Config {
 	cfg := a.brokerConfig()
 	cfg.ScratchDir, cfg.CheckpointDir = a.dir.Scratch(), a.dir.Checkpoint()
 	cfg.Dial, cfg.MasterLocator, cfg.SpoolDir = a.mesh.DialStream, a.cfg.MasterLocator, a.dir.Spool()
+	cfg.Logins = amqpLogins{a.reception, throttle.New()}
 	cfg.Mirrors = a.volumeConfig(identity, a.dir.Queues())
 	cfg.Mirrors.OnCommit = a.events.Commits(metrics.Mirrored)
 	return cfg

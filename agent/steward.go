@@ -65,6 +65,7 @@ func (a *agent) tendService(ctx context.Context) {
 	go a.keepOrders(ctx)
 	go a.keepHistory(ctx)
 	go a.reception.keepLogouts(ctx)
+	go a.reception.keepTrail(ctx)
 	defer background(a.watchPingTargets)()
 	every(ctx, stewardInterval, func() {
 		peers, linkTrouble := a.mesh.Peers(), a.linkTrouble()

@@ -81,6 +81,8 @@ type Config struct {
 	// CertificateLoginFrom is the part of its subject that names the user:
 	// "distinguished_name" (the default) or "common_name".
 	CertificateLoginFrom string
+	// Logins may be nil.
+	Logins Logins
 
 	Log *slog.Logger
 
@@ -159,5 +161,6 @@ func (c Config) serverSettings() server.Settings {
 		Heartbeat: max(c.Heartbeat, 0), HandshakeTimeout: c.HandshakeTimeout,
 		FrameMax: c.FrameMax, ChannelMax: c.ChannelMax, MaxConnections: c.MaxConnections,
 		NoPasswordLogin: c.NoPasswordLogin, CertificateLogin: c.CertificateLogin, CommonNameLogin: c.CertificateLoginFrom == "common_name",
+		Logins: c.Logins,
 	}
 }

@@ -116,6 +116,7 @@ func (c *Config) checkPorts() error {
 	add("listeners.ssl", c.Listeners.SSL)
 	add("listeners.http", c.Listeners.HTTP)
 	add("listeners.metrics", c.Listeners.Metrics)
+	add("listeners.https", c.Listeners.HTTPS)
 	for i, a := range sockets {
 		for _, b := range sockets[:i] {
 			if a.port != b.port || (a.host != b.host && !isWildcard(a.host) && !isWildcard(b.host)) {

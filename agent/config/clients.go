@@ -157,6 +157,8 @@ func (c *Config) checkClients() error {
 		return c.Problem("listeners.tcp", "is empty, so no client could connect; add a port here, or turn TLS on with listeners.ssl and [ssl_options]")
 	case tls.CertFile == "" && len(c.Listeners.SSL) > 0:
 		return c.Problem("listeners.ssl", "needs a certificate; add certfile and keyfile under [ssl_options]")
+	case tls.CertFile == "" && len(c.Listeners.HTTPS) > 0:
+		return c.Problem("listeners.https", "needs a certificate; add certfile and keyfile under [ssl_options]")
 	case tls.CertFile == "" && tls != TLS{}:
 		return c.Problem("ssl_options", "names no certificate; add %s", settings["ssl_options.certfile"].example("certfile"))
 	case tls.VerifyPeer && tls.CACertFile == "":

@@ -91,7 +91,7 @@ func TestLimitSpellings(t *testing.T) {
 
 func TestACertificateAloneTurnsTLSOn(t *testing.T) {
 	c := mustLoad(t, save(t, "w.toml", "ssl_options.certfile = '/both.pem'"), testMachine)
-	if want := (Listeners{[]string{":5672"}, []string{":5671"}, []string{":15672"}, []string{":15692"}}); !reflect.DeepEqual(c.Listeners, want) || c.TLS.KeyFile != "/both.pem" {
+	if want := (Listeners{TCP: []string{":5672"}, SSL: []string{":5671"}, HTTP: []string{":15672"}, Metrics: []string{":15692"}}); !reflect.DeepEqual(c.Listeners, want) || c.TLS.KeyFile != "/both.pem" {
 		t.Errorf("got %+v and %+v", c.Listeners, c.TLS)
 	}
 }

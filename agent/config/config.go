@@ -60,7 +60,7 @@ type Config struct {
 
 // Listeners are where a node accepts clients, HTTP requests and scrapes, each as net.Listen takes it.
 type Listeners struct {
-	TCP, SSL, HTTP, Metrics []string
+	TCP, SSL, HTTP, HTTPS, Metrics []string
 }
 
 // VIP lists the floating addresses.

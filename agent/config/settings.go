@@ -62,9 +62,10 @@ var settings = map[string]setting{
 	"vm_memory_high_watermark": limitField("0.4", 1, func(c *Config) *Limit { return &c.MemoryWatermark }),
 	"disk_free_limit":          limitField(`"2GB"`, maxRelativeDisk, func(c *Config) *Limit { return &c.DiskFreeLimit }),
 
-	"listeners.tcp":  field(`[":5672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.TCP }),
-	"listeners.ssl":  field(`[":5671"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.SSL }),
-	"listeners.http": field(`[":15672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.HTTP }),
+	"listeners.tcp":   field(`[":5672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.TCP }),
+	"listeners.ssl":   field(`[":5671"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.SSL }),
+	"listeners.http":  field(`[":15672"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.HTTP }),
+	"listeners.https": field(`[":15671"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.HTTPS }),
 
 	"listeners.metrics": field(`[":15692"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.Metrics }),
 

@@ -2,8 +2,20 @@ package control
 
 import "time"
 
-// ActionLogin is the Action of a login that was refused.
-const ActionLogin = "log in"
+const (
+	// AuditRoute answers GET with an Audit. Its query may name a "user", and how many entries to keep as "last".
+	AuditRoute = "/api/warren/audit"
+	// ActionLogin is the Action of a login that was refused. Its User is UnknownUser if the node knows of no such user.
+	ActionLogin = "log in"
+	UnknownUser = "(unknown)"
+)
+
+// Audit lists the latest entries, the oldest first.
+type Audit struct {
+	Entries []AuditEntry `json:"entries"`
+	// Missed are the nodes that did not answer, and may know of more.
+	Missed []string `json:"missed"`
+}
 
 // AuditEntry is one thing that someone did, or tried.
 type AuditEntry struct {
@@ -18,6 +30,8 @@ type AuditEntry struct {
 	Action  string            `json:"action"`
 	Details map[string]string `json:"details,omitempty"`
 	Outcome Outcome           `json:"outcome"`
+	// Repeats counts the like refusals that followed within a minute.
+	Repeats int `json:"repeats,omitempty"`
 }
 
 // Via is the way by which a request came. On the network, the client has a say in it.
@@ -28,6 +42,7 @@ const (
 	ViaCommandLine Via = "agentctl"
 	ViaPage        Via = "page"
 	ViaHTTP        Via = "http"
+	ViaAMQP        Via = "amqp"
 )
 
 // Outcome is how a request ended.

@@ -3,6 +3,7 @@ package control
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,12 +11,16 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-// maxAnswerBytes has room for a list of a million queues.
-const maxAnswerBytes = 1 << 30
+const (
+	// maxAnswerBytes has room for a list of a million queues.
+	maxAnswerBytes = 1 << 30
+	dialTimeout    = 5 * time.Second
+)
 
 // Refusal is the body of every answer that reports a failure, and the error that a
 // Client returns for it.
@@ -32,11 +37,14 @@ func (r *Refusal) Error() string { return r.Reason }
 // Client talks to one daemon.
 type Client struct {
 	http http.Client
+	// base starts each URL, and login is nil where none is needed.
+	base  string
+	login *url.Userinfo
 }
 
 // NewClient returns a client that reaches its daemon through dial.
 func NewClient(dial func(context.Context) (net.Conn, error)) *Client {
-	return &Client{http: http.Client{
+	return &Client{base: "http://warrend", http: http.Client{
 		Transport: &http.Transport{
 			DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 			DisableKeepAlives: true,
@@ -51,6 +59,14 @@ func NewSocketClient(path string) *Client {
 	return NewClient(func(ctx context.Context) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", path)
 	})
+}
+
+// NewHTTPClient returns a client for a node's HTTP port. A nil trust means the system's authorities.
+func NewHTTPClient(node *url.URL, user, password string, trust *tls.Config) *Client {
+	c := NewClient(nil)
+	c.base, c.login = node.String(), url.UserPassword(user, password)
+	c.http.Transport = &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: trust, DisableKeepAlives: true}
+	return c
 }
 
 // Status needs no quorum: it reports what the daemon last heard.
@@ -83,11 +99,15 @@ func (c *Client) Call(ctx context.Context, method, route string, body, answer an
 
 // send returns a response only if it reports success. The caller must close its body.
 func (c *Client) send(ctx context.Context, method, route string, body io.Reader, bodyBytes int64) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://warrend"+route, body)
+	request, err := http.NewRequestWithContext(ctx, method, c.base+route, body)
 	if err != nil {
 		return nil, err
 	}
 	request.ContentLength = bodyBytes
+	if password, needed := c.login.Password(); needed {
+		request.SetBasicAuth(c.login.Username(), password)
+		request.Header.Set("User-Agent", UserAgent)
+	}
 	response, err := c.http.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, failure.Err // the made-up URL would only confuse

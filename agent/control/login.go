@@ -7,6 +7,8 @@ const (
 	SessionRoute = "/api/warren/session"
 	// NotAuthorised is the Kind of a Refusal for want of a login, a tag or a permission.
 	NotAuthorised = "not_authorised"
+	// TooManyLogins is the Kind for a source that has had too many wrong passwords.
+	TooManyLogins = "too_many_requests"
 	// UserAgent is how agentctl calls itself.
 	UserAgent = "agentctl"
 )

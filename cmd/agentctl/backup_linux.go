@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/offline"
 	"github.com/warrenmq/warren/cmd/internal/render"
@@ -52,7 +51,7 @@ func (c backupCommand) Run(ctx context.Context, s session) error {
 func (s session) download(ctx context.Context, file io.Writer, options admin.BackupOptions) (admin.Backup, error) {
 	ctx, watch := s.watchTransfer(ctx)
 	defer watch.stop()
-	stream, err := control.NewSocketClient(s.settings.ControlSocket()).Backup(ctx, options)
+	stream, err := s.client.Backup(ctx, options)
 	if err != nil {
 		return admin.Backup{}, s.explain(watch.blame(err), "see agentctl status")
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"time"
@@ -35,3 +36,30 @@ func (b bar) show(done, total uint64) {
 }
 
 func (b bar) close() { _ = b.Finish() }
+
+// showWaiting counts the seconds of work that has no measure, on a terminal, once it has taken two.
+func (s session) showWaiting(title string) (stop func()) {
+	if !isTerminal(s.stderr) || s.json || s.quiet {
+		return func() {}
+	}
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		var line string
+		for seconds, ticks := 1, time.Tick(time.Second); ; seconds++ {
+			select {
+			case <-ticks:
+			case <-stopping:
+				if line != "" {
+					fmt.Fprintf(s.stderr, "\r%*s\r", len(line), "")
+				}
+				return
+			}
+			if seconds > 1 {
+				line = fmt.Sprintf("%s ... %d s", title, seconds)
+				fmt.Fprint(s.stderr, "\r"+line)
+			}
+		}
+	}()
+	return func() { close(stopping); <-stopped }
+}

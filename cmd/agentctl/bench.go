@@ -12,7 +12,7 @@ import (
 
 // The short flags are those of RabbitMQ's PerfTest, where agentctl has not taken them.
 type benchCommand struct {
-	URLs       []string      `name:"amqp-url" env:"WARREN_AMQP_URL" sep:"none" placeholder:"URL" help:"Any broker; repeat it to spread the clients and queues over a cluster's nodes (default: this cluster, as default_user)."`
+	URLs       []string      `name:"amqp-url" env:"WARREN_AMQP_URL" sep:"none" placeholder:"URL" help:"Any broker; repeat it to spread the clients and queues over a cluster's nodes. A password that it leaves out is asked for (default: this cluster, as default_user)."`
 	Publishers int           `short:"x" default:"2" help:"Connections that publish, each to all the queues in turn."`
 	Consumers  int           `default:"2" help:"Connections that consume, each from all the queues."`
 	Queues     int           `default:"1" help:"How many durable queues."`
@@ -30,7 +30,10 @@ type benchCommand struct {
 	Messages   int64         `short:"C" placeholder:"N" help:"End once so many have been confirmed, and received if there are consumers."`
 }
 
-func (c benchCommand) Run(ctx context.Context, s session) error {
+func (c benchCommand) Run(ctx context.Context, s session) (err error) {
+	if c.URLs, err = s.brokerURLs(ctx, c.URLs); err != nil {
+		return err
+	}
 	options := bench.Options{
 		URLs: c.URLs, Publishers: c.Publishers, Consumers: c.Consumers, Queues: c.Queues, Queue: c.Queue, QueueType: c.QueueType, Fanout: c.Fanout, Dedicated: c.Dedicated,
 		BodyBytes: c.Size, Window: c.Confirm, Rate: c.Rate, Prefetch: c.Prefetch, AckEvery: c.AckEvery,

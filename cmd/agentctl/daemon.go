@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/url"
 	"time"
 
 	"github.com/warrenmq/warren/agent/config"
@@ -15,28 +16,48 @@ import (
 // answerTimeout is how long the daemon may take, beyond the work that it was asked for.
 const answerTimeout = 10 * time.Second
 
-// daemon is the local warrend.
+// daemon is the local warrend or, if url is set, the one there.
 type daemon struct {
 	settings *config.Config
+	client   *control.Client
+	url      *url.URL
+	// handoverTime is the longest that a failover may take.
+	handoverTime time.Duration
+}
+
+func localDaemon(settings *config.Config) daemon {
+	return daemon{settings: settings, client: control.NewSocketClient(settings.ControlSocket()), handoverTime: settings.HandoverTime()}
+}
+
+// nodeName is what a command means by "this node".
+func (d daemon) nodeName(ctx context.Context) (string, error) {
+	if d.url == nil {
+		return d.settings.Node, nil
+	}
+	status, err := d.status(ctx)
+	return status.Node, err
 }
 
 func (d daemon) status(ctx context.Context) (control.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	status, err := control.NewSocketClient(d.settings.ControlSocket()).Status(ctx)
+	status, err := d.client.Status(ctx)
 	return status, d.explain(err, "check its log")
 }
 
 func (d daemon) failover(ctx context.Context, to string) (control.Failover, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.settings.HandoverTime()+answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, d.handoverTime+answerTimeout)
 	defer cancel()
-	done, err := control.NewSocketClient(d.settings.ControlSocket()).Failover(ctx, control.FailoverRequest{To: to})
+	done, err := d.client.Failover(ctx, control.FailoverRequest{To: to})
 	return done, d.explain(err, "the failover may still happen, so check agentctl status")
 }
 
 func (d daemon) explain(err error, ifUnanswered string) error {
 	if _, refused := errors.AsType[*control.Refusal](err); err == nil || refused {
 		return err
+	}
+	if d.url != nil {
+		return d.explainRemote(err, ifUnanswered)
 	}
 	socket := d.settings.ControlSocket()
 	failure, ok := errors.AsType[*net.OpError](err)

@@ -2,9 +2,17 @@
 
 package main
 
-import "errors"
+import (
+	"context"
+	"errors"
 
-var errNeedsNode = errors.New("doctor and report look at the machine that they run on; run agentctl on a node")
+	"github.com/warrenmq/warren/agent/control"
+)
 
-func (doctorCommand) Run() error { return errNeedsNode }
-func (reportCommand) Run() error { return errNeedsNode }
+func (session) diagnoseStopped(context.Context, error) (control.Diagnosis, error) {
+	return control.Diagnosis{}, errors.New("no node runs on this system; name one with --url")
+}
+
+func (reportCommand) Run() error {
+	return errors.New("report works only on Linux; run agentctl on a node, or on any Linux machine with --url")
+}

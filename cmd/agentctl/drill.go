@@ -31,7 +31,7 @@ const (
 
 type drillCommand struct {
 	To   string   `placeholder:"NODE" help:"The next active (default: the active chooses)."`
-	URLs []string `name:"amqp-url" sep:"none" xor:"login" placeholder:"URL" help:"Where to connect; may be repeated (default: the first VIP or else every node, as default_user)."`
+	URLs []string `name:"amqp-url" env:"WARREN_AMQP_URL" sep:"none" xor:"login" placeholder:"URL" help:"Where to connect; may be repeated. A password that it leaves out is asked for (default: the first VIP or else every node, as default_user)."`
 
 	Certfile string `and:"certificate" xor:"login" placeholder:"FILE" help:"A client certificate, for a cluster with only TLS that demands one (default: this node's own)."`
 	Keyfile  string `and:"certificate" placeholder:"FILE" help:"Its key."`
@@ -44,7 +44,11 @@ type drillResult struct {
 	Passed bool `json:"passed"`
 }
 
-func (c drillCommand) Run(ctx context.Context, d daemon, out output) (err error) {
+func (c drillCommand) Run(ctx context.Context, s session) (err error) {
+	d, out := s.daemon, s.output
+	if c.URLs, err = s.brokerURLs(ctx, c.URLs); err != nil {
+		return err
+	}
 	status, err := d.status(ctx)
 	if err != nil {
 		return err
@@ -72,7 +76,7 @@ func (c drillCommand) Run(ctx context.Context, d daemon, out output) (err error)
 }
 
 func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, queue string, everyNodeServes bool, d daemon, out output) error {
-	ctx, cancel := context.WithTimeout(ctx, streamTimeout+d.settings.HandoverTime())
+	ctx, cancel := context.WithTimeout(ctx, streamTimeout+d.handoverTime)
 	defer cancel()
 
 	if err := stream.Await(ctx, drillMessages); err != nil {
@@ -120,7 +124,7 @@ func (c drillCommand) checkQueueIsHere(ctx context.Context, d daemon, queue stri
 		uri, _ := amqp.ParseURI(c.URLs[0]) // the stream has checked it
 		vhost = uri.Vhost
 	}
-	_, err := control.NewSocketClient(d.settings.ControlSocket()).Mirroring().Queue(ctx, vhost, queue)
+	_, err := d.client.Mirroring().Queue(ctx, vhost, queue)
 	if refusal, refused := errors.AsType[*control.Refusal](err); refused && refusal.Kind == string(admin.ErrNotFound) {
 		return errors.New("the stream's queue is not here; give an --amqp-url that leads to this cluster")
 	}
@@ -160,7 +164,7 @@ func (c drillCommand) startStream(ctx context.Context, settings *config.Config, 
 		return nil, fmt.Errorf("cannot connect: %w; give a client certificate that the cluster trusts with --certfile and --keyfile, "+
 			"or another login with --amqp-url", err)
 	case errors.Is(err, ledger.ErrRefused):
-		return nil, fmt.Errorf("%w; give a login that works with --amqp-url amqp://USER:PASSWORD@HOST:PORT/ "+
+		return nil, fmt.Errorf("%w; give a login that works with --amqp-url amqp://USER@HOST:PORT/ "+
 			"(guest works only on loopback)", err)
 	case err != nil:
 		return nil, fmt.Errorf("cannot connect: %w; --amqp-url says where to", err)

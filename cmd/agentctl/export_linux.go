@@ -35,6 +35,8 @@ func (c exportCommand) Run(ctx context.Context, s session) error {
 	err := s.writeFile(ctx, c.Output, func(out io.Writer) (err error) {
 		if export.To = out; c.Output == standardStream && isTerminal(s.to) {
 			export.To = harmlessLines{out}
+		} else {
+			defer s.showWaiting("Exporting")()
 		}
 		done, err = exportFrom(ctx, export, source)
 		if _, ok := errors.AsType[writeError](err); err == nil || ok {

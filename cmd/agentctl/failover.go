@@ -24,7 +24,9 @@ func (c failoverCommand) Run(ctx context.Context, s session) error {
 	if c.Force {
 		return s.force(ctx, to)
 	}
+	stopWaiting := s.showWaiting("Failing over")
 	done, err := s.failover(ctx, to)
+	stopWaiting()
 	if err != nil {
 		return err
 	}

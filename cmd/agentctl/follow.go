@@ -74,6 +74,9 @@ func (s session) follow(ctx context.Context, see string, look func() (stage, err
 
 // mayPass is true of an error that a takeover or a restart causes.
 func mayPass(err error) bool {
+	if isRefusedLogin(err) {
+		return false
+	}
 	if refusal, refused := errors.AsType[*control.Refusal](err); refused {
 		return refusal.Kind != string(admin.ErrNotFound) && refusal.Kind != string(admin.ErrInvalid)
 	}

@@ -9,20 +9,19 @@ import (
 )
 
 type initCommand struct {
-	Node         string   `placeholder:"NAME" help:"This node's name (default: the host's)."`
-	Nodes        []string `placeholder:"NAME=ADDRESS" help:"The nodes of a new cluster, this one among them. Leave it out for a lone node, or one that is to join."`
-	Witness      []string `placeholder:"NAME" help:"One of those that holds no messages, and only votes."`
-	VIP          []string `name:"vip" placeholder:"ADDRESS/LENGTH" help:"The floating address that clients connect to."`
-	Cookie       string   `placeholder:"FILE" help:"A copy of the first node's cookie. The first node makes a fresh one."`
-	DataDir      string   `placeholder:"DIR" default:"/var/lib/warren" help:"Where the messages go (default: ${default})."`
-	User         string   `placeholder:"NAME" default:"app" help:"The first administrator (default: ${default})."`
-	PasswordFile string   `placeholder:"FILE" help:"Holds its password (default: one derived from the cookie, and so the same on every node)."`
+	Node    string   `placeholder:"NAME" help:"This node's name (default: the host's)."`
+	Nodes   []string `placeholder:"NAME=ADDRESS" help:"The nodes of a new cluster, this one among them. Leave it out for a lone node, or one that is to join."`
+	Witness []string `placeholder:"NAME" help:"One of those that holds no messages, and only votes."`
+	VIP     []string `name:"vip" placeholder:"ADDRESS/LENGTH" help:"The floating address that clients connect to."`
+	Cookie  string   `placeholder:"FILE" help:"A copy of the first node's cookie. The first node makes a fresh one."`
+	DataDir string   `placeholder:"DIR" default:"/var/lib/warren" help:"Where the messages go (default: ${default})."`
+	User    string   `placeholder:"NAME" default:"app" help:"The first administrator (default: ${default}). Without --password-file, its password is derived from the cookie, and so the same on every node."`
 }
 
 func (c initCommand) Run(o options, out output) error {
 	done, err := setup.Write(setup.Node{
 		ConfigFile: o.Config, Name: c.Node, Nodes: c.Nodes, Witnesses: c.Witness, VIPs: c.VIP,
-		CookieFrom: c.Cookie, DataDir: c.DataDir, User: c.User, PasswordFrom: c.PasswordFile,
+		CookieFrom: c.Cookie, DataDir: c.DataDir, User: c.User, PasswordFrom: o.PasswordFile,
 	})
 	if err != nil {
 		return err

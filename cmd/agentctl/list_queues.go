@@ -25,6 +25,12 @@ func (c listQueuesCommand) Run(ctx context.Context, s session) (err error) {
 			return err
 		}
 	}
+	var here string
+	if c.Local {
+		if here, err = s.nodeName(ctx); err != nil {
+			return err
+		}
+	}
 	return s.list(ctx, at("/api/queues/%s", s.vhost), listing{
 		item:    reflect.TypeFor[admin.Queue](),
 		derived: placeColumns(status),
@@ -32,7 +38,7 @@ func (c listQueuesCommand) Run(ctx context.Context, s session) (err error) {
 		defaults: []string{"name", "messages"},
 		keep: func(r row) bool {
 			down := masterOf(r) == nil
-			excluded := c.Online && down || c.Offline && !down || c.Local && masterOf(r) != s.settings.Node
+			excluded := c.Online && down || c.Offline && !down || c.Local && masterOf(r) != here
 			return !excluded
 		},
 	}, c.Columns)

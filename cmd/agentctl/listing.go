@@ -60,7 +60,7 @@ func (s session) list(ctx context.Context, from route, l listing, chosen []strin
 	known := l.known()
 	for _, name := range names {
 		if known[name] == nil {
-			return usageError{fmt.Errorf("there is no column %q; choose from %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))}
+			return usageError{fmt.Errorf("there is no column %q; %s", name, suggestion(name, known))}
 		}
 	}
 	var items []row
@@ -72,20 +72,17 @@ func (s session) list(ctx context.Context, from route, l listing, chosen []strin
 	}
 
 	rows := make([]row, len(items))
-	var text strings.Builder
-	if s.headers && len(items) > 0 {
-		fmt.Fprintln(&text, strings.Join(names, "\t"))
-	}
-	cells := make([]string, len(names))
+	table := [][]string{names}
 	for i, item := range items {
+		cells := make([]string, len(names))
 		rows[i] = row{}
 		for j, name := range names {
 			rows[i][name] = known[name](item)
 			cells[j] = render.Text(cell(name, rows[i][name]))
 		}
-		fmt.Fprintln(&text, strings.Join(cells, "\t"))
+		table = append(table, cells)
 	}
-	return s.result(rows, text.String())
+	return s.result(rows, s.table(table))
 }
 
 // tables are the columns that show as [] when they are absent.

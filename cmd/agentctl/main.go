@@ -1,4 +1,4 @@
-// Agentctl shows and steers a Warren cluster through the local daemon.
+// Agentctl shows and steers a Warren cluster through the local daemon or any node.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -23,6 +24,8 @@ const (
 	exitFailure  = 1
 	exitUsage    = 2
 	exitWarnings = 3
+	// exitRefused is rabbitmqctl's. It must not be one that DRBD takes for an answer of drbd_fence_peer.
+	exitRefused = 77
 )
 
 // options may stand before or after the command, as with rabbitmqctl.
@@ -38,6 +41,8 @@ type options struct {
 	Timeout        uint16        `short:"t" default:"60" placeholder:"SECONDS" help:"How long to wait for the broker's answer."`
 	Version        bool          `help:"Print the version."`
 	Man            shell.ManFlag `help:"Print the man page."`
+
+	remoteOptions
 }
 
 type clusterCommands struct {
@@ -92,10 +97,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("agentctl"), kong.Writers(stdout, stderr),
-		kong.Description("Show and steer a Warren cluster through the local daemon."),
+		kong.Description(overview),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.WithHyphenPrefixedParameters(true), // for --priority -1
 		kong.BindTo(ctx, (*context.Context)(nil)))
+	addExamples(parser)
 	shell.Complete(parser)
 	command, err := parser.Parse(args)
 	if err == nil && command.Command() == "none" && !line.Version {
@@ -104,7 +110,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err != nil {
 		err = usageError{err}
 	} else {
-		err = line.execute(command, stdout, prompter{stdin, stderr})
+		err = line.execute(ctx, command, stdout, prompter{stdin, stderr})
 	}
 	if status, silent := errors.AsType[exitStatus](err); silent {
 		return int(status)
@@ -115,13 +121,15 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		fmt.Fprintf(stderr, "agentctl: %s\n", render.Text(err.Error()))
 		if _, mild := errors.AsType[warningsOnly](err); mild {
 			return exitWarnings
+		} else if isRefusedLogin(err) {
+			return exitRefused
 		}
 		return exitFailure
 	}
 	return 0
 }
 
-func (o options) execute(command *kong.Context, stdout io.Writer, ask prompter) error {
+func (o options) execute(ctx context.Context, command *kong.Context, stdout io.Writer, ask prompter) error {
 	out := output{to: stdout, json: o.JSON || o.Formatter == "json", quiet: o.Quiet || o.Silent, headers: !o.NoTableHeaders && !o.Silent}
 	if o.Version {
 		return out.result(map[string]string{"version": version.String()}, "agentctl "+version.String()+"\n")
@@ -129,19 +137,37 @@ func (o options) execute(command *kong.Context, stdout io.Writer, ask prompter) 
 	if o.Timeout == 0 {
 		return usageError{errors.New("--timeout must be at least 1")}
 	}
+	if name := command.Selected().Name; o.URL != "" && slices.Contains(localCommands, name) {
+		return usageError{fmt.Errorf("%s goes by a node's own files, so run it there, without --url or WARREN_URL", name)}
+	}
 	if command.Command() == "init" { // which has no configuration to read yet
 		return command.Run(o, out)
 	}
-	settings, err := config.Load(o.Config)
+	d, err := o.findDaemon(ctx, ask)
 	if err != nil {
 		return err
 	}
-	local := daemon{settings}
-	s := session{daemon: local, output: out, prompter: ask, vhost: "/", yes: o.Yes, timeout: time.Duration(o.Timeout) * time.Second}
+	s := session{daemon: d, login: o.remoteOptions, output: out, prompter: ask, vhost: "/", yes: o.Yes, timeout: time.Duration(o.Timeout) * time.Second}
 	if o.Vhost != nil {
 		s.vhost, s.vhostGiven = *o.Vhost, true
 	}
-	return command.Run(local, out, s)
+	return command.Run(d, out, s)
+}
+
+func (o options) findDaemon(ctx context.Context, ask prompter) (daemon, error) {
+	switch {
+	case o.URL != "" && o.Config != "":
+		return daemon{}, usageError{errors.New("give either --config, or --url or WARREN_URL")}
+	case o.URL != "":
+		d, err := o.connect(ctx, ask)
+		d.handoverTime = time.Duration(o.Timeout) * time.Second
+		return d, err
+	}
+	settings, err := config.Load(o.Config)
+	if err != nil {
+		return daemon{}, err
+	}
+	return localDaemon(settings), nil
 }
 
 // output prints for people or, with --json, for programs.
@@ -156,6 +182,14 @@ func (o output) result(value any, text string) error {
 	}
 	_, err := io.WriteString(o.to, text)
 	return err
+}
+
+// table is aligned on a terminal, and elsewhere has a tab between cells. Its first row is the heading.
+func (o output) table(rows [][]string) string {
+	if !o.headers || len(rows) == 1 {
+		rows = rows[1:]
+	}
+	return render.Table(rows, isTerminal(o.to))
 }
 
 func (o output) progress(format string, args ...any) {

@@ -178,7 +178,7 @@ func TestNoDaemon(t *testing.T) {
 
 	// Root may open any socket, so this error is made by hand.
 	forbidden := &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", syscall.EACCES)}
-	err = daemon{&config.Config{DataDir: filepath.Dir(file)}}.explain(forbidden, "")
+	err = localDaemon(&config.Config{DataDir: filepath.Dir(file)}).explain(forbidden, "")
 	if message := fmt.Sprint(err); !strings.Contains(message, socketOf(file)) || !strings.Contains(message, "sudo") {
 		t.Errorf("got %s", message)
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -18,6 +17,7 @@ type placementCommands struct {
 	Maintenance maintenanceCommand `cmd:"" help:"on: the active serves on, and nothing is moved, restarted or fenced unasked. off: back to normal."`
 	Cleanup     cleanupCommand     `cmd:"" help:"Clear the fail count of a node, or of all."`
 	History     historyCommand     `cmd:"" help:"List the takeovers: when, from, to, how long and why."`
+	Audit       auditCommand       `cmd:"" help:"List who changed what, from where and when, and the logins that were refused."`
 }
 
 type standbyCommand struct {
@@ -25,15 +25,22 @@ type standbyCommand struct {
 }
 
 func (c standbyCommand) Run(ctx context.Context, s session) error {
-	node := cmp.Or(c.Node, s.settings.Node)
-	return s.order(ctx, control.StandbyRoute, control.Switch{Node: node, On: true}, node+" is on standby.")
+	return s.setStandby(ctx, c.Node, true, " is on standby.")
 }
 
 type unstandbyCommand standbyCommand
 
 func (c unstandbyCommand) Run(ctx context.Context, s session) error {
-	node := cmp.Or(c.Node, s.settings.Node)
-	return s.order(ctx, control.StandbyRoute, control.Switch{Node: node}, node+" may serve again.")
+	return s.setStandby(ctx, c.Node, false, " may serve again.")
+}
+
+func (s session) setStandby(ctx context.Context, node string, on bool, outcome string) (err error) {
+	if node == "" {
+		if node, err = s.nodeName(ctx); err != nil {
+			return err
+		}
+	}
+	return s.order(ctx, control.StandbyRoute, control.Switch{Node: node, On: on}, node+outcome)
 }
 
 type maintenanceCommand struct {
@@ -78,5 +85,6 @@ func (historyCommand) Run(ctx context.Context, s session) error {
 	if err := s.callPath(ctx, http.MethodGet, control.HistoryRoute, nil, &history); err != nil {
 		return err
 	}
-	return s.result(history, render.History(history))
+	s.warnOfMissed(history.Missed)
+	return s.result(history, s.table(render.Takeovers(history.Takeovers)))
 }

@@ -48,7 +48,7 @@ func (p prompter) password(ctx context.Context, argument *string) (password stri
 		return *argument, nil
 	}
 	if fd, ok := p.terminal(); ok {
-		password, err = p.readUnseen(ctx, fd)
+		password, err = p.readUnseen(ctx, fd, "Password: ")
 	} else {
 		password, err = unlessInterrupted(ctx, p.readLine)
 	}
@@ -58,13 +58,13 @@ func (p prompter) password(ctx context.Context, argument *string) (password stri
 	return password, err
 }
 
-func (p prompter) readUnseen(ctx context.Context, fd int) (string, error) {
+func (p prompter) readUnseen(ctx context.Context, fd int, question string) (string, error) {
 	before, err := term.GetState(fd)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = term.Restore(fd, before) }() // an interrupted read leaves the echo off
-	fmt.Fprint(p.stderr, "Password: ")
+	fmt.Fprint(p.stderr, question)
 	defer fmt.Fprintln(p.stderr)
 	return unlessInterrupted(ctx, func() (string, error) {
 		typed, err := term.ReadPassword(fd)

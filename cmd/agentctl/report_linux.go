@@ -59,7 +59,7 @@ func (c reportCommand) Run(ctx context.Context, s session) error {
 
 func (s session) dossiers(ctx context.Context) (dossiers []control.Dossier, err error) {
 	_, silence := s.status(ctx)
-	if silence == nil {
+	if silence == nil || s.url != nil {
 		err = s.get(ctx, at(control.DossiersRoute), &dossiers)
 		return dossiers, err
 	}

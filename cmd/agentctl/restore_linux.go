@@ -85,7 +85,7 @@ func (s session) upload(ctx context.Context, file *io.SectionReader) (control.Re
 		sent += uint64(bytes)
 		bar.show(sent, uint64(file.Size()))
 	}}
-	done, err := control.NewSocketClient(s.settings.ControlSocket()).Restore(ctx, counted, file.Size())
+	done, err := s.client.Restore(ctx, counted, file.Size())
 	const outcome = "the cluster is either blank or wholly restored, which agentctl list_queues shows"
 	if err != nil && ctx.Err() != nil {
 		return done, fmt.Errorf("%w; %s", context.Cause(ctx), outcome)
@@ -99,7 +99,8 @@ func (s session) awaitRestart(ctx context.Context, done control.Restore) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout+time.Duration(done.Bytes/slowestReplay)*time.Second)
 	defer cancel()
 	for {
-		if status, err := s.status(ctx); err == nil && status.Active != "" && status.Epoch > done.Epoch {
+		status, err := s.status(ctx)
+		if replaced := isRefusedLogin(err); replaced || err == nil && status.Active != "" && status.Epoch > done.Epoch {
 			return nil
 		}
 		select {

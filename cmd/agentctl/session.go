@@ -18,6 +18,7 @@ type session struct {
 	daemon
 	output
 	prompter
+	login           remoteOptions
 	vhost           string
 	vhostGiven, yes bool
 	timeout         time.Duration
@@ -70,7 +71,9 @@ func (s session) callPath(ctx context.Context, method, path string, body, answer
 func (s session) ask(ctx context.Context, changes bool, request func(context.Context, *control.Client) error) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	err := request(ctx, control.NewSocketClient(s.settings.ControlSocket()))
+	stopWaiting := s.showWaiting("Waiting for the answer")
+	err := request(ctx, s.client)
+	stopWaiting()
 	if !changes {
 		return s.explain(err, "see agentctl status")
 	}

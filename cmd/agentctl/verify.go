@@ -19,7 +19,7 @@ func (verifyCommand) Run(ctx context.Context, s session) error {
 	var found control.Verification
 	answered := make(chan error, 1)
 	go func() {
-		answered <- control.NewSocketClient(s.settings.ControlSocket()).Call(ctx, http.MethodPost, control.VerifyRoute, nil, &found)
+		answered <- s.client.Call(ctx, http.MethodPost, control.VerifyRoute, nil, &found)
 	}()
 	for ticks := time.Tick(verifyProgressInterval); ; {
 		select {

@@ -53,6 +53,9 @@ func watch(ctx context.Context, d daemon, out output) error {
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // Ctrl-C is how a watch ends
 		}
+		if isRefusedLogin(err) {
+			return err
+		}
 		now := sight{Time: time.Now(), Status: &status}
 		if err != nil {
 			now.Status, now.Error = nil, err.Error()

@@ -49,6 +49,8 @@ type gauge struct {
 	checking   sync.Mutex
 	limitBytes atomic.Uint64
 	raised     atomic.Bool
+	// lastBytes is the disk's free space, as of the last check that had an answer.
+	lastBytes atomic.Uint64
 }
 
 // NewWatcher returns a watcher that has checked nothing yet.
@@ -131,6 +133,7 @@ func (w *Watcher) CheckDisk() {
 	w.disk.checking.Lock()
 	defer w.disk.checking.Unlock()
 	if free, err := freeBytes(w.dataDir); err == nil {
+		w.disk.lastBytes.Store(free)
 		w.disk.raised.Store(free < w.disk.limitBytes.Load())
 	}
 	if dir := w.sharedDir.Load(); dir == nil || *dir == "" {
@@ -142,6 +145,14 @@ func (w *Watcher) CheckDisk() {
 
 // WatchToo has the disk alarm cover a shared disk as well. The empty path ends that.
 func (w *Watcher) WatchToo(dir string) { w.sharedDir.Store(&dir) }
+
+// Levels are what the alarms go by, in bytes.
+type Levels struct{ MemoryUsed, MemoryLimit, DiskFree, DiskFreeLimit uint64 }
+
+// Levels does not wait for the disk.
+func (w *Watcher) Levels() Levels {
+	return Levels{memoryInUse(), w.memory.limitBytes.Load(), w.disk.lastBytes.Load(), w.disk.limitBytes.Load()}
+}
 
 // Raised lists the resources that are low, and a warning for each.
 func (w *Watcher) Raised() (lowOn, warnings []string) {

@@ -50,6 +50,16 @@ func (k *Keeper) TLS() *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return k.current.Load().tls, nil }}
 }
 
+// HTTPS is like TLS, but asks no client for a certificate.
+func (k *Keeper) HTTPS() *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return &k.current.Load().tls.Certificates[0], nil
+		},
+	}
+}
+
 // Describe identifies the certificate in use.
 func (k *Keeper) Describe() *control.Certificate { return k.current.Load().describe() }
 

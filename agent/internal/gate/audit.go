@@ -29,7 +29,7 @@ func describe(r *http.Request, route *Route, caller Caller, body []byte) control
 	query := r.URL.Query()
 	for _, name := range route.audit.fields {
 		if query.Has(name) {
-			details["?"+name] = query.Get(name)
+			details[name] = strings.TrimSpace(details[name] + " " + query.Get(name))
 		}
 	}
 	for _, match := range wildcards.FindAllStringSubmatch(route.Pattern, -1) {

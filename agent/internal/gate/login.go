@@ -104,7 +104,7 @@ func (g *Gate) authenticate(w http.ResponseWriter, r *http.Request, caller Calle
 		if succeeded, wait = g.guesses.Admit(time.Now(), addressOf(r.RemoteAddr), claim.User, string(claim.Password)); wait > 0 {
 			seconds := int(wait/time.Second) + 1
 			w.Header().Set("Retry-After", fmt.Sprint(seconds))
-			return refused(refuse(http.StatusTooManyRequests, "too_many_requests", "too many logins from %s have failed: try again in %d s", caller.Source, seconds))
+			return refused(refuse(http.StatusTooManyRequests, control.TooManyLogins, "too many logins from %s have failed: try again in %d s", caller.Source, seconds))
 		}
 	}
 

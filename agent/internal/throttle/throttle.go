@@ -7,12 +7,16 @@ package throttle
 import (
 	"hash/maphash"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 )
 
-// maxRemembered is how many sources, and how many names at a source, are sure to be kept. At most twice as many are.
-const maxRemembered = 8192
+const (
+	// maxRemembered is how many sources, and how many pairs of a source and a name, are sure to be kept. At most twice as many are.
+	maxRemembered  = 8192
+	maxGuessesKept = 8
+)
 
 var (
 	perName   = pace{burst: 10, interval: 5 * time.Second}
@@ -42,8 +46,8 @@ type nameKey struct {
 
 type tally struct {
 	paidAt time.Time
-	// lastGuess is 0 after one that was right.
-	lastGuess uint64
+	// guesses are the latest that have not proved right.
+	guesses []uint64
 	// familiar is set for a name that has logged in from the source. Guesses at other names do not hold it up.
 	familiar bool
 }
@@ -62,11 +66,11 @@ func New() *Throttle { return &Throttle{seed: maphash.MakeSeed()} }
 // Admit counts a login as a wrong guess, until succeeded is called. If wait is
 // not 0, it has counted nothing, and the password must not be checked.
 func (t *Throttle) Admit(now time.Time, from netip.Addr, user, password string) (succeeded func(), wait time.Duration) {
-	key, guess := nameKey{network(from), maphash.String(t.seed, user)}, maphash.String(t.seed, password)|1
+	key, guess := nameKey{network(from), maphash.String(t.seed, user)}, maphash.String(t.seed, password)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	source, name := t.sources.find(key.source), t.names.find(key)
-	if name.lastGuess == guess {
+	if slices.Contains(name.guesses, guess) {
 		return func() {}, 0
 	}
 	if wait = perName.wait(name.paidAt, now); !name.familiar {
@@ -75,13 +79,15 @@ func (t *Throttle) Admit(now time.Time, from netip.Addr, user, password string) 
 	if wait > 0 {
 		return nil, wait
 	}
-	name.paidAt, name.lastGuess, source.paidAt = perName.charge(name.paidAt, now), guess, perSource.charge(source.paidAt, now)
+	name.paidAt, source.paidAt = perName.charge(name.paidAt, now), perSource.charge(source.paidAt, now)
+	name.guesses = append(name.guesses[max(len(name.guesses)+1-maxGuessesKept, 0):], guess)
 	t.sources.keep(key.source, source)
 	t.names.keep(key, name)
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		*name = tally{paidAt: name.paidAt.Add(-perName.interval), familiar: true}
+		name.paidAt, name.familiar = name.paidAt.Add(-perName.interval), true
+		name.guesses = slices.DeleteFunc(name.guesses, func(other uint64) bool { return other == guess })
 		source.paidAt = source.paidAt.Add(-perSource.interval)
 	}, 0
 }

@@ -16,13 +16,13 @@ import (
 // maxHandshakeFrameBytes keeps a client that has not logged in from costing much.
 const maxHandshakeFrameBytes = 8 << 10
 
-// rabbitMQVersion is the one whose behaviour Warren follows.
-const rabbitMQVersion = "3.13.7"
+// RabbitMQVersion is the one whose behaviour Warren follows.
+const RabbitMQVersion = "3.13.7"
 
 func (s *Server) properties() wire.Table {
 	version := s.settings.Version
 	if s.settings.Product == "RabbitMQ" { // clients that go by the name go by the version too
-		version = rabbitMQVersion
+		version = RabbitMQVersion
 	}
 	properties := wire.Table{
 		"product":  s.settings.Product,
@@ -73,7 +73,7 @@ func (c *connection) negotiate() error {
 	if err := c.server.engine.Refresh(ctx); err != nil {
 		return fmt.Errorf("this node could not learn who may log in: %w", err)
 	}
-	user, err := c.logIn(startOk)
+	user, err := c.watchedLogIn(startOk)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,8 @@ type Settings struct {
 	MaxConnections              int // zero for as many as there are descriptors for
 	NoPasswordLogin             bool
 	CertificateLogin            bool
-	CommonNameLogin             bool // rather than by the distinguished name
+	CommonNameLogin             bool   // rather than by the distinguished name
+	Logins                      Logins // may be nil
 }
 
 // Server serves one engine to any number of listeners.

@@ -10,10 +10,17 @@ import (
 
 // History is a table of the takeovers, the oldest first.
 func History(history control.History) string {
-	var text strings.Builder
-	table := newTable(&text)
-	fmt.Fprintln(table, "WHEN (UTC)\tEPOCH\tFROM\tTO\tOUTAGE\tWHY")
-	for _, takeover := range history.Takeovers {
+	text := Table(Takeovers(history.Takeovers), true)
+	if len(history.Missed) > 0 {
+		text += fmt.Sprintf("\nNo answer came from %s, which may know of more.\n", Text(strings.Join(history.Missed, ", ")))
+	}
+	return text
+}
+
+// Takeovers has a heading and a row for each.
+func Takeovers(takeovers []control.Takeover) [][]string {
+	rows := [][]string{{"WHEN (UTC)", "EPOCH", "FROM", "TO", "OUTAGE", "WHY"}}
+	for _, takeover := range takeovers {
 		outage, why := Duration(time.Duration(takeover.Seconds*float64(time.Second))), takeover.Reason
 		if takeover.AtLeast {
 			outage = "over " + outage
@@ -21,13 +28,9 @@ func History(history control.History) string {
 		if takeover.Failure != "" {
 			why += "; but " + takeover.To + " could not serve: " + takeover.Failure
 		}
-		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\n", moment(takeover.At), takeover.Epoch, cell(takeover.From), cell(takeover.To), outage, cell(why))
+		rows = append(rows, []string{moment(takeover.At), fmt.Sprint(takeover.Epoch), cell(takeover.From), cell(takeover.To), outage, cell(why)})
 	}
-	_ = table.Flush()
-	if len(history.Missed) > 0 {
-		fmt.Fprintf(&text, "\nNo answer came from %s, which may know of more.\n", Text(strings.Join(history.Missed, ", ")))
-	}
-	return text.String()
+	return rows
 }
 
 func moment(t time.Time) string { return t.UTC().Format(time.DateTime) }

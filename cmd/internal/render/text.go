@@ -26,6 +26,21 @@ func Text(text string) string {
 	return safe.String()
 }
 
+// Table takes cells that are safe already. Unless it is aligned, it has one tab between them.
+func Table(rows [][]string, aligned bool) string {
+	var text strings.Builder
+	var out io.Writer = &text
+	table := newTable(&text)
+	if aligned {
+		out = table
+	}
+	for _, row := range rows {
+		fmt.Fprintln(out, strings.Join(row, "\t"))
+	}
+	_ = table.Flush()
+	return text.String()
+}
+
 // JSON writes value indented. It also escapes the control characters that
 // encoding/json lets through, such as DEL and the 8-bit CSI.
 func JSON(out io.Writer, value any) error {
