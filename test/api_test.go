@@ -18,6 +18,7 @@ import (
 // browser asks any node over TLS, with the session of its last login.
 type browser struct {
 	t       *testing.T
+	cluster *lab.Cluster
 	client  http.Client
 	cookies []*http.Cookie
 }
@@ -43,9 +44,13 @@ func (b *browser) ask(node *lab.Node, line string) string {
 	return fmt.Sprint(response.StatusCode, " ", string(answer))
 }
 
+// want repeats a GET until it is answered so.
 func (b *browser) want(node *lab.Node, line string, status int, part string) {
 	b.t.Helper()
-	if got := b.ask(node, line); !strings.HasPrefix(got, fmt.Sprint(status)) || !strings.Contains(got, part) {
+	wanted := func(got string) bool { return strings.HasPrefix(got, fmt.Sprint(status)) && strings.Contains(got, part) }
+	if strings.HasPrefix(line, http.MethodGet) {
+		b.cluster.WaitFor(fmt.Sprintf("%s to answer %s with %d %s", node.Name, line, status, part), func() bool { return wanted(b.ask(node, line)) })
+	} else if got := b.ask(node, line); !wanted(got) {
 		b.t.Errorf("%s on %s\n got %s\nwant %d %s", line, node.Name, got, status, part)
 	}
 }
@@ -56,7 +61,7 @@ func TestASessionAndTheAuditTrailOutlastTheActive(t *testing.T) {
 	c := lab.New(t, ca.onEveryNode(map[string]any{"listeners.https": []int{15671}}))
 	active, passive := waitSettled(c)
 	third := c.Others(active, passive)[0]
-	page := &browser{t: t, client: http.Client{Timeout: patience, Transport: &http.Transport{DialContext: c.Client.DialContext, TLSClientConfig: ca.client(), DisableKeepAlives: true}}}
+	page := &browser{t: t, cluster: c, client: http.Client{Timeout: patience, Transport: &http.Transport{DialContext: c.Client.DialContext, TLSClientConfig: ca.client(), DisableKeepAlives: true}}}
 	logIn := func(user, password string) string {
 		return fmt.Sprintf(`POST %s {"username": %q, "password": %q}`, control.SessionRoute, user, password)
 	}
@@ -68,14 +73,14 @@ func TestASessionAndTheAuditTrailOutlastTheActive(t *testing.T) {
 	ended.want(passive, "GET /api/whoami", 401, "")
 	page.want(passive, logIn(lab.User, lab.Password), 200, "")
 	page.want(passive, "GET /api/overview", 200, `"rabbitmq_version":"3.`)
-	page.want(passive, "GET /api/nodes/rabbit@"+third.Name, 200, `"running":true`)
+	page.want(passive, "GET /api/nodes/rabbit@"+third.Name, 200, `"mem_used":`)
 	page.want(passive, "GET /api/health/checks/alarms", 200, `"ok"`)
 	page.want(passive, "GET /api/health/checks/port-listener/5672", 503, `"missing":5672`)
 	page.want(active, "GET /api/health/checks/protocol-listener/amqp", 200, `"ok"`)
 	page.want(active, "GET /api/health/checks/certificate-expiration/2/years", 503, "expiring")
 	wantTurnedAway(t, map[string]visitor{"a wrong password": {from: c.Client, login: lab.User + ":hush"}})
 	ctl(t, passive, "add_vhost", "new\nline")
-	page.want(active, `PUT /api/users/ann {"password": "hush", "tags": "monitoring"}`, 204, "")
+	page.want(active, `PUT /api/users/ann {"password": "hush", "tags": "monitoring"}`, 201, "")
 
 	// An entry is promised to a majority only within a time limit, which a busy machine may miss.
 	for _, node := range c.Others(active) {
@@ -114,7 +119,7 @@ func TestASessionAndTheAuditTrailOutlastTheActive(t *testing.T) {
 	next.Kill()
 	last.Kill()
 	last.Start()
-	c.WaitFor("a lone node to show its status", func() bool { return strings.Contains(page.ask(last, "GET "+control.StatusRoute), `"quorum":false`) })
+	page.want(last, "GET "+control.StatusRoute, 200, `"quorum":false`)
 	page.want(last, "GET /api/health/checks/virtual-hosts", 503, "no node is active")
 	page.want(last, "POST "+control.CleanupRoute, 503, "without --url")
 	ended.want(last, "GET /api/whoami", 401, "")

@@ -143,7 +143,7 @@ func overview(r request, cluster Cluster) (shownOverview, error) {
 	status := cluster.Status()
 	self, _ := findNode(status, status.Node)
 	shown := shownOverview{
-		Overview: totals, ClusterName: cmp.Or(totals.ClusterName, "warren"), Node: status.Node,
+		Overview: totals, ClusterName: cmp.Or(totals.ClusterName, admin.DefaultClusterName), Node: status.Node,
 		Product: "Warren", ProductVersion: self.Version, RabbitMQVersion: broker.FollowedVersion, ManagementVersion: broker.FollowedVersion, RatesMode: "basic",
 		ExchangeTypes: []exchangeType{{"direct", true}, {"fanout", true}, {"headers", true}, {"topic", true}}, Listeners: cluster.Listeners(),
 	}
