@@ -144,7 +144,7 @@ func (r *reception) Announce(_ context.Context, entry control.AuditEntry) func(c
 // Refused waits for nothing, since anyone can cause it.
 func (r *reception) Refused(entry control.AuditEntry) {
 	entry.At, entry.Node = time.Now(), r.cfg.Node
-	if account, _ := r.Account(entry.User); entry.Action == control.ActionLogin && account.Name == "" {
+	if own, _ := r.ownAccount(context.Background(), entry.User); entry.Action == control.ActionLogin && own.Account.Name == "" {
 		entry.User = control.UnknownUser // it may be a password in the wrong field
 	}
 	if entry, isNew := r.trail.Refuse(entry); isNew {

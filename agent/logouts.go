@@ -67,7 +67,7 @@ func (r *reception) keepLogouts(ctx context.Context) {
 	same := func(a, b session.Logouts) bool { return maps.EqualFunc(a, b, slices.Equal) }
 	kept, shared := r.logouts.current(), map[string]session.Logouts{}
 	every(ctx, stewardInterval, func() {
-		r.holdAccounts()
+		r.openAccounts() // to remember them
 		all, _ := r.logouts.add(ctx, nil)
 		var behind []string
 		for _, peer := range r.mesh.Peers() {

@@ -38,6 +38,8 @@ var examples = map[string][]string{
 	"backup":                       {"warren.backup"},
 	"restore":                      {"--check warren.backup", "warren.backup"},
 	"export":                       {"warren.backup --queue orders -o orders.jsonl"},
+	"export_definitions":           {"definitions.json"},
+	"import_definitions":           {"definitions.json --dry-run"},
 	"add_user":                     {"orders"},
 	"change_password":              {"orders"},
 	"set_user_tags":                {"orders monitoring policymaker"},
