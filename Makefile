@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo package test test-race test-system test-vm test-amqplib test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
+.PHONY: build demo package test test-race test-system test-vm test-amqplib test-management test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -54,6 +54,10 @@ test-vm:
 # It needs root, Node 20, npm and the network.
 test-amqplib:
 	go test -count 1 -tags npm -run Amqplib ./test/compat
+
+# rabbit-hole's own suite, and amqp091-go's recovery tests. It needs root, and the network once.
+test-management:
+	go test -count 1 -tags suites -run 'RabbitHolesOwn|Amqp091GoRecovery' -v ./test/compat
 
 SEEDS ?= 100
 test-differential:

@@ -18,6 +18,7 @@ require (
 	github.com/libp2p/go-yamux/v5 v5.1.0
 	github.com/mdlayher/arp v0.0.0-20260528070854-93566ba168e9
 	github.com/mdlayher/ndp v1.1.0
+	github.com/michaelklishin/rabbit-hole/v3 v3.5.0
 	github.com/muesli/roff v0.1.0
 	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/pires/go-proxyproto v0.15.0
