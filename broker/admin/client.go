@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"net/url"
 	"strings"
+	"time"
 )
 
 // Unrestricted stands in for a user who has every permission, and may publish with any user_id. No user has that name, which is not UTF-8.
@@ -80,10 +81,11 @@ const (
 	RejectRemove  AckMode = "reject_requeue_false"
 )
 
-// A get takes no further message once it has MaxGetMessages, or MaxGetBytes of bodies and properties.
+// A get takes no further message once it has MaxGetMessages, or MaxGetBytes of bodies and properties, or has lasted MaxGetTime.
 const (
 	MaxGetMessages = 10_000
 	MaxGetBytes    = 32 << 20
+	MaxGetTime     = 8 * time.Second
 )
 
 // GetOptions are an operator's choices.

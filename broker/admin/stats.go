@@ -131,6 +131,8 @@ func (c *Churn) Add(more Churn) {
 type Overview struct {
 	Totals
 	Churn Churn `json:"churn_rates"`
+	// Nodes are those that serve clients, and have answered.
+	Nodes []string `json:"-"`
 	// Vhosts has every virtual host's part.
 	Vhosts map[string]Totals `json:"-"`
 	// ClusterName is empty unless that parameter is set.

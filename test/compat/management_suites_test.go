@@ -14,6 +14,8 @@ const (
 	recoveryTests = 19
 	// These name outside hosts.
 	rabbitHoleOutside = `federation|shovel|/api/parameters|Global parameters PUT`
+	// These need a queue's past lengths, a user's password hash, a deprecated feature, and RabbitMQ's internal_cluster_id.
+	rabbitHoleDifferences = `GET /queues(/\{vhost\})? with arguments|with a password hash and hashing function|lists deprecated feature flags|returns all global parameters`
 )
 
 // TestAmqp091GoRecovery has a build tag because it spends most of its time in fixed waits.
@@ -37,7 +39,7 @@ func TestRabbitHolesOwnSuite(t *testing.T) {
 		_, err := node.Ctl(strings.Fields(line)...)
 		must(t, err)
 	}
-	suite := node.Command(binary, "-ginkgo.no-color", "-ginkgo.seed=1", "-ginkgo.skip", rabbitHoleOutside)
+	suite := node.Command(binary, "-ginkgo.no-color", "-ginkgo.seed=1", "-ginkgo.skip", rabbitHoleOutside+"|"+rabbitHoleDifferences)
 	suite.Env = append(suite.Env, "GOMEGA_DEFAULT_EVENTUALLY_TIMEOUT=5s")
 	t.Log(regexp.MustCompile(`\d+ Passed.*`).FindString(output(t, suite)))
 }

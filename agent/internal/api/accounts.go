@@ -55,16 +55,28 @@ func vhosts(b admin.Broker, ctx context.Context, _ string) ([]admin.Vhost, error
 
 // shownUser has no password hash, against which a password could be guessed at leisure.
 type shownUser struct {
-	Name        string   `json:"name"`
-	Tags        []string `json:"tags"`
-	Algorithm   string   `json:"hashing_algorithm"`
-	HasPassword bool     `json:"has_password"`
+	Name        string       `json:"name"`
+	Tags        []string     `json:"tags"`
+	Algorithm   string       `json:"hashing_algorithm"`
+	HasPassword bool         `json:"has_password"`
+	Limits      admin.Limits `json:"limits"`
 }
 
 func users(b admin.Broker, ctx context.Context, _ string) (shown []shownUser, err error) { //nolint:revive // shaped like a method of admin.Broker
+	limited, err := b.UserLimits(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	limits := map[string]admin.Limits{}
+	for _, row := range limited {
+		limits[row.User] = row.Value
+	}
 	all, err := b.Users(ctx)
 	for _, u := range all {
-		shown = append(shown, shownUser{u.Name, u.Tags, u.Algorithm, len(u.Hash) > 0})
+		if limits[u.Name] == nil {
+			limits[u.Name] = admin.Limits{}
+		}
+		shown = append(shown, shownUser{u.Name, u.Tags, u.Algorithm, len(u.Hash) > 0, limits[u.Name]})
 	}
 	return shown, err
 }

@@ -84,14 +84,7 @@ func (t routes) add(pattern string, access gate.Access, body gate.BodyLimit, aud
 			answer, err = serve(request{r, r.Context(), gate.CallerOf(r.Context()), service.Admin(), service.Mirroring()})
 			err = gate.Explain(r, err)
 		}
-		if errors.Is(err, admin.ErrNotAuthorised) {
-			err = gate.CallerOf(r.Context()).Deny("%v", err)
-		}
-		if made, isNew := answer.(created); isNew && err == nil {
-			made.write(w)
-		} else {
-			gate.Answer(w, answer, err)
-		}
+		respond(w, r, answer, err)
 	})
 }
 

@@ -92,7 +92,7 @@ func TestRequestsAsRabbitMQTakesThem(t *testing.T) {
 
 	want(`PUT /api/permissions/%2f/a%2Fb {"configure": "c", "write": "w", "read": "r"}`, 201, "")
 	want(`GET /api/users/a%2Fb/permissions`, 200, `[{"user":"a/b","vhost":"/","configure":"c","write":"w","read":"r"}]`)
-	want(`GET /api/users/nobody/permissions`, 404, `"error":"not_found"`)
+	want(`GET /api/users/nobody/permissions`, 404, `{"error":"Object Not Found","reason":"Not Found","detail":"no user`)
 	want(`PUT /api/vhosts/%252F`, 201, "")
 	want(`GET /api/vhosts/%252F`, 200, `"name":"%2F"`)
 	want(`GET /api/queues/%252F`, 200, "[]")
@@ -104,7 +104,7 @@ func TestRequestsAsRabbitMQTakesThem(t *testing.T) {
 	want(`DELETE /api/queues/%2F/q?if-empty=true`, 404, "no queue")
 	want(`DELETE /api/queues/%2F//contents`, 400, "a name in the path is empty")
 	want(`GET /api/users/?name=A/&columns=name,password_hash`, 200, `[{"name":"a/b"}]`)
-	want(`GET /api/users/root`, 200, `{"name":"root","tags":["administrator"],"hashing_algorithm":"rabbit_password_hashing_sha256","has_password":true}`)
+	want(`GET /api/users/root`, 200, `{"name":"root","tags":["administrator"],"hashing_algorithm":"rabbit_password_hashing_sha256","has_password":true,"limits":{}}`)
 	want(`PUT /api/vhosts/big "`+strings.Repeat("x", 64<<10), 413, "up to 65536 bytes")
 	want(`GET /api/colours`, 404, "no route")
 

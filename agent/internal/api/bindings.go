@@ -13,17 +13,12 @@ import (
 type destinationType string
 
 func addBindingRoutes(t routes) {
-	t.read("/api/queues/{vhost}/{name}/bindings", gate.Management, func(r request) (any, error) {
-		rows, err := r.bindings(func(b admin.Binding) bool { return b.DestinationType == "queue" && b.Destination == r.name("name") })
-		if err == nil && len(rows) == 0 { // since every queue is bound to the default exchange
-			err = admin.ErrNotFound.Errorf("no queue '%s' in vhost '%s'", r.name("name"), r.vhost())
-		}
-		return rows, err
+	t.read("/api/queues/{vhost}/{name}/bindings", gate.Management, func(r request) (any, error) { return r.bindingsTo("queue", r.name("name")) })
+	t.read("/api/exchanges/{vhost}/{name}/bindings/destination", gate.Management, func(r request) (any, error) { return r.bindingsTo("exchange", r.exchange("name")) })
+	t.read("/api/exchanges/{vhost}/{name}/bindings/source", gate.Management, func(r request) (any, error) {
+		source := r.exchange("name")
+		return r.bindings(func(b admin.Binding) bool { return b.Source == source })
 	})
-	t.read("/api/exchanges/{vhost}/{name}/bindings/source", gate.Management, bindingsOfExchange(func(b admin.Binding, name string) bool { return b.Source == name }))
-	t.read("/api/exchanges/{vhost}/{name}/bindings/destination", gate.Management, bindingsOfExchange(func(b admin.Binding, name string) bool {
-		return b.DestinationType == "exchange" && b.Destination == name
-	}))
 	for letter, to := range map[string]destinationType{"q": "queue", "e": "exchange"} {
 		path := "/api/bindings/{vhost}/e/{source}/" + letter + "/{destination}"
 		t.read(path, gate.Management, func(r request) (any, error) { return to.between(r) })
@@ -40,14 +35,8 @@ func (r request) bindings(keep func(admin.Binding) bool) ([]admin.Binding, error
 	return slices.DeleteFunc(all, func(b admin.Binding) bool { return !keep(b) }), err
 }
 
-func bindingsOfExchange(keep func(b admin.Binding, exchange string) bool) route {
-	return func(r request) (any, error) {
-		x, err := r.findExchange(r.exchange("name"))
-		if err != nil {
-			return nil, err
-		}
-		return r.bindings(func(b admin.Binding) bool { return keep(b, x.Name) })
-	}
+func (r request) bindingsTo(kind, name string) ([]admin.Binding, error) {
+	return r.bindings(func(b admin.Binding) bool { return b.DestinationType == kind && b.Destination == name })
 }
 
 // named returns as much of a binding as the path gives.

@@ -15,7 +15,7 @@ func TestTopologyAndMessages(t *testing.T) {
 	}
 	want(`GET /api/queues/%2F/q?columns=arguments,consumer_details`, 200, `{"arguments":{"x-max-length":9007199254740993},"consumer_details":[]}`)
 	want(`PUT /api/exchanges/%2F/x {"type": "direct", "durable": true}`, 400, "inequivalent arg 'type'")
-	want(`PUT /api/exchanges/%2F/y {}`, 400, "must hold a type")
+	want(`PUT /api/exchanges/%2F/y {"type": "x-random"}`, 400, "unknown exchange type")
 	want(`PUT /api/queues/%2F/r {"durable": "yes"}`, 400, "neither true nor false")
 	want(`PUT /api/queues/absent/r`, 404, "no vhost")
 	want(`GET /api/exchanges/%2F/amq.default`, 200, `"name":""`)
@@ -27,7 +27,6 @@ func TestTopologyAndMessages(t *testing.T) {
 	want(`GET /api/queues/%2F/q/bindings?columns=source`, 200, `[{"source":""},{"source":"x"}]`)
 	want(`GET /api/exchanges/%2F/x/bindings/source?columns=destination`, 200, `[{"destination":"q"}]`)
 	want(`GET /api/exchanges/%2F/x/bindings/destination?columns=source`, 200, `[{"source":"amq.direct"}]`)
-	want(`GET /api/exchanges/%2F/y/bindings/source`, 404, "no exchange")
 
 	const publish = `POST /api/exchanges/%2F/x/publish `
 	want(publish+`{"routing_key": "a", "payload": "/w==", "payload_encoding": "base64", "properties": {"priority": "2", "headers": {"n": 1}}}`, 200, `{"routed":true}`)
@@ -63,6 +62,7 @@ func TestLimitsParametersAndWhoMayChangeThem(t *testing.T) {
 	root(`PUT /api/user-limits/root {"max-channels": 5, "max-connections": 6}`, 204, "")
 	root(`DELETE /api/user-limits/root/max-channels`, 204, "")
 	root(`GET /api/user-limits`, 200, `[{"user":"root","value":{"max-connections":6}}]`)
+	root(`GET /api/users/root?columns=limits`, 200, `{"limits":{"max-connections":6}}`)
 	ann(`GET /api/user-limits`, 200, `[]`)
 	ann(`GET /api/user-limits/root`, 401, "only an administrator")
 

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/warrenmq/warren/agent/internal/gate"
@@ -11,7 +12,7 @@ import (
 const defaultExchange = "amq.default"
 
 func addTopologyRoutes(t routes) {
-	t.read("/api/exchanges/{vhost}/{name}", gate.Management, func(r request) (any, error) { return r.findExchange(r.exchange("name")) })
+	t.read("/api/exchanges/{vhost}/{name}", gate.Management, getExchange)
 	t.change("PUT /api/exchanges/{vhost}/{name}", gate.Management, gate.Audited("declare exchange", "type", "durable", "auto_delete", "internal", "arguments"), putExchange)
 	t.change("DELETE /api/exchanges/{vhost}/{name}", gate.Management, gate.Audited("delete exchange", "if-unused"), func(r request) (any, error) {
 		if err := r.checkFlag("if-unused"); err != nil {
@@ -32,15 +33,16 @@ func (r request) exchange(wildcard string) string {
 	return ""
 }
 
-func (r request) findExchange(name string) (admin.Exchange, error) {
+func getExchange(r request) (any, error) {
 	all, err := r.broker.Exchanges(r.ctx, r.vhost())
 	if err != nil {
-		return admin.Exchange{}, err
+		return nil, err
 	}
+	name := r.exchange("name")
 	if i := slices.IndexFunc(all, func(x admin.Exchange) bool { return x.Name == name }); i >= 0 {
 		return all[i], nil
 	}
-	return admin.Exchange{}, admin.ErrNotFound.Errorf("no exchange '%s' in vhost '%s'", name, r.vhost())
+	return nil, admin.ErrNotFound.Errorf("no exchange '%s' in vhost '%s'", name, r.vhost())
 }
 
 // declaration is the body for an exchange or a queue.
@@ -58,11 +60,9 @@ func putExchange(r request) (any, error) {
 	var body declaration
 	if err := Decode(r.Request, &body); err != nil {
 		return nil, err
-	} else if body.Type == "" {
-		return nil, admin.ErrInvalid.Errorf("the body must hold a type: direct, fanout, topic or headers")
 	}
 	return createdIf(r.client().DeclareExchange(r.ctx, admin.Exchange{
-		Vhost: r.vhost(), Name: r.exchange("name"), Type: body.Type,
+		Vhost: r.vhost(), Name: r.exchange("name"), Type: cmp.Or(body.Type, "direct"),
 		Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Internal: bool(body.Internal), Arguments: body.Arguments,
 	}))
 }

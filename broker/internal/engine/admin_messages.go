@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -133,8 +134,8 @@ func (a actor) Get(ctx context.Context, vhost, queue string, options admin.GetOp
 }
 
 func (r *errand) fetchAll(queue string, options admin.GetOptions) ([]admin.Fetched, error) {
-	fetched := []admin.Fetched{}
-	for bytes := 0; len(fetched) < min(options.Count, admin.MaxGetMessages) && bytes < admin.MaxGetBytes; {
+	fetched, began := []admin.Fetched{}, time.Now()
+	for bytes := 0; len(fetched) < min(options.Count, admin.MaxGetMessages) && bytes < admin.MaxGetBytes && time.Since(began) < admin.MaxGetTime; {
 		if err := r.send(&wire.BasicGet{Queue: queue}); err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 
 // Census is a node's totals, and each virtual host's part of them.
 type Census struct {
+	Name   string
 	Node   admin.NodeTotals
 	Vhosts map[string]*admin.Totals
 }
@@ -24,7 +25,7 @@ func (r respondent) Census(_ struct{}, c *Census) error {
 }
 
 func (e *Engine) census() Census {
-	c := Census{Node: admin.NodeTotals{ClusterName: e.ClusterName()}, Vhosts: map[string]*admin.Totals{}}
+	c := Census{Name: e.self.Node, Node: admin.NodeTotals{ClusterName: e.ClusterName()}, Vhosts: map[string]*admin.Totals{}}
 	e.mu.Lock()
 	e.tick()
 	c.Node.MessageStats = e.messageStats(&e.departed)
@@ -95,6 +96,7 @@ func (o operator) Overview(ctx context.Context) (admin.Overview, error) {
 	}
 	overview := admin.Overview{Vhosts: map[string]admin.Totals{}, ClusterName: o.ClusterName()}
 	for _, c := range all {
+		overview.Nodes = append(overview.Nodes, c.Name)
 		overview.Add(c.Node.Totals)
 		overview.Churn.Add(c.Node.Churn)
 	}
