@@ -28,8 +28,9 @@ func (e *Engine) census() Census {
 	c := Census{Name: e.self.Node, Node: admin.NodeTotals{ClusterName: e.ClusterName()}, Vhosts: map[string]*admin.Totals{}}
 	e.mu.Lock()
 	e.tick()
-	c.Node.MessageStats = e.messageStats(&e.departed)
-	c.countRouting(&e.departed)
+	departed := &tally{&e.departed}
+	c.Node.MessageStats = e.messageStats(departed)
+	c.countRouting(departed)
 	for name, v := range e.vhosts {
 		c.Vhosts[name] = &admin.Totals{MessageStats: e.messageStats(&v.tally)}
 		if c.countRouting(&v.tally); e.role == leader {
@@ -54,8 +55,8 @@ func (e *Engine) census() Census {
 }
 
 func (c *Census) countRouting(t *tally) {
-	c.Node.PublishedForConfirm += t.counts[onPublishForConfirm]
-	c.Node.Routed += t.counts[onRoute]
+	c.Node.PublishedForConfirm += t.count(onPublishForConfirm)
+	c.Node.Routed += t.count(onRoute)
 }
 
 func (c *Census) countClients(e *Engine) {
@@ -69,7 +70,7 @@ func (c *Census) countClients(e *Engine) {
 		part.ObjectTotals.Channels += len(s.channels)
 		part.ObjectTotals.Consumers += len(s.consumers.members)
 		for _, ch := range s.channels {
-			if ch.tally.counts[onPublish] > 0 {
+			if ch.tally.count(onPublish) > 0 {
 				c.Node.Publishers++
 			}
 		}

@@ -35,43 +35,56 @@ const (
 
 type counts [events]uint64
 
-// tally is the counts of a channel, a queue, an exchange or a virtual host.
-type tally struct {
+// tally is the counts of a channel, a queue, an exchange or a virtual host. Its
+// score is nil at first, and stands apart so that sampling keeps no closed connection in memory.
+type tally struct{ *score }
+
+type score struct {
 	// samples is nil while the rates are zero.
 	samples *samples
 	counts  counts
+}
+
+func (t *tally) count(what event) uint64 {
+	if t.score == nil {
+		return 0
+	}
+	return t.counts[what]
 }
 
 type samples struct{ older, newer counts }
 
 // sampling is a front's.
 type sampling struct {
-	lively    []*tally
+	lively    []*score
 	sampler   reminder
 	sampledAt time.Duration // of uptime
 	churn     admin.Churn
 	sizes     admin.Sizes
 	// departed has the counts of virtual hosts that are deleted.
-	departed tally
+	departed score
 }
 
 func (e *Engine) add(t *tally, what event, n uint64) {
-	if t.samples == nil {
+	if t.score == nil || t.samples == nil {
 		e.enliven(t)
 	}
 	t.counts[what] += n
 }
 
 func (e *Engine) enliven(t *tally) {
+	if t.score == nil {
+		t.score = new(score)
+	}
 	t.samples = &samples{t.counts, t.counts}
-	if e.lively = append(e.lively, t); len(e.lively) == 1 && e.phase == serving {
+	if e.lively = append(e.lively, t.score); len(e.lively) == 1 && e.phase == serving {
 		e.sampledAt, e.sampler.work = time.Since(e.started), e.sample
 		e.remind(&e.sampler, sampleInterval)
 	}
 }
 
 func (e *Engine) sample() {
-	e.lively = slices.DeleteFunc(e.lively, func(t *tally) bool {
+	e.lively = slices.DeleteFunc(e.lively, func(t *score) bool {
 		if t.samples.newer == t.counts {
 			t.samples = nil
 			return true
@@ -149,7 +162,7 @@ func (ch *channel) noteAnswers(through uint64) {
 func (e *Engine) read(t *tally, kinds ...event) (count uint64, rate admin.Rate) {
 	var recent uint64
 	for _, what := range kinds {
-		if count += t.counts[what]; t.samples != nil {
+		if count += t.count(what); t.score != nil && t.samples != nil {
 			recent += t.counts[what] - t.samples.older[what]
 		}
 	}
@@ -175,7 +188,7 @@ func (e *Engine) messageStats(t *tally) (s admin.MessageStats) {
 
 // statsIfAny returns nil if nothing has been counted, since RabbitMQ then leaves the field out.
 func (e *Engine) statsIfAny(t *tally) *admin.MessageStats {
-	if t.counts == (counts{}) {
+	if t.score == nil {
 		return nil
 	}
 	return new(e.messageStats(t))
@@ -183,7 +196,7 @@ func (e *Engine) statsIfAny(t *tally) *admin.MessageStats {
 
 // exchangeStats is like statsIfAny.
 func (e *Engine) exchangeStats(t *tally) *admin.ExchangeStats {
-	if t.counts == (counts{}) {
+	if t.score == nil {
 		return nil
 	}
 	var s admin.ExchangeStats

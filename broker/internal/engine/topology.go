@@ -279,8 +279,8 @@ func (e *Engine) dropVhost(v *vhost) (evicted []*Session) {
 		e.dropQueue(q)
 	}
 	e.dropTransits(v.name)
-	for what, count := range v.tally.counts {
-		e.departed.counts[what] += count
+	for what := range events {
+		e.departed.counts[what] += v.tally.count(what)
 	}
 	delete(e.vhosts, v.name)
 	return evicted
