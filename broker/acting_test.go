@@ -111,7 +111,7 @@ func TestAnOperatorPublishesAndGetsWhereverTheQueueIs(t *testing.T) {
 			equal(t, "the rest", fmt.Sprint(all[0].Remaining, all[0].Redelivered), fmt.Sprint(2, i > 0))
 		}
 		cut := get("q", 1, admin.AckRemove, new(uint64(5)))[0]
-		equal(t, "a truncated body", fmt.Sprint(cut.Body, cut.BodyBytes), fmt.Sprint(large[:5], len(large)))
+		equal(t, "a truncated body", fmt.Sprintf("%x %d", cut.Body, cut.BodyBytes), fmt.Sprintf("%x %d", large[:5], len(large)))
 		equal(t, "the rejected one", string(get("q", 1, admin.RejectRemove, nil)[0].Body), "second")
 		eventually(t, "it is dead-lettered", func() bool { return len(get("dead", 1, admin.AckRequeue, nil)) == 1 })
 		equal(t, "messages left", len(get("q", 9, admin.AckRequeue, nil)), 1)

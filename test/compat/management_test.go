@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -105,6 +104,7 @@ func (a answer[T]) in(t *testing.T) T {
 	return a.value
 }
 
+//nolint:bodyclose // changed closes each
 func driveWithRabbitHole(t *testing.T, c *spread, asked *lab.Node) {
 	transport := &http.Transport{DialContext: c.Client.DialContext}
 	defer transport.CloseIdleConnections()
@@ -147,10 +147,8 @@ func driveWithRabbitHole(t *testing.T, c *spread, asked *lab.Node) {
 	want("1 1", overview.ObjectTotals.Consumers, overview.QueueTotals.MessagesUnacknowledged)
 
 	changed(api.PutUserLimits(lab.User, rabbithole.UserLimitsValues{"max-channels": 1}))
-	_, err := client.Channel()
-	refusal, _ := errors.AsType[*amqp.Error](err)
-	want("530", refusal.Code)
-	<-closed
+	want("false", got(client.Channel()).err == nil)
+	want("530", (<-closed).Code)
 	changed(api.DeleteUserLimits(lab.User, rabbithole.UserLimits{"max-channels"}))
 	changed(api.CloseAllConnectionsOfUser(lab.User))
 	changed(api.DeleteBinding("/", binding))
