@@ -93,7 +93,8 @@ func TestAGoInstallKnowsItsVersionAndRunsTheDemo(t *testing.T) {
 	clone, bin := t.TempDir(), t.TempDir()
 	run(t, "../..", "git", "clone", "--quiet", "--no-tags", ".", clone)
 	installsAs := func(version string) {
-		run(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/warrend", "./cmd/agentctl")
+		// The flag is Go's default, which this machine's settings may have changed.
+		run(t, clone, "env", "GOBIN="+bin, "go", "install", "-buildvcs=auto", "./cmd/warrend", "./cmd/agentctl")
 		for _, program := range []string{"./warrend", "./agentctl"} {
 			if said := run(t, bin, program, "--version"); !strings.Contains(said, version) || strings.Contains(said, "dirty") {
 				t.Errorf("%s --version says %q, want %s", program, said, version)
