@@ -28,11 +28,6 @@ func (s *site) waitJournal(m *lab.Machine, phrase string) {
 	s.WaitFor("the journal to say "+phrase, func() bool { return strings.Contains(m.Run("journalctl --unit warrend"), phrase) })
 }
 
-func (s *site) await(m *lab.Machine, script, output string) {
-	s.t.Helper()
-	s.WaitFor(script+" to give "+output, func() bool { got, _ := m.Try(script); return got == output })
-}
-
 // The unit notes whether the mount is there as it starts and stops.
 const managedFiles = `cd /usr/local/bin; mkdir /srv/spool
 cat >spool <<'END'
@@ -66,27 +61,31 @@ monitor_interval = "1s"`)
 		state   = "(findmnt -no FSTYPE /srv/spool; systemctl is-active worker; cat /srv/notes) | xargs"
 		stopped = "(findmnt -no FSTYPE /srv/spool || true; systemctl is-active worker || true) | xargs"
 	)
+	await := func(output string) {
+		t.Helper()
+		s.WaitFor(state+" to give "+output, func() bool { got, _ := m.Try(state); return got == output })
+	}
 	m.Run("systemctl daemon-reload; warrend --check; systemctl enable warrend")
 	addDropIn(m, "resources.conf")
-	s.await(m, state, "tmpfs active start")
+	await("tmpfs active start")
 
 	m.Run("systemctl kill worker")
-	s.await(m, state, "tmpfs active start stop start")
+	await("tmpfs active start stop start")
 
 	m.Run("rm /srv/notes; systemctl stop warrend")
 	want(t, m, stopped, "inactive")
 	m.Run("systemctl start warrend")
-	s.await(m, state, "tmpfs active stop start")
+	await("tmpfs active stop start")
 
 	// The next daemon stops what a killed one has left, and starts it afresh.
 	m.Run("rm /srv/notes; systemctl kill --kill-whom=main --signal=KILL warrend")
-	s.await(m, state, "tmpfs active stop start")
+	await("tmpfs active stop start")
 
 	// At a shutdown systemd stops the unit as well, and neither waits for the other.
 	m.Run("rm /srv/notes")
 	m.ShutDown()
 	m.Boot()
-	s.await(m, state, "tmpfs active stop start")
+	await("tmpfs active stop start")
 	want(t, m, "journalctl --unit warrend --output cat | grep -E 'is stuck|told to stop' | grep -oE 'stuck|told' | xargs", "told told")
 
 	// Without the drop-in, what root has written goes back to warren.
