@@ -14,6 +14,7 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/election"
+	"github.com/warrenmq/warren/agent/internal/metrics"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -113,6 +114,7 @@ func (h *hold) open(formatted bool) (*replicate.Writer, error) {
 	identity := h.dir.Identity()
 	cfg := h.volumeConfig(identity, h.layout.Volume())
 	cfg.Self, cfg.Records, cfg.ReserveBytes = sharedMember, &h.own, h.alarms.ReserveBytes()
+	cfg.OnCommit = h.events.Commits(metrics.Home)
 	home, err := replicate.Open(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the volume on the shared disk: %w", err)

@@ -99,7 +99,7 @@ func (c Cluster) collectCopies(out sink) {
 		out.count("warren_copies_in_sync", "Copies with every confirmed message, on nodes that this one hears and whose disks work.", inSync)
 		out.count("warren_min_copies", "The fewest copies that a confirm needs at present.", c.Status.MinCopies)
 	}
-	out.count("warren_min_copies_setting", "What min_copies is meant to be.", c.View.Self.MinCopies)
+	out.count("warren_min_copies_setting", "What min_copies is meant to be.", cmp.Or(c.Status.MinCopiesSetting, c.Status.MinCopies))
 	out.flag("warren_short_of_copies", "Whether this node leads the cluster, and confirms nothing for want of min_copies.", c.View.Self.Short != "")
 }
 

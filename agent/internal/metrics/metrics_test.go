@@ -38,7 +38,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	report := func(node string, role control.Role) gossip.Report {
-		return gossip.Report{Member: replicate.Member{Node: node}, Role: role, MinCopies: 2}
+		return gossip.Report{Member: replicate.Member{Node: node}, Role: role, MinCopies: 3}
 	}
 	r := &rig{T: t, events: NewEvents(), cluster: Cluster{
 		Status: control.Status{Node: "n1", Active: "n1", Mode: "active-passive", InSyncKnown: true, MinCopies: 2, Nodes: []control.NodeStatus{
@@ -117,6 +117,14 @@ func TestADeadMemberOfTheSetIsNoCopy(t *testing.T) {
 			`warren_copy_lag_blocks{copy="n2"} 7`, `warren_copy_resync_remaining_bytes{copy="n2"} 70`, "warren_last_takeover_timestamp_seconds 50")
 		r.cluster.View.Self.DiskTrouble = "it hangs"
 		r.want(r.scrape("/metrics"), "warren_copies_in_sync 0", "warren_disk_working 0")
+	})
+}
+
+func TestASettingThatDoesNotApplyIsNotMissed(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.want(r.scrape("/metrics"), "warren_min_copies_setting 2") // as on a shared disk, where the status ignores it
+		r.cluster.Status.MinCopiesSetting = 3
+		r.want(r.scrape("/metrics"), "warren_min_copies_setting 3")
 	})
 }
 
