@@ -28,15 +28,18 @@ func refuse(status int, kind, format string, args ...any) error {
 
 // Answer writes the error if there is one, and else the body, which may be nil.
 func Answer(w http.ResponseWriter, body any, err error) {
-	if refused, ok := errors.AsType[*refusal](err); ok {
+	refused, hasStatus := errors.AsType[*refusal](err)
+	failure, definite := errors.AsType[*admin.Error](err)
+	switch {
+	case hasStatus:
 		Respond(w, refused.status, refused.body)
-	} else if failure, definite := errors.AsType[*admin.Error](err); definite {
+	case definite:
 		Respond(w, statusOf(failure.Kind), failure)
-	} else if err != nil {
+	case err != nil:
 		Respond(w, http.StatusServiceUnavailable, control.Refusal{Kind: unavailable, Reason: err.Error()})
-	} else if body == nil {
+	case body == nil:
 		w.WriteHeader(http.StatusNoContent)
-	} else {
+	default:
 		Respond(w, http.StatusOK, body)
 	}
 }

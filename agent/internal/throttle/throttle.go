@@ -25,11 +25,12 @@ var (
 
 // pace allows a burst, and then one more each interval. Its state is the time when all is paid off.
 type pace struct {
-	burst, interval time.Duration
+	burst    int
+	interval time.Duration
 }
 
 func (p pace) wait(paidAt, now time.Time) time.Duration {
-	return max(paidAt.Add(-(p.burst-1)*p.interval).Sub(now), 0)
+	return max(paidAt.Add(-time.Duration(p.burst-1)*p.interval).Sub(now), 0)
 }
 
 func (p pace) charge(paidAt, now time.Time) time.Time {
