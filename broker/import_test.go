@@ -100,6 +100,7 @@ func TestAnImportThatACrashCutsShortIsWholeOrAbsent(t *testing.T) {
 func TestAnImportReachesEveryNodeAndSpreadsItsMasters(t *testing.T) {
 	c := startActiveActive(t, 3, traits{})
 	c.leader().client().declare("old")
+	equal(t, "an import in several steps", must(c.admin().Import(t.Context(), manyQueues(2600), admin.ImportOptions{})).Applied, true)
 	report := importText(t, c.admin(), admin.ImportOptions{}, `{
 		"policies": [
 			{"name": "ha", "pattern": "^(old|a|b|c)$", "definition": {"ha-mode": "all", "ha-sync-mode": "automatic"}},

@@ -156,9 +156,20 @@ func (im *importer) carryOut(ctx context.Context) (admin.ImportReport, error) {
 		} else if err != nil || report.Refused {
 			return report, err
 		}
+		if len(im.items) > importStepItems && im.sharing() { // a node that fell far behind would turn its clients away
+			inquire[Position](ctx, im.Engine, "CatchUp", struct{}{})
+		}
 	}
 	report.Applied = true
 	return report, nil
+}
+
+// CatchUp returns once this node has learnt all the definitions so far.
+func (r respondent) CatchUp(_ struct{}, at *Position) (err error) {
+	ctx, cancel := context.WithTimeout(r.engine.life, inquiryPatience)
+	defer cancel()
+	*at, err = r.engine.Sync(ctx)
+	return err
 }
 
 // steps yields at least one, which may be empty.
@@ -219,11 +230,12 @@ func tallyUp(report *admin.ImportReport, item admin.Item, f fate) {
 
 // add takes an item, unless a check has found a flaw in it.
 func (im *importer) add(name admin.Item, flaw error, weigh func(*forecast) ruling, apply func() error) {
-	if isUnsupported(flaw) {
+	switch {
+	case isUnsupported(flaw):
 		im.settle(name, lacking("%v", flaw))
-	} else if flaw != nil {
+	case flaw != nil:
 		im.settle(name, wrong("%v", flaw))
-	} else {
+	default:
 		im.items = append(im.items, importItem{Item: name, weigh: weigh, apply: apply})
 	}
 }
