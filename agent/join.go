@@ -61,7 +61,7 @@ func (a *agent) join(ctx context.Context, asked control.MembershipChange) (done 
 	if err != nil {
 		return done, fmt.Errorf("%s has a seat in the cluster, but has not taken it: %w; run the command again, or agentctl forget_cluster_node %[1]s on a member", a.cfg.Node, err)
 	}
-	if !asked.Witness {
+	if !asked.Witness && !a.onSharedDisk() {
 		done.Summary += " It copies the messages in the background, which agentctl status shows."
 	}
 	if aside != "" {

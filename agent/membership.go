@@ -189,7 +189,9 @@ func (a *agent) becomeBlank(staying bool) (aside string, err error) {
 	if staying {
 		invitation = a.roster()
 	}
-	return a.leaveVolume(invitation, a.isWitness(a.cfg.Node))
+	own := a.current().report
+	unused := own.Record.OnSharedDisk() && own.Log != nil && own.Log.End == 0
+	return a.leaveVolume(invitation, a.isWitness(a.cfg.Node) || unused)
 }
 
 // leaveVolume sets the volume aside, or removes one that is known to be empty.

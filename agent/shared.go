@@ -147,7 +147,7 @@ func (a *agent) watchSharedDisk(ctx context.Context) {
 	if a.shared.disk == nil {
 		return
 	}
-	every(ctx, probeInterval, func() { _, _ = a.lookAtDisk(ctx) })
+	every(ctx, a.lookInterval(), func() { _, _ = a.lookAtDisk(ctx) })
 }
 
 func (a *agent) lookAtDisk(ctx context.Context) (shareddisk.Replica, error) {
@@ -162,6 +162,9 @@ func (a *agent) lookAtDisk(ctx context.Context) (shareddisk.Replica, error) {
 	}
 	return replica, err
 }
+
+// lookInterval grows with the time-outs, since a look at DRBD runs a program.
+func (a *agent) lookInterval() time.Duration { return max(probeInterval, a.cfg.Timeouts.Silence) }
 
 // lookTimeout leaves time to run DRBD's programs on a busy host.
 func (a *agent) lookTimeout() time.Duration {

@@ -54,7 +54,9 @@ func (a *agent) fenceDRBDPeer(ctx context.Context, resource string) error {
 // formatting is an operator's order. A term carries it out, so no other node can have the disk meanwhile.
 type formatting struct {
 	plan control.FormatPlan
-	done chan error
+	// reached is what the record said of the disk. If that has changed, a node has served from it since.
+	reached replicate.SharedDisk
+	done    chan error
 }
 
 func (f *formatting) finish(err error) {
@@ -94,13 +96,14 @@ func (a *agent) planFormat(ctx context.Context) (plan control.FormatPlan, err er
 
 // orderFormat makes this node a candidate whatever the device holds, and returns once the cluster serves.
 func (a *agent) orderFormat(ctx context.Context, approved control.FormatPlan) (control.Failover, error) {
+	before := a.current().report.Record
 	plan, err := a.planFormat(ctx)
 	if plan.Force = approved.Force; err != nil {
 		return control.Failover{}, err
 	} else if plan != approved {
 		return control.Failover{}, errPlanChanged
 	}
-	order, before := &formatting{plan: plan, done: make(chan error, 1)}, a.current().report.Record
+	order := &formatting{plan: plan, reached: before.Shared, done: make(chan error, 1)}
 	if !a.shared.formatting.CompareAndSwap(nil, order) {
 		return control.Failover{}, errors.New("the disk is being formatted already; see agentctl status")
 	}
@@ -128,14 +131,14 @@ func (a *agent) orderFormat(ctx context.Context, approved control.FormatPlan) (c
 	return control.Failover{To: active.Member.Node, Epoch: active.Claims}, nil
 }
 
-func (h *hold) format(ctx context.Context, plan control.FormatPlan) error {
-	cluster := clusterOf(h.current().report.Charter)
+func (h *hold) format(ctx context.Context, order *formatting) error {
+	plan, cluster := order.plan, clusterOf(h.current().report.Charter)
 	holds, err := h.shared.disk.Contents(ctx, cluster)
 	switch {
 	case err != nil:
 	case holds != "" && !plan.Force:
 		err = fmt.Errorf("%s holds %s, so nothing was formatted; add --force to destroy that", plan.Device, holds)
-	case holds != plan.Holds && !plan.Unread:
+	case holds != plan.Holds && !plan.Unread || h.record.Shared != order.reached:
 		err = errPlanChanged
 	default:
 		h.Log.Warn("formatting "+plan.Device+", at an operator's command", "held", holds)

@@ -17,6 +17,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/metrics"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/replicate"
+	"github.com/warrenmq/warren/replicate/shareddisk"
 )
 
 // markInterval is how often the record is told how far the shared disk has come.
@@ -101,7 +102,7 @@ func (h *hold) mount() (formatted bool, err error) {
 	// DRBD asks nobody about a peer that it already takes for outdated.
 	step(func(ctx context.Context) error { return h.blameless(h.reviewSet(ctx)) })
 	if order != nil {
-		step(func(ctx context.Context) error { return h.format(ctx, order.plan) })
+		step(func(ctx context.Context) error { return h.format(ctx, order) })
 	}
 	step(func(ctx context.Context) error {
 		return h.shared.disk.Mount(ctx, clusterOf(h.current().report.Charter))
@@ -187,7 +188,7 @@ func (h *hold) report() {
 
 func (h *hold) tendRecord(ctx context.Context) {
 	markedAt := time.Now()
-	every(ctx, probeInterval, func() {
+	every(ctx, h.lookInterval(), func() {
 		_ = h.reviewSet(ctx) // the next turn tries again
 		if time.Since(markedAt) >= markInterval && h.mark(ctx) == nil {
 			markedAt = time.Now()
@@ -210,14 +211,12 @@ func (h *hold) mark(ctx context.Context) error {
 func (h *hold) reviewSet(ctx context.Context) error {
 	h.amending.Lock()
 	defer h.amending.Unlock()
-	var currentPeers []string
+	var replica shareddisk.Replica
 	if h.record.Shared.Kind == replicate.DRBD {
-		if replica, err := h.lookAtDisk(ctx); err == nil {
-			currentPeers = replica.Current
-		}
+		replica, _ = h.lookAtDisk(ctx) // which status shows
 	}
 	view := h.view()
-	set := election.SharedSet(view, currentPeers)
+	set := election.SharedSet(view, replica.Current)
 	if ctx.Err() != nil || slices.Equal(set, view.Self.Record.InSync) {
 		return ctx.Err()
 	}

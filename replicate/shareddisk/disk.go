@@ -77,7 +77,7 @@ func (d *Disk) refuseDRBD() error {
 
 // Replica is what a node's DRBD says. It is zero for a SAN.
 type Replica struct {
-	// ID is the node's among its peers. DRBD 8 has one peer, and an empty ID for both.
+	// ID is the node's among its peers. In DRBD 8 both nodes have the same.
 	ID string
 	// Follows is set while its disk is up to date, and is connected to a primary.
 	Follows bool
@@ -86,6 +86,7 @@ type Replica struct {
 }
 
 // Look returns an error that says why this node could not use the disk now. It writes nothing.
+// A primary that has lost its own disk still names its peers, which then have the only copies.
 func (d *Disk) Look(ctx context.Context, cluster string) (Replica, error) {
 	if d.drbd != nil { // a secondary cannot be read
 		return within(ctx, d.looking, func() (Replica, error) { return d.drbd.look(ctx) })

@@ -17,7 +17,7 @@ const (
 	// drbdRetry is how soon a refused change of role is tried again. DRBD takes seconds to miss a dead primary.
 	drbdRetry = 200 * time.Millisecond
 	// settingsLifetime is how long a look goes by the settings that it last read. A promotion always reads them.
-	settingsLifetime = 10 * time.Second
+	settingsLifetime = 30 * time.Second
 )
 
 // resource is a DRBD resource of version 8.4 or 9.
@@ -60,27 +60,27 @@ func (r *resource) look(ctx context.Context) (Replica, error) {
 	return Replica{ID: id, Follows: state.disk == upToDate && state.hasPrimaryPeer, Current: state.current}, err
 }
 
-// examine fails unless the resource may be promoted.
+// examine fails unless the resource may be promoted. The state is zero unless what it says of the peers can be relied on.
 func (r *resource) examine(ctx context.Context, forced bool, settingsAge time.Duration) (state drbdState, id string, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if state, err = r.state(ctx); err != nil {
+	state, err = r.state(ctx)
+	if r.wasUpToDate = state.disk == upToDate || r.wasUpToDate && state.disk == consistent; err != nil {
 		return state, "", err
 	}
-	r.wasUpToDate = state.disk == upToDate || r.wasUpToDate && state.disk == consistent
 	if err := state.promotable(r.name, r.wasUpToDate || forced); err != nil {
 		r.vettedAt = time.Time{}
 		return state, "", err
 	}
 	if minor, err := r.minor(); err != nil {
-		return state, "", err
+		return drbdState{}, "", err
 	} else if minor != state.minor {
-		return state, "", fmt.Errorf("the device of the DRBD resource %s is /dev/drbd%d; correct shared_disk.device", r.name, state.minor)
+		return drbdState{}, "", fmt.Errorf("the device of the DRBD resource %s is /dev/drbd%d; correct shared_disk.device", r.name, state.minor)
 	}
 	if time.Since(r.vettedAt) >= settingsAge {
 		r.vettedAt = time.Time{}
 		if err := r.vet(ctx); err != nil {
-			return state, "", err
+			return drbdState{}, "", err
 		}
 		r.vettedAt = time.Now()
 	}

@@ -11,9 +11,9 @@ import (
 
 const (
 	events8 = `exists resource name:r0 role:%s suspended:no
-exists connection name:r0 conn-name:peer connection:Connected role:Primary
+exists connection name:r0 peer-node-id:0 conn-name:peer connection:Connected role:Primary
 exists device name:r0 volume:0 minor:3 disk:%s
-exists peer-device name:r0 conn-name:peer volume:0 replication:Established peer-disk:UpToDate resync-suspended:no
+exists peer-device name:r0 peer-node-id:0 conn-name:peer volume:0 replication:Established peer-disk:UpToDate resync-suspended:no
 exists -
 `
 	events9 = `exists resource name:r0 role:%s suspended:no force-io-failures:no may_promote:no promotion_score:0
@@ -155,13 +155,21 @@ func TestALookNamesThePeersThatHaveEveryWrite(t *testing.T) {
 		fakeDRBD
 		want Replica
 	}{
-		{fakeDRBD{events: events8, show: show8, role: "Secondary", disk: upToDate}, Replica{Follows: true, Current: []string{""}}},
+		{fakeDRBD{events: events8, show: show8, role: "Secondary", disk: upToDate}, Replica{ID: "0", Follows: true, Current: []string{"0"}}},
 		{fakeDRBD{events: events9, show: show9, role: primary, disk: upToDate}, Replica{ID: "7", Current: []string{"1"}}},
 	} {
 		got, err := c.resource().look(t.Context())
 		if err != nil || got.ID != c.want.ID || got.Follows != c.want.Follows || !slices.Equal(got.Current, c.want.Current) {
 			t.Errorf("got %+v and %v, want %+v", got, err, c.want)
 		}
+	}
+	diskless := fakeDRBD{events: events9, show: show9, role: primary, disk: "Diskless"}
+	if got, err := diskless.resource().look(t.Context()); err == nil || len(got.Current) != 1 {
+		t.Errorf("a primary without its disk got %+v and %v", got, err)
+	}
+	unfenced := fakeDRBD{events: events9, role: primary, disk: upToDate}
+	if got, err := unfenced.resource().look(t.Context()); err == nil || got.Current != nil {
+		t.Errorf("a primary that would go on alone got %+v and %v", got, err)
 	}
 	if state, err := parseEvents("exists -\n", "r0"); err != nil || !strings.Contains(state.promotable("r0", true).Error(), "drbdadm up r0") {
 		t.Errorf("a resource that is down is %+v, with %v", state, err)

@@ -90,7 +90,8 @@ func valuesOf(key, text string) (values []string) {
 	return values
 }
 
-func nodeID(inForce string) string { return strings.Join(valuesOf("node-id", inForce), "") }
+// nodeID is what peers call this node. DRBD 8 has no ids, and calls its one peer 0.
+func nodeID(inForce string) string { return append(valuesOf("node-id", inForce), "0")[0] }
 
 // handler is agentctl and nothing after it, since the shell's exit status is the answer.
 var handler = regexp.MustCompile(`^(exec )?[^\s;|&]*agentctl( --config[ =][^\s;|&]+)? ` + FenceCommand + `$`)

@@ -19,8 +19,11 @@ const (
 	label = "warren"
 
 	// Where ext4 keeps these, from the start of the device.
-	magicAt, uuidAt, labelAt = 1080, 1128, 1144
-	superblockBytes          = 4096
+	magicAt, featuresAt, uuidAt, labelAt = 1080, 1120, 1128, 1144
+	// needsRecovery is the feature that is set from a mount until the unmount.
+	needsRecovery = 0x4
+
+	superblockBytes = 4096
 	// blankBytes of zeros, and no signature anywhere, make a device blank.
 	blankBytes = 1 << 20
 )
@@ -51,8 +54,10 @@ func readHead(device string, size int) (head, error) {
 
 func (h head) isZero() bool { return !slices.ContainsFunc(h, func(b byte) bool { return b != 0 }) }
 
+func (h head) isExt() bool { return bytes.HasPrefix(h[magicAt:], []byte{0x53, 0xef}) }
+
 func (h head) isWarrens() bool {
-	return bytes.HasPrefix(h[magicAt:], []byte{0x53, 0xef}) && bytes.HasPrefix(h[labelAt:], []byte(label+"\x00"))
+	return h.isExt() && bytes.HasPrefix(h[labelAt:], []byte(label+"\x00"))
 }
 
 func (h head) belongsTo(cluster string) bool {
@@ -104,22 +109,30 @@ func (d *Disk) Contents(ctx context.Context, cluster string) (string, error) {
 			return "", err
 		}
 		found, err := readHead(d.cfg.Device, blankBytes)
-		switch {
-		case err != nil:
+		if err != nil {
 			return "", err
-		case found.belongsTo(cluster):
-			return "this cluster's messages", nil
-		case found.isWarrens():
-			return "another cluster's messages", nil
 		}
-		signatures, err := run(ctx, "wipefs", "--no-act", "--noheadings", "--output", "TYPE", d.cfg.Device)
-		if kinds := slices.Compact(strings.Fields(signatures)); err != nil || len(kinds) > 0 {
-			return "data of the type " + strings.Join(kinds, ", "), err
-		} else if !found.isZero() {
-			return "data of no known type", nil
+		holds, err := d.describe(ctx, found, cluster)
+		if found.isExt() && found[featuresAt]&needsRecovery != 0 {
+			holds += ", which another host has mounted now or did not unmount"
 		}
-		return "", nil
+		return holds, err
 	})
+}
+
+func (d *Disk) describe(ctx context.Context, found head, cluster string) (string, error) {
+	if found.belongsTo(cluster) {
+		return "this cluster's messages", nil
+	} else if found.isWarrens() {
+		return "another cluster's messages", nil
+	}
+	signatures, err := run(ctx, "wipefs", "--no-act", "--noheadings", "--output", "TYPE", d.cfg.Device)
+	if kinds := slices.Compact(strings.Fields(signatures)); err != nil || len(kinds) > 0 {
+		return "data of the type " + strings.Join(kinds, ", "), err
+	} else if !found.isZero() {
+		return "data of no known type", nil
+	}
+	return "", nil
 }
 
 // Format makes an empty file system for the cluster, whatever the device holds.

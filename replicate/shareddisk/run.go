@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
-	"time"
 )
 
 const maxComplaintRunes = 300
@@ -30,7 +29,7 @@ func run(ctx context.Context, name string, args ...string) (string, error) {
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "LC_ALL=C"), &stdout, &stderr
 	// drbdadm leaves the work to a child, which must not promote after it has been given up on.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel, cmd.WaitDelay = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }, time.Second
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := cmd.Run(); err != nil {
 		complaint := cmp.Or(strings.Join(strings.Fields(stderr.String()), " "), err.Error())
 		return "", fmt.Errorf("%s %s failed: %.*s", name, args[0], maxComplaintRunes, complaint)
