@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo package test test-race test-system test-vm test-amqplib test-management test-differential simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
+.PHONY: build demo package test test-race test-system test-vm test-amqplib test-management test-differential screenshots simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -58,6 +58,10 @@ test-amqplib:
 # rabbit-hole's own suite, and amqp091-go's recovery tests. It needs root, and the network once.
 test-management:
 	go test -count 1 -tags suites -run 'RabbitHolesOwn|Amqp091GoRecovery' -v ./test/compat
+
+# Every view of the web page, healthy and degraded. It needs root and chromium.
+screenshots:
+	go test -count 1 -tags screenshots -run Screenshots ./test/page -screenshots $(CURDIR)/bin/screenshots
 
 SEEDS ?= 100
 test-differential:

@@ -11,13 +11,14 @@ import (
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/gate"
+	"github.com/warrenmq/warren/agent/internal/page"
 )
 
 // This file is the node's HTTP port: the management API, and the probes by which load balancers choose nodes.
 
 func (a *agent) startHTTP(ctx context.Context) (stop func(), err error) {
 	table := a.routes(true)
-	// The web page's files belong here: table.Mount(handler) serves them at "/".
+	table.Mount(http.HandlerFunc(page.Serve))
 	server := a.gate.ForNetwork(table)
 	server.ErrorLog = slog.NewLogLogger(a.Log.Handler(), slog.LevelDebug) // strangers could fill the log
 	config := net.ListenConfig{Control: a.allowFloatingAddress}
