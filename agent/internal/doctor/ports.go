@@ -23,8 +23,17 @@ type Port struct {
 
 // ClientPorts lists the listeners that should be open at a node's host while it is active.
 // One that is bound to another address is left out, unless the node is asking about itself.
-func ClientPorts(cfg *config.Config, node, host string) (ports []Port) {
-	for key, listeners := range map[string][]string{"listeners.tcp": cfg.Listeners.TCP, "listeners.ssl": cfg.Listeners.SSL} {
+func ClientPorts(cfg *config.Config, node, host string) []Port {
+	return portsAt(cfg, node, host, map[string][]string{"listeners.tcp": cfg.Listeners.TCP, "listeners.ssl": cfg.Listeners.SSL})
+}
+
+// HTTPPorts is the same for those that are open whenever the node runs.
+func HTTPPorts(cfg *config.Config, node, host string) []Port {
+	return portsAt(cfg, node, host, map[string][]string{"listeners.http": cfg.Listeners.HTTP, "listeners.https": cfg.Listeners.HTTPS, "listeners.metrics": cfg.Listeners.Metrics})
+}
+
+func portsAt(cfg *config.Config, node, host string, byKey map[string][]string) (ports []Port) {
+	for key, listeners := range byKey {
 		for _, listener := range listeners {
 			bound, port, _ := net.SplitHostPort(listener)
 			if ip := net.ParseIP(bound); bound == "" || ip.IsUnspecified() || bound == host {
