@@ -100,3 +100,17 @@ func TestRefusalsPushOutNoAct(t *testing.T) {
 		t.Errorf("got %d entries: %+v ... %+v, %+v", len(entries), first, listed, last)
 	}
 }
+
+func TestABusyUserPushesOutOnlyTheirOwn(t *testing.T) {
+	here, there := open(t), open(t)
+	act(there, 0)
+	for i := 1; i <= maxActs+2*slack; i++ {
+		here.Begin(control.AuditEntry{At: start.Add(time.Duration(i) * time.Second), User: "script"})
+	}
+	act(there, 1000)
+	must(t, there.Link(here.Answer).Pull(t.Context()))
+	wantSame(t, here, there, maxActs)
+	if first := here.Entries()[0]; first.Action != "0" {
+		t.Errorf("the oldest entry is %+v", first)
+	}
+}

@@ -141,7 +141,7 @@ func (t *Trail) trim() []record {
 		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.First, b.First))
 	})
 	room := map[bool]int{false: maxActs, true: maxRefusals}
-	for _, r := range slices.Backward(all) {
+	for _, r := range byClaim(all) {
 		if room[r.isRefusal()]--; room[r.isRefusal()] < 0 {
 			delete(t.records, r.ID)
 			delete(t.file.unwritten, r.ID)
@@ -149,6 +149,26 @@ func (t *Trail) trim() []record {
 	}
 	t.untilTrim = slack
 	return slices.DeleteFunc(all, func(r record) bool { return t.records[r.ID].Number == 0 })
+}
+
+// byClaim puts every user's latest record first, then every user's last but one, and so on. So a busy user
+// pushes out only their own. What misses the cut in a part of the trail misses it in the whole, so nodes agree.
+func byClaim(oldestFirst []record) []*record {
+	type owner struct {
+		user    string
+		refused bool
+	}
+	var rounds [][]*record
+	counts := map[owner]int{}
+	for i, r := range slices.Backward(oldestFirst) {
+		o := owner{r.Entry.User, r.isRefusal()}
+		if counts[o] == len(rounds) {
+			rounds = append(rounds, nil)
+		}
+		rounds[counts[o]] = append(rounds[counts[o]], &oldestFirst[i])
+		counts[o]++
+	}
+	return slices.Concat(rounds...)
 }
 
 // Entries lists them all, the oldest first.
