@@ -19,19 +19,37 @@ type Outcome struct {
 	Report    admin.ImportReport
 }
 
+// maxRemembered bounds memory.Imported.
+const maxRemembered = 100
+
 // memory is the digests of what has been imported at boot. It is a global parameter, so it outlasts a failover.
 type memory struct {
-	Latest string `json:"latest"`
+	// Imported has the latest last.
+	Imported []string `json:"imported"`
 	// Nodes has what each last started with.
 	Nodes map[string]string `json:"nodes"`
+	// Behind counts the imports since each last started.
+	Behind map[string]int `json:"behind"`
 }
 
 // knows keeps a node whose files are behind the others' from undoing theirs, and still lets a file go back to what it was.
 func (m memory) knows(node, digest string) bool {
 	if own, seen := m.Nodes[node]; seen {
-		return digest == own || digest == m.Latest
+		recent := min(max(m.Behind[node], 1), len(m.Imported))
+		return digest == own || slices.Contains(m.Imported[len(m.Imported)-recent:], digest)
 	}
-	return slices.Contains(slices.Collect(maps.Values(m.Nodes)), digest)
+	return slices.Contains(slices.AppendSeq(slices.Clone(m.Imported), maps.Values(m.Nodes)), digest)
+}
+
+// note leaves it to the caller to say which node is not behind.
+func (m *memory) note(digest string) {
+	if len(m.Imported) > 0 && m.Imported[len(m.Imported)-1] == digest {
+		return
+	}
+	m.Imported = append(m.Imported[max(len(m.Imported)+1-maxRemembered, 0):], digest)
+	for node := range m.Nodes {
+		m.Behind[node]++
+	}
 }
 
 // Apply runs on the active, for one request at a time. It is safe to repeat.
@@ -45,11 +63,11 @@ func (r *Request) Apply(ctx context.Context, b admin.Broker) (outcome Outcome, e
 		if outcome.Report, err = r.importInto(ctx, b); err != nil || outcome.Report.Refused {
 			return outcome, err
 		}
-		m.Latest = digest
-	} else if m.Nodes[r.Node] == digest {
+		m.note(digest)
+	} else if m.Nodes[r.Node] == digest && m.Behind[r.Node] == 0 {
 		return outcome, nil
 	}
-	m.Nodes[r.Node] = digest
+	m.Nodes[r.Node], m.Behind[r.Node] = digest, 0
 	value, _ := json.Marshal(m) // which cannot fail
 	return outcome, b.SetGlobalParameter(ctx, admin.GlobalParameter{Name: admin.BootImportParameter, Value: value})
 }
@@ -80,6 +98,9 @@ func recall(ctx context.Context, b admin.Broker) (m memory, err error) {
 	}
 	if m.Nodes == nil {
 		m.Nodes = map[string]string{}
+	}
+	if m.Behind == nil {
+		m.Behind = map[string]int{}
 	}
 	return m, err
 }

@@ -78,6 +78,11 @@ func TestOnlyAChangedFileIsImportedAgain(t *testing.T) {
 		{"that node with the new one", "n2", "b", false, false},
 		{"going back", "n1", "a", false, true},
 		{"skip_if_unchanged = false", "n1", "a", true, true},
+		{"a file that all are given", "n1", "c", false, true},
+		{"a later one", "n1", "d", false, true},
+		{"a node that starts only now with the former", "n2", "c", false, false},
+		{"a newcomer with one that no node has", "n4", "b", false, false},
+		{"going back on a node that has started since", "n2", "a", false, true},
 	} {
 		file := definitions.File{Content: fmt.Appendf(nil, `{"vhosts": [{"name": %q}]}`, start.vhost)}
 		outcome, err := (&Request{start.node, []definitions.File{file}, config.Definitions{EvenIfUnchanged: start.always}}).Apply(t.Context(), b)
