@@ -80,8 +80,27 @@ func TestLimitsParametersAndWhoMayChangeThem(t *testing.T) {
 	ann(`PUT /api/global-parameters/g {}`, 400, "needs a value")
 	ann(`PUT /api/global-parameters/g {"value": [1, 2]}`, 201, "")
 	ann(`GET /api/global-parameters/g`, 200, `{"name":"g","value":[1,2]}`)
+	const digests = "/api/global-parameters/imported_definition_hash_value"
+	root(`PUT `+digests+` {"value": {}}`, 201, "")
+	ann(`GET /api/global-parameters?columns=name`, 200, `[{"name":"g"}]`)
+	ann(`GET `+digests, 404, "no global parameter")
+	ann(`PUT `+digests+` {"value": 1}`, 401, "only an administrator")
+	ann(`DELETE `+digests, 401, "only an administrator")
+	root(`GET `+digests, 200, `"value":{}`)
 	root(`PUT /api/cluster-name {"name": "shop"}`, 204, "")
 	ann(`GET /api/cluster-name`, 200, `{"name":"shop"}`)
 	root(`POST /api/users/bulk-delete {"users": ["ann", "nobody"]}`, 204, "")
 	root(`GET /api/users/ann`, 404, "no user")
+}
+
+func TestAGuardInTheQueryIsNeverOverlooked(t *testing.T) {
+	_, as := serve(t)
+	want := as("root")
+	want(`PUT /api/queues/%2F/q`, 201, "")
+	want(`DELETE /api/queues/%2F/q?if-empty=true;if-unused=true`, 400, "the query cannot be read")
+	want(`POST /api/definitions/%2F?dry_run=true% {"queues": [{"name": "r"}]}`, 400, "the query cannot be read")
+	want(`GET /api/queues?columns=name`, 200, `[{"name":"q"}]`)
+	for _, route := range []string{"PUT /api/warren/mode", "POST /api/warren/rebalance", "POST /api/rebalance/queues"} {
+		want(route+`?dry_run=true {}`, 400, "takes no query")
+	}
 }

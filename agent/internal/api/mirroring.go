@@ -22,10 +22,10 @@ func addMirroringRoutes(t routes) {
 		return r.mirroring.Rebalance(r.ctx, body.Vhost, body.DryRun)
 	}))
 
-	t.change("POST /api/rebalance/queues", gate.Administrator, gate.Audited("rebalance"), func(r request) (any, error) {
+	t.change("POST /api/rebalance/queues", gate.Administrator, gate.Audited("rebalance"), withBody(func(r request, _ struct{}) (any, error) {
 		_, err := r.mirroring.Rebalance(r.ctx, "", false)
 		return nil, err
-	})
+	}))
 	t.change("POST /api/queues/{vhost}/{name}/actions", gate.Administrator, gate.Audited("sync queue", "action"), func(r request) (any, error) {
 		var body control.QueueAction
 		if err := Decode(r.Request, &body); err != nil {
@@ -41,9 +41,12 @@ func addMirroringRoutes(t routes) {
 	})
 }
 
-// withBody refuses a field that it does not know, since a misspelt dry_run would otherwise act.
+// withBody refuses a query, and a field that it does not know, since a misplaced or misspelt dry_run would otherwise act.
 func withBody[T any](serve func(request, T) (any, error)) route {
 	return func(r request) (any, error) {
+		if r.URL.RawQuery != "" {
+			return nil, admin.ErrInvalid.Errorf("this route takes no query: its options belong in the body")
+		}
 		var body T
 		decoder := json.NewDecoder(r.Body)
 		decoder.DisallowUnknownFields()

@@ -31,8 +31,7 @@ func addParameterRoutes(t routes) {
 		return nil, r.broker.ClearParameter(r.ctx, r.vhost(), r.name("component"), r.name("name"))
 	})
 
-	getGlobal := one("global parameter", globalParameters, func(p admin.GlobalParameter) string { return p.Name })
-	t.read("/api/global-parameters", gate.Policymaker, func(r request) (any, error) { return r.broker.GlobalParameters(r.ctx) })
+	t.read("/api/global-parameters", gate.Policymaker, func(r request) (any, error) { return r.globalParameters() })
 	t.read("/api/global-parameters/{name}", gate.Policymaker, getGlobal)
 	t.change("PUT /api/global-parameters/{name}", gate.Policymaker, gate.Audited("set global parameter"), creating(getGlobal, func(r request) (any, error) {
 		value, err := r.value()
@@ -61,9 +60,10 @@ func addParameterRoutes(t routes) {
 
 // mayChangeParameter keeps parameters from being a way round the routes that are an administrator's.
 func (r request) mayChangeParameter() error {
-	component := r.name("component")
-	if (component == admin.VhostLimitsComponent || component == "" && r.name("name") == admin.ClusterNameParameter) && !r.caller.Is(gate.Administrator) {
-		return r.caller.Deny("only an administrator may change %s", cmp.Or(component, admin.ClusterNameParameter))
+	component, name := r.name("component"), r.name("name")
+	reserved := component == admin.VhostLimitsComponent || component == "" && (name == admin.ClusterNameParameter || name == admin.BootImportParameter)
+	if reserved && !r.caller.Is(gate.Administrator) {
+		return r.caller.Deny("only an administrator may change %s", cmp.Or(component, name))
 	}
 	return nil
 }
@@ -87,8 +87,19 @@ func getParameter(r request) (any, error) {
 	return one("parameter", fetch, func(p admin.Parameter) string { return p.Name })(r)
 }
 
-func globalParameters(b admin.Broker, ctx context.Context, _ string) ([]admin.GlobalParameter, error) { //nolint:revive // shaped like a method of admin.Broker
-	return b.GlobalParameters(ctx)
+// globalParameters shows only an administrator the digests of files that hold passwords.
+func (r request) globalParameters() ([]admin.GlobalParameter, error) {
+	all, err := r.broker.GlobalParameters(r.ctx)
+	return slices.DeleteFunc(all, func(p admin.GlobalParameter) bool {
+		return p.Name == admin.BootImportParameter && !r.caller.Is(gate.Administrator)
+	}), err
+}
+
+func getGlobal(r request) (any, error) {
+	fetch := func(admin.Broker, context.Context, string) ([]admin.GlobalParameter, error) {
+		return r.globalParameters()
+	}
+	return one("global parameter", fetch, func(p admin.GlobalParameter) string { return p.Name })(r)
 }
 
 type clusterName struct {

@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/broker/admin"
@@ -27,6 +28,8 @@ type envelope struct {
 	User, Source string
 	Via          control.Via
 	Credential   credential
+	// Patience is how much longer the node that passes it on will wait, or 0 for no limit.
+	Patience time.Duration
 }
 
 // forward has the node at the other end of conn answer the request, and closes conn.
@@ -44,7 +47,11 @@ func forward(w http.ResponseWriter, r *http.Request, caller Caller, conn net.Con
 			for _, name := range []string{"Authorization", "Cookie", "Connection", "Upgrade"} {
 				out.Header.Del(name)
 			}
-			sealed, _ := json.Marshal(envelope{caller.User, caller.Source, caller.Via, caller.credential}) // which cannot fail
+			var patience time.Duration
+			if deadline, has := r.Context().Deadline(); has {
+				patience = time.Until(deadline)
+			}
+			sealed, _ := json.Marshal(envelope{caller.User, caller.Source, caller.Via, caller.credential, patience}) // which cannot fail
 			out.Header.Set(callerHeader, base64.StdEncoding.EncodeToString(sealed))
 		},
 		Transport: &http.Transport{
@@ -67,6 +74,11 @@ func (g *Gate) ForPeers(t Table) http.Handler {
 			var from envelope
 			if sealed, err := base64.StdEncoding.DecodeString(r.Header.Get(callerHeader)); err == nil {
 				_ = json.Unmarshal(sealed, &from) // without one, no login is proved
+			}
+			if from.Patience != 0 {
+				ctx, cancel := context.WithTimeout(r.Context(), from.Patience)
+				defer cancel()
+				r = r.WithContext(ctx)
 			}
 			withBody(w, r, route, func(r *http.Request, _ []byte) {
 				r, cancel := route.bound(r)

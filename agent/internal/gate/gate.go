@@ -88,6 +88,10 @@ func dispatch(t Table, forPeers bool, enter func(http.ResponseWriter, *http.Requ
 			Answer(w, nil, admin.ErrInvalid.Errorf(`a name in the path is empty; write the virtual host "/" as %%2F`))
 			return
 		}
+		if _, err := url.ParseQuery(r.URL.RawQuery); err != nil { // URL.Query would drop the pair, which may be a guard
+			Answer(w, nil, admin.ErrInvalid.Errorf("the query cannot be read (%v); join its parts with &, and percent-encode their values", err))
+			return
+		}
 		if reads(r) && strings.HasPrefix(r.URL.Path, "/api/") && r.URL.Path != "/api/" { // clients ask for "users/"
 			r.URL.Path = strings.TrimSuffix(r.URL.Path, "/")
 		}

@@ -42,6 +42,18 @@ func (o operator) locked(operation func() error) error {
 	return operation()
 }
 
+// beginAmending takes the amending lock, unless the caller gives up first.
+func (o operator) beginAmending(ctx context.Context) error {
+	select {
+	case o.amending <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return admin.ErrRefused.Errorf("an import or a change of policy is still under way; try again")
+	}
+}
+
+func (o operator) endAmending() { <-o.amending }
+
 // confirm returns the outcome once it is sure to stand.
 func (o operator) confirm(ctx context.Context, outcome error) error {
 	if errors.Is(outcome, errNotServing) {

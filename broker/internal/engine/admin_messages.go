@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,9 @@ import (
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
+
+// A get that removes messages keeps answerTime of its caller's for the answer, and needs removalTime before that.
+const answerTime, removalTime = 2 * time.Second, time.Second
 
 func (a actor) Publish(ctx context.Context, vhost string, m admin.Message) (routed bool, err error) {
 	header, err := contentHeader(&m)
@@ -104,6 +108,7 @@ func plainProperties(raw []byte) admin.Properties {
 }
 
 // Get holds every message until it has read the last, so any failure before that requeues them all.
+// Once it may have removed them it returns them, whatever follows: at worst they are still in the queue too.
 func (a actor) Get(ctx context.Context, vhost, queue string, options admin.GetOptions) ([]admin.Fetched, error) {
 	verdict, known := map[admin.AckMode]wire.Method{
 		admin.AckRemove:     &wire.BasicAck{Multiple: true},
@@ -116,21 +121,43 @@ func (a actor) Get(ctx context.Context, vhost, queue string, options admin.GetOp
 	} else if options.Count < 1 {
 		return nil, admin.ErrInvalid.Errorf("the count must be 1 or more")
 	}
+	removes := options.AckMode == admin.AckRemove || options.AckMode == admin.RejectRemove
+	if deadline, has := ctx.Deadline(); has && removes {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-answerTime))
+		defer cancel()
+	}
 	var fetched []admin.Fetched
 	err := a.errand(ctx, vhost, func(r *errand) (err error) {
 		if fetched, err = r.fetchAll(queue, options); err != nil {
 			return err
-		} else if r.life.Err() != nil { // nobody would see what is about to be removed
-			return context.Cause(r.life)
-		} else if err := r.send(verdict); err != nil {
+		} else if err := r.checkAnswerable(); err != nil && removes {
 			return err
 		}
-		return r.call(&wire.ChannelClose{})
+		if r.send(verdict) == nil {
+			_ = r.call(&wire.ChannelClose{}) // which waits for the commit
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return fetched, nil
+}
+
+// checkAnswerable fails if the caller might never see an answer.
+func (r *errand) checkAnswerable() error {
+	r.engine.mu.Lock()
+	defer r.engine.mu.Unlock()
+	switch deadline, has := r.life.Deadline(); {
+	case r.life.Err() != nil:
+		return context.Cause(r.life)
+	case r.engine.hushed || r.engine.phase != serving:
+		return errNotServing
+	case has && time.Until(deadline) < removalTime:
+		return errors.New("too little time was left to answer, so the messages stay in the queue")
+	}
+	return nil
 }
 
 func (r *errand) fetchAll(queue string, options admin.GetOptions) ([]admin.Fetched, error) {

@@ -15,8 +15,36 @@ import (
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
-// maxParameters limits the runtime and global parameters together.
-const maxParameters = 10_000
+// These limit the runtime and global parameters together.
+const maxParameters, maxParameterBytes = 10_000, 4 << 20
+
+// parameterLoad is how many there are, and the bytes of their values.
+type parameterLoad struct{ count, bytes int }
+
+func (o operator) measureParameters() *parameterLoad {
+	load := &parameterLoad{count: len(o.catalog.Parameters)}
+	for _, value := range o.catalog.Parameters {
+		load.bytes += len(value)
+	}
+	return load
+}
+
+// replace counts a new value in, if there is room. There always is for the record of the import at boot, which would otherwise be repeated.
+func (l *parameterLoad) replace(name store.ParameterName, old, value string) error {
+	next := parameterLoad{l.count, l.bytes + len(value) - len(old)}
+	if old == "" {
+		next.count++
+	}
+	switch {
+	case name == store.ParameterName{Name: admin.BootImportParameter}:
+	case next.count > max(l.count, maxParameters):
+		return admin.ErrRefused.Errorf("it would go past the limit of %d on parameters; clear some first", maxParameters)
+	case next.bytes > max(l.bytes, maxParameterBytes):
+		return admin.ErrRefused.Errorf("it would go past the limit of %d MiB on all parameters' values; clear some first", maxParameterBytes>>20)
+	}
+	*l = next
+	return nil
+}
 
 // components has the check of each kind of runtime parameter. Its error is fit to show to whoever wrote the value.
 var components = map[string]func(admin.Parameter) error{
@@ -109,12 +137,17 @@ func (o operator) SetParameter(ctx context.Context, p admin.Parameter) error {
 }
 
 func (o operator) putParameter(name store.ParameterName, value json.RawMessage) error {
-	if o.catalog.Parameters[name] == "" && len(o.catalog.Parameters) >= maxParameters {
-		return admin.ErrRefused.Errorf("the cluster has %d parameters, which is the limit; clear some first", maxParameters)
+	compact := compactJSON(value)
+	if err := o.measureParameters().replace(name, o.catalog.Parameters[name], compact); err != nil {
+		return err
 	}
+	return o.amend(store.AppendParameter(o.entry[:0], name, compact))
+}
+
+func compactJSON(value json.RawMessage) string {
 	var compact bytes.Buffer
-	_ = json.Compact(&compact, value) // it has been checked
-	return o.amend(store.AppendParameter(o.entry[:0], name, compact.String()))
+	_ = json.Compact(&compact, value) // checkValue refuses what this would
+	return compact.String()
 }
 
 func (o operator) ClearParameter(ctx context.Context, vhost, component, name string) error {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/warrenmq/warren/broker/admin"
@@ -49,7 +50,7 @@ func (o operator) setPolicy(ctx context.Context, p admin.Policy, operators bool)
 	if err != nil {
 		return err
 	}
-	return o.confirm(ctx, o.replacePolicy(compiled.PolicyName, compiled))
+	return o.confirm(ctx, o.replacePolicy(ctx, compiled.PolicyName, compiled))
 }
 
 func compilePolicy(p admin.Policy, operators bool) (*policy.Policy, error) {
@@ -73,11 +74,11 @@ func compilePolicy(p admin.Policy, operators bool) (*policy.Policy, error) {
 }
 
 func (o operator) ClearPolicy(ctx context.Context, vhost, name string) error {
-	return o.confirm(ctx, o.replacePolicy(store.PolicyName{Vhost: vhost, Name: name}, nil))
+	return o.confirm(ctx, o.replacePolicy(ctx, store.PolicyName{Vhost: vhost, Name: name}, nil))
 }
 
 func (o operator) ClearOperatorPolicy(ctx context.Context, vhost, name string) error {
-	return o.confirm(ctx, o.replacePolicy(store.PolicyName{Vhost: vhost, Name: name, Operator: true}, nil))
+	return o.confirm(ctx, o.replacePolicy(ctx, store.PolicyName{Vhost: vhost, Name: name, Operator: true}, nil))
 }
 
 // policyDraft is a virtual host's policies as they would be, and what they match.
@@ -89,7 +90,7 @@ type policyDraft struct {
 }
 
 // draftPolicy puts p, or nothing, under a name. It matches patterns with only the amending lock held.
-func (o operator) draftPolicy(name store.PolicyName, p *policy.Policy) (d policyDraft, err error) {
+func (o operator) draftPolicy(ctx context.Context, name store.PolicyName, p *policy.Policy) (d policyDraft, err error) {
 	var names []string
 	err = o.locked(func() (err error) {
 		if d.vhost, err = o.findVhost(name.Vhost); err != nil {
@@ -106,20 +107,30 @@ func (o operator) draftPolicy(name store.PolicyName, p *policy.Policy) (d policy
 	}
 	d.next, d.entry = d.vhost.policies.Load().Without(name), store.AppendDeletePolicy(nil, name)
 	if p != nil {
-		if err := p.Try(names); err != nil {
-			return d, admin.ErrInvalid.Errorf("policy '%s': %v", p.Name, err)
-		}
 		d.next, d.entry = d.next.With(p), store.AppendPolicy(nil, p.Policy)
 	}
-	d.found = o.matchLeniently(d.next, names)
+	d.found = make(matched, len(names))
+	for one := range slices.Chunk(names, 1) {
+		if ctx.Err() != nil {
+			return d, ctx.Err()
+		}
+		if p != nil {
+			if err := p.Try(one); err != nil {
+				return d, admin.ErrInvalid.Errorf("policy '%s': %v", p.Name, err)
+			}
+		}
+		maps.Copy(d.found, o.matchLeniently(d.next, one))
+	}
 	return d, nil
 }
 
 // replacePolicy carries a draft out, and then goes back for what was declared in the meantime.
-func (o operator) replacePolicy(name store.PolicyName, p *policy.Policy) error {
-	o.amending.Lock()
-	defer o.amending.Unlock()
-	d, err := o.draftPolicy(name, p)
+func (o operator) replacePolicy(ctx context.Context, name store.PolicyName, p *policy.Policy) error {
+	if err := o.beginAmending(ctx); err != nil {
+		return err
+	}
+	defer o.endAmending()
+	d, err := o.draftPolicy(ctx, name, p)
 	if err != nil {
 		return err
 	}

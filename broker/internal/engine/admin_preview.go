@@ -21,8 +21,10 @@ func (o operator) PreviewPolicy(ctx context.Context, change admin.PolicyChange) 
 			return preview, err
 		}
 	}
-	o.amending.Lock()
-	d, err := o.draftPolicy(store.PolicyName{Vhost: change.Vhost, Name: change.Name, Operator: change.Operator}, p)
+	if err := o.beginAmending(ctx); err != nil {
+		return preview, err
+	}
+	d, err := o.draftPolicy(ctx, store.PolicyName{Vhost: change.Vhost, Name: change.Name, Operator: change.Operator}, p)
 	if err == nil {
 		names := slices.Sorted(maps.Keys(d.found))
 		err = o.locked(func() error {
@@ -30,7 +32,7 @@ func (o operator) PreviewPolicy(ctx context.Context, change admin.PolicyChange) 
 			return nil
 		})
 	}
-	o.amending.Unlock()
+	o.endAmending()
 	return preview, o.confirm(ctx, err)
 }
 

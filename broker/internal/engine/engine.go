@@ -52,7 +52,7 @@ type Engine struct {
 	pumps  sync.WaitGroup
 	alarm  alarm
 	// amending lets one change to the catalog happen at a time. It is taken before mu.
-	amending sync.Mutex
+	amending chan struct{}
 
 	mu            sync.Mutex
 	phase         phase
@@ -115,6 +115,7 @@ func newEngine(as role, limits Limits, log *slog.Logger) *Engine {
 		vhosts: map[string]*vhost{}, queues: map[store.QueueID]*liveQueue{}, sessions: map[*Session]struct{}{}, reminders: map[*reminder]struct{}{},
 	}
 	e.front, e.routing.engine, e.letters.wake = e, e, make(chan struct{}, 1)
+	e.amending = make(chan struct{}, 1)
 	e.life, e.end = context.WithCancelCause(context.Background())
 	e.run("forward dead letters", e.forwardLetters)
 	return e

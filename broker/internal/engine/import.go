@@ -29,6 +29,8 @@ type importer struct {
 	findings []admin.Finding
 	// skipped are the items that others must do without.
 	skipped map[admin.Item]bool
+	// regranted are the users whose rights the step under way has changed.
+	regranted []string
 }
 
 type importItem struct {
@@ -88,8 +90,10 @@ func replacing(exists, same bool) ruling {
 func (v ruling) changes() bool { return v.fate == fateAdded || v.fate == fateChanged }
 
 func (o operator) Import(ctx context.Context, d admin.Definitions, options admin.ImportOptions) (admin.ImportReport, error) {
-	o.amending.Lock()
-	defer o.amending.Unlock()
+	if err := o.beginAmending(ctx); err != nil {
+		return admin.ImportReport{}, err
+	}
+	defer o.endAmending()
 	im := &importer{operator: o, options: options}
 	report, err := im.rehearse(ctx, d)
 	if err != nil || report.Refused || options.DryRun {
@@ -111,11 +115,14 @@ func CheckImport(ctx context.Context, d admin.Definitions, options admin.ImportO
 func (im *importer) rehearse(ctx context.Context, d admin.Definitions) (admin.ImportReport, error) {
 	im.findings, im.skipped, im.drafts = slices.Clone(d.Findings), map[admin.Item]bool{}, map[string]*importDraft{}
 	im.prepareCatalog(d)
+	firstPolicy := len(im.items)
 	im.preparePolicies(d)
+	afterPolicies := len(im.items)
 	im.prepareTopology(d)
 	if err := im.matchPolicies(ctx); err != nil {
 		return admin.ImportReport{}, err
 	}
+	im.postponePolicies(firstPolicy, afterPolicies)
 	f, report := im.newForecast(), im.newReport()
 	for step := range im.steps {
 		if err := im.locked(func() error { im.weigh(step, f, &report); return ctx.Err() }); err != nil {
@@ -140,7 +147,8 @@ func (im *importer) carryOut(ctx context.Context) (admin.ImportReport, error) {
 						err = errors.Join(err, item.apply())
 					}
 				})
-				begun = true
+				im.refreshRights(im.regranted...)
+				im.regranted, begun = nil, true
 			}
 			return err
 		})

@@ -68,7 +68,7 @@ func (im *importer) addUser(name admin.Item, u admin.DefinedUser) {
 		entry = store.AppendUser(nil, next)
 		return storing(entry, replacing(exists, bytes.Equal(entry, store.AppendUser(nil, old)) && maps.Equal(limits, f.catalog.Limits[holder])))
 	}, func() error {
-		defer im.refreshRights(u.Name)
+		im.regranted = append(im.regranted, u.Name)
 		if err := im.amend(entry); err != nil || len(u.Limits) == 0 {
 			return err
 		}
@@ -108,7 +108,7 @@ func (im *importer) addGrant(name admin.Item, flaw error, weigh func(*forecast) 
 		entry, v = weigh(f)
 		return storing(entry, v)
 	}, func() error {
-		defer im.refreshRights(name.Name)
+		im.regranted = append(im.regranted, name.Name)
 		return im.amend(entry)
 	})
 }
@@ -170,20 +170,24 @@ func (im *importer) addParameter(name admin.Item, p admin.Parameter) {
 }
 
 func (im *importer) addParameterValue(name admin.Item, flaw error, stored store.ParameterName, value json.RawMessage) {
+	compact := compactJSON(value)
 	weigh := func(f *forecast) ruling {
 		old := f.catalog.Parameters[stored]
 		v := replacing(old != "", sameJSON([]byte(old), value))
-		if v.fate == fateAdded { // one limit covers both kinds, in all virtual hosts
-			if f.additions[admin.Item{}]++; len(f.catalog.Parameters)+f.additions[admin.Item{}] > maxParameters {
-				return wrong("it would go past the limit of %d on parameters; remove some", maxParameters)
+		if f.parameters == nil {
+			f.parameters = f.measureParameters()
+		}
+		if v.changes() {
+			if err := f.parameters.replace(stored, old, compact); err != nil {
+				return wrong("%v", err)
 			}
 		}
-		return storing(store.AppendParameter(nil, stored, string(value)), v)
+		return storing(store.AppendParameter(nil, stored, compact), v)
 	}
 	if stored.Vhost != "" {
 		weigh = within(stored.Vhost, weigh)
 	}
-	im.add(name, flaw, weigh, func() error { return im.putParameter(stored, value) })
+	im.add(name, flaw, weigh, func() error { return im.amend(store.AppendParameter(nil, stored, compact)) })
 }
 
 func sameJSON(a, b []byte) bool {

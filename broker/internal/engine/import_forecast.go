@@ -18,6 +18,8 @@ type forecast struct {
 	additions map[admin.Item]int
 	maxQueues map[string]int
 	links     map[link]bool
+	// parameters is nil until one is weighed.
+	parameters *parameterLoad
 }
 
 // link is a binding, with where it leads.
@@ -27,7 +29,7 @@ type link struct {
 }
 
 func (im *importer) newForecast() *forecast {
-	return &forecast{im, map[admin.Item]bool{}, map[admin.Item]string{}, map[admin.Item]int{}, map[string]int{}, map[link]bool{}}
+	return &forecast{im, map[admin.Item]bool{}, map[admin.Item]string{}, map[admin.Item]int{}, map[string]int{}, map[link]bool{}, nil}
 }
 
 func (f *forecast) note(item admin.Item, v ruling) {

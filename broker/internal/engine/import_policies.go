@@ -65,6 +65,17 @@ func (im *importer) preparePolicies(d admin.Definitions) {
 	}
 }
 
+// postponePolicies moves their items to the last of several steps, if a queue exists that they could have dead-letter
+// into what is not bound yet. Otherwise they stay ahead, which spares other nodes matching every new name for each policy.
+func (im *importer) postponePolicies(first, after int) {
+	for _, d := range im.drafts {
+		if len(im.items) > importStepItems && d.next != d.current && len(d.queues) > 0 {
+			im.items = slices.Concat(im.items[:first], im.items[after:], im.items[first:after])
+			return
+		}
+	}
+}
+
 func (im *importer) addPolicy(name admin.Item, p admin.Policy) {
 	compiled, flaw := compilePolicy(p, name.Section == admin.OperatorPolicySection)
 	if flaw != nil {

@@ -62,10 +62,14 @@ func (s *Session) admit() *wire.Exception {
 	return nil
 }
 
-// refreshRights brings a change in the catalog to a user's open connections.
-func (e *Engine) refreshRights(user string) {
+// refreshRights brings a change in the catalog to some users' open connections.
+func (e *Engine) refreshRights(users ...string) {
+	changed := make(map[string]bool, len(users))
+	for _, user := range users {
+		changed[user] = true
+	}
 	for s := range e.sessions {
-		if s.client.User == user && !s.standing.evicted {
+		if changed[s.client.User] && !s.standing.evicted {
 			s.standing.rights.Store(access.Of(e.catalog, s.grantee()))
 		}
 	}
