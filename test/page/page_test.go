@@ -1,6 +1,7 @@
 package page
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/test/internal/lab"
 )
 
@@ -51,7 +53,21 @@ func logsIn(s site) {
 	s.see("Login failed")
 	s.logIn(lab.User, lab.Password)
 	active := s.cluster.WaitActive().Name
-	s.see("Safe: "+active+" is serving", "on 3 disks", "VIP "+lab.VIP4.Addr().String(), "became the first active")
+	s.see("Safe: "+active+" is serving", "on 3 disks", "VIP "+lab.VIP4.Addr().String())
+	s.seeLatestTakeover()
+}
+
+// seeLatestTakeover goes by agentctl, since a node whose swap was slow may have needed a second epoch.
+func (s site) seeLatestTakeover() {
+	s.t.Helper()
+	var history control.History
+	s.cluster.WaitFor("a takeover to be recorded", func() bool {
+		must(s.t, json.Unmarshal([]byte(s.ctl("history", "--json")), &history))
+		return len(history.Takeovers) > 0
+	})
+	latest := history.Takeovers[len(history.Takeovers)-1]
+	s.until(`(...texts) => texts.every(text => document.querySelector('.timeline').textContent.includes(text))`,
+		latest.To, latest.Reason, fmt.Sprintf("Epoch %d ·", latest.Epoch))
 }
 
 func worksByKeyboard(s site) {
@@ -256,7 +272,8 @@ func failsOver(s site) {
 	}`)
 	s.confirm("Fail over")
 	s.until(`() => failovers.length === 1 && failovers[0].aborted`)
-	s.see("Safe: "+to+" is serving", to+" took over from "+from.Name)
+	s.see("Safe: " + to + " is serving")
+	s.seeLatestTakeover()
 
 	s.click("Put on standby " + from.Name)
 	s.confirm("Put on standby")
@@ -290,7 +307,8 @@ func ridesThrough(s site) {
 	s.closed()
 	s.seeRow("half typed")
 	s.follow("Cluster")
-	s.see("Degraded: "+heir+" is serving", dead.Name+" is unreachable", heir+" took over from "+dead.Name)
+	s.see("Degraded: "+heir+" is serving", dead.Name+" is unreachable")
+	s.seeLatestTakeover()
 }
 
 func showsWhoDidWhat(s site) {
@@ -318,7 +336,7 @@ func offersOnlyWhatIsAllowed(s site) {
 	s.seeRow("shop", "^only")
 
 	s.click("Log out")
-	s.focusIsOn("User name")
+	s.see("Log in as a user") // which only a fresh page says
 	s.hurry()
 	s.logIn("watcher", "looking")
 	s.see("Degraded:")

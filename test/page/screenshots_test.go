@@ -185,6 +185,9 @@ func BenchmarkTenThousandQueues(b *testing.B) {
 	timed("open-ms", "queue.00000", func() { s.click("Queues") })
 	timed("next-ms", "queue.00050", func() { s.click("Next") })
 	timed("sort-ms", "queue.07777", func() { s.click("Ready") })
+	server, err := evaluate[float64](s.browser, `() => performance.getEntriesByType('resource').findLast(call => call.name.includes('api/queues')).duration`)
+	must(b, err)
+	b.ReportMetric(server, "sort-request-ms")
 	timed("filter-ms", "queue.04242", func() { s.fill("Filter by name", "04242") })
 }
 
