@@ -22,7 +22,7 @@ type image struct{ kernel, initramfs string }
 
 func newImage(t *testing.T) image {
 	unpacked, dir := unpackedPackages(t), t.TempDir()
-	run(t, "testdata/pack", filepath.Join(unpacked, "root"), dir, lab.Binary(t, "warrend"), lab.Binary(t, "agentctl"))
+	run(t, "testdata/pack", filepath.Join(unpacked, "root"), dir, lab.Binary(t, "warrend"), lab.Binary(t, "agentctl"), "/sbin/wipefs")
 	return image{filepath.Join(unpacked, "vmlinuz"), filepath.Join(dir, "initramfs")}
 }
 
