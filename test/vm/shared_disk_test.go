@@ -38,13 +38,14 @@ func (s *site) waitReason(g *guest, phrase string) {
 func TestWarrenOnDRBDNeverPromotesAStaleDisk(t *testing.T) {
 	s := newSite(t)
 	s.makeDRBD("")
-	shared := lab.Config{"device": drbdDevice, "drbd": drbdResource, "timeout": "2m"}
+	shared := lab.Config{"device": drbdDevice, "drbd": drbdResource, "timeout": "2m", "mount_options": []string{"noinit_itable"}}
 	s.startWitness(func(c lab.Config) { c.Set("shared_disk", shared) })
 	for _, g := range s.guests {
 		g.write("/etc/warren/fence", noSwitch, 0o700)
 		g.configure(func(c lab.Config) {
 			c.Set("shared_disk", shared)
 			c.Set("fence.none.agent", "/etc/warren/fence")
+			c.Set("disk_free_limit", "4MiB") // and so a small reserve to copy
 		})
 		g.startWarrend()
 	}
