@@ -27,8 +27,8 @@ type sharing struct {
 	disk *shareddisk.Disk // nil unless the config names one
 	// hold is nil between terms.
 	hold atomic.Pointer[hold]
-	// closed is closed once the last term has no file open on the disk. managed.using guards it.
-	closed chan struct{}
+	// leaving is a term's hold from its end until the disk is released. managed.using guards it.
+	leaving *hold
 	// formatting waits for a term to carry it out.
 	formatting atomic.Pointer[formatting]
 	// copying is held while the disk is copied to the node's own.
@@ -153,11 +153,12 @@ func (a *agent) watchSharedDisk(ctx context.Context) {
 func (a *agent) lookAtDisk(ctx context.Context) (shareddisk.Replica, error) {
 	brief, cancel := context.WithTimeout(ctx, a.lookTimeout())
 	defer cancel()
-	replica, err := a.shared.disk.Look(brief, clusterOf(a.current().report.Charter))
+	self := a.current().report
+	replica, err := a.shared.disk.Look(brief, clusterOf(self.Charter), election.ForcedOnDisk(self))
 	if ctx.Err() == nil {
 		a.update(func(s *state) {
 			s.shared.looked, s.shared.unusable = true, err
-			s.report.Shared.Follows, s.report.Shared.PeerID = replica.Follows, replica.ID
+			s.report.Shared.Follows, s.report.Shared.PeerID, s.report.Shared.Detached = replica.Follows, replica.ID, replica.Detached
 		})
 	}
 	return replica, err
@@ -176,15 +177,20 @@ func (a *agent) releaseDisk() error {
 	if a.shared.disk == nil {
 		return nil
 	}
-	if own := a.current().report; own.Charter != nil && !own.Record.OnSharedDisk() && a.shared.closed == nil {
+	if own := a.current().report; own.Charter != nil && !own.Record.OnSharedDisk() && a.shared.leaving == nil {
 		return nil // it is no longer the cluster's, and an operator may have mounted it
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), a.cfg.SharedDisk.Timeout)
 	defer cancel()
 	var err error
-	if a.shared.closed != nil {
+	if h := a.shared.leaving; h != nil {
+		if a.shared.hold.Load() == nil { // DRBD may have frozen while etcd was away
+			h.amending.Lock()
+			_, _ = h.lookAndThaw(ctx) // the next sweep tries again
+			h.amending.Unlock()
+		}
 		select {
-		case <-a.shared.closed:
+		case <-h.closed:
 		case <-ctx.Done():
 			err = fmt.Errorf("its files have not closed in %s", a.cfg.SharedDisk.Timeout)
 		}
@@ -196,7 +202,7 @@ func (a *agent) releaseDisk() error {
 		a.resourceChanged(config.SharedDiskName, control.ResourceStuck)
 		return fmt.Errorf("the shared disk was not released: %w", err)
 	}
-	a.shared.closed = nil
+	a.shared.leaving = nil
 	a.update(func(s *state) { s.shared.trouble = nil })
 	a.resourceChanged(config.SharedDiskName, control.ResourceStopped)
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/api"
+	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/broker/admin"
@@ -44,7 +45,7 @@ func (a *agent) fenceDRBDPeer(ctx context.Context, resource string) error {
 		return fmt.Errorf("%s does not hold the shared disk, so its DRBD must not go on alone", a.cfg.Node)
 	}
 	for {
-		if err := h.dropPeers(ctx); err == nil || ctx.Err() != nil || h.life.Err() != nil {
+		if err := h.amendAlone(ctx, dropPeers); err == nil || ctx.Err() != nil || h.life.Err() != nil {
 			return err
 		}
 		pause(ctx, a.cfg.Timeouts.Heartbeat)
@@ -83,7 +84,7 @@ func (a *agent) planFormat(ctx context.Context) (plan control.FormatPlan, err er
 	case held:
 		return plan, fmt.Errorf("the shared disk is in use by %s, and is never formatted under an active; to drop messages, see agentctl purge_queue", holder.Record.Primary.Node)
 	}
-	plan = control.FormatPlan{Node: a.cfg.Node, Device: a.cfg.SharedDisk.Device, Unread: s.shared.kind == replicate.DRBD}
+	plan = control.FormatPlan{Node: a.cfg.Node, Device: a.cfg.SharedDisk.Device, Unread: s.shared.kind == replicate.DRBD, Served: !election.Unformatted(s.report.Record)}
 	ctx, cancel := context.WithTimeout(ctx, a.cfg.SharedDisk.Timeout)
 	defer cancel()
 	if plan.Unread {
@@ -102,6 +103,8 @@ func (a *agent) orderFormat(ctx context.Context, approved control.FormatPlan) (c
 		return control.Failover{}, err
 	} else if plan != approved {
 		return control.Failover{}, errPlanChanged
+	} else if err := plan.Check(); err != nil {
+		return control.Failover{}, err
 	}
 	order := &formatting{plan: plan, reached: before.Shared, done: make(chan error, 1)}
 	if !a.shared.formatting.CompareAndSwap(nil, order) {
@@ -134,10 +137,12 @@ func (a *agent) orderFormat(ctx context.Context, approved control.FormatPlan) (c
 func (h *hold) format(ctx context.Context, order *formatting) error {
 	plan, cluster := order.plan, clusterOf(h.current().report.Charter)
 	holds, err := h.shared.disk.Contents(ctx, cluster)
+	found := plan
+	found.Holds = holds
 	switch {
 	case err != nil:
-	case holds != "" && !plan.Force:
-		err = fmt.Errorf("%s holds %s, so nothing was formatted; add --force to destroy that", plan.Device, holds)
+	case found.Check() != nil:
+		err = found.Check()
 	case holds != plan.Holds && !plan.Unread || h.record.Shared != order.reached:
 		err = errPlanChanged
 	default:

@@ -150,14 +150,12 @@ func (h *hold) depart() error {
 	if err := errors.Join(local.Close(), h.dir.UseDisk()); err != nil || !complete {
 		return errors.Join(fmt.Errorf("the cluster stays on the shared disk, since the disk of %s did not keep up; try again", h.cfg.Node), err)
 	}
-	h.amending.Lock()
-	defer h.amending.Unlock()
-	err := h.amend(context.Background(), func(record *replicate.Record) {
+	err := h.amendAlone(context.Background(), func(record *replicate.Record) {
 		record.InSync, record.MinCopies, record.Shared = replicate.Set{self.Member}, 1, replicate.SharedDisk{}
 	})
 	if err != nil && h.onSharedDisk() {
 		return fmt.Errorf("%w; the change may still take effect, so see agentctl status", err)
 	}
 	// By rule 9 a new etcd goes by the disks, and must not send the cluster back.
-	return h.dir.KeepRecord(self.Charter, h.current().report.Record)
+	return errors.Join(h.dir.KeepRecord(self.Charter, h.current().report.Record), h.layout.MarkLeft(h.record.Epoch))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,11 +16,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/metrics"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/replicate"
-	"github.com/warrenmq/warren/replicate/shareddisk"
 )
-
-// markInterval is how often the record is told how far the shared disk has come.
-const markInterval = 30 * time.Second
 
 // sharedMember leads the volume on a shared disk, alone, whichever node has it mounted.
 var sharedMember = replicate.Member{Node: "the shared disk", Disk: "shared"}
@@ -35,6 +30,8 @@ type hold struct {
 	own  volatileRecord
 	// closers undo, in reverse, what was opened on the disk.
 	closers []func()
+	// closed is closed once the term has no file open on it.
+	closed chan struct{}
 	// amending is held from a look at DRBD until the record agrees with it.
 	amending sync.Mutex
 	// departure is nil unless the term ends to leave the disk for good.
@@ -46,7 +43,7 @@ func (t *term) newHold() *hold {
 	if !t.record.OnSharedDisk() || t.current().misconfigured() != nil {
 		return nil
 	}
-	return &hold{term: t, layout: datadir.SharedIn(t.cfg.DataDir)}
+	return &hold{term: t, layout: datadir.SharedIn(t.cfg.DataDir), closed: make(chan struct{})}
 }
 
 // leadVolume comes after custody, and before the broker.
@@ -97,7 +94,7 @@ func (h *hold) mount() (formatted bool, err error) {
 		}
 	}
 	step(func(ctx context.Context) error {
-		return h.shared.disk.Promote(ctx, h.record.ForcedAt == h.record.Epoch)
+		return h.shared.disk.Promote(ctx, election.ForcedOnDisk(h.current().report))
 	})
 	// DRBD asks nobody about a peer that it already takes for outdated.
 	step(func(ctx context.Context) error { return h.blameless(h.reviewSet(ctx)) })
@@ -112,6 +109,9 @@ func (h *hold) mount() (formatted bool, err error) {
 
 // open returns once the record names the epoch's first block, so that no older state of the disk will pass again.
 func (h *hold) open(formatted bool) (*replicate.Writer, error) {
+	if err := h.layout.CheckNotLeft(); err != nil {
+		return nil, h.refuseDisk(err)
+	}
 	identity := h.dir.Identity()
 	cfg := h.volumeConfig(identity, h.layout.Volume())
 	cfg.Self, cfg.Records, cfg.ReserveBytes = sharedMember, &h.own, h.alarms.ReserveBytes()
@@ -126,8 +126,7 @@ func (h *hold) open(formatted bool) (*replicate.Writer, error) {
 	found := home.Status()
 	h.update(func(s *state) { s.report.Promised = max(s.report.Promised, found.Promised) }) // for rule 9
 	if err := election.Stale(h.view(), found.LastEpoch, found.End); err != nil && !formatted {
-		h.update(func(s *state) { s.shared.stale, s.shared.staleAt = err, h.record.Shared.Epoch })
-		return nil, err
+		return nil, h.refuseDisk(err)
 	}
 	h.own.record = replicate.Record{Serial: 1, Epoch: h.record.Epoch, Primary: sharedMember, InSync: replicate.Set{sharedMember}, MinCopies: 1}
 	writer, err := home.Lead(h.life, h.own.record)
@@ -150,6 +149,11 @@ func (h *hold) open(formatted bool) (*replicate.Writer, error) {
 		func(ctx context.Context) { h.keepBrokerInformed(ctx, b) },
 	))
 	return writer, nil
+}
+
+func (h *hold) refuseDisk(stale error) error {
+	h.update(func(s *state) { s.shared.stale, s.shared.staleAt = stale, h.record.Shared.Epoch })
+	return stale
 }
 
 // blameless ends the term for a failure of etcd, which is no reason to prefer another node.
@@ -186,78 +190,6 @@ func (h *hold) report() {
 	}
 }
 
-func (h *hold) tendRecord(ctx context.Context) {
-	markedAt := time.Now()
-	every(ctx, h.lookInterval(), func() {
-		_ = h.reviewSet(ctx) // the next turn tries again
-		if time.Since(markedAt) >= markInterval && h.mark(ctx) == nil {
-			markedAt = time.Now()
-		}
-	})
-}
-
-func (h *hold) mark(ctx context.Context) error {
-	h.amending.Lock()
-	defer h.amending.Unlock()
-	reached := replicate.SharedDisk{Kind: h.record.Shared.Kind, Epoch: h.record.Epoch, Block: h.progress()}
-	if reached.Block == 0 || reached == h.current().report.Record.Shared {
-		return nil
-	}
-	return h.amend(ctx, func(record *replicate.Record) { record.Shared = reached })
-}
-
-// reviewSet lets in a DRBD peer that was current at the look. If it has been lost
-// since, DRBD holds all writes back until dropPeers has had its turn.
-func (h *hold) reviewSet(ctx context.Context) error {
-	h.amending.Lock()
-	defer h.amending.Unlock()
-	var replica shareddisk.Replica
-	if h.record.Shared.Kind == replicate.DRBD {
-		replica, _ = h.lookAtDisk(ctx) // which status shows
-	}
-	view := h.view()
-	set := election.SharedSet(view, replica.Current)
-	if ctx.Err() != nil || slices.Equal(set, view.Self.Record.InSync) {
-		return ctx.Err()
-	}
-	return h.amend(ctx, func(record *replicate.Record) { record.InSync = set })
-}
-
-// dropPeers swaps even if the set is this node already, which rules out a late swap that lets a peer in.
-func (h *hold) dropPeers(ctx context.Context) error {
-	h.amending.Lock()
-	defer h.amending.Unlock()
-	return h.amend(ctx, func(record *replicate.Record) { record.InSync = replicate.Set{record.Primary} })
-}
-
-// amend is called with amending held. It tries for a lease, and after an error the change may still land.
-func (h *hold) amend(ctx context.Context, change func(*replicate.Record)) error {
-	ctx, cancel := context.WithTimeout(ctx, h.cfg.Timeouts.Lease)
-	defer cancel()
-	for {
-		self := h.current().report
-		old, next := self.Record, self.Record
-		if old.Epoch != h.record.Epoch || !old.OnSharedDisk() {
-			return fmt.Errorf("epoch %d on the shared disk is over", h.record.Epoch)
-		}
-		next.Serial++
-		change(&next)
-		stored, err := h.etcd.Swap(ctx, old, next)
-		if err == nil {
-			if h.learn(self.Charter, stored); reflect.DeepEqual(stored, next) {
-				if !slices.Equal(old.InSync, next.InSync) {
-					h.Log.Info("the in-sync set is now " + next.InSync.String())
-				}
-				return nil
-			}
-			err = errPlanChanged
-		}
-		if pause(ctx, h.cfg.Timeouts.Heartbeat); ctx.Err() != nil {
-			return fmt.Errorf("etcd has not changed the record: %w", err)
-		}
-	}
-}
-
 // dismissClients does not wait for a broker that hangs with the shared disk, which leaveDisk answers.
 func (t *term) dismissClients(reason string) {
 	if t.hold == nil {
@@ -289,10 +221,10 @@ func (t *term) leaveDisk(reason string) {
 	if home := h.home.Load(); home != nil && home.Err() != nil {
 		t.leaveToOthers(fmt.Errorf("the shared disk has failed: %w", home.Err()))
 	}
-	closed, service := make(chan struct{}), t.service
-	t.shared.closed, t.service = closed, nil
+	service := t.service
+	t.shared.leaving, t.service = h, nil
 	go func() {
-		defer close(closed)
+		defer close(h.closed)
 		h.close(service, reason)
 	}()
 	failure := t.releaseDisk()

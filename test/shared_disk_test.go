@@ -177,6 +177,7 @@ func TestSharedDiskThatIsStaleForeignOrHungIsNotServedFrom(t *testing.T) {
 		s.waitWarning(n1, node.Name+" cannot use the shared disk: /dev/loop")
 	}
 	wantFindings(t, n1, "failure disk: is not this cluster's disk")
+	s.refused(n1, "gives up every message and definition", "format_shared_disk", "--force")
 	s.demandMountedOn()
 
 	t.Log("a snapshot is refused, until an operator accepts the loss")

@@ -1,6 +1,9 @@
 package control
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // The routes that concern a shared disk.
 const (
@@ -22,6 +25,20 @@ type FormatPlan struct {
 	// Holds is empty for a blank device. Unread is set for a DRBD secondary, which cannot be read yet.
 	Holds  string `json:"holds"`
 	Unread bool   `json:"unread"`
-	// Force allows a device that is not blank.
+	// Served is set if the cluster has had a disk, whose messages it would give up.
+	Served bool `json:"served"`
+	// Force allows that, and a device that is not blank.
 	Force bool `json:"force"`
+}
+
+// Check returns an error if the plan needs Force, and lacks it.
+func (p FormatPlan) Check() error {
+	switch {
+	case p.Force:
+	case p.Holds != "":
+		return fmt.Errorf("%s on %s holds %s, so nothing was formatted; add --force to destroy that", p.Device, p.Node, p.Holds)
+	case p.Served:
+		return fmt.Errorf("the cluster has a disk already, so %s on %s was not formatted; attach that disk, or add --force to give up every message and definition on it", p.Device, p.Node)
+	}
+	return nil
 }

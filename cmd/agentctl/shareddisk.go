@@ -18,7 +18,7 @@ type sharedDiskCommands struct {
 }
 
 type formatDiskCommand struct {
-	Force bool `help:"Format a device that is not blank."`
+	Force bool `help:"Format a device that is not blank, or replace the disk that the cluster has served from."`
 }
 
 func (c formatDiskCommand) Run(ctx context.Context, s session) error {
@@ -27,8 +27,9 @@ func (c formatDiskCommand) Run(ctx context.Context, s session) error {
 	if err := s.get(ctx, at(control.FormatRoute), &plan); err != nil {
 		return err
 	}
-	if plan.Force = c.Force; plan.Holds != "" && !c.Force {
-		return fmt.Errorf("%s on %s holds %s, so nothing was formatted; add --force to destroy that", plan.Device, plan.Node, plan.Holds)
+	plan.Force = c.Force
+	if err := plan.Check(); err != nil {
+		return err
 	}
 	if err := s.approve(ctx, describeFormat(plan)); err != nil {
 		return err
@@ -42,6 +43,9 @@ func (c formatDiskCommand) Run(ctx context.Context, s session) error {
 
 func describeFormat(plan control.FormatPlan) string {
 	formats := fmt.Sprintf("formats %s on %s", plan.Device, plan.Node)
+	if plan.Served {
+		formats = "gives up every message and definition that the cluster has had, " + formats
+	}
 	switch {
 	case plan.Holds != "":
 		return formats + ", and destroys " + plan.Holds

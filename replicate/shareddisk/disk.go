@@ -46,7 +46,7 @@ type Disk struct {
 func New(cfg Config) *Disk {
 	d := &Disk{cfg: cfg, changing: make(chan struct{}, 1), looking: make(chan struct{}, 1)}
 	if cfg.DRBD != "" {
-		d.drbd = &resource{name: cfg.DRBD, run: run, minor: func() (int, error) { return drbdMinor(cfg.Device) }}
+		d.drbd = &resource{name: cfg.DRBD, run: run, minor: func() (int, error) { return drbdMinor(cfg.Device) }, holdsOtherData: d.holdsOtherData}
 	}
 	return d
 }
@@ -83,13 +83,18 @@ type Replica struct {
 	Follows bool
 	// Current has the IDs of the peers that are connected and up to date.
 	Current []string
+	// Frozen is set while it holds every write back for a peer that it has lost.
+	Frozen bool
+	// Detached is set for a primary whose own disk is not up to date, and so works through its peers'.
+	Detached bool
 }
 
 // Look returns an error that says why this node could not use the disk now. It writes nothing.
 // A primary that has lost its own disk still names its peers, which then have the only copies.
-func (d *Disk) Look(ctx context.Context, cluster string) (Replica, error) {
+// forced is as for Promote.
+func (d *Disk) Look(ctx context.Context, cluster string, forced bool) (Replica, error) {
 	if d.drbd != nil { // a secondary cannot be read
-		return within(ctx, d.looking, func() (Replica, error) { return d.drbd.look(ctx) })
+		return within(ctx, d.looking, func() (Replica, error) { return d.drbd.look(ctx, forced) })
 	}
 	return within(ctx, d.looking, func() (Replica, error) { return Replica{}, d.identify(cluster) })
 }
@@ -100,6 +105,12 @@ func (d *Disk) Promote(ctx context.Context, forced bool) error {
 		return nil
 	}
 	return d.change(ctx, func() error { return d.drbd.promote(ctx, forced) })
+}
+
+// Thaw lets a Frozen primary go on alone. Its peers must first be kept from taking over.
+func (d *Disk) Thaw(ctx context.Context) error {
+	_, err := run(ctx, "drbdadm", "resume-io", d.cfg.DRBD)
+	return err
 }
 
 // Mount refuses a disk that is not the cluster's. After an error, too, the disk must be released.

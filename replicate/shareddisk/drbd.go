@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,10 @@ type resource struct {
 	name  string
 	run   func(ctx context.Context, program string, args ...string) (string, error)
 	minor func() (int, error)
+	// holdsOtherData can tell only on a primary.
+	holdsOtherData func() bool
+	// promoted is set from before a try at promotion until a demotion.
+	promoted atomic.Bool
 
 	mu sync.Mutex
 	// wasUpToDate is set from when the disk is seen so, for as long as it is that or Consistent.
@@ -55,9 +60,21 @@ func (r *resource) state(ctx context.Context) (drbdState, error) {
 	return parseEvents(events, r.name)
 }
 
-func (r *resource) look(ctx context.Context) (Replica, error) {
-	state, id, err := r.examine(ctx, false, settingsLifetime)
-	return Replica{ID: id, Follows: state.disk == upToDate && state.hasPrimaryPeer, Current: state.current}, err
+func (r *resource) look(ctx context.Context, forced bool) (Replica, error) {
+	state, id, err := r.examine(ctx, forced, settingsLifetime)
+	return Replica{
+		ID: id, Follows: state.disk == upToDate && state.hasPrimaryPeer, Current: state.current,
+		Frozen: state.frozen, Detached: state.role == primary && state.disk != upToDate,
+	}, err
+}
+
+// servesAnother keeps a mistaken name of a resource from having it demoted, or the node fenced for failing to.
+func (r *resource) servesAnother(state drbdState) bool {
+	if state.role != primary || r.promoted.Load() {
+		return false
+	}
+	minor, err := r.minor()
+	return err == nil && minor != state.minor || r.holdsOtherData()
 }
 
 // examine fails unless the resource may be promoted. The state is zero unless what it says of the peers can be relied on.
@@ -76,6 +93,9 @@ func (r *resource) examine(ctx context.Context, forced bool, settingsAge time.Du
 		return drbdState{}, "", err
 	} else if minor != state.minor {
 		return drbdState{}, "", fmt.Errorf("the device of the DRBD resource %s is /dev/drbd%d; correct shared_disk.device", r.name, state.minor)
+	}
+	if r.servesAnother(state) {
+		return drbdState{}, "", fmt.Errorf("the DRBD resource %s is primary here, and holds data that is not Warren's; correct shared_disk.drbd, or stop what uses it and run drbdadm secondary %[1]s", r.name)
 	}
 	if time.Since(r.vettedAt) >= settingsAge {
 		r.vettedAt = time.Time{}
@@ -106,21 +126,24 @@ func (r *resource) promote(ctx context.Context, forced bool) error {
 		if _, _, err := r.examine(ctx, forced, settingsAge); err != nil {
 			return err
 		}
+		r.promoted.Store(true)
 		if _, err := r.run(ctx, "drbdadm", "primary", r.name); err == nil || !sleep(ctx, drbdRetry) {
 			return err
 		}
 	}
 }
 
+// demote does not trust the role after a promotion, which may have been given up on and still be under way in the kernel.
 func (r *resource) demote(ctx context.Context) error {
 	for {
 		state, err := r.state(ctx)
-		if err == nil && state.role != primary {
-			return nil
-		} else if err == nil {
+		if err == nil && (state.role == primary || state.role != "" && r.promoted.Load()) && !r.servesAnother(state) {
 			_, err = r.run(ctx, "drbdadm", "secondary", r.name)
 		}
-		if err == nil || !sleep(ctx, drbdRetry) {
+		if err == nil {
+			r.promoted.Store(false)
+			return nil
+		} else if !sleep(ctx, drbdRetry) {
 			return err
 		}
 	}

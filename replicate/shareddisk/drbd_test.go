@@ -72,10 +72,12 @@ type fakeDRBD struct {
 	// refuse is called for each change, and fails it with an error.
 	refuse  func() error
 	changes []string
+	// otherData is what the device holds.
+	otherData bool
 }
 
 func (f *fakeDRBD) resource() *resource {
-	return &resource{name: "r0", minor: func() (int, error) { return 3, nil }, run: func(_ context.Context, _ string, args ...string) (string, error) {
+	return &resource{name: "r0", minor: func() (int, error) { return 3, nil }, holdsOtherData: func() bool { return f.otherData }, run: func(_ context.Context, _ string, args ...string) (string, error) {
 		switch args[0] {
 		case "events2":
 			return fmt.Sprintf(f.events, f.role, f.disk), nil
@@ -112,7 +114,7 @@ func TestOnlyADiskThatIsKnownToBeCurrentIsPromoted(t *testing.T) {
 			f.role = "Secondary"
 			r := f.resource()
 			for _, f.disk = range strings.Fields(c.seen) {
-				_, _ = r.look(t.Context())
+				_, _ = r.look(t.Context(), false)
 			}
 			err := r.promote(t.Context(), c.forced)
 			if c.promoted && (err != nil || !slices.Equal(f.changes, []string{"primary r0"})) {
@@ -150,6 +152,29 @@ func TestADemotionThatIsRefusedFails(t *testing.T) {
 	}
 }
 
+func TestAPromotionThatWasGivenUpOnIsUndone(t *testing.T) {
+	ctx, giveUp := context.WithCancel(t.Context())
+	f := &fakeDRBD{events: events8, show: show8, role: "Secondary", disk: upToDate, refuse: func() error { giveUp(); return ctx.Err() }}
+	r := f.resource()
+	if err := r.promote(ctx, false); err == nil {
+		t.Fatal("it was promoted")
+	}
+	f.refuse = nil
+	if err := r.demote(t.Context()); err != nil || !slices.Equal(f.changes, []string{"primary r0", "secondary r0"}) {
+		t.Errorf("it ran %q, and ended with %v", f.changes, err)
+	}
+}
+
+func TestAPrimaryThatServesSomethingElseIsLeftAlone(t *testing.T) {
+	for _, f := range []fakeDRBD{{events: events8, otherData: true}, {events: strings.Replace(events8, "minor:3", "minor:4", 1)}} {
+		f.show, f.role, f.disk = show8, primary, upToDate
+		r := f.resource()
+		if promotion, demotion := r.promote(t.Context(), true), r.demote(t.Context()); promotion == nil || demotion != nil || f.changes != nil {
+			t.Errorf("it ran %q, and ended with %v and %v", f.changes, promotion, demotion)
+		}
+	}
+}
+
 func TestALookNamesThePeersThatHaveEveryWrite(t *testing.T) {
 	for _, c := range []struct {
 		fakeDRBD
@@ -158,17 +183,21 @@ func TestALookNamesThePeersThatHaveEveryWrite(t *testing.T) {
 		{fakeDRBD{events: events8, show: show8, role: "Secondary", disk: upToDate}, Replica{ID: "0", Follows: true, Current: []string{"0"}}},
 		{fakeDRBD{events: events9, show: show9, role: primary, disk: upToDate}, Replica{ID: "7", Current: []string{"1"}}},
 	} {
-		got, err := c.resource().look(t.Context())
+		got, err := c.resource().look(t.Context(), false)
 		if err != nil || got.ID != c.want.ID || got.Follows != c.want.Follows || !slices.Equal(got.Current, c.want.Current) {
 			t.Errorf("got %+v and %v, want %+v", got, err, c.want)
 		}
 	}
 	diskless := fakeDRBD{events: events9, show: show9, role: primary, disk: "Diskless"}
-	if got, err := diskless.resource().look(t.Context()); err == nil || len(got.Current) != 1 {
+	if got, err := diskless.resource().look(t.Context(), false); err == nil || len(got.Current) != 1 || !got.Detached {
 		t.Errorf("a primary without its disk got %+v and %v", got, err)
 	}
+	frozen := fakeDRBD{events: strings.Replace(events8, "suspended:no", "suspended:user,fencing", 1), show: show8, role: primary, disk: upToDate}
+	if got, err := frozen.resource().look(t.Context(), false); err != nil || !got.Frozen {
+		t.Errorf("a frozen primary got %+v and %v", got, err)
+	}
 	unfenced := fakeDRBD{events: events9, role: primary, disk: upToDate}
-	if got, err := unfenced.resource().look(t.Context()); err == nil || got.Current != nil {
+	if got, err := unfenced.resource().look(t.Context(), false); err == nil || got.Current != nil {
 		t.Errorf("a primary that would go on alone got %+v and %v", got, err)
 	}
 	if state, err := parseEvents("exists -\n", "r0"); err != nil || !strings.Contains(state.promotable("r0", true).Error(), "drbdadm up r0") {

@@ -23,6 +23,8 @@ type drbdState struct {
 	role, disk     string
 	volumes, minor int
 	hasPrimaryPeer bool
+	// frozen is set while writes wait for the fence-peer handler, or that has failed.
+	frozen bool
 	// current has the node ids of the peers that get every write before it completes.
 	current []string
 }
@@ -44,7 +46,7 @@ func parseEvents(events, resource string) (state drbdState, err error) {
 		}
 		switch words[1] {
 		case "resource":
-			state.role = fields["role"]
+			state.role, state.frozen = fields["role"], slices.Contains(strings.Split(fields["suspended"], ","), "fencing")
 		case "connection":
 			state.hasPrimaryPeer = state.hasPrimaryPeer || fields["connection"] == "Connected" && fields["role"] == primary
 		case "device":

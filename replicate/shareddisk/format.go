@@ -76,6 +76,12 @@ func (d *Disk) checkDevice() error {
 	return d.Installed()
 }
 
+// holdsOtherData is false for a device that cannot be read.
+func (d *Disk) holdsOtherData() bool {
+	found, err := readHead(d.cfg.Device, superblockBytes)
+	return err == nil && !found.isZero() && !found.isWarrens()
+}
+
 func (d *Disk) identify(cluster string) error {
 	if err := d.checkDevice(); err != nil {
 		return err

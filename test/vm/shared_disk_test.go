@@ -99,6 +99,16 @@ func TestWarrenOnDRBDNeverPromotesAStaleDisk(t *testing.T) {
 	s.makeActive(n2)
 	traffic.flows()
 
+	t.Log("writes go on although the handler fails")
+	n2.run("mv /bin/agentctl /bin/agentctl.away")
+	n1.drbdLink.Isolate()
+	s.waitWarning("only the DRBD disk of n2")
+	traffic.flows()
+	n2.run("mv /bin/agentctl.away /bin/agentctl")
+	s.drbdLink.Heal()
+	s.waitUpToDate()
+	s.makeActive(n2)
+
 	t.Log("a daemon that was killed leaves DRBD primary, and its next run demotes that")
 	n2.signalWarrend("KILL")
 	s.waitWarning("agentctl fence --confirm n2")

@@ -1,6 +1,9 @@
 package datadir
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +23,23 @@ func (s Shared) Checkpoint() string { return filepath.Join(s.path, "checkpoint")
 // Probe and HasRoom are as for a Dir.
 func (s Shared) Probe() error              { return probe(s.path) }
 func (s Shared) HasRoom(bytes uint64) bool { return hasRoom(s.path, bytes) }
+
+const leftName = "left"
+
+// MarkLeft keeps a node that has missed the move to replication from serving the old messages.
+func (s Shared) MarkLeft(epoch uint64) error { return store(filepath.Join(s.path, leftName), epoch) }
+
+// CheckNotLeft fails after MarkLeft.
+func (s Shared) CheckNotLeft() error {
+	epoch, err := load[uint64](filepath.Join(s.path, leftName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return fmt.Errorf("the cluster left the shared disk after epoch %d, and its later messages are on the nodes' own; "+
+		"start one of those nodes or, if all are lost, mount the disk by hand and remove the file %s", epoch, leftName)
+}
 
 // EmptyVolume removes the closed copy of a node whose cluster is on a shared disk, and keeps its id.
 func (d *Dir) EmptyVolume() error {

@@ -39,6 +39,8 @@ func Relocate(view gossip.View, patience Patience) Move {
 		switch {
 		case self.DiskTrouble != "":
 			return Move{To: to, Reason: self.DiskTrouble, Failure: true}
+		case self.Shared.Detached:
+			return Move{To: to, Reason: name + " has lost its own DRBD disk", Failure: true}
 		case view.OnStandby(name):
 			return Move{To: to, Reason: name + " is on standby"}
 		case place.LinkTrouble != "":

@@ -17,6 +17,9 @@ import (
 // A peer's word would not do, since a peer may be the last to notice a broken link.
 func SharedSet(view gossip.View, currentPeers []string) replicate.Set {
 	self := view.Self
+	if self.Shared.Detached && len(currentPeers) == 0 && len(self.Record.InSync) == 2 {
+		return self.Record.InSync // nothing can be written, and the peer has the only copy
+	}
 	set := slices.Clone(self.Record.InSync)
 	for _, peer := range view.Peers {
 		if peer.Contact == gossip.Heard && peer.Report.SameEtcd(self) && !set.Has(peer.Report.Member) {
@@ -42,6 +45,11 @@ func SharedSet(view gossip.View, currentPeers []string) replicate.Set {
 // Unformatted reports whether a cluster has yet to serve from its shared disk.
 func Unformatted(record replicate.Record) bool {
 	return record.Shared.Epoch == 0 && record.ForcedAt == 0
+}
+
+// ForcedOnDisk reports whether an operator has forced the node, and it has yet to serve.
+func ForcedOnDisk(self gossip.Report) bool {
+	return self.Record.ForcedAt != 0 && self.Record.Shared.Epoch == 0 && self.Record.Primary == self.Member
 }
 
 // Stale returns an error if the volume on a shared disk ends before a block that is known to have

@@ -43,6 +43,7 @@ func TestWhoMayTakeOverASharedDisk(t *testing.T) {
 		"DRBD takes its current peers": {view: onDisk(replicate.DRBD, "n1"), current: []string{"n3"}, want: "{n1, n3}"},
 		"whatever the others believe":  {view: onDisk(replicate.DRBD, "n1", "n2", "n3"), want: "{n1}"},
 		"and keeps one without daemon": {view: onDisk(replicate.DRBD, "n1", "n2"), edit: silent, current: []string{"n2"}, want: "{n1, n2}"},
+		"or one with the only copy":    {view: onDisk(replicate.DRBD, "n1", "n2"), edit: func(v *gossip.View) { v.Self.Shared.Detached = true }, want: "{n1, n2}"},
 		"but admits none unheard":      {view: onDisk(replicate.DRBD, "n1"), edit: silent, current: []string{"n2"}, want: "{n1}"},
 		"nor one that follows nobody":  {view: onDisk(replicate.DRBD, "n1"), edit: func(v *gossip.View) { v.Peers[0].Report.Shared.Follows = false }, current: []string{"n2"}, want: "{n1}"},
 	} {
@@ -52,6 +53,18 @@ func TestWhoMayTakeOverASharedDisk(t *testing.T) {
 		if got := SharedSet(c.view, c.current).String(); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
+	}
+}
+
+func TestAnActiveThatLosesItsDRBDDiskHandsOver(t *testing.T) {
+	view := onDisk(replicate.DRBD, "n1", "n3")
+	view.Peers[1].Report.Eligible = true
+	if move := Relocate(view, Patience{}); move.To != "" {
+		t.Errorf("with its disk, it wants %+v", move)
+	}
+	view.Self.Shared.Detached = true
+	if move := Relocate(view, Patience{}); move.To != "n3" {
+		t.Errorf("without its disk, it wants %+v", move)
 	}
 }
 
@@ -74,7 +87,7 @@ func TestASharedDiskThatHasGoneBackIsStale(t *testing.T) {
 
 	view.Self.Record = view.Self.Record.Forced(view.Self.Member)
 	check(1, 1, false)
-	if !view.Self.Record.OnSharedDisk() || Unformatted(view.Self.Record) {
+	if !view.Self.Record.OnSharedDisk() || Unformatted(view.Self.Record) || !ForcedOnDisk(view.Self) {
 		t.Errorf("the forced record is %+v", view.Self.Record)
 	}
 }

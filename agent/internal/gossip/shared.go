@@ -10,4 +10,6 @@ type SharedDisk struct {
 	// Follows is set while the node's DRBD disk is up to date and connected to a primary, which knows it as PeerID.
 	Follows bool   `json:"follows,omitempty"`
 	PeerID  string `json:"peer_id,omitempty"`
+	// Detached is set while the node is DRBD's primary, and has lost its own disk.
+	Detached bool `json:"detached,omitempty"`
 }
