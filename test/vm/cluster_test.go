@@ -100,14 +100,17 @@ func (s *site) waitSettled() *guest {
 	return active
 }
 
-// makeActive leaves the cluster settled, with that active.
+// makeActive leaves the cluster settled, with that active. A starved guest can lose its lease at any time, so it tries again.
 func (s *site) makeActive(g *guest) {
 	s.t.Helper()
-	if active := s.waitSettled(); active != g {
-		active.run("agentctl failover " + g.name)
-		s.waitActive(g)
-		s.waitSettled()
-	}
+	s.waitFor(g.name+" to be the settled active", func() bool {
+		if g.status().Active != g.name {
+			_, _ = g.try("agentctl failover " + g.name) // refused until it is in sync
+			return false
+		}
+		_, err := g.try("agentctl safe_to_stop")
+		return err == nil
+	})
 }
 
 // traffic is the ledger, run by the lab's client against the floating address.
