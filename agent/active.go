@@ -174,7 +174,7 @@ func (t *term) serve() (successor string, err error) {
 		case err := <-t.doors.failed:
 			t.monitorFailed(err)
 		case <-t.service.Done():
-			return "", t.blame(t.service.Err())
+			return "", cmp.Or(context.Cause(t.life), t.blame(t.service.Err()))
 		case <-t.life.Done():
 			return "", context.Cause(t.life)
 		}

@@ -26,7 +26,7 @@ func (a *agent) keepCopy(ctx context.Context, identity datadir.Identity, beforeC
 	if a.onSharedDisk() {
 		if a.useSharedDisk(ctx); ctx.Err() != nil {
 			beforeClosing()
-			return nil
+			return nil //nolint:nilerr // the node is stopping
 		}
 	}
 	for {
