@@ -108,9 +108,6 @@ func (a *agent) portsOfPeers(view gossip.View) (ports []doctor.Port) {
 		if peer := view.Peer(name); peer.Contact == gossip.Heard && peer.Report.Accepts && !a.isWitness(a.cfg.Node) {
 			ports = append(ports, doctor.ClientPorts(a.cfg, name, a.host(name))...)
 		}
-		if view.Peer(name).Contact == gossip.Heard && !a.isWitness(a.cfg.Node) && !a.isWitness(name) {
-			ports = append(ports, doctor.HTTPPorts(a.cfg, name, a.host(name))...)
-		}
 	}
 	return ports
 }
