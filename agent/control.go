@@ -57,6 +57,7 @@ func (a *agent) routes(mayForward bool) gate.Table {
 	t := gate.NewTable()
 	a.routeProbes(t)
 	a.gate.AddSessionRoutes(t)
+	a.gate.AddEpochRoute(t)
 	t.Add("POST "+accountRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handle(a.reception.ownAccount))
 	t.Add("PUT "+logoutsRoute, gate.Peers, maxLogoutsBytes, gate.Unaudited, handle(a.reception.logouts.add))
 	a.reception.routeAudit(t)
@@ -116,6 +117,8 @@ func (r *reception) DialActive(ctx context.Context) (conn net.Conn, _ error) {
 	}
 	return conn, nil
 }
+
+func (r *reception) Epoch() uint64 { return r.current().report.Claims }
 
 func (a *agent) noActive() error {
 	return fmt.Errorf("%s is in touch with no active node (%s)", a.cfg.Node, a.current().report.Reason)

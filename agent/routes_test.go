@@ -26,7 +26,7 @@ var openTo = []struct{ users, routes string }{
 	{"monitoring", `GET /api/nodes(/{name})?`},
 	{"management policymaker monitoring", `GET /api/(overview|extensions|(feature-flags|deprecated-features).*|health/checks/.*|healthchecks/.*)`},
 	{"", `GET /api/operator-policies/{vhost}/{name}|POST /api/queues/{vhost}/{name}/actions`},
-	{"management policymaker monitoring", `GET /api/(whoami|vhosts|vhosts/{name}/(connections|channels))|DELETE /api/warren/session`},
+	{"management policymaker monitoring", `GET /api/(whoami|warren/epoch|vhosts|vhosts/{name}/(connections|channels))|DELETE /api/warren/session`},
 	{"management policymaker monitoring", `GET /api/(consumers|policies|operator-policies|vhost-limits|user-limits|cluster-name|aliveness-test)(/.*)?`},
 	{"management policymaker monitoring", `\w+ /api/(queues|exchanges|bindings|connections|channels)(/.*)?`},
 }

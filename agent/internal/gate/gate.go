@@ -35,6 +35,8 @@ type Node interface {
 	Inquire(ctx context.Context, user string) (account admin.Account, current bool, err error)
 	// DialActive waits out a failover. It returns no connection if this node is the active.
 	DialActive(ctx context.Context) (net.Conn, error)
+	// Epoch is the one that this node leads, or 0.
+	Epoch() uint64
 
 	SessionKeys() [][]byte
 	LoggedOut(session.Token) bool
@@ -145,6 +147,10 @@ func (g *Gate) serveAsActive(w http.ResponseWriter, r *http.Request, route *Rout
 			Answer(w, nil, err)
 			return
 		}
+	}
+	if err := g.checkEpoch(r); err != nil {
+		Answer(w, nil, err)
+		return
 	}
 	route.Serve(w, caller.on(r))
 }

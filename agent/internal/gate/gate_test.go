@@ -23,11 +23,13 @@ type node struct {
 	active        *node
 	activeAddress string
 	inquiries     int
+	epoch         uint64
 	logouts       session.Logouts
 	trail         []string
 }
 
 func (n *node) Account(user string) (admin.Account, bool) { return n.users[user], true }
+func (n *node) Epoch() uint64                             { return n.epoch }
 func (n *node) SessionKeys() [][]byte                     { return [][]byte{[]byte("key")} }
 func (n *node) LoggedOut(t session.Token) bool            { return n.logouts.Ended(t) }
 func (n *node) LogOut(_ context.Context, t session.Token) { n.logouts = session.Logout(t) }
@@ -64,6 +66,7 @@ func newRig(t *testing.T) rig {
 	table := func(g *Gate) Table {
 		table := NewTable()
 		g.AddSessionRoutes(table)
+		g.AddEpochRoute(table)
 		echo := func(w http.ResponseWriter, r *http.Request) {
 			caller := CallerOf(r.Context())
 			Answer(w, fmt.Sprint(caller.User, " ", caller.Source, " ", caller.Via, " ", caller.Is(LocalOnly), " ", Name(r, "name"), r.Header.Get("Authorization")), nil)
@@ -182,4 +185,13 @@ func TestGuestAndGuessers(t *testing.T) {
 	}
 	r.want("GET /api/status", 200, "", cookie)
 	r.want("GET /api/status", 200, "", asAnn, "From: 192.0.2.2:1")
+}
+
+func TestARequestForOneEpochIsRefusedInTheNext(t *testing.T) {
+	r := newRig(t)
+	r.active.epoch = 7
+	r.want("GET "+epochRoute, 200, `"epoch":7`, asAnn)
+	r.want("PUT /api/users/a {}", 200, "ann", asAnn, epochHeader+": 7")
+	r.active.epoch = 8
+	r.want("PUT /api/users/a {}", 409, "may have carried it out", asAnn, epochHeader+": 7")
 }

@@ -42,8 +42,14 @@ export function get(route, query, signal) {
   return call('GET', route, { query, signal });
 }
 
+// callOnce is for a change that would do harm if the browser sent it again, to the next active.
+export async function callOnce(method, route, options) {
+  const { epoch } = await get('warren/epoch');
+  return call(method, route, { ...options, headers: { 'Warren-Epoch': epoch } });
+}
+
 // call sends a body that is a Blob as it is, and any other as JSON. With `raw` it returns a Blob.
-export async function call(method, route, { query = {}, body, raw, signal = AbortSignal.timeout(changeTimeoutMs) } = {}) {
+export async function call(method, route, { query = {}, body, raw, headers, signal = AbortSignal.timeout(changeTimeoutMs) } = {}) {
   const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
   let response, content;
   try {
@@ -51,7 +57,7 @@ export async function call(method, route, { query = {}, body, raw, signal = Abor
       method,
       signal: method === 'GET' ? signal : AbortSignal.any([signal, changes.signal]),
       cache: 'no-store', // or equal requests would queue behind one that hangs
-      headers: { 'X-Requested-With': 'page', ...(body && { 'Content-Type': 'application/json' }) },
+      headers: { 'X-Requested-With': 'page', ...headers, ...(body && { 'Content-Type': 'application/json' }) },
       body: body instanceof Blob ? body : JSON.stringify(body),
     });
     content = await (raw && response.ok ? response.blob() : response.text());

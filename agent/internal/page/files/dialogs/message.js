@@ -1,6 +1,6 @@
 // Publishing and getting messages by hand.
 
-import { call, path } from '../core/api.js';
+import { callOnce, path } from '../core/api.js';
 import { h } from '../core/dom.js';
 import { bytes, plural } from '../core/format.js';
 import { exchangeName, facts, note, settings } from '../parts/basics.js';
@@ -22,7 +22,7 @@ export function publish(vhost, exchange, queue) {
       objectField('properties', 'Properties', '{"content_type": "text/plain", "headers": {"a": 1}}'),
     ],
     async submit({ key, payload, properties }) {
-      const { routed } = await call('POST', path`exchanges/${vhost}/${exchange || 'amq.default'}/publish`, {
+      const { routed } = await callOnce('POST', path`exchanges/${vhost}/${exchange || 'amq.default'}/publish`, {
         body: { routing_key: queue ?? key, payload, payload_encoding: 'string', properties: { delivery_mode: persistent, ...parseObject('Properties', properties) } },
       });
       return routed ? 'The message was published and confirmed.' : note('warn', 'The message was dropped, since no binding leads it to a queue.');
@@ -44,7 +44,7 @@ export function getMessages({ vhost, name }) {
       input('count', 'How many', { type: 'number', value: 1, min: 1, max: maxMessages, required: true }),
       select('ackmode', 'Afterwards', [['ack_requeue_true', 'Requeue them'], ['ack_requeue_false', 'Remove them'], ['reject_requeue_false', 'Reject them']], { hint: effects[ackmode] })),
     async submit({ count, ackmode }) {
-      const messages = await call('POST', path`queues/${vhost}/${name}/get`, { body: { count: Number(count), ackmode, encoding: 'auto', truncate: shownBytes } });
+      const messages = await callOnce('POST', path`queues/${vhost}/${name}/get`, { body: { count: Number(count), ackmode, encoding: 'auto', truncate: shownBytes } });
       return messages.length ? messages.map(message) : note('info', 'The queue has no ready message.');
     },
   });

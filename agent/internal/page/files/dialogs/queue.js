@@ -1,6 +1,6 @@
 // What can be done to a queue.
 
-import { call, path } from '../core/api.js';
+import { call, callOnce, path } from '../core/api.js';
 import { h } from '../core/dom.js';
 import { nodeName, plural, series } from '../core/format.js';
 import { go, here } from '../core/router.js';
@@ -37,7 +37,7 @@ export function purgeQueue(queue) {
     danger: true,
     body: () => h('p', `This deletes every ready message for good, at present ${plural(queue.messages_ready, 'message')}. Those that consumers hold stay.`),
     async submit() {
-      const { messages } = await call('DELETE', `${routeOf(queue)}/contents`, { query: { count: true } });
+      const { messages } = await callOnce('DELETE', `${routeOf(queue)}/contents`, { query: { count: true } });
       return `Purged ${plural(messages, 'message')}.`;
     },
   });
@@ -53,7 +53,7 @@ export function deleteQueue(queue) {
       checkbox('empty', 'Only if it is empty', queue.messages === 0),
     ],
     async submit({ empty }) {
-      await call('DELETE', routeOf(queue), { query: { 'if-empty': empty } });
+      await callOnce('DELETE', routeOf(queue), { query: { 'if-empty': empty } });
       go('queues');
       return `Deleted the queue ${queue.name}.`;
     },
