@@ -116,6 +116,8 @@ func (a *agent) tryBootImport(ctx context.Context, conn net.Conn) {
 		a.Log.Info("the definitions need no import, since the cluster has had them", "path", request.Path)
 	default:
 		a.logImport(request.Path, outcome.Report)
+		entry := control.AuditEntry{User: "warrend", Via: control.ViaBoot, Action: "import definitions", Details: map[string]string{"path": request.Path}}
+		a.reception.Announce(ctx, entry)(control.OutcomeDone)
 	}
 	a.booting.pending.Store(nil)
 }

@@ -55,4 +55,5 @@ func TestDefinitionsAtBoot(t *testing.T) {
 	if got := queues(); got != "second" {
 		t.Errorf("the queue that an operator deleted is back: %s", got)
 	}
+	c.WaitFor("the import to be audited", func() bool { return strings.Contains(ask("audit"), "boot") })
 }

@@ -43,6 +43,7 @@ const (
 	ViaPage        Via = "page"
 	ViaHTTP        Via = "http"
 	ViaAMQP        Via = "amqp"
+	ViaBoot        Via = "boot"
 )
 
 // Outcome is how a request ended.
