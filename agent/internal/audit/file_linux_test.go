@@ -22,7 +22,9 @@ func TestAWriteThatHangsHoldsNobodyUp(t *testing.T) {
 			t.Errorf("got %v and %d entries", err, len(trail.Entries()))
 		}
 	}
+	trail.mu.Lock()
 	hung := trail.file.writing
+	trail.mu.Unlock()
 	_, err := os.ReadFile(trail.file.path)
 	must(t, err)
 	<-hung

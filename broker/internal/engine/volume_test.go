@@ -20,7 +20,8 @@ func TestARequeueIsDeliveredWhenItsGroupEndsInALaterBlock(t *testing.T) {
 	blocks, writer, err := replicate.OpenScratch(t.TempDir())
 	check(err)
 	defer blocks.Close()
-	e := &Engine{scratch: &volume{Volume: Volume{Store: store.New(nil, 0)}}, limits: Limits{ConsumerTimeout: settings.Forever}}
+	e := &Engine{scratch: &volume{Volume: Volume{Store: store.New(nil, 0)}}, limits: Limits{ConsumerTimeout: settings.Forever}, reminders: map[*reminder]struct{}{}}
+	defer e.forget(&e.sampler)
 	home := &volume{Volume: Volume{blocks, writer, store.New(nil, 0)}, upkeep: newUpkeep()}
 	e.home = home
 	commit := func() replicate.Mark {
@@ -42,7 +43,7 @@ func TestARequeueIsDeliveredWhenItsGroupEndsInALaterBlock(t *testing.T) {
 
 	q := e.privateQueue(&vhost{}, home, store.QueueDefinition{})
 	q.settings.Quorum = true
-	s := &Session{engine: e}
+	s := &Session{engine: e, vhost: &vhost{}}
 	s.Outbox.session = s
 	ch := &channel{session: s, engine: e, byTag: map[string]*consumer{}}
 	ch.subscribe(q, &wire.BasicConsume{NoWait: true}, settings.Consumer{Timeout: settings.Forever})
