@@ -47,7 +47,9 @@ func (b *browser) ask(node *lab.Node, line string) string {
 // want repeats a GET until it is answered so.
 func (b *browser) want(node *lab.Node, line string, status int, part string) {
 	b.t.Helper()
-	wanted := func(got string) bool { return strings.HasPrefix(got, fmt.Sprint(status)) && strings.Contains(got, part) }
+	wanted := func(got string) bool {
+		return strings.HasPrefix(got, fmt.Sprint(status)) && strings.Contains(got, part)
+	}
 	if strings.HasPrefix(line, http.MethodGet) {
 		b.cluster.WaitFor(fmt.Sprintf("%s to answer %s with %d %s", node.Name, line, status, part), func() bool { return wanted(b.ask(node, line)) })
 	} else if got := b.ask(node, line); !wanted(got) {
