@@ -154,7 +154,7 @@ func (t *tail) writePosting(p *store.Posting, uncommitted bool) error {
 		return nil
 	}
 	for _, target := range p.Targets {
-		if q := t.queue(target.Queue); t.wants(q) {
+		if q := t.queue(target.Queue); t.wants(q) && !target.Seq.IsKey() {
 			t.matched = true
 			marked := target.Seq < t.marks[laneID{q.ID, target.Seq.Priority()}]
 			if err := t.write(copyOf{q, target.Seq, marked, uncommitted}, p.Message, nil, t); err != nil {

@@ -12,7 +12,7 @@ import (
 type Part struct {
 	Queue  store.QueueID
 	Reader *Reader
-	// Resume has the rest sent. It is not called if the snapshot lists no message.
+	// Resume has the rest sent. It is not called if the snapshot lists nothing.
 	Resume func() error
 }
 
@@ -32,7 +32,7 @@ func (w *writer) graft(parts []Part) error {
 }
 
 func (w *writer) copyPart(part Part, ids map[store.QueueID]store.QueueID) error {
-	if part.Reader.Listed() == 0 {
+	if part.Reader.Empty() {
 		return nil
 	}
 	var body *store.Chunks

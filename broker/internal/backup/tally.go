@@ -18,7 +18,7 @@ type tally struct {
 
 func (t *tally) count(targets []store.Target) {
 	for _, target := range targets {
-		if t.roll.Tick(target) {
+		if t.roll.Tick(target) && !target.Seq.IsKey() {
 			t.messages++
 		}
 	}
@@ -32,6 +32,18 @@ func (t *tally) listed() (messages uint64) {
 		}
 	}
 	return messages
+}
+
+// Empty reports whether the snapshot has neither a message nor a key.
+func (t *tally) Empty() bool {
+	for _, q := range t.roll.Queues {
+		for lane := range q.Index.AllLanes {
+			if lane.Len() > 0 {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (t *tally) trailer() trailer {
@@ -76,6 +88,9 @@ func NameOf(q store.QueueDefinition) string {
 // NoteMissing counts and names messages of a queue.
 func NoteMissing(missing *admin.Missing, found time.Time, q store.QueueDefinition, spans []store.Span) {
 	for _, span := range spans {
+		if span.From.IsKey() {
+			continue
+		}
 		missing.MissingMessages += uint64(span.To - span.From)
 		loss := admin.Loss{
 			Found: found, Vhost: q.Vhost, Queue: NameOf(q),

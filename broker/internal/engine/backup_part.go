@@ -73,7 +73,7 @@ func (p *part) snapshot() error {
 
 // release has no more need of a master whose volume is empty.
 func (p *part) release() error {
-	if p.reader.Listed() == 0 {
+	if p.reader.Empty() {
 		p.hangUp()
 		return nil
 	}

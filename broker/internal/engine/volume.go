@@ -147,7 +147,9 @@ func (e *Engine) pump(v *volume) error {
 				return fmt.Errorf("read block %d: %w", block, err)
 			}
 			e.mu.Lock()
-			err = v.Store.Apply(payload)
+			if err = v.Store.Apply(payload); err == nil {
+				v.Store.ReadKeys(v.Blocks)
+			}
 			due := v.Store.Due()
 			e.mu.Unlock()
 			if err != nil {

@@ -1,6 +1,6 @@
 // Package move copies a queue from one volume to another while it is in use.
 // Each message keeps its number, so the copy ends as the same queue: the same
-// order, deadlines, marks, counts of returns and receipts.
+// order, deadlines, marks, counts of returns, receipts and deduplication keys.
 //
 // A copy means nothing until home's log says that the queue lives there. So one
 // that is interrupted at any point is just thrown away.
@@ -47,8 +47,8 @@ type Copy struct {
 	Source Source
 	Target Target
 
-	// next is the first number of each priority that has not been copied.
-	next   []store.Seq
+	// next is the first number of each lane that has not been copied, by the lane's origin.
+	next   map[store.Seq]store.Seq
 	reader store.Reader
 	entry  []byte
 }
@@ -95,17 +95,17 @@ func (c *Copy) look(at func(*store.Index)) error {
 func (c *Copy) pass() (bytes int64, err error) {
 	var ends []store.Seq
 	err = c.look(func(x *store.Index) {
-		for priority := range x.Lanes() {
-			ends = append(ends, x.Lane(uint8(priority)).End())
+		for l := range x.AllLanes {
+			ends = append(ends, l.End())
 		}
 	})
-	for len(c.next) < len(ends) {
-		c.next = append(c.next, store.FirstSeq(uint8(len(c.next))))
+	if c.next == nil {
+		c.next = map[store.Seq]store.Seq{}
 	}
-	for priority, end := range ends {
-		for err == nil && c.next[priority] < end {
+	for _, end := range ends {
+		for err == nil && c.next[end.Origin()] < end {
 			var batch []store.Item
-			batch, err = c.nextBatch(uint8(priority), end)
+			batch, err = c.nextBatch(end)
 			for i := 0; err == nil && i < len(batch); i++ {
 				bytes, err = bytes+int64(batch[i].Ref.Length)+int64(batch[i].Ref.BodyBytes), c.copyItem(batch[i])
 			}
@@ -114,12 +114,12 @@ func (c *Copy) pass() (bytes int64, err error) {
 	return bytes, err
 }
 
-func (c *Copy) nextBatch(priority uint8, end store.Seq) (batch []store.Item, err error) {
-	next := &c.next[priority]
+func (c *Copy) nextBatch(end store.Seq) (batch []store.Item, err error) {
+	lane := end.Origin()
 	err = c.look(func(x *store.Index) {
-		for item := (store.Item{}); len(batch) < batchItems; *next = item.Seq + 1 {
-			if !x.Lane(priority).First(*next, &item) || item.Seq >= end {
-				*next = end
+		for item := (store.Item{}); len(batch) < batchItems; c.next[lane] = item.Seq + 1 {
+			if !x.LaneOf(lane).First(c.next[lane], &item) || item.Seq >= end {
+				c.next[lane] = end
 				return
 			}
 			batch = append(batch, item)

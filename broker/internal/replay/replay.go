@@ -76,6 +76,7 @@ func (r *Replay) Through(ctx context.Context, committed uint64) error {
 		case s.Applied >= committed && s.Err() != nil:
 			return s.Err()
 		case s.Applied >= committed:
+			s.ReadKeys(r.Volume)
 			r.catchUpWatcher()
 			return nil
 		default:

@@ -105,7 +105,7 @@ func NewRoll(snapshot []byte) (*Roll, error) {
 // Has reports whether the snapshot has a message at that place.
 func (r *Roll) Has(t Target) bool {
 	q := r.Queues[t.Queue]
-	return q != nil && q.Index.Lane(t.Seq.Priority()).has(t.Seq)
+	return q != nil && q.Index.LaneOf(t.Seq).has(t.Seq)
 }
 
 // Tick reports whether the message is found for the first time.
@@ -126,12 +126,12 @@ func (r *Roll) isTicked(queue QueueID, seq Seq) bool {
 	return words != nil && words[seq%pageSlots/64]&(1<<(seq%64)) != 0
 }
 
-// Absent yields, for each queue that has any, the messages that are not ticked.
+// Absent yields, for each queue that has any, the messages and keys that are not ticked.
 func (r *Roll) Absent() iter.Seq2[*Queue, []Span] {
 	return func(yield func(*Queue, []Span) bool) {
 		for _, id := range slices.Sorted(maps.Keys(r.Queues)) {
 			var absent []Span
-			for _, lane := range r.Queues[id].Index.lanes {
+			for lane := range r.Queues[id].Index.AllLanes {
 				for _, span := range lane.spans() {
 					for seq := span.From; seq < span.To; seq++ {
 						if !r.isTicked(id, seq) {

@@ -1,6 +1,9 @@
 package store
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // AppendBegin adds the entry that opens a group. The entries that follow must
 // be staged, and take effect together at the commit entry. Any other entry, or
@@ -10,8 +13,12 @@ func AppendBegin(buf []byte) []byte {
 	return b.end(0)
 }
 
-// Stage makes the one entry in buf part of the open group.
-func Stage(buf []byte) { buf[0] |= byte(staged) }
+// Stage makes the entries in buf part of the open group. The last may lack its tail.
+func Stage(buf []byte) {
+	for at := 0; at < len(buf); at += entryHeaderBytes + int(binary.LittleEndian.Uint32(buf[at+1:])) {
+		buf[at] |= byte(staged)
+	}
+}
 
 // AppendCommit adds the entry that closes a group.
 func AppendCommit(buf []byte) []byte {

@@ -20,6 +20,9 @@ type Index struct {
 	queue QueueID
 	pager *pager
 	lanes []Lane // up to the highest priority that has been used
+	// keyLanes are like lanes, for the numbers that are keys.
+	keyLanes []Lane
+	keys     keys
 
 	// changed is set if the receipts or a lane's counters differ from the checkpoint's, whose checksums are savedSums.
 	changed   bool
@@ -32,20 +35,45 @@ var unusedLane Lane
 func (x *Index) Lanes() int { return len(x.lanes) }
 
 // Lane returns the messages of one priority. It is valid until the next Apply.
-func (x *Index) Lane(priority uint8) *Lane {
-	if int(priority) >= len(x.lanes) {
+func (x *Index) Lane(priority uint8) *Lane { return x.LaneOf(FirstSeq(priority)) }
+
+// LaneOf is Lane for any number, a key's too.
+func (x *Index) LaneOf(seq Seq) *Lane {
+	lanes := *x.lanesLike(seq)
+	if int(seq.Priority()) >= len(lanes) {
 		return &unusedLane
 	}
-	return &x.lanes[priority]
+	return &lanes[seq.Priority()]
+}
+
+func (x *Index) lanesLike(seq Seq) *[]Lane {
+	if seq.IsKey() {
+		return &x.keyLanes
+	}
+	return &x.lanes
+}
+
+// AllLanes yields those of messages, and then those of keys.
+func (x *Index) AllLanes(yield func(*Lane) bool) {
+	for _, lanes := range [...][]Lane{x.lanes, x.keyLanes} {
+		for i := range lanes {
+			if !yield(&lanes[i]) {
+				return
+			}
+		}
+	}
 }
 
 // change returns the lane of seq, for the caller to change.
 func (x *Index) change(seq Seq) *Lane {
-	for len(x.lanes) <= int(seq.Priority()) {
-		x.lanes = append(x.lanes, Lane{index: x, end: FirstSeq(uint8(len(x.lanes)))})
+	lanes := x.lanesLike(seq)
+	for len(*lanes) <= int(seq.Priority()) {
+		*lanes = append(*lanes, Lane{index: x, end: FirstSeq(uint8(len(*lanes))) | seq&keyBit})
 	}
-	x.noteChange()
-	return &x.lanes[seq.Priority()]
+	if x.noteChange(); seq.IsKey() {
+		x.pager.unreadKeys[x] = struct{}{}
+	}
+	return &(*lanes)[seq.Priority()]
 }
 
 func (x *Index) noteChange() {
@@ -79,6 +107,14 @@ func (l *Lane) Returns(seq Seq) uint32 {
 		return 0
 	}
 	return l.returns[seq]
+}
+
+// Start returns the number of the first message, or End if there is none.
+func (l *Lane) Start() Seq {
+	if seq, _, found := l.Peek(0); found {
+		return seq
+	}
+	return l.end
 }
 
 // End returns a number above that of every message that was ever added.

@@ -7,10 +7,9 @@ import "slices"
 func (x *Index) Likeness(yield func(entry []byte) bool) {
 	const maxPerEntry = 16 << 10
 	var entries [][]byte
-	for priority := range x.lanes {
-		l := &x.lanes[priority]
+	for l := range x.AllLanes {
 		var gone []Span
-		from := FirstSeq(uint8(priority))
+		from := l.end.Origin()
 		for _, kept := range append(l.spans(), Span{l.end, l.end}) {
 			if from < kept.From {
 				gone = append(gone, Span{from, kept.From})
@@ -31,4 +30,4 @@ func (x *Index) Likeness(yield func(entry []byte) bool) {
 }
 
 // Blank reports whether nothing has happened to the queue since it was declared or cleared.
-func (x *Index) Blank() bool { return len(x.lanes) == 0 && len(x.Receipts.streams) == 0 }
+func (x *Index) Blank() bool { return len(x.lanes)+len(x.keyLanes)+len(x.Receipts.streams) == 0 }

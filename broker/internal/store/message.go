@@ -18,8 +18,11 @@ func FirstSeq(priority uint8) Seq { return Seq(priority) << priorityShift }
 // Priority returns the priority that s is a number of.
 func (s Seq) Priority() uint8 { return uint8(s >> priorityShift) }
 
+// Origin returns the lowest number of the lane that s is in.
+func (s Seq) Origin() Seq { return s &^ (keyBit - 1) }
+
 // Number returns a message's place among those of its queue and priority, counted from 1.
-func (s Seq) Number() uint64 { return uint64(s-FirstSeq(s.Priority())) + 1 }
+func (s Seq) Number() uint64 { return uint64(s-s.Origin()) + 1 }
 
 // seq puts the priority lowest, which keeps the number short.
 func (b *builder) seq(s Seq) { b.number(bits.RotateLeft64(uint64(s), -priorityShift)) }

@@ -21,6 +21,9 @@ type pager struct {
 	residentSlots, evictAt int
 	spare                  []*page
 
+	// unreadKeys are the indexes whose keys have changed since ReadKeys.
+	unreadKeys map[*Index]struct{}
+
 	changedPages   map[*page]struct{}
 	changedIndexes map[*Index]struct{}
 	unsavedSlots   int
@@ -31,7 +34,7 @@ type pager struct {
 
 func newPager(shelf Shelf, budget int) *pager {
 	return &pager{
-		shelf: shelf, budget: budget, evictAt: budget, resident: map[*page]struct{}{},
+		shelf: shelf, budget: budget, evictAt: budget, resident: map[*page]struct{}{}, unreadKeys: map[*Index]struct{}{},
 		changedPages: map[*page]struct{}{}, changedIndexes: map[*Index]struct{}{}, changes: map[string][]byte{},
 	}
 }
@@ -92,14 +95,15 @@ func (g *pager) drop(p *page) {
 }
 
 func (g *pager) dropIndex(x *Index) {
-	for i := range x.lanes {
-		for _, p := range x.lanes[i].pages {
+	for l := range x.AllLanes {
+		for _, p := range l.pages {
 			g.drop(p)
 		}
 	}
 	g.erase(x.prefix(), &x.savedSums)
 	delete(g.changedIndexes, x)
-	x.lanes = nil
+	delete(g.unreadKeys, x)
+	x.lanes, x.keyLanes, x.keys = nil, nil, keys{}
 }
 
 func (g *pager) expect(p *page) {

@@ -113,7 +113,7 @@ func (s *Store) move(p placement, entry *scanner) {
 		target := targets.target()
 		entry.err = targets.err
 		if q := s.Queues[target.Queue]; q != nil && entry.err == nil {
-			if lane := q.Index.Lane(target.Seq.Priority()); lane.has(target.Seq) {
+			if lane := q.Index.LaneOf(target.Seq); lane.has(target.Seq) {
 				lane.put(target.Seq, slot{p.ref, target.Deadline, p.share})
 			}
 		}

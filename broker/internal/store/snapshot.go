@@ -94,8 +94,7 @@ func (s *Store) appendDefinitions(buf []byte) []byte {
 
 // appendLanes adds an entry for each lane: its counters, its counts of returns, and perhaps its messages. The receipts follow.
 func (x *Index) appendLanes(buf []byte, withMessages bool) []byte {
-	for i := range x.lanes {
-		l := &x.lanes[i]
+	for l := range x.AllLanes {
 		b := l.begin(buf)
 		b.number(uint64(len(l.returns)))
 		for _, item := range l.returned() {

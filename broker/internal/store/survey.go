@@ -18,8 +18,8 @@ type Page struct {
 // Pages yields every page, in no order, without reading any.
 func (s *Store) Pages(yield func(Page) bool) {
 	for _, q := range s.Queues {
-		for i := range q.Index.lanes {
-			for _, p := range q.Index.lanes[i].pages {
+		for l := range q.Index.AllLanes {
+			for _, p := range l.pages {
 				if !yield(Page{p.queue, p.first, p.oldest, p.exact}) {
 					return
 				}
@@ -43,7 +43,7 @@ func (s *Store) open(id Page) *page {
 	if q == nil {
 		return nil
 	}
-	l := q.Index.Lane(id.First.Priority())
+	l := q.Index.LaneOf(id.First)
 	if i := l.search(id.First); i < len(l.pages) && l.pages[i].first == id.First && l.open(i) {
 		return l.pages[i]
 	}
@@ -84,6 +84,6 @@ func (s *Store) AppendPlaced(placed []Placed, id Page, wanted func(Ref) bool) []
 func (s *Store) Find(queue QueueID, seq Seq) (Ref, bool) {
 	var item Item
 	q := s.Queues[queue]
-	found := q != nil && q.Index.Lane(seq.Priority()).First(seq, &item) && item.Seq == seq
+	found := q != nil && q.Index.LaneOf(seq).First(seq, &item) && item.Seq == seq
 	return item.Ref, found
 }

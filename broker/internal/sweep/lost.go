@@ -99,7 +99,7 @@ func (s *Sweeper) bury(lost []store.Placed) error {
 func (s *Sweeper) record(run []store.Placed) {
 	s.Host.Lock()
 	defer s.Host.Unlock()
-	if q := s.Store.Queues[run[0].Queue]; q != nil {
+	if q := s.Store.Queues[run[0].Queue]; q != nil && !run[0].Seq.IsKey() {
 		s.Host.Record(store.Loss{Vhost: q.Vhost, Queue: q.Name, Messages: store.Span{From: run[0].Seq, To: run[len(run)-1].Seq + 1}})
 	}
 }
