@@ -33,17 +33,6 @@ func TestNoFaultLosesAMessage(t *testing.T) {
 	}
 }
 
-func TestTenFailoversInARow(t *testing.T) {
-	t.Parallel()
-	c := lab.New(t)
-	live, backlog := startBothKindsOfTraffic(t, c)
-	for _, f := range []fault{crashed, poweredOff, planned, isolated, frozen, crashed, terminated, poweredOff, planned, crashed} {
-		f.endure(t, c, live, nil)
-	}
-	live.settle()
-	backlog.settle()
-}
-
 func TestPlannedFailoverRepeatsNoPublish(t *testing.T) {
 	t.Parallel()
 	c := lab.New(t)

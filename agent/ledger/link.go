@@ -155,5 +155,9 @@ func isRefusal(err error) bool {
 // declareQueue is called on every link, so that a queue that has vanished shows
 // as lost messages and not as a run that hangs.
 func (r *Run) declareQueue(l *link) (amqp.Queue, error) {
-	return l.QueueDeclare(r.options.Queue, true, false, false, false, nil)
+	var arguments amqp.Table
+	if r.options.Deduplicate {
+		arguments = amqp.Table{"x-message-deduplication": true}
+	}
+	return l.QueueDeclare(r.options.Queue, true, false, false, false, arguments)
 }

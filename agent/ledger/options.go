@@ -38,6 +38,8 @@ type Options struct {
 	// HoldConsumer keeps the consumer away until Finish, so that the whole backlog
 	// has to survive.
 	HoldConsumer bool
+	// Deduplicate has the queue drop what is published again.
+	Deduplicate bool
 }
 
 func (o Options) withDefaults() Options {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -94,8 +95,11 @@ func (p *publisher) send(l *link, slots <-chan uint64, sent chan<- inFlight, clo
 			return err
 		}
 		s.write(p.body)
-		outcome, err := l.PublishWithDeferredConfirm("", p.options.Queue, false, false,
-			amqp.Publishing{DeliveryMode: amqp.Persistent, Body: p.body})
+		message := amqp.Publishing{DeliveryMode: amqp.Persistent, Body: p.body}
+		if p.options.Deduplicate {
+			message.Headers = amqp.Table{"x-deduplication-header": fmt.Sprint(s.run, s.number)}
+		}
+		outcome, err := l.PublishWithDeferredConfirm("", p.options.Queue, false, false, message)
 		if err != nil {
 			return err
 		}

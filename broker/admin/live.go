@@ -25,6 +25,9 @@ type Queue struct {
 	MessageBytesReady      int64  `json:"message_bytes_ready"`
 	Consumers              int    `json:"consumers"`
 	ExclusiveConsumerTag   string `json:"exclusive_consumer_tag"`
+	// DeduplicationKeys are those that it remembers. DuplicatesDropped starts again when it moves or fails over.
+	DeduplicationKeys int64  `json:"deduplication_keys"`
+	DuplicatesDropped uint64 `json:"duplicates_dropped"`
 	// MessageStats is nil until there is something to count, here and in the types below.
 	MessageStats *MessageStats `json:"message_stats,omitempty"`
 

@@ -16,8 +16,8 @@ type Readings struct {
 
 // QueueReading is a queue as the node that serves it has it.
 type QueueReading struct {
-	Vhost, Name                                     string
-	Messages, Ready, Unacked, ReadyBytes, Consumers int64
+	Vhost, Name                                           string
+	Messages, Ready, Unacked, ReadyBytes, Consumers, Keys int64
 }
 
 // Add takes in another's counts.
@@ -27,6 +27,7 @@ func (q *QueueReading) Add(more QueueReading) {
 	q.Unacked += more.Unacked
 	q.ReadyBytes += more.ReadyBytes
 	q.Consumers += more.Consumers
+	q.Keys += more.Keys
 }
 
 // SizeBounds are RabbitMQ's classes of message size, each by the most bytes of body that it takes.
@@ -59,6 +60,7 @@ func (t *NodeTotals) AddEnded(ended NodeTotals) {
 	t.Churn.Add(ended.Churn)
 	t.PublishedForConfirm += ended.PublishedForConfirm
 	t.Routed += ended.Routed
+	t.Duplicates += ended.Duplicates
 	t.Sizes.Bytes += ended.Sizes.Bytes
 	for class, count := range ended.Sizes.Messages {
 		t.Sizes.Messages[class] += count

@@ -147,6 +147,8 @@ type NodeTotals struct {
 	// PublishedForConfirm counts the publishes on channels in confirm mode, and Routed each publish once for each of its queues.
 	PublishedForConfirm, Routed uint64
 	Sizes                       Sizes
+	// Duplicates counts the publishes that the queues which this node serves have dropped as such.
+	Duplicates uint64
 	// Publishers counts the open channels that have published.
 	Publishers int
 	// ClusterName is empty unless that parameter is set.

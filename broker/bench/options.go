@@ -38,6 +38,8 @@ type Options struct {
 	Queue string
 	// QueueType is their x-queue-type, if it is not empty.
 	QueueType string
+	// Deduplicate declares them to drop repeats, and gives each message a random message_id.
+	Deduplicate bool
 	// Fanout sends each message to every queue.
 	Fanout bool
 	// Dedicated gives each client only one of the queues, in turn, and connects it where that queue was declared.

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"encoding/binary"
+	"encoding/hex"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -18,7 +19,21 @@ const (
 	confirmed  = time.Duration(-1)
 )
 
-var persistent = []byte{0x10, 0, 2}
+// idBytes is the length of a message_id, in hexadecimal digits.
+const idBytes = 32
+
+// These are encoded properties. The second lacks the id at its end.
+var (
+	persistent       = []byte{0x10, 0, 2}
+	persistentWithID = []byte{0x10, 0x80, 2, idBytes}
+)
+
+func appendRandomID(properties []byte) []byte {
+	var id [idBytes / 2]byte
+	binary.LittleEndian.PutUint64(id[:], rand.Uint64())
+	binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
+	return hex.AppendEncode(properties, id[:])
+}
 
 type publisher struct {
 	*run
@@ -56,6 +71,7 @@ func (p *publisher) publish(ctx context.Context) error {
 	}
 	method, header := wire.BasicPublish{Exchange: []byte(p.exchange)}, wire.ContentHeader{BodySize: uint64(len(body)), Properties: persistent}
 	perFlush := max(1, flushBytes/(len(body)+100))
+	var named []byte
 
 	for sent := 0; ctx.Err() == nil; {
 		times, exhausted := p.reserve(ctx, sent, perFlush)
@@ -63,6 +79,10 @@ func (p *publisher) publish(ctx context.Context) error {
 			if len(body) >= stampBytes {
 				binary.LittleEndian.PutUint64(body, p.id)
 				binary.LittleEndian.PutUint64(body[8:], uint64(at))
+			}
+			if p.Deduplicate {
+				named = appendRandomID(append(named[:0], persistentWithID...))
+				header.Properties = named
 			}
 			method.RoutingKey = keys[(p.number+sent)%len(keys)]
 			p.out.Method(channel, &method)

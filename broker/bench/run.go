@@ -83,6 +83,9 @@ func (r *run) declare(c *conn, node int) (err error) {
 	if r.QueueType != "" {
 		arguments["x-queue-type"] = r.QueueType
 	}
+	if r.Deduplicate {
+		arguments["x-message-deduplication"], arguments["x-deduplication-key"] = true, "message_id"
+	}
 	for i := node; i < len(r.queues) && err == nil; i += len(r.URLs) {
 		err = call[*wire.QueueDeclareOk](c, &wire.QueueDeclare{Queue: r.queues[i], Durable: true, Arguments: arguments})
 		if r.exchange != "" && err == nil {

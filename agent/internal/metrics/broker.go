@@ -48,6 +48,7 @@ func collectClients(out sink, r admin.Readings) {
 	out.counter("rabbitmq_global_messages_get_empty_total", "Fetches that found no message.", stats.GetEmpty)
 	out.counter("rabbitmq_global_messages_redelivered_total", "Messages delivered or fetched with redelivered set.", stats.Redeliver)
 	out.counter("rabbitmq_global_messages_acknowledged_total", "Messages acknowledged by consumers.", stats.Ack)
+	out.counter("warren_duplicates_dropped_total", "Publishes that the queues which this node serves have dropped as duplicates.", r.Duplicates)
 	collectSizes(out, r.Sizes)
 }
 
@@ -93,6 +94,7 @@ func collectQueues(out sink, r admin.Readings, perObject bool) {
 		{"rabbitmq_queue_messages_unacked", "Messages delivered and not yet acknowledged.", func(q admin.QueueReading) int64 { return q.Unacked }},
 		{"rabbitmq_queue_messages_ready_bytes", "Size of the messages that are ready.", func(q admin.QueueReading) int64 { return q.ReadyBytes }},
 		{"rabbitmq_queue_consumers", "Consumers of the queues that this node serves.", func(q admin.QueueReading) int64 { return q.Consumers }},
+		{"warren_queue_deduplication_keys", "Keys that the queues remember.", func(q admin.QueueReading) int64 { return q.Keys }},
 	} {
 		add, left := out.gauges(family.name, family.help, labels...), family.of(rest)
 		for _, q := range queues {

@@ -53,6 +53,7 @@ func (o operator) describeQueue(q *liveQueue, held Holdings) admin.Queue {
 		Policy: q.policy.Policy, OperatorPolicy: q.policy.OperatorPolicy, EffectivePolicyDefinition: plainTable(q.policy.Definition),
 		Messages: state.Messages, MessagesReady: state.Ready, MessagesUnacknowledged: state.Unacked, Consumers: state.Consumers,
 		MessageBytesReady: state.ReadyBytes, ExclusiveConsumerTag: cmp.Or(held.Tags[state.ExclusiveTag], state.ExclusiveTag),
+		DeduplicationKeys: state.Keys, DuplicatesDropped: state.Duplicates,
 		Mirrors: []string{}, SynchronisedMirrors: []string{}, Syncs: state.Syncs, Reason: state.Waiting,
 		MessageStats: sumStats(o.statsIfAny(&q.tally), held.Traffic[q.ID]),
 	}

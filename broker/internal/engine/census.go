@@ -25,7 +25,7 @@ func (r respondent) Census(_ struct{}, c *Census) error {
 }
 
 func (e *Engine) census() Census {
-	c := Census{Name: e.self.Node, Node: admin.NodeTotals{ClusterName: e.ClusterName()}, Vhosts: map[string]*admin.Totals{}}
+	c := Census{Name: e.self.Node, Node: admin.NodeTotals{ClusterName: e.ClusterName(), Duplicates: e.duplicates.Load()}, Vhosts: map[string]*admin.Totals{}}
 	e.mu.Lock()
 	e.tick()
 	departed := &tally{&e.departed}

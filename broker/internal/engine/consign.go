@@ -73,7 +73,10 @@ func (e *Engine) postAll(ctx context.Context, c *consignment, stream store.Strea
 		if v := e.vhosts[c.Vhost]; v != nil {
 			queues = route(e, v, &m.Message)
 		}
-		parcels[i] = &parcel{Message: m.Message, vhost: c.Vhost, stream: stream, number: m.number, floor: c.floor, insistent: c.Transit.Insistent, refused: len(queues) == 0}
+		parcels[i] = &parcel{
+			Message: m.Message, vhost: c.Vhost, stream: stream, number: m.number, floor: c.floor, refused: len(queues) == 0,
+			insistent: c.Transit.Insistent, secondHand: !c.Transit.Spooled || c.Transit.Insistent,
+		}
 		e.post(parcels[i], queues)
 	}
 	if err := e.await(ctx, func() bool { return !slices.ContainsFunc(parcels, func(p *parcel) bool { return p.slips > 0 }) }); err != nil {

@@ -73,6 +73,7 @@ func (e *Engine) dispatch(q *liveQueue) {
 		e.raiseMark(q, uint8(priority), q.lookahead(e.now))
 	}
 	e.retryParked(q)
+	e.tendKeys(q)
 	e.expireUnused(q)
 }
 

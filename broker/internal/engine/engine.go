@@ -83,12 +83,14 @@ type Engine struct {
 	gated []*Outbox
 
 	roomIsShort atomic.Bool
+	// duplicates counts what a front and its masters have dropped.
+	duplicates atomic.Uint64
 
 	// Memory that is reused from one message to the next.
-	entry   []byte
-	routing routing
-	targets []store.Target
-	far     []*liveQueue
+	entry               []byte
+	routing             routing
+	targets, keyTargets []store.Target
+	far                 []*liveQueue
 }
 
 // Volume is a volume that this node leads, and the store that replays it.

@@ -111,7 +111,7 @@ func redirect(m *store.Message, l *letter) (*publication, address, *wire.Excepti
 	death.Record(&properties, death.Death{
 		Queue: l.from.Name, Reason: l.reason, Time: time.Now(), Exchange: string(m.Exchange), RoutingKey: string(m.RoutingKey),
 	})
-	p := &publication{Message: *m, priority: properties.Priority, ttl: settings.Forever}
+	p := &publication{Message: *m, priority: properties.Priority, ttl: settings.Forever, secondHand: true}
 	p.Exchange = []byte(l.to.Exchange)
 	if l.to.Key != nil {
 		p.RoutingKey, p.BCC = []byte(*l.to.Key), nil

@@ -137,7 +137,7 @@ func (ch *channel) receive(p *publication, queues []*liveQueue) (stored ticket, 
 	if p.chunks != nil && slices.ContainsFunc(queues, func(q *liveQueue) bool { return p.chunks[q.volume] == nil }) {
 		return stored, false, interruption(errAway)
 	}
-	if p.numbered = !e.isSpool; e.isSpool {
+	if p.numbered, p.secondHand = !e.isSpool, label.SecondHand; e.isSpool {
 		p.ttl = settings.Forever
 	}
 	queues = slices.DeleteFunc(queues, func(q *liveQueue) bool {

@@ -57,7 +57,8 @@ func inquire[Answer any](ctx context.Context, e *Engine, method string, args any
 // QueueState is what only the engine that has a queue knows.
 type QueueState struct {
 	Messages, Ready, Unacked, Consumers int
-	ReadyBytes                          int64
+	ReadyBytes, Keys                    int64
+	Duplicates                          uint64
 	ExclusiveTag, OwnerPID              string
 	// Single is the tag of the single active consumer, as the engine knows it.
 	Single string
@@ -68,6 +69,7 @@ type QueueState struct {
 
 func (q *liveQueue) state() QueueState {
 	s := QueueState{Messages: q.held(), Ready: q.Ready(), Unacked: q.unacked, Consumers: len(q.consumers.members), ReadyBytes: q.ReadyBytes()}
+	s.Keys, s.Duplicates = q.keyCount(), q.duplicates
 	if q.owner != nil {
 		s.OwnerPID = q.owner.client.Peer.Describe().PID
 	}

@@ -148,7 +148,7 @@ func (e *Engine) seal(ctx context.Context, q *liveQueue, duty store.Mirrored) er
 	}
 	e.forget(&q.upkeep)
 	delete(q.volume.ailing, q)
-	q.Queue, q.receipts, q.parked, q.unreadable = noMessages, store.Receipts{}, parked{}, nil
+	q.Queue, q.receipts, q.keys, q.parked, q.unreadable = noMessages, store.Receipts{}, nil, parked{}, nil
 	return nil
 }
 

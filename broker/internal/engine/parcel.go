@@ -37,8 +37,8 @@ type parcel struct {
 	release  func()
 
 	// Any other has its number from its place in transit.
-	number, floor uint64
-	insistent     bool
+	number, floor         uint64
+	insistent, secondHand bool
 }
 
 // remote is what a front has under way for a queue.

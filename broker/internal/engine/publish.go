@@ -23,6 +23,9 @@ type publication struct {
 	unrouted bool
 	// numbered is set if each queue is to keep its arriving receipt.
 	numbered bool
+	// secondHand is set if it has been in a queue, or been refused by one. It is then no duplicate.
+	secondHand bool
+	naming     naming
 }
 
 // clone returns a copy that outlives the buffers that p was made from.
@@ -177,7 +180,7 @@ func (e *Engine) deposit(p *publication, queues []*liveQueue) (stored ticket, re
 	takers := queues[:0]
 	for _, q := range queues {
 		switch {
-		case q.deleted:
+		case q.deleted, e.dropsAsDuplicate(q, p):
 		case !q.settings.Limited() || !q.refuses(p):
 			takers = append(takers, q)
 		default:
@@ -216,7 +219,7 @@ func (e *Engine) enqueue(v *volume, queues []*liveQueue, p *publication) bool {
 	if p.chunks != nil {
 		p.Chunks = *p.chunks[v]
 	}
-	mark := e.append(v, store.AppendEnqueue(e.entry, e.targets, &p.Message), p.Body)
+	mark := e.append(v, store.AppendEnqueue(e.appendKeys(e.entry, v, queues, p), e.targets, &p.Message), p.Body)
 	if v.published += int64(len(e.entry) + len(p.Body)); p.chunks != nil {
 		v.unapplied = append(v.unapplied, replicate.Range{From: p.Chunks.Oldest(), Through: mark.Block})
 	}

@@ -218,7 +218,9 @@ func (e *Engine) purgeAnywhere(ctx context.Context, q *liveQueue) (*wire.QueuePu
 
 func (e *Engine) purge(q *liveQueue) {
 	q.removed = append(q.removed, q.Purge()...)
-	q.purgeParked()
+	if q.purgeParked(); q.keys != nil {
+		q.removed = q.keys.Purge(q.removed)
+	}
 	for _, aside := range q.unreadable {
 		q.remove(aside.Seq)
 	}

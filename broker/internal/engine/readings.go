@@ -20,7 +20,7 @@ func (e *Engine) Readings(withQueues bool) admin.Readings {
 			}
 			one := admin.QueueReading{
 				Vhost: q.Vhost, Name: q.Name, Messages: int64(q.held()), Ready: int64(q.Ready()), Unacked: int64(q.unacked),
-				ReadyBytes: q.ReadyBytes(), Consumers: int64(len(q.consumers.members)),
+				ReadyBytes: q.ReadyBytes(), Consumers: int64(len(q.consumers.members)), Keys: q.keyCount(),
 			}
 			if r.AllQueues.Add(one); withQueues {
 				r.Queues, met[name] = append(r.Queues, one), true

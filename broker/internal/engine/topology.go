@@ -70,7 +70,7 @@ type liveQueue struct {
 	// Outcomes to be appended at the next flush.
 	removed  []store.Span
 	returned []store.Item
-	counted  replicate.Mark // of the last entry for returned
+	counted  replicate.Mark // of the last entry for returned, or for a run of keys
 
 	upkeep   reminder      // touches it for the next deadline
 	lastUsed time.Duration // of uptime
@@ -83,6 +83,9 @@ type liveQueue struct {
 	// receipts run ahead of the commit. arriving is for the guest's publish that is being deposited.
 	receipts store.Receipts
 	arriving store.Receipt
+	// keys is nil until it has had one to deduplicate by. duplicates counts what this engine has dropped.
+	keys       *queue.Keys
+	duplicates uint64
 	// deserted is set when an auto-delete queue's last consumer has gone with a link.
 	deserted bool
 
@@ -191,7 +194,9 @@ func (e *Engine) listQueue(v *vhost, definition store.QueueDefinition) *liveQueu
 func (e *Engine) claim(q *liveQueue) {
 	index := &q.volume.Store.Queues[q.ID].Index
 	q.Queue, q.receipts, q.away, q.sealed = queue.New(index), index.Receipts.Fork(), false, false
-	q.lastUsed = e.uptime
+	if q.lastUsed = e.uptime; index.HasKeys() {
+		q.keys = queue.NewKeys(index)
+	}
 	e.touch(q)
 }
 

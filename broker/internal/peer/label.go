@@ -14,7 +14,9 @@ const MaxTargets = 1024
 type Label struct {
 	Stream store.StreamID
 	// Insistent asks that a refusal leave no trace, since the message will be sent again.
-	Insistent  bool
+	Insistent bool
+	// SecondHand exempts it from deduplication.
+	SecondHand bool
 	Vhost, BCC []byte
 	// A message for the spool that has no Targets is routed when it leaves there.
 	Targets []Target
@@ -28,13 +30,21 @@ type Target struct {
 	Number, Floor uint64
 }
 
+const (
+	insistentFlag = 1 << iota
+	secondHandFlag
+)
+
 // Append encodes a label.
 func (l *Label) Append(buf []byte) []byte {
-	var insistent uint64
+	var flags uint64
 	if l.Insistent {
-		insistent = 1
+		flags |= insistentFlag
 	}
-	buf = appendBytes(appendBytes(appendNumbers(buf, uint64(l.Stream), insistent), l.Vhost), l.BCC)
+	if l.SecondHand {
+		flags |= secondHandFlag
+	}
+	buf = appendBytes(appendBytes(appendNumbers(buf, uint64(l.Stream), flags), l.Vhost), l.BCC)
 	for _, t := range l.Targets {
 		buf = appendBytes(appendNumbers(buf, uint64(t.Queue), t.Number, t.Number-t.Floor), t.Name)
 	}
@@ -57,7 +67,9 @@ var errLabel = errors.New("malformed label")
 // Decode reuses l's memory, and leaves it with parts of data.
 func (l *Label) Decode(data []byte) error {
 	f := fields{rest: data}
-	l.Stream, l.Insistent, l.Vhost, l.BCC = store.StreamID(f.number()), f.number() != 0, f.bytes(), f.bytes()
+	l.Stream = store.StreamID(f.number())
+	flags := f.number()
+	l.Insistent, l.SecondHand, l.Vhost, l.BCC = flags&insistentFlag != 0, flags&secondHandFlag != 0, f.bytes(), f.bytes()
 	for l.Targets = l.Targets[:0]; len(f.rest) > 0; {
 		t := Target{Queue: store.QueueID(f.number()), Number: f.number()}
 		t.Floor, t.Name = t.Number-f.number(), f.bytes()

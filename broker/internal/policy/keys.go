@@ -34,6 +34,11 @@ var keys = map[string]key{
 	"delivery-limit":          {values: atLeast(-1), skips: ClassicQueue, operator: stricterLimit},
 	"consumer-timeout":        {values: atLeast(0)},
 
+	"message-deduplication": {values: oneOf(true, false)},
+	"deduplication-key":     {values: oneOf("header", "message_id")},
+	"cache-ttl":             {values: atLeast(1)},
+	"cache-size":            {values: atLeast(1)},
+
 	"queue-mode":           {values: oneOf("default", "lazy"), skips: QuorumQueue},
 	"queue-version":        {values: oneOf[int64](1, 2), operator: overrides},
 	"max-in-memory-length": {values: atLeast(0), skips: ClassicQueue, operator: smaller},

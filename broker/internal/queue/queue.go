@@ -61,6 +61,9 @@ func (q *Queue) lane(priority uint8) *lane {
 // SetIndex gives a new queue its index, once its declaration has committed.
 func (q *Queue) SetIndex(index *store.Index) { q.index = index }
 
+// Index returns the committed part.
+func (q *Queue) Index() *store.Index { return q.index }
+
 // Lanes returns a number above every priority that has been used.
 func (q *Queue) Lanes() int { return len(q.lanes) }
 

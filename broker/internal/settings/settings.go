@@ -38,7 +38,8 @@ type Queue struct {
 
 	MessageTTL, Expires, ConsumerTimeout time.Duration
 
-	DeadLetter *DeadLetter // nil if dead messages are dropped
+	DeadLetter    *DeadLetter    // nil if dead messages are dropped
+	Deduplication *Deduplication // nil if it is off
 }
 
 // DeadLetter says where a queue's dead messages go.
@@ -103,6 +104,7 @@ func ForQueue(arguments, policy wire.Table) Queue {
 		MessageTTL:      from.shorter("message-ttl"),
 		Expires:         from.shorter("expires"),
 		ConsumerTimeout: from.shorter("consumer-timeout"),
+		Deduplication:   from.deduplication(),
 	}
 	if q.Quorum {
 		q.DeliveryLimit = from.smaller("delivery-limit")

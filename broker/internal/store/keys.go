@@ -64,6 +64,9 @@ func (l *Lane) readOn(reader *Reader, from Blocks, next *Seq, each func(Item, []
 	return true
 }
 
+// HasKeys reports whether the queue has ever had one.
+func (x *Index) HasKeys() bool { return len(x.keyLanes) > 0 }
+
 // Singles returns the keys that are in no run yet, as of the last ReadKeys.
 func (x *Index) Singles() dedup.Singles { return slices.Clone(x.keys.singles) }
 

@@ -43,6 +43,7 @@ function details(queue) {
     ['Kind', [queue.type, queue.durable ? 'durable' : 'transient', queue.exclusive && 'exclusive', queue.auto_delete && 'auto-delete'].filter(Boolean).join(', ')],
     ['Volume', queue.mirrored ? 'its own' : queue.durable && !queue.exclusive && 'the cluster’s, so it moves with the active'],
     ['Size of ready messages', bytes(queue.message_bytes_ready)],
+    ['Deduplication', queue.deduplication_keys + queue.duplicates_dropped > 0 && `${number(queue.deduplication_keys)} keys kept, ${number(queue.duplicates_dropped)} dropped`],
     ['Copies needed to confirm', queue.min_copies],
     ['Arguments', settings(queue.arguments)],
     ['Policy', queue.policy && link(queue.policy, 'policies')],
