@@ -87,7 +87,7 @@ func (n *attendance) step(ctx context.Context, view gossip.View) {
 
 	refusal := f.Refusal()
 	if n.front != nil && !needed && (!n.leftovers || n.doors != nil && refusal != "") {
-		n.drain("this node is passive")
+		n.dismiss(ctx, "this node is passive")
 		n.leftovers = n.broker.HasLeftovers() // a last publish may have made a spool
 	}
 	if n.front == nil && n.leftovers && !n.isStopping() && time.Now().After(n.retryAt) {
@@ -211,12 +211,28 @@ func (n *attendance) closeDoors() {
 	n.doors = nil
 }
 
-// drain ends the front with every confirm sent.
-func (n *attendance) drain(reason string) {
+// dismiss is a drain that can afford to wait for slow clients and a slow active, since no takeover waits for it.
+func (n *attendance) dismiss(ctx context.Context, reason string) {
+	n.stopAccepting(reason)
+	ctx, cancel := context.WithTimeout(ctx, n.cfg.Timeouts.Handover)
+	defer cancel()
+	defer n.cancelWithoutActive(cancel)()
+	if err := n.front.service.Dismiss(ctx, reason); err != nil {
+		n.Log.Warn("some clients may have to publish again", "error", err)
+	}
+	n.drain(reason)
+}
+
+func (n *attendance) stopAccepting(reason string) {
 	if n.doors != nil {
 		n.Log.Info("closing the clients' connections: " + reason)
 	}
 	n.closeDoors()
+}
+
+// drain ends the front, and gives the last confirms a moment to go out.
+func (n *attendance) drain(reason string) {
+	n.stopAccepting(reason)
 	ctx, cancel := context.WithTimeout(context.Background(), n.cfg.Timeouts.Silence)
 	defer cancel()
 	if err := n.front.service.Drain(ctx); err != nil {
@@ -269,11 +285,15 @@ func (a *agent) handOverMasters(service *broker.Service) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), a.cfg.Timeouts.Handover)
 	defer cancel()
-	defer background(func(watching context.Context) {
-		a.await(watching, func(view gossip.View) bool { _, served := view.Active(); return !served || !view.HasQuorum() })
-		cancel()
-	})()
+	defer a.cancelWithoutActive(cancel)()
 	if err := service.HandOver(ctx); err != nil {
 		a.Log.Warn("not every mirrored queue has been handed over, so the rest fail over", "error", err)
 	}
+}
+
+func (a *agent) cancelWithoutActive(cancel context.CancelFunc) (stop func()) {
+	return background(func(watching context.Context) {
+		a.await(watching, func(view gossip.View) bool { _, served := view.Active(); return !served || !view.HasQuorum() })
+		cancel()
+	})
 }

@@ -239,3 +239,21 @@ func TestANodeCanStandDownAndComeBack(t *testing.T) {
 		equal(t, "the message", number(receive(t, deliveries)), i)
 	}
 }
+
+func TestADismissalClosesNoConnectionThatIsOwedAConfirm(t *testing.T) {
+	p := startPair(t)
+	c, service := p.active.client(), p.active.service
+	c.declare("q")
+	closed := c.connection.NotifyClose(make(chan *amqp.Error, 1))
+	p.cut()
+	confirmation := must(c.PublishWithDeferredConfirm("", "q", false, false, numbered(0)))
+	eventually(t, "it has been taken", func() bool { return service.Totals().MessageStats.Publish == 1 })
+	hurried, cancel := context.WithCancel(t.Context())
+	cancel()
+	wantError(t, service.Dismiss(hurried, "passive"), "canceled")
+
+	link(p.active, p.passive)
+	check(service.Dismiss(t.Context(), "passive"))
+	equal(t, "confirmed", c.confirmed(confirmation), true)
+	wantError(t, receive(t, closed), "passive")
+}

@@ -97,6 +97,11 @@ func (s *Service) Disconnect(ctx context.Context, reason string) error {
 	return s.engine.Disconnect(ctx, reason)
 }
 
+// Dismiss is Disconnect after every confirm has been sent. The service takes nothing more from clients, and is to be drained.
+func (s *Service) Dismiss(ctx context.Context, reason string) error {
+	return s.engine.Dismiss(ctx, reason)
+}
+
 // HandOver is for a node that is stopping. It returns once other nodes are the masters of all its queues that they can be.
 func (s *Service) HandOver(ctx context.Context) error {
 	for {

@@ -26,6 +26,10 @@ func (e *Engine) Hush(ctx context.Context) {
 	defer cancel()
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.hush(ctx)
+}
+
+func (e *Engine) hush(ctx context.Context) {
 	e.hushed = true
 	var subscriptions []*subscription
 	for t := range e.taps {
@@ -38,6 +42,28 @@ func (e *Engine) Hush(ctx context.Context) {
 		s.awaitStop(ctx)
 	}
 	_ = e.await(ctx, func() bool { return e.parcelBytes == 0 })
+}
+
+// Dismiss is Hush and then Disconnect, for a front that nobody waits for. However slow its clients
+// or the other nodes are, a client gets each confirm before the close, unless ctx ends first.
+func (e *Engine) Dismiss(ctx context.Context, reason string) error {
+	e.mu.Lock()
+	e.hush(ctx)
+	e.flush()
+	var err error
+	for _, s := range slices.Collect(maps.Keys(e.sessions)) {
+		s.awaitTaps(ctx)
+		err = cmp.Or(err, e.awaitWritten(ctx, s))
+	}
+	e.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return e.Disconnect(ctx, reason)
+}
+
+func (e *Engine) awaitWritten(ctx context.Context, s *Session) error {
+	return e.await(ctx, func() bool { _, open := e.sessions[s]; return !open || !s.Outbox.owes() })
 }
 
 // Drain stops taking publishes and making deliveries, and returns once all
@@ -65,7 +91,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 	defer cancel()
 	for _, s := range slices.Collect(maps.Keys(e.sessions)) {
 		s.awaitTaps(writes)
-		_ = e.await(writes, func() bool { _, open := e.sessions[s]; return !open || !s.Outbox.owes() })
+		_ = e.awaitWritten(writes, s)
 	}
 	return nil
 }
