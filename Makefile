@@ -106,7 +106,7 @@ bench-failover:
 
 # The storage tables there. It also needs 20 GB of free disk, and about half an hour.
 bench-storage:
-	go test ./test -run '^$$' -bench 'Backlog|Churn|DiskFault' -benchtime 1x -timeout 2h
+	go test ./test -run '^$$' -bench 'Backlog|Churn|DiskFault|BenchmarkDeduplication$$' -benchtime 1x -timeout 2h
 	go test ./test -run PowerLossOnEveryNode -power-losses 50 -v -count 1 -timeout 30m
 
 clean:

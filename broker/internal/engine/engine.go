@@ -2,7 +2,7 @@
 // and consumers, above stores that only commits may change.
 //
 // One mutex guards it all. The only I/O under it is for a page of a deep queue's
-// index, which has usually been fetched ahead. Frames come in through a Session.
+// index, which has usually been fetched ahead, and for a duplicate's key. Frames come in through a Session.
 // What is to be sent goes to the session's Outbox, where it waits for the commit,
 // and from which the connection's writer takes it.
 //
