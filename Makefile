@@ -26,6 +26,9 @@ package:
 PARTS = $(filter-out $(shell go list ./test/...),$(shell go list ./...))
 SIMULATIONS := ./replicate/internal/sim ./broker/internal/sweep ./broker/internal/move ./broker/internal/plan
 
+# make lint does the vetting.
+ONCE := -count 1 -vet=off
+
 # A sample of short lab tests.
 RACED := WithoutResourcesOnly|Reload|StandbyAndAClean|AutohealInActivePassive
 
@@ -33,10 +36,10 @@ RACED := WithoutResourcesOnly|Reload|StandbyAndAClean|AutohealInActivePassive
 # simulations several times slower. So it watches a part of each here, and the whole lab in test-race.
 test:
 	mkdir -p bin
-	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-parts.json -- $(RACE) -count 1 $(PARTS)
-	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-lab.json -- -p 1 -parallel 5 -count 1 -timeout 20m ./test/...
-	$(if $(RACE),$(GOTESTSUM) --format pkgname --jsonfile bin/tests-raced.json -- -race -parallel 2 -count 1 -run '$(RACED)' ./test)
-	$(if $(RACE),go test -count 1 $(SIMULATIONS))
+	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-parts.json -- $(RACE) $(ONCE) $(PARTS)
+	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-lab.json -- -p 1 -parallel 5 $(ONCE) -timeout 20m ./test/...
+	$(if $(RACE),$(GOTESTSUM) --format pkgname --jsonfile bin/tests-raced.json -- -race -parallel 2 $(ONCE) -run '$(RACED)' ./test)
+	$(if $(RACE),go test $(ONCE) $(SIMULATIONS))
 
 test-race:
 	go test -race -p 1 -parallel 1 -count 1 -timeout 1h ./test/...

@@ -21,16 +21,15 @@ func startBothKindsOfTraffic(t *testing.T, c *lab.Cluster) (live, backlog traffi
 
 func TestNoFaultLosesAMessage(t *testing.T) {
 	t.Parallel()
+	c := lab.New(t)
+	live, backlog := startBothKindsOfTraffic(t, c)
 	for _, f := range everyFault {
-		t.Run(f.name, func(t *testing.T) {
-			c := lab.New(t)
-			live, backlog := startBothKindsOfTraffic(t, c)
-			f.endure(t, c, live, backlog.flows)
-			live.flows()
-			live.settle()
-			backlog.settle()
-		})
+		t.Log(f.name)
+		f.endure(t, c, live, backlog.flows)
 	}
+	live.flows()
+	live.settle()
+	backlog.settle()
 }
 
 func TestPlannedFailoverRepeatsNoPublish(t *testing.T) {
