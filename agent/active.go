@@ -99,6 +99,9 @@ func (t *term) start(follower *attendance) (err error) {
 			return t.blame(err)
 		}
 	}
+	if err := t.doors.openDedup(t.life, t.service); err != nil {
+		return t.blame(err)
+	}
 	stale := t.mesh.Clients.Inherit(t.record.Epoch)
 	if err := t.startResources(); err != nil {
 		return err

@@ -107,6 +107,9 @@ func (a *agent) portsOfPeers(view gossip.View) (ports []doctor.Port) {
 		}
 		if peer := view.Peer(name); peer.Contact == gossip.Heard && peer.Report.Accepts && !a.isWitness(a.cfg.Node) {
 			ports = append(ports, doctor.ClientPorts(a.cfg, name, a.host(name))...)
+			if peer.Report.Role == control.RoleActive {
+				ports = append(ports, doctor.DedupPorts(a.cfg, name, a.host(name))...)
+			}
 		}
 	}
 	return ports
@@ -120,7 +123,8 @@ func (a *agent) checkClientPortsAreFree(ctx context.Context) doctor.Findings {
 	if !needed() {
 		return nil
 	}
-	findings := doctor.CheckFree(ctx, doctor.ClientPorts(a.cfg, a.cfg.Node, a.host(a.cfg.Node)))
+	host := a.host(a.cfg.Node)
+	findings := doctor.CheckFree(ctx, append(doctor.ClientPorts(a.cfg, a.cfg.Node, host), doctor.DedupPorts(a.cfg, a.cfg.Node, host)...))
 	if !needed() { // it has begun to serve meanwhile
 		return nil
 	}

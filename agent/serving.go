@@ -33,6 +33,7 @@ func (a *agent) brokerConfig() broker.Config {
 		MaxMessageBytes: clients.MaxMessageBytes, MaxConnections: clients.MaxConnections,
 		NoPasswordLogin:  clients.OnlyCertificates(),
 		CertificateLogin: slices.Contains(clients.Mechanisms, "EXTERNAL"), CertificateLoginFrom: clients.CertificateLoginFrom,
+		DedupBytes: int64(a.cfg.Dedup.MaxBytes), DedupUsers: a.cfg.Dedup.Users,
 	}
 }
 
@@ -90,26 +91,48 @@ func (a *agent) checkPorts(ctx context.Context) error {
 		return err
 	}
 	closeAll(listeners)
-	return nil
+	listeners, err = a.listenForDedup(ctx)
+	closeAll(listeners)
+	return err
 }
 
 func (a *agent) listenForClients(ctx context.Context) ([]clientListener, error) {
-	config := net.ListenConfig{Control: a.allowFloatingAddress}
-	config.SetMultipathTCP(false) // a successor can reset only plain TCP
 	var listeners []clientListener
 	for i, address := range slices.Concat(a.cfg.Listeners.TCP, a.cfg.Listeners.SSL) {
 		key, secure := "listeners.tcp", i >= len(a.cfg.Listeners.TCP)
 		if secure {
 			key = "listeners.ssl"
 		}
-		listener, err := config.Listen(ctx, "tcp", address)
+		listener, err := a.listenAt(ctx, key, address)
 		if err != nil {
 			closeAll(listeners)
-			return nil, a.cfg.Problem(key, "%w; free that port, or name another port or an address of this host", err)
+			return nil, err
 		}
-		listeners = append(listeners, clientListener{listener.(*net.TCPListener), secure})
+		listeners = append(listeners, clientListener{listener, secure})
 	}
 	return listeners, nil
+}
+
+// listenForDedup returns no listener while the deduplication store is off.
+func (a *agent) listenForDedup(ctx context.Context) ([]clientListener, error) {
+	if a.cfg.Dedup.Address == "" {
+		return nil, nil
+	}
+	listener, err := a.listenAt(ctx, "dedup.port", a.cfg.Dedup.Address)
+	if err != nil {
+		return nil, err
+	}
+	return []clientListener{{listener, a.cfg.Dedup.TLS}}, nil
+}
+
+func (a *agent) listenAt(ctx context.Context, key, address string) (*net.TCPListener, error) {
+	config := net.ListenConfig{Control: a.allowFloatingAddress}
+	config.SetMultipathTCP(false) // a successor can reset only plain TCP
+	listener, err := config.Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, a.cfg.Problem(key, "%w; free that port, or name another port or an address of this host", err)
+	}
+	return listener.(*net.TCPListener), nil
 }
 
 // allowFloatingAddress lets a listener name an address that is added after it.

@@ -84,6 +84,11 @@ type Config struct {
 	// Logins may be nil.
 	Logins Logins
 
+	// DedupBytes (512 MiB) limits the deduplication store's keys and values in memory.
+	DedupBytes int64
+	// DedupUsers, unless it is empty, lists those who may log in to that store.
+	DedupUsers []string
+
 	Log *slog.Logger
 
 	// Tests lower these, and the limits on numbers of things.
@@ -107,6 +112,7 @@ func (c Config) withDefaults() Config {
 	c.ChannelMax = cmp.Or(c.ChannelMax, 2047)
 	c.MaxMessageBytes = cmp.Or(c.MaxMessageBytes, 128<<20)
 	c.CertificateLoginFrom = cmp.Or(c.CertificateLoginFrom, "distinguished_name")
+	c.DedupBytes = cmp.Or(c.DedupBytes, 512<<20)
 	c.Node = cmp.Or(c.Node, "localhost")
 	if c.moveStep == nil {
 		c.moveStep = func(string) {}
@@ -161,6 +167,6 @@ func (c Config) serverSettings() server.Settings {
 		Heartbeat: max(c.Heartbeat, 0), HandshakeTimeout: c.HandshakeTimeout,
 		FrameMax: c.FrameMax, ChannelMax: c.ChannelMax, MaxConnections: c.MaxConnections,
 		NoPasswordLogin: c.NoPasswordLogin, CertificateLogin: c.CertificateLogin, CommonNameLogin: c.CertificateLoginFrom == "common_name",
-		Logins: c.Logins,
+		Logins: c.Logins, DedupUsers: c.DedupUsers,
 	}
 }

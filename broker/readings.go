@@ -10,6 +10,9 @@ func (b *Broker) Readings(withQueues bool) (readings admin.Readings) {
 	if s != nil {
 		readings = s.engine.Readings(withQueues)
 		readings.MaxConnections = s.server.MaxConnections()
+		if store := s.dedup.Load(); store != nil {
+			readings.Dedup = store.Reading()
+		}
 	}
 	readings.AddEnded(ended)
 	return readings

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/engine"
+	"github.com/warrenmq/warren/broker/internal/redis"
 	"github.com/warrenmq/warren/broker/internal/server"
 	"github.com/warrenmq/warren/broker/internal/store"
 )
@@ -24,6 +26,9 @@ type Service struct {
 	scratch *scratch
 	engine  *engine.Engine
 	server  *server.Server
+	// dedup is nil until ServeDedup is called.
+	dedup     atomic.Pointer[redis.Store]
+	openDedup sync.Once
 	// active and closed are guarded by the broker's starting.
 	active, closed bool
 
@@ -135,7 +140,11 @@ func (s *Service) Inspect(ctx context.Context) error { return s.engine.Inspect(c
 func (s *Service) Drain(ctx context.Context) error {
 	s.engine.Hush(ctx)
 	s.broker.copies.Retire(ctx, s.engine, engine.AckGrace)
-	return s.engine.Drain(ctx)
+	err := s.engine.Drain(ctx)
+	if store := s.dedup.Load(); store != nil {
+		store.Drain(ctx)
+	}
+	return err
 }
 
 // Close sends clients a 320 with the reason, closes their sockets without

@@ -20,7 +20,7 @@ const (
 
 // check finds the mistakes that involve more than one key, or a default.
 func (c *Config) check() error {
-	return cmp.Or(c.checkNode(), c.checkFounders(), c.checkStorage(), c.checkLocator(), c.checkPaths(), c.checkDefinitions(), c.checkVIPs(), c.checkClients(), c.checkEtcd(), c.checkPorts(), c.checkTimeouts(), c.checkService(), c.checkFencing(), c.checkSharedDisk())
+	return cmp.Or(c.checkNode(), c.checkFounders(), c.checkStorage(), c.checkLocator(), c.checkPaths(), c.checkDefinitions(), c.checkVIPs(), c.checkClients(), c.checkDedup(), c.checkEtcd(), c.checkPorts(), c.checkTimeouts(), c.checkService(), c.checkFencing(), c.checkSharedDisk())
 }
 
 func (c *Config) checkNode() error {
@@ -117,6 +117,7 @@ func (c *Config) checkPorts() error {
 	add("listeners.http", c.Listeners.HTTP)
 	add("listeners.metrics", c.Listeners.Metrics)
 	add("listeners.https", c.Listeners.HTTPS)
+	add("dedup.port", c.Dedup.Listeners())
 	for i, a := range sockets {
 		for _, b := range sockets[:i] {
 			if a.port != b.port || (a.host != b.host && !isWildcard(a.host) && !isWildcard(b.host)) {

@@ -96,6 +96,19 @@ func TestACertificateAloneTurnsTLSOn(t *testing.T) {
 	}
 }
 
+func TestTheDeduplicationStoreIsOffWithoutAPort(t *testing.T) {
+	for file, want := range map[string]Dedup{
+		"":                     {},
+		"[dedup]\nport = 6379": {Address: ":6379"},
+		"dedup.port = 6379\nnode = 'a'\nnodes = {a = '127.0.0.2', b = '127.0.0.3'}\ncookie_file = 'c'": {Address: "127.0.0.2:6379"},
+		"[dedup]\nport = '10.0.0.9:1'\nmax_memory = '1GiB'\nusers = 'beetle'":                          {Address: "10.0.0.9:1", MaxBytes: 1 << 30, Users: []string{"beetle"}},
+	} {
+		if got := mustLoad(t, save(t, "w.toml", file), testMachine).Dedup; !reflect.DeepEqual(got, want) {
+			t.Errorf("%q gives %+v, want %+v", file, got, want)
+		}
+	}
+}
+
 func TestClientMistakes(t *testing.T) {
 	const cert = "ssl_options.certfile = 's.pem'\n"
 	for file, want := range map[string]string{
@@ -127,6 +140,10 @@ func TestClientMistakes(t *testing.T) {
 		"ssl_options.verify = verify_peer":                  `write it as verify = "verify_peer"`,
 		"auth_mechanisms = []":                              "no client could log in",
 		"auth_mechanisms = 'ANONYMOUS'":                     "the choices are PLAIN, AMQPLAIN, EXTERNAL",
+		"dedup.port = 5672":                                 "listeners.tcp and dedup.port both use port 5672",
+		"[dedup]\nmax_memory = '1GiB'":                      "names no port, so the store is off; add port = 6379",
+		"dedup = {port = 6379, tls = true}":                 "dedup.tls: needs a certificate",
+		"dedup = {port = 6379, users = []}":                 "no client could log in",
 		cert + "listeners.ssl = 5672":                       "both use port 5672",
 		cert + "ssl_options.verify = 'verify_peer'":         "needs the authorities",
 		cert + "ssl_options.fail_if_no_peer_cert = true":    "would do nothing",

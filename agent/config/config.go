@@ -40,6 +40,7 @@ type Config struct {
 	// Witnesses names the founders that hold no messages.
 	Witnesses []string
 	Listeners Listeners
+	Dedup     Dedup
 	VIP       VIP
 	Etcd      Etcd
 	Ports     Ports

@@ -121,6 +121,7 @@ func (c *Config) fillListeners() {
 	if own := c.Nodes[c.Node]; len(c.Nodes) > 1 && isLoopback(own) {
 		host = own
 	}
+	c.Dedup.fillHost(host)
 	if c.lines["listeners.tcp"] == 0 {
 		c.Listeners.TCP = []string{net.JoinHostPort(host, "5672")}
 	}

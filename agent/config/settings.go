@@ -14,7 +14,7 @@ import (
 
 const nodePrefix = "nodes."
 
-var tables = []string{"nodes", "listeners", "ssl_options", "vip", "service", "definitions", "definitions.local", "etcd", "ports", "timeouts"}
+var tables = []string{"nodes", "listeners", "ssl_options", "vip", "service", "definitions", "definitions.local", "etcd", "ports", "timeouts", "dedup"}
 
 // setting is one key that the file may hold.
 type setting struct {
@@ -68,6 +68,16 @@ var settings = map[string]setting{
 	"listeners.https": field(`[":15671"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.HTTPS }),
 
 	"listeners.metrics": field(`[":15692"]`, readListeners, func(c *Config) *[]string { return &c.Listeners.Metrics }),
+
+	"dedup.port":       field("6379", readListener, func(c *Config) *string { return &c.Dedup.Address }),
+	"dedup.tls":        field("true", readBool, func(c *Config) *bool { return &c.Dedup.TLS }),
+	"dedup.max_memory": field(`"512MiB"`, sizeBetween(minDedupBytes, maxDedupBytes), func(c *Config) *int { return &c.Dedup.MaxBytes }),
+	"dedup.users": {`["beetle"]`, func(c *Config, value any) (err error) {
+		if c.Dedup.Users, err = readList(value, maxDedupUsers, readCredential); err == nil && len(c.Dedup.Users) == 0 {
+			err = errors.New("is empty, so no client could log in")
+		}
+		return err
+	}},
 
 	"ssl_options.certfile":             pathField(`"/etc/warren/server.pem"`, func(c *Config) *string { return &c.TLS.CertFile }),
 	"ssl_options.keyfile":              pathField(`"/etc/warren/server.key"`, func(c *Config) *string { return &c.TLS.KeyFile }),

@@ -125,6 +125,7 @@ func (n *node) peers() (peers []doctor.Port) {
 func (n *node) ownPorts() []doctor.Port {
 	cfg := n.cfg
 	ports := append(doctor.ClientPorts(cfg, cfg.Node, n.hosts[cfg.Node]), n.port(cfg.Node, "ports.peer", cfg.Ports.Peer))
+	ports = append(ports, doctor.DedupPorts(cfg, cfg.Node, n.hosts[cfg.Node])...)
 	ports = append(ports, doctor.HTTPPorts(cfg, cfg.Node, n.hosts[cfg.Node])...)
 	if !cfg.Etcd.External() {
 		ports = append(ports, n.port(cfg.Node, "ports.etcd_client", cfg.Ports.EtcdClient), n.port(cfg.Node, "ports.etcd_peer", cfg.Ports.EtcdPeer))

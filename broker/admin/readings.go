@@ -12,6 +12,14 @@ type Readings struct {
 	AllQueues QueueReading
 	Queues    []QueueReading
 	Damage    Damage
+	// Dedup is nil unless the node serves the deduplication store.
+	Dedup *DedupReading
+}
+
+// DedupReading is the deduplication store. Its counters start again with each service.
+type DedupReading struct {
+	Keys, Bytes, MaxBytes, Connections int64
+	Commands, Collected                uint64
 }
 
 // QueueReading is a queue as the node that serves it has it.

@@ -27,6 +27,11 @@ func ClientPorts(cfg *config.Config, node, host string) []Port {
 	return portsAt(cfg, node, host, map[string][]string{"listeners.tcp": cfg.Listeners.TCP, "listeners.ssl": cfg.Listeners.SSL})
 }
 
+// DedupPorts is the same for the deduplication store, which only the active serves in either mode.
+func DedupPorts(cfg *config.Config, node, host string) []Port {
+	return portsAt(cfg, node, host, map[string][]string{"dedup.port": cfg.Dedup.Listeners()})
+}
+
 // HTTPPorts is the same for those that are open whenever the node runs.
 func HTTPPorts(cfg *config.Config, node, host string) []Port {
 	return portsAt(cfg, node, host, map[string][]string{"listeners.http": cfg.Listeners.HTTP, "listeners.https": cfg.Listeners.HTTPS, "listeners.metrics": cfg.Listeners.Metrics})

@@ -52,6 +52,18 @@ func collectClients(out sink, r admin.Readings) {
 	collectSizes(out, r.Sizes)
 }
 
+func collectDedup(out sink, r *admin.DedupReading) {
+	if r == nil {
+		return
+	}
+	out.gauge("warren_dedup_store_keys", "Keys in the deduplication store.", float64(r.Keys))
+	out.gauge("warren_dedup_store_bytes", "What those keys count for against the limit on memory.", float64(r.Bytes))
+	out.gauge("warren_dedup_store_max_bytes", "That limit.", float64(r.MaxBytes))
+	out.gauge("warren_dedup_store_connections", "Open connections to the deduplication store.", float64(r.Connections))
+	out.counter("warren_dedup_store_commands_total", "Commands that the deduplication store has received.", r.Commands)
+	out.counter("warren_dedup_store_collected_keys_total", "Expired and finished keys that the deduplication store has deleted unasked.", r.Collected)
+}
+
 func collectSizes(out sink, sizes admin.Sizes) {
 	var messages uint64
 	buckets := map[float64]uint64{}

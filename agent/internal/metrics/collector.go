@@ -93,6 +93,7 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 			readings = admin.Readings{}
 		}
 		collectQueues(out, readings, c.perObject)
+		collectDedup(out, readings.Dedup)
 	}
 }
 

@@ -59,7 +59,7 @@ func (t *tally) summary(h Header, fileBytes int64) admin.Backup {
 		TransientQueues: h.TransientQueues, TransientMessages: h.TransientMessages,
 	}
 	for _, q := range r.Queues {
-		if b.Bindings += len(q.Bindings); !q.InTransit() {
+		if b.Bindings += len(q.Bindings); !q.Hidden() {
 			b.Queues++
 		}
 	}

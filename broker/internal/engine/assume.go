@@ -13,7 +13,7 @@ func (e *Engine) assumeHome(home Volume) {
 	for id, stored := range home.Store.Queues {
 		if q := e.queues[id]; q != nil && !q.deleted {
 			e.assumeQueue(q, stored)
-		} else if !stored.InTransit() { // this engine has deleted it, and had yet to say so
+		} else if !stored.Hidden() { // this engine has deleted it, and had yet to say so
 			e.append(e.home, store.AppendDeleteQueue(e.entry[:0], id), nil)
 		}
 	}

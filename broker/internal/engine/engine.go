@@ -71,6 +71,8 @@ type Engine struct {
 	letters       letters
 	held          heldBlocks
 	transits      transits
+	values        *Values // nil unless the deduplication store is open
+	tenures       map[string]tenure
 	cluster
 	mastery
 	sampling
@@ -117,7 +119,7 @@ func newEngine(as role, limits Limits, log *slog.Logger) *Engine {
 		vhosts: map[string]*vhost{}, queues: map[store.QueueID]*liveQueue{}, sessions: map[*Session]struct{}{}, reminders: map[*reminder]struct{}{},
 	}
 	e.front, e.routing.engine, e.letters.wake = e, e, make(chan struct{}, 1)
-	e.amending = make(chan struct{}, 1)
+	e.amending, e.tenures = make(chan struct{}, 1), map[string]tenure{}
 	e.life, e.end = context.WithCancelCause(context.Background())
 	e.run("forward dead letters", e.forwardLetters)
 	return e
@@ -170,6 +172,7 @@ func (e *Engine) fail(cause error) {
 func (e *Engine) Stop(cause error) {
 	e.Fail(cause)
 	e.pumps.Wait()
+	e.returnValues()
 }
 
 // Life ends, with the cause, when the engine has failed or stopped.

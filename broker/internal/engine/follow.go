@@ -122,7 +122,7 @@ func (e *Engine) learnExchange(definition store.Exchange) error {
 
 func (e *Engine) learnQueue(definition store.QueueDefinition) {
 	v := e.vhosts[definition.Vhost]
-	if v == nil || definition.InTransit() {
+	if v == nil || definition.Hidden() {
 		return
 	}
 	found := e.match(v.policies.Load(), definition.Name)

@@ -79,6 +79,9 @@ func (e *Engine) contents(defaultUser string) (found []string) {
 		}
 		found = append(found, text)
 	}
+	if e.role == leader && e.hasValues() {
+		found = append(found, "keys in the deduplication store")
+	}
 	slices.Sort(found)
 	return found
 }

@@ -89,6 +89,7 @@ func (e *Engine) evict(reason string, chosen func(*Session) bool) (evicted []*Se
 }
 
 func (e *Engine) evictUser(name string) []*Session {
+	e.endTenure(name)
 	return e.evict(fmt.Sprintf("user '%s' is deleted", name), func(s *Session) bool { return s.client.User == name })
 }
 

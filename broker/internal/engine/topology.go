@@ -132,7 +132,7 @@ func (e *Engine) loadTopology(stored *store.Store) error {
 		v.exchanges[b.Exchange].bind(&v.exchanges[b.To.Name].destination, b.Binding)
 	}
 	for _, s := range stored.Queues {
-		if s.InTransit() {
+		if s.Hidden() {
 			continue
 		}
 		v := e.vhosts[s.Vhost]

@@ -77,6 +77,7 @@ func (r *Replay) Through(ctx context.Context, committed uint64) error {
 			return s.Err()
 		case s.Applied >= committed:
 			s.ReadKeys(r.Volume)
+			_ = s.ReadValues(r.Volume) // it is tried again, at the latest when they are needed
 			r.catchUpWatcher()
 			return nil
 		default:

@@ -16,22 +16,27 @@ type Logins interface {
 	Begin(from netip.Addr, user, password string) (suspect bool, end func(accepted bool))
 }
 
-// watchedLogIn delays a right password too, or a guesser would not wait for the answer.
 func (c *connection) watchedLogIn(m *wire.ConnectionStartOk) (string, error) {
+	claimed, secret, _ := credentials(m.Mechanism, m.Response)
+	end := c.watchLogin(claimed, secret)
+	user, err := c.logIn(m)
+	end(err == nil)
+	return user, err
+}
+
+// watchLogin delays a right password too, or a guesser would not wait for the answer.
+func (c *connection) watchLogin(user, password string) (end func(accepted bool)) {
 	settings := &c.server.settings
 	if settings.Logins == nil || fromMonitor(c.socket) {
-		return c.logIn(m)
+		return func(bool) {}
 	}
 	from, _ := netip.ParseAddrPort(c.socket.RemoteAddr().String())
-	claimed, secret, _ := credentials(m.Mechanism, m.Response)
-	suspect, end := settings.Logins.Begin(from.Addr().Unmap(), claimed, secret)
+	suspect, end := settings.Logins.Begin(from.Addr().Unmap(), user, password)
 	if suspect {
 		select {
 		case <-time.After(min(suspectDelay, settings.HandshakeTimeout/2)):
 		case <-c.life.Done():
 		}
 	}
-	user, err := c.logIn(m)
-	end(err == nil)
-	return user, err
+	return end
 }

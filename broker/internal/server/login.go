@@ -14,6 +14,11 @@ import (
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
+var (
+	errWrongPassword = errors.New("no such user, or a wrong password")
+	errRemoteGuest   = errors.New("guest may only connect from loopback: add another user")
+)
+
 // mechanisms returns the ways in which this client may log in.
 func (c *connection) mechanisms() (offered []string) {
 	if !c.server.settings.NoPasswordLogin || fromMonitor(c.socket) {
@@ -52,7 +57,7 @@ func (c *connection) identify(m *wire.ConnectionStartOk) (user string, err error
 		user, err = c.logInByPassword(m)
 	}
 	if err == nil && user == "guest" && !fromLoopback(c.socket) {
-		err = errors.New("guest may only connect from loopback: add another user")
+		err = errRemoteGuest
 	}
 	return user, err
 }
@@ -63,7 +68,7 @@ func (c *connection) logInByPassword(m *wire.ConnectionStartOk) (string, error) 
 	case !ok:
 		return "", fmt.Errorf("the %s response is malformed", m.Mechanism)
 	case !c.server.engine.Authenticate(user, secret):
-		return user, errors.New("no such user, or a wrong password")
+		return user, errWrongPassword
 	}
 	return user, nil
 }

@@ -28,8 +28,9 @@ type Settings struct {
 	MaxConnections              int // zero for as many as there are descriptors for
 	NoPasswordLogin             bool
 	CertificateLogin            bool
-	CommonNameLogin             bool   // rather than by the distinguished name
-	Logins                      Logins // may be nil
+	CommonNameLogin             bool     // rather than by the distinguished name
+	Logins                      Logins   // may be nil
+	DedupUsers                  []string // empty for all
 }
 
 // Server serves one engine to any number of listeners.
@@ -63,7 +64,9 @@ func New(e *engine.Engine, settings Settings, log *slog.Logger) *Server {
 }
 
 // Serve accepts clients until l is closed or the engine ends. It closes l.
-func (s *Server) Serve(l net.Listener) error {
+func (s *Server) Serve(l net.Listener) error { return s.accept(l, (*connection).serve) }
+
+func (s *Server) accept(l net.Listener, serve func(*connection)) error {
 	defer l.Close()
 	life, cancel := context.WithCancel(s.engine.Life())
 	defer cancel()
@@ -74,7 +77,7 @@ func (s *Server) Serve(l net.Listener) error {
 	for {
 		socket, err := l.Accept()
 		if err == nil {
-			s.welcome(life, socket)
+			s.welcome(life, socket, serve)
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) || life.Err() != nil {
@@ -92,10 +95,10 @@ func (s *Server) Serve(l net.Listener) error {
 }
 
 // welcome starts a connection once the lobby has room, or hangs up.
-func (s *Server) welcome(ctx context.Context, socket net.Conn) {
+func (s *Server) welcome(ctx context.Context, socket net.Conn, serve func(*connection)) {
 	c := s.newConnection(socket)
 	if c.leaveLobby = s.lobby.enter(ctx, c.end); c.leaveLobby != nil {
-		if s.engine.Serving() && s.spawn(c.serve) {
+		if s.engine.Serving() && s.spawn(func() { serve(c) }) {
 			return
 		}
 		c.leaveLobby()

@@ -142,6 +142,9 @@ func (s *Store) Mend() (changed bool) {
 	taken := map[[2]string]bool{}
 	for _, id := range slices.Backward(slices.Sorted(maps.Keys(s.Queues))) {
 		q := s.Queues[id]
+		if q.HoldsValues() {
+			continue
+		}
 		if keepVhost(q.Vhost); q.InTransit() {
 			continue
 		}

@@ -47,6 +47,9 @@ type Store struct {
 	// pastUnknown if this one has missed all before Base.
 	doubtful, pastUnknown bool
 
+	values     Values
+	valuesLent bool
+
 	accounts           *Accounts
 	links              links
 	group              []stagedEntry
@@ -86,6 +89,7 @@ func newStore(shelf Shelf, slots int) *Store {
 		ExchangeBindings: map[ExchangeBinding]struct{}{},
 		Base:             replicate.Base{First: 1},
 		links:            links{},
+		values:           newValues(0),
 		pager:            newPager(shelf, cmp.Or(slots, DefaultSlots)),
 		saved:            savedDefinitions{room: -1},
 	}
@@ -167,6 +171,9 @@ func (s *Store) apply(k kind, fields *scanner) {
 	switch k {
 	case kindMark, kindRemove, kindReturns, kindLane, kindReceipt, kindStream, kindClear:
 		if q := s.Queues[fields.queueID()]; q != nil {
+			if k == kindRemove && q.ID == s.values.Queue {
+				s.values.forget(*fields)
+			}
 			q.Index.apply(k, fields)
 		}
 	default:
@@ -255,6 +262,9 @@ func (s *Store) declare(definition QueueDefinition) *Queue {
 	}
 	q := &Queue{QueueDefinition: definition, Bindings: map[Binding]struct{}{}, Index: Index{queue: definition.ID, pager: s.pager}}
 	s.Queues[q.ID], s.LastQueueID = q, max(s.LastQueueID, q.ID)
+	if q.HoldsValues() && q.ID >= s.values.Queue {
+		s.values = newValues(q.ID)
+	}
 	return q
 }
 
@@ -267,7 +277,9 @@ func (s *Store) deleteQueue(id QueueID) {
 		s.unbind(q.link(b))
 	}
 	s.pager.dropIndex(&q.Index)
-	delete(s.Queues, id)
+	if delete(s.Queues, id); id == s.values.Queue {
+		s.values = newValues(0)
+	}
 	if _, mirrored := s.Mirrored[id]; mirrored {
 		delete(s.Mirrored, id)
 		s.replacements++
