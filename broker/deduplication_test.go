@@ -251,6 +251,21 @@ func TestABackupHasTheKeysOfAnEmptyMirroredQueue(t *testing.T) {
 	c.expect("q", "new")
 }
 
+func TestAHeaderIsNotTakenForAMessageID(t *testing.T) {
+	n := start(t)
+	c := n.client()
+	c.declare("q")
+	goBy := func(source string) {
+		definition := admin.Table{"message-deduplication": true, "deduplication-key": source}
+		check(n.service.Admin().SetPolicy(t.Context(), admin.Policy{Vhost: "/", Name: "once", Pattern: "^q$", Definition: definition}))
+	}
+	goBy("header")
+	c.send("", "q", keyed(1, "first"))
+	goBy("message_id")
+	c.send("", "q", amqp.Publishing{MessageId: "1", Body: []byte("other")})
+	c.expect("q", "first other")
+}
+
 // The model is a set, which purges empty.
 func TestDeduplicationAgreesWithAModel(t *testing.T) {
 	random, n := rand.New(rand.NewPCG(1, 1)), startCramped(t)

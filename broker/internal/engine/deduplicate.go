@@ -44,7 +44,8 @@ func (p *publication) keyFor(q *liveQueue) *dedup.Key {
 	if n.now == 0 {
 		properties, _ := wire.DecodeProperties(p.Properties) // they were checked on arrival
 		n.now = store.DeadlineAt(time.Now())
-		n.keys[settings.ByHeader], n.keys[settings.ByMessageID] = keyOf(headerName(properties.Headers)), keyOf(properties.MessageID)
+		n.set(settings.ByHeader, headerName(properties.Headers))
+		n.set(settings.ByMessageID, properties.MessageID)
 	}
 	if key := &n.keys[rule.By]; key.given {
 		return &key.Key
@@ -52,11 +53,13 @@ func (p *publication) keyFor(q *liveQueue) *dedup.Key {
 	return nil
 }
 
-func keyOf(name []byte) optionalKey {
-	if len(name) == 0 {
-		return optionalKey{}
+// set keeps the sources apart, since a queue that changes from one to the other still has its keys.
+func (n *naming) set(source settings.KeySource, name []byte) {
+	if len(name) > 0 {
+		key := dedup.KeyOf(name)
+		key[0] ^= byte(source)
+		n.keys[source] = optionalKey{key, true}
 	}
-	return optionalKey{dedup.KeyOf(name), true}
 }
 
 // headerName takes a number for its digits, since clients differ in the width that they give it.
