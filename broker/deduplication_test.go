@@ -266,6 +266,46 @@ func TestAHeaderIsNotTakenForAMessageID(t *testing.T) {
 	c.expect("q", "first other")
 }
 
+func TestAMessageThatDamageHasTakenCanBeSentAgain(t *testing.T) {
+	const count, spoilt = 64, "the last of a run"
+	for name, lose := range map[string]func(*node) *node{
+		"named": func(n *node) *node {
+			n.restart(2)
+			must(n.volume.Verify(n.t.Context(), func(int64, int64) {}))
+			check(n.service.Inspect(n.t.Context()))
+			n.restart(3)
+			return n
+		},
+		"never replayed": func(n *node) *node {
+			check(os.RemoveAll(n.path("checkpoint")))
+			n.restart(2)
+			return n
+		},
+		"missing from a backup": func(n *node) *node {
+			n.restart(2)
+			file, _ := n.backUp()
+			blank := start(n.t)
+			blank.restore(file)
+			return blank
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := startCramped(t)
+			c := n.client()
+			c.declareWith("q", deduplicating(amqp.Table{}))
+			c.fillOnce("q", count-1)
+			c.sayOnce("q", spoilt)
+			c.declare("later", "last")
+			n.stopWithCheckpoint()
+			n.spoil([]byte(spoilt))
+
+			n = lose(n)
+			n.client().sayOnce("q", spoilt)
+			equal(t, "dropped", n.queue("q").DuplicatesDropped, 0)
+		})
+	}
+}
+
 // The model is a set, which purges empty.
 func TestDeduplicationAgreesWithAModel(t *testing.T) {
 	random, n := rand.New(rand.NewPCG(1, 1)), startCramped(t)

@@ -38,6 +38,9 @@ func (r *Reader) Load(into Destination) (trim []byte, loaded admin.Backup, err e
 	r.roll.SetMode(into.ActiveActive)
 	snapshot := r.roll.Snapshot()
 	for q, missing := range r.roll.Absent() {
+		if !missing[0].From.IsKey() { // so that its missing messages can be sent again
+			missing = append(missing, q.Index.KeySpans()...)
+		}
 		snapshot = store.AppendRemove(snapshot, q.ID, missing)
 	}
 	t := store.Trim{First: into.First, AsOf: l.appended, SnapshotBytes: uint64(len(snapshot)), Replaces: true}

@@ -119,6 +119,7 @@ func (e *Engine) setAside(q *liveQueue, item unreadable, err error) {
 func (e *Engine) recordLoss(v *volume, loss store.Loss) {
 	loss.Found = store.DeadlineAt(time.Now())
 	e.log.Error(describeLoss(loss).String())
+	e.admitAgain(v, loss)
 	e.append(v, store.AppendLoss(e.entry[:0], loss), nil)
 }
 

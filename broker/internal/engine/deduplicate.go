@@ -140,6 +140,22 @@ func (e *Engine) tendKeys(q *liveQueue) {
 	}
 }
 
+func (q *liveQueue) forgetKeys() {
+	if q.keys != nil {
+		q.removed = q.keys.Purge(q.removed)
+	}
+}
+
+// admitAgain lets lost messages be sent again. Which keys were theirs is not known, so their queue forgets all.
+func (e *Engine) admitAgain(v *volume, loss store.Loss) {
+	for _, q := range e.queues {
+		if q.keys != nil && q.volume == v && q.Name == loss.Queue && q.Vhost == loss.Vhost {
+			q.forgetKeys()
+			e.appendOutcomes(q)
+		}
+	}
+}
+
 func (q *liveQueue) keyCount() int64 {
 	if q.keys == nil {
 		return 0

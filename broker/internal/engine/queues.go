@@ -218,9 +218,8 @@ func (e *Engine) purgeAnywhere(ctx context.Context, q *liveQueue) (*wire.QueuePu
 
 func (e *Engine) purge(q *liveQueue) {
 	q.removed = append(q.removed, q.Purge()...)
-	if q.purgeParked(); q.keys != nil {
-		q.removed = q.keys.Purge(q.removed)
-	}
+	q.purgeParked()
+	q.forgetKeys()
 	for _, aside := range q.unreadable {
 		q.remove(aside.Seq)
 	}

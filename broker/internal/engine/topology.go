@@ -197,6 +197,9 @@ func (e *Engine) claim(q *liveQueue) {
 	if q.lastUsed = e.uptime; index.HasKeys() {
 		q.keys = queue.NewKeys(index)
 	}
+	if len(q.volume.Store.Skipped) > 0 { // a run may have the keys of messages in those blocks
+		q.forgetKeys()
+	}
 	e.touch(q)
 }
 

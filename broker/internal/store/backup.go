@@ -126,7 +126,7 @@ func (r *Roll) isTicked(queue QueueID, seq Seq) bool {
 	return words != nil && words[seq%pageSlots/64]&(1<<(seq%64)) != 0
 }
 
-// Absent yields, for each queue that has any, the messages and keys that are not ticked.
+// Absent yields, for each queue that has any, the messages and then the keys that are not ticked.
 func (r *Roll) Absent() iter.Seq2[*Queue, []Span] {
 	return func(yield func(*Queue, []Span) bool) {
 		for _, id := range slices.Sorted(maps.Keys(r.Queues)) {

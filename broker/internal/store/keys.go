@@ -67,6 +67,14 @@ func (l *Lane) readOn(reader *Reader, from Blocks, next *Seq, each func(Item, []
 // HasKeys reports whether the queue has ever had one.
 func (x *Index) HasKeys() bool { return len(x.keyLanes) > 0 }
 
+// KeySpans returns the numbers of all its keys.
+func (x *Index) KeySpans() (spans []Span) {
+	for i := range x.keyLanes {
+		spans = append(spans, x.keyLanes[i].spans()...)
+	}
+	return spans
+}
+
 // Singles returns the keys that are in no run yet, as of the last ReadKeys.
 func (x *Index) Singles() dedup.Singles { return slices.Clone(x.keys.singles) }
 
