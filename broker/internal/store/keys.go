@@ -40,7 +40,9 @@ func (s *Store) ReadKeys(from Blocks) {
 	for x := range s.pager.unreadKeys {
 		k, singles, runs := &x.keys, x.LaneOf(SingleKeys), x.LaneOf(KeyRuns)
 		singlesRead := singles.readOn(&reader, from, &k.nextSingle, func(item Item, body []byte) {
-			k.singles = append(k.singles, dedup.Single{Record: dedup.Record{Key: dedup.Key(body), Deadline: int64(item.Deadline)}, Number: uint64(item.Seq)})
+			if len(body) == len(dedup.Key{}) { // a backup may have brought anything
+				k.singles = append(k.singles, dedup.Single{Record: dedup.Record{Key: dedup.Key(body), Deadline: int64(item.Deadline)}, Number: uint64(item.Seq)})
+			}
 		})
 		runsRead := runs.readOn(&reader, from, &k.nextRun, func(item Item, body []byte) { k.runs.Add(uint64(item.Seq), body) })
 		k.singles = k.singles.From(uint64(singles.Start()))

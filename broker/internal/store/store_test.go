@@ -200,3 +200,16 @@ func TestABlockThatCannotBeUnderstoodStopsReplay(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyOfTheWrongSizeIsPassedOver(t *testing.T) {
+	v, s := &volume{blocks: [][]byte{nil}}, New(nil, 0)
+	v.add(AppendQueue(nil, QueueDefinition{ID: 1}))
+	for i, body := range [][]byte{make([]byte, 15), make([]byte, 16)} {
+		v.add(AppendEnqueue(nil, []Target{{Queue: 1, Seq: SingleKeys + Seq(i)}}, &Message{BodyBytes: uint64(len(body)), Body: body}), body)
+	}
+	v.commit(t, s)
+	s.ReadKeys(v)
+	if singles := s.Queues[1].Index.Singles(); len(singles) != 1 || Seq(singles[0].Number) != SingleKeys+1 {
+		t.Errorf("read %v, want only the second", singles)
+	}
+}
