@@ -257,3 +257,20 @@ func TestADismissalClosesNoConnectionThatIsOwedAConfirm(t *testing.T) {
 	equal(t, "confirmed", c.confirmed(confirmation), true)
 	wantError(t, receive(t, closed), "passive")
 }
+
+func TestADismissalHoldsNoClientForAnother(t *testing.T) {
+	p := startPair(t)
+	owed, idle, service := p.active.client(), p.active.client(), p.active.service
+	owed.declare("q")
+	closed := idle.connection.NotifyClose(make(chan *amqp.Error, 1))
+	p.cut()
+	confirmation := must(owed.PublishWithDeferredConfirm("", "q", false, false, numbered(0)))
+	eventually(t, "it has been taken", func() bool { return service.Totals().MessageStats.Publish == 1 })
+	dismissed := make(chan error, 1)
+	go func() { dismissed <- service.Dismiss(t.Context(), "passive") }()
+	wantError(t, receive(t, closed), "passive")
+
+	link(p.active, p.passive)
+	check(receive(t, dismissed))
+	equal(t, "confirmed", owed.confirmed(confirmation), true)
+}

@@ -46,24 +46,21 @@ func (e *Engine) hush(ctx context.Context) {
 
 // Dismiss is Hush and then Disconnect, for a front that nobody waits for. However slow its clients
 // or the other nodes are, a client gets each confirm before the close, unless ctx ends first.
+// None waits for a slower one, since all that it sends meanwhile is dropped.
 func (e *Engine) Dismiss(ctx context.Context, reason string) error {
 	e.mu.Lock()
+	defer e.mu.Unlock()
 	e.hush(ctx)
 	e.flush()
-	var err error
-	for _, s := range slices.Collect(maps.Keys(e.sessions)) {
+	clients := slices.DeleteFunc(slices.Collect(maps.Keys(e.sessions)), func(s *Session) bool { return s.guest != nil })
+	for _, s := range clients {
 		s.awaitTaps(ctx)
-		err = cmp.Or(err, e.awaitWritten(ctx, s))
 	}
-	e.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	return e.Disconnect(ctx, reason)
-}
-
-func (e *Engine) awaitWritten(ctx context.Context, s *Session) error {
-	return e.await(ctx, func() bool { _, open := e.sessions[s]; return !open || !s.Outbox.owes() })
+	return e.await(ctx, func() bool {
+		e.evict(reason, func(s *Session) bool { return s.guest == nil && !s.Outbox.owes() })
+		clients = slices.DeleteFunc(clients, func(s *Session) bool { _, open := e.sessions[s]; return !open })
+		return len(clients) == 0
+	})
 }
 
 // Drain stops taking publishes and making deliveries, and returns once all
@@ -91,7 +88,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 	defer cancel()
 	for _, s := range slices.Collect(maps.Keys(e.sessions)) {
 		s.awaitTaps(writes)
-		_ = e.awaitWritten(writes, s)
+		_ = e.await(writes, func() bool { _, open := e.sessions[s]; return !open || !s.Outbox.owes() })
 	}
 	return nil
 }
