@@ -274,3 +274,30 @@ func TestADismissalHoldsNoClientForAnother(t *testing.T) {
 	check(receive(t, dismissed))
 	equal(t, "confirmed", owed.confirmed(confirmation), true)
 }
+
+func TestADismissalAnswersATransactionThatIsCommitting(t *testing.T) {
+	const count = 8
+	cluster := startActiveActive(t, 3, traits{})
+	cluster.leader().client().declare("q")
+	front, committed := cluster.member("n2"), make(chan error, count)
+	var channels []*amqp.Channel
+	for range count {
+		tx := must(front.dial().Channel())
+		check(tx.Tx())
+		check(tx.Publish("", "q", false, false, numbered(0)))
+		check(tx.Qos(1, 0, false)) // the publish has been routed
+		channels = append(channels, tx)
+	}
+	front.cutOff()
+	for _, tx := range channels {
+		go func() { committed <- tx.TxCommit() }()
+	}
+	eventually(t, "all are under way", func() bool { return front.service.Totals().MessageStats.Publish == count })
+	dismissed := make(chan error, 1)
+	go func() { dismissed <- front.service.Dismiss(t.Context(), "passive") }()
+	front.rejoin()
+	for range count {
+		equal(t, "the commit's error", receive(t, committed), nil)
+	}
+	check(receive(t, dismissed))
+}

@@ -32,6 +32,8 @@ type Outbox struct {
 	// What the writer took last and has not come back from.
 	taken          []Output
 	writingReplies bool
+	// committing is set while a transaction takes effect, and its reply is yet to be pushed.
+	committing bool
 }
 
 type waiter struct {
@@ -77,7 +79,7 @@ func (o *Outbox) idle() bool { return len(o.waiting) == 0 && len(o.ready) == 0 &
 // a reply or a confirm, or a delivery that will not be made again.
 func (o *Outbox) owes() bool {
 	noAck := slices.ContainsFunc(o.session.consumers.members, func(c *consumer) bool { return c.noAck })
-	return o.replyBytes > 0 || o.writingReplies || noAck && !o.idle()
+	return o.replyBytes > 0 || o.writingReplies || o.committing || noAck && !o.idle()
 }
 
 func (o *Outbox) congested() bool { return o.deliveryBytes >= maxDeliveryBytes }

@@ -89,6 +89,8 @@ func (ch *channel) commit(ctx context.Context) *wire.Exception {
 		return errNotTransactional()
 	}
 	e, tx, partial := ch.engine, ch.takeTransaction(), false
+	ch.session.Outbox.committing = true
+	defer func() { ch.session.Outbox.committing = false }()
 	posted := e.letters.posted
 	var parcels []*parcel
 	publish := func() {
@@ -117,7 +119,7 @@ func (ch *channel) commit(ctx context.Context) *wire.Exception {
 		return wire.Errorf(wire.PreconditionFailed, "partial tx completion")
 	}
 	if e.letters.posted != posted && (e.awaitLetters(ctx) != nil || ch.closing.Load()) {
-		return nil //nolint:nilerr // the channel or more is ending, and nobody is to be told
+		return nil // the channel or more is ending, and nobody is to be told
 	}
 	ch.reply(&wire.TxCommitOk{}, ticket{unsealed: true, scratch: e.scratch.appended})
 	return nil
