@@ -28,7 +28,7 @@ type brokers struct {
 
 func startBrokers(t *testing.T) *brokers {
 	t.Helper()
-	c := startAlone(t, asItIs)
+	c := startAlone(t, func(config lab.Config) { config.Set("dedup.port", 6379) })
 	node, rabbit := c.Nodes[0], rabbitmq.Start(t, c.Network)
 	_, err := node.Ctl("add_user", differential.RestrictedUser, lab.Password)
 	must(t, err)
