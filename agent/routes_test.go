@@ -23,6 +23,8 @@ var openTo = []struct{ users, routes string }{
 	{"nobody", `(GET|POST) /api/warren/(reset|shared-disk/(format|fence-peer))`},
 	{"monitoring", `GET /api/warren/(status|history|stop-check|mode)`},
 	{"policymaker", `\w+ /api/policies/{vhost}/{name}|POST /api/warren/policies/{vhost}/{name}/preview|\w+ /api/(global-)?parameters(/.*)?`},
+	{"policymaker", `DELETE /api/(shovels|federation-links)/.*`},
+	{"management policymaker monitoring", `GET /api/(shovels|federation-links)(/.*)?`},
 	{"monitoring", `GET /api/nodes(/{name})?`},
 	{"management policymaker monitoring", `GET /api/(overview|extensions|(feature-flags|deprecated-features).*|health/checks/.*|healthchecks/.*)`},
 	{"", `GET /api/operator-policies/{vhost}/{name}|POST /api/queues/{vhost}/{name}/actions`},

@@ -163,7 +163,7 @@ func (c Config) engineLimits() engine.Limits {
 
 func (c Config) serverSettings() server.Settings {
 	return server.Settings{
-		Product: c.Product, Version: c.Version, Node: c.Node,
+		Product: c.Product, Version: c.Version, Node: c.Node, Identity: c.identity(),
 		Heartbeat: max(c.Heartbeat, 0), HandshakeTimeout: c.HandshakeTimeout,
 		FrameMax: c.FrameMax, ChannelMax: c.ChannelMax, MaxConnections: c.MaxConnections,
 		NoPasswordLogin: c.NoPasswordLogin, CertificateLogin: c.CertificateLogin, CommonNameLogin: c.CertificateLoginFrom == "common_name",

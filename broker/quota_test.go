@@ -49,7 +49,7 @@ func TestParametersAreChecked(t *testing.T) {
 		return s.SetParameter(ctx, admin.Parameter{Vhost: "/", Component: component, Name: name, Value: []byte(value)})
 	}
 	failsWith(t, set("spade", "a", "{}"), admin.ErrInvalid, `no component "spade"`)
-	failsWith(t, set("shovel", "a", "{}"), admin.ErrInvalid, "does not support shovels")
+	failsWith(t, set("shovel", "a", "{}"), admin.ErrInvalid, "needs src-uri and dest-uri")
 	failsWith(t, set("vhost-limits", "limits", `{"max-channels": 1}`), admin.ErrInvalid, "use max-connections or max-queues")
 	check(s.SetVhostLimits(ctx, "/", admin.Limits{admin.MaxConnections: 5}))
 	check(set("vhost-limits", "limits", `{"max-queues": 1}`))

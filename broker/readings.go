@@ -9,7 +9,7 @@ func (b *Broker) Readings(withQueues bool) (readings admin.Readings) {
 	b.mu.Unlock()
 	if s != nil {
 		readings = s.engine.Readings(withQueues)
-		readings.MaxConnections = s.server.MaxConnections()
+		readings.MaxConnections, readings.Links = s.server.MaxConnections(), s.links.Status()
 		if store := s.dedup.Load(); store != nil {
 			readings.Dedup = store.Reading()
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/warrenmq/warren/broker/internal/redis"
 	"github.com/warrenmq/warren/broker/internal/server"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wan"
 )
 
 var errClosed = errors.New("the service is closed")
@@ -29,6 +30,7 @@ type Service struct {
 	// dedup is nil until ServeDedup is called.
 	dedup     atomic.Pointer[redis.Store]
 	openDedup sync.Once
+	links   *wan.Supervisor
 	// active and closed are guarded by the broker's starting.
 	active, closed bool
 
@@ -48,6 +50,7 @@ func (b *Broker) startService(start func(scratch engine.Volume) (*engine.Engine,
 		return nil, err
 	}
 	s := &Service{broker: b, scratch: scratch, engine: front, server: server.New(front, b.cfg.serverSettings(), b.cfg.Log)}
+	s.superviseLinks()
 	if b.cfg.Mirrors.Dir != "" {
 		s.tasks.Go(func() { b.copies.Keep(front) })
 	}
@@ -136,8 +139,9 @@ func (s *Service) Inspect(ctx context.Context) error { return s.engine.Inspect(c
 // deliveries, gives acks in flight 10 ms, waits for the commit, and gives
 // clients 50 ms to accept the confirms that they are owed. Sockets stay open
 // and silent. Only a failure to commit is an error.
-// The node's masters are drained too, and what is on its way to other nodes gets 250 ms.
+// Links are stopped first. The node's masters are drained too, and what is on its way to other nodes gets 250 ms.
 func (s *Service) Drain(ctx context.Context) error {
+	s.links.Stop(linkGrace)
 	s.engine.Hush(ctx)
 	s.broker.copies.Retire(ctx, s.engine, engine.AckGrace)
 	err := s.engine.Drain(ctx)
@@ -168,6 +172,7 @@ func (s *Service) close(reason string) {
 	s.mu.Unlock()
 	s.engine.Stop(errClosed)
 	s.server.Close(reason)
+	s.links.Stop(0)
 	s.tasks.Wait()
 	b.spare.giveBack(s.scratch)
 	b.replay.Watch(nil)

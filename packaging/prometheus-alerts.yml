@@ -186,3 +186,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A managed resource will not stop on {{ $labels.instance }}: stop it by hand, or run agentctl fence on that node."
+
+      - alert: WarrenLinkDown
+        expr: sum without (state) (warren_links{state=~"error|blocked"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A shovel or federation link on {{ $labels.instance }} is down or blocked: agentctl shovel_status and federation_status say why."

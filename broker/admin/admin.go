@@ -55,6 +55,7 @@ type Broker interface {
 	SetUserLimits(ctx context.Context, user string, limits Limits) error
 	ClearUserLimits(ctx context.Context, user string, names ...string) error
 
+	// Parameters hides the passwords in links, which only Export has.
 	Parameters(ctx context.Context, vhost string) ([]Parameter, error)
 	SetParameter(ctx context.Context, p Parameter) error
 	ClearParameter(ctx context.Context, vhost, component, name string) error

@@ -30,6 +30,8 @@ type Parameter struct {
 	Component string          `json:"component"`
 	Name      string          `json:"name"`
 	Value     json.RawMessage `json:"value"`
+	// Creator is the user whose permissions a link has. With none it has all, as a node's operator does.
+	Creator string `json:"creator,omitempty"`
 }
 
 // As in RabbitMQ, all of a virtual host's limits together are a parameter too, of this component and name.

@@ -14,6 +14,8 @@ type Readings struct {
 	Damage    Damage
 	// Dedup is nil unless the node serves the deduplication store.
 	Dedup *DedupReading
+	// Links are those that it runs, so none unless it is active.
+	Links LinkStatus
 }
 
 // DedupReading is the deduplication store. Its counters start again with each service.

@@ -136,7 +136,7 @@ func (r *reader) readParameter(e *entry) {
 		e.fields["value"] = e.settings("value")
 		fallthrough
 	default:
-		r.Parameters = append(r.Parameters, admin.Parameter{Vhost: e.Vhost, Component: component, Name: e.Name, Value: e.value()})
+		r.Parameters = append(r.Parameters, admin.Parameter{Vhost: e.Vhost, Component: component, Name: e.Name, Value: e.value(), Creator: e.text("creator")})
 	}
 }
 

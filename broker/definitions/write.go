@@ -137,7 +137,11 @@ func globalParameter(p admin.GlobalParameter) any {
 }
 
 func (w *writer) parameter(p admin.Parameter) any {
-	return w.in(p.Vhost, object{"component": p.Component, "name": p.Name, "value": p.Value})
+	fields := object{"component": p.Component, "name": p.Name, "value": p.Value}
+	if p.Creator != "" { // or a link would gain its importer's permissions
+		fields["creator"] = p.Creator
+	}
+	return w.in(p.Vhost, fields)
 }
 
 // rule is nil if nothing is left of the policy.

@@ -46,6 +46,8 @@ var examples = map[string][]string{
 	"add_vhost":                    {"shop --description Orders --tags eu,live"},
 	"set_permissions":              {`-p shop orders '^orders\.' '.*' '.*'`},
 	"set_topic_permissions":        {`-p shop orders amq.topic '^{username}\.' '.*'`},
+	"set_parameter":                {`shovel east '{"src-uri":"amqp://","src-queue":"orders","dest-uri":"amqps://app:secret@east","dest-queue":"orders"}'`},
+	"resume_link":                  {"shovel east", "federation-upstream east"},
 	"set_policy":                   {`two '^orders\.' '{"ha-mode":"exactly","ha-params":2}' --apply-to queues`},
 	"set_operator_policy":          {`cap '.*' '{"max-length":100000}'`},
 	"list_queues":                  {"-p shop name messages consumers", "-s name master synchronised_mirrors"},

@@ -31,7 +31,7 @@ const (
 // options may stand before or after the command, as with rabbitmqctl.
 type options struct {
 	Config         string        `placeholder:"FILE" help:"The local daemon's configuration (default: /etc/warren/warren.toml, if it exists)."`
-	Vhost          *string       `short:"p" placeholder:"VHOST" help:"The virtual host (default: /, or all for connections and channels)."`
+	Vhost          *string       `short:"p" placeholder:"VHOST" help:"The virtual host (default: /, or all for connections, channels and links)."`
 	JSON           bool          `help:"Print JSON."`
 	Formatter      string        `enum:"table,json" default:"table" help:"table, or json for the same as --json."`
 	Quiet          bool          `short:"q" help:"Print only the result."`
@@ -75,6 +75,7 @@ type commandLine struct {
 	Policies    policyCommands     `embed:"" group:"Policies:"`
 	Limits      limitCommands      `embed:"" group:"Limits:"`
 	Parameters  parameterCommands  `embed:"" group:"Parameters:"`
+	Links       linkCommands       `embed:"" group:"Shovels and federation:"`
 	Queues      queueCommands      `embed:"" group:"Queues and exchanges:"`
 	Mirroring   mirroringCommands  `embed:"" group:"The mode, and mirrored queues:"`
 	Connections connectionCommands `embed:"" group:"Clients:"`

@@ -38,7 +38,7 @@ func (v parameterValue) body() (map[string]json.RawMessage, error) {
 }
 
 type componentName struct {
-	Component string `arg:"" help:"What it is for, such as vhost-limits."`
+	Component string `arg:"" help:"shovel, federation-upstream, federation-upstream-set or vhost-limits."`
 }
 
 type setParameterCommand struct {

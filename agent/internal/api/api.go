@@ -25,12 +25,14 @@ type request struct {
 	caller    gate.Caller
 	broker    admin.Broker
 	mirroring admin.Mirroring
+	links     admin.Links
 }
 
 // Service is the active node's broker.
 type Service interface {
 	Admin() admin.Broker
 	Mirroring() admin.Mirroring
+	Links() admin.Links
 }
 
 // routes adds to the table what the active's broker serves.
@@ -53,6 +55,7 @@ func AddRoutes(table gate.Table, active func() (Service, error), changed func())
 	addClientRoutes(t)
 	addLimitRoutes(t)
 	addParameterRoutes(t)
+	addLinkRoutes(t)
 	addUserRoutes(t)
 	addMirroringRoutes(t)
 }
@@ -81,7 +84,7 @@ func (t routes) add(pattern string, access gate.Access, body gate.BodyLimit, aud
 		var answer any
 		service, err := t.active()
 		if err == nil {
-			answer, err = serve(request{r, r.Context(), gate.CallerOf(r.Context()), service.Admin(), service.Mirroring()})
+			answer, err = serve(request{r, r.Context(), gate.CallerOf(r.Context()), service.Admin(), service.Mirroring(), service.Links()})
 			err = gate.Explain(r, err)
 		}
 		respond(w, r, answer, err)

@@ -4,6 +4,9 @@ import (
 	"encoding/base64"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/warrenmq/warren/broker/admin"
 )
 
 func TestTopologyAndMessages(t *testing.T) {
@@ -75,7 +78,7 @@ func TestLimitsParametersAndWhoMayChangeThem(t *testing.T) {
 	ann(`GET /api/parameters`, 200, `[{"vhost":"/","component":"vhost-limits","name":"limits","value":{"max-queues":1}}]`)
 	ann(`DELETE /api/parameters/vhost-limits/%2F/limits`, 401, "only an administrator")
 	ann(`PUT /api/parameters/vhost-limits/%2F/limits {"value": {}}`, 401, "only an administrator")
-	ann(`PUT /api/parameters/shovel/%2F/s {"value": {}}`, 400, "does not support shovels")
+	ann(`PUT /api/parameters/shovel/%2F/s {"value": {}}`, 400, "needs src-uri and dest-uri")
 	ann(`PUT /api/global-parameters/cluster_name {"value": "mine"}`, 401, "only an administrator")
 	ann(`PUT /api/global-parameters/g {}`, 400, "needs a value")
 	ann(`PUT /api/global-parameters/g {"value": [1, 2]}`, 201, "")
@@ -103,4 +106,36 @@ func TestAGuardInTheQueryIsNeverOverlooked(t *testing.T) {
 	for _, route := range []string{"PUT /api/warren/mode", "POST /api/warren/rebalance", "POST /api/rebalance/queues"} {
 		want(route+`?dry_run=true {}`, 400, "takes no query")
 	}
+}
+
+func TestLinksAreTheirCreatorsAndShowNoPassword(t *testing.T) {
+	service, as := serve(t)
+	root, ann := as("root"), as("ann")
+	root(`PUT /api/users/ann {"password": "ann", "tags": "policymaker"}`, 201, "")
+	root(`PUT /api/vhosts/other`, 201, "")
+	root(`PUT /api/permissions/%2F/ann {"configure": "", "write": "", "read": ""}`, 201, "")
+	const value = `"value": {"paused": true, "src-queue": "q", "dest-uri": "amqp://app:hunter2@", "src-uri": `
+	ann(`PUT /api/parameters/shovel/%2F/s {`+value+`"amqp:///other"}}`, 401, "only its creator's permissions")
+	ann(`PUT /api/parameters/shovel/%2F/s {"creator": "root", `+value+`"amqp://"}}`, 201, "")
+	root(`PUT /api/parameters/shovel/other/t {"creator": "ann", `+value+`"amqp://"}}`, 201, "")
+	root(`POST /api/definitions/%2F {"parameters": [{"component": "federation-upstream", "name": "u", "value": {"uri": "amqp://", "paused": true}}]}`, 204, "")
+	root(`PUT /api/policies/%2F/p {"pattern": "^amq.topic$", "definition": {"federation-upstream": "u"}}`, 201, "")
+	root(`GET /api/parameters?columns=name,creator`, 200, `[{"creator":"root","name":"u"},{"creator":"ann","name":"s"},{"creator":"ann","name":"t"}]`)
+	ann(`GET /api/parameters/shovel/%2F/s`, 200, `"dest-uri":"amqp://app:********@"`)
+	root(`GET /api/definitions/%2F`, 200, `"creator":"ann"`)
+
+	var status admin.LinkStatus
+	for deadline := time.Now().Add(time.Minute); len(status.Federation) == 0 && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		status, _ = service.Links().Status(t.Context(), "")
+	}
+	ann(`GET /api/shovels?columns=name,state,dest_uri`, 200, `[{"dest_uri":"amqp:///%2F","name":"s","state":"paused"}]`)
+	ann(`GET /api/shovels/other`, 401, "not authorised")
+	root(`GET /api/shovels/absent`, 404, "no vhost")
+	root(`GET /api/shovels/vhost/other/t`, 200, `"src_queue":"q"`)
+	ann(`GET /api/federation-links/%2F?columns=exchange,status`, 200, `[{"exchange":"amq.topic","status":"paused"}]`)
+	ann(`DELETE /api/federation-links/vhost/%2F/`+status.Federation[0].ID+`/n1/restart`, 204, "")
+	root(`DELETE /api/federation-links/vhost/other/`+status.Federation[0].ID+`/n1/restart`, 404, "no link")
+	ann(`DELETE /api/shovels/vhost/%2F/s/restart`, 204, "")
+	ann(`DELETE /api/shovels/vhost/%2F/s`, 204, "")
+	ann(`GET /api/parameters/shovel/%2F/s`, 404, "no parameter")
 }

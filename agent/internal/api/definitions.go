@@ -39,7 +39,7 @@ func (t routes) withBroker(serve func(http.ResponseWriter, request) error) http.
 	return func(w http.ResponseWriter, r *http.Request) {
 		service, err := t.active()
 		if err == nil {
-			err = gate.Explain(r, serve(w, request{Request: r, ctx: r.Context(), broker: service.Admin()}))
+			err = gate.Explain(r, serve(w, request{Request: r, ctx: r.Context(), caller: gate.CallerOf(r.Context()), broker: service.Admin()}))
 		}
 		if err != nil {
 			gate.Answer(w, nil, err)
@@ -81,6 +81,9 @@ func importDefinitions(w http.ResponseWriter, r request) error {
 	d, err := definitions.Read(r.vhost(), definitions.File{Content: file})
 	if err != nil {
 		return err
+	}
+	for i, p := range d.Parameters {
+		d.Parameters[i].Creator = r.creator(p.Creator)
 	}
 	options := admin.ImportOptions{DryRun: r.flag(control.DryRunParameter), SkipUnsupported: r.flag(control.SkipUnsupportedParameter)}
 	switch report, err := r.broker.Import(r.ctx, d, options); {

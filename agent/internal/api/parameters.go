@@ -18,11 +18,14 @@ func addParameterRoutes(t routes) {
 	const path = "/api/parameters/{component}/{vhost}/{name}"
 	t.read(path, gate.Policymaker, getParameter)
 	t.change("PUT "+path, gate.Policymaker, gate.Audited("set parameter"), creating(getParameter, func(r request) (any, error) {
-		value, err := r.value()
-		if err = cmp.Or(r.mayChangeParameter(), err); err != nil {
+		var body struct {
+			Value   json.RawMessage `json:"value"`
+			Creator string          `json:"creator"`
+		}
+		if err := cmp.Or(r.mayChangeParameter(), Decode(r.Request, &body)); err != nil {
 			return nil, err
 		}
-		return nil, r.broker.SetParameter(r.ctx, admin.Parameter{Vhost: r.vhost(), Component: r.name("component"), Name: r.name("name"), Value: value})
+		return nil, r.broker.SetParameter(r.ctx, admin.Parameter{Vhost: r.vhost(), Component: r.name("component"), Name: r.name("name"), Value: body.Value, Creator: r.creator(body.Creator)})
 	}))
 	t.change("DELETE "+path, gate.Policymaker, gate.Audited("clear parameter"), func(r request) (any, error) {
 		if err := r.mayChangeParameter(); err != nil {

@@ -84,6 +84,7 @@ var alertCases = map[string]alertCase{
 	"WarrenMemoryAlarm":                  lasting(`warren_alarm{resource="memory"}`, 0, 1, 1),
 	"WarrenTakeoverAwaitsFencing":        lasting("warren_unfenced_nodes", 0, 1, 1),
 	"WarrenFenceDeviceFailing":           lasting("warren_fence_devices_failing", 0, 2, 5),
+	"WarrenLinkDown":                     lasting(`warren_links{state="error"}`, 0, 1, 5),
 	"WarrenResourceStuck":                lasting("warren_resource_stuck", 0, 1, 1),
 }
 

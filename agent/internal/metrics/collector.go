@@ -94,6 +94,7 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		}
 		collectQueues(out, readings, c.perObject)
 		collectDedup(out, readings.Dedup)
+		collectLinks(out, readings.Links, c.perObject)
 	}
 }
 

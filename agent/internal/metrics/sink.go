@@ -15,13 +15,21 @@ type sink chan<- prometheus.Metric
 
 // gauges returns what adds one series of a family.
 func (s sink) gauges(name, help string, labels ...string) func(value float64, labels ...string) {
+	return s.family(prometheus.GaugeValue, name, help, labels)
+}
+
+func (s sink) counters(name, help string, labels ...string) func(value float64, labels ...string) {
+	return s.family(prometheus.CounterValue, name, help, labels)
+}
+
+func (s sink) family(kind prometheus.ValueType, name, help string, labels []string) func(value float64, labels ...string) {
 	desc := prometheus.NewDesc(name, help, labels, nil)
 	return func(value float64, labels ...string) {
 		texts := make([]string, len(labels))
 		for i, label := range labels {
 			texts[i] = asText(label)
 		}
-		s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, texts...)
+		s <- prometheus.MustNewConstMetric(desc, kind, value, texts...)
 	}
 }
 

@@ -72,6 +72,12 @@ func (e *Engine) Confirm(ctx context.Context) error {
 	return nil
 }
 
+// ConfirmVhost fails as a list of that virtual host would, or of all for "".
+func (e *Engine) ConfirmVhost(ctx context.Context, vhost string) error {
+	_, err := list(ctx, operator{e}, vhost, func(func(string) bool) []int { return nil }, cmp.Compare)
+	return err
+}
+
 // amend changes the catalog, ahead of the commit.
 func (o operator) amend(entries []byte) error {
 	if err := checkCatalogEntry(entries); err != nil {
@@ -79,6 +85,7 @@ func (o operator) amend(entries []byte) error {
 	}
 	o.catalog.Anticipate(entries)
 	o.append(o.home, entries, nil)
+	o.relink()
 	return nil
 }
 

@@ -108,7 +108,7 @@ func (s *snapshot) describeSettings(d *admin.Definitions) {
 		case p.Vhost == "":
 			d.GlobalParameters = append(d.GlobalParameters, admin.GlobalParameter{Name: p.Name, Value: value})
 		default:
-			d.Parameters = append(d.Parameters, admin.Parameter{Vhost: p.Vhost, Component: p.Component, Name: p.Name, Value: value})
+			d.Parameters = append(d.Parameters, admin.Parameter{Vhost: p.Vhost, Component: p.Component, Name: p.Name, Value: value, Creator: s.Creators[p]})
 		}
 	}
 	for _, p := range slices.SortedFunc(maps.Values(s.Policies), func(a, b store.Policy) int {

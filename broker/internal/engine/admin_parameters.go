@@ -13,6 +13,7 @@ import (
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/wan"
 )
 
 // These limit the runtime and global parameters together.
@@ -49,15 +50,17 @@ func (l *parameterLoad) replace(name store.ParameterName, old, value string) err
 // components has the check of each kind of runtime parameter. Its error is fit to show to whoever wrote the value.
 var components = map[string]func(admin.Parameter) error{
 	admin.VhostLimitsComponent: func(p admin.Parameter) error { _, err := vhostLimitsIn(p); return err },
-	"shovel":                   unsupported("shovels"),
-	"federation-upstream":      unsupported("federation"),
-	"federation-upstream-set":  unsupported("federation"),
+	admin.ShovelComponent:      checkLink,
+	admin.UpstreamComponent:    checkLink,
+	admin.UpstreamSetComponent: checkLink,
 }
 
-func unsupported(feature string) func(admin.Parameter) error {
-	return func(admin.Parameter) error {
-		return unsupportedError{fmt.Errorf("this Warren does not support %s", feature)}
+func checkLink(p admin.Parameter) error {
+	_, err := wan.Check(p)
+	if _, is := errors.AsType[wan.UnsupportedError](err); is {
+		return unsupportedError{err}
 	}
+	return err
 }
 
 func vhostLimitsIn(p admin.Parameter) (limits admin.Limits, _ error) {
@@ -105,7 +108,7 @@ func (o operator) Parameters(ctx context.Context, vhost string) ([]admin.Paramet
 	return list(ctx, o, vhost, func(in func(string) bool) (rows []admin.Parameter) {
 		for p, value := range o.catalog.Parameters {
 			if p.Vhost != "" && in(p.Vhost) {
-				rows = append(rows, admin.Parameter{Vhost: p.Vhost, Component: p.Component, Name: p.Name, Value: []byte(value)})
+				rows = append(rows, admin.Parameter{Vhost: p.Vhost, Component: p.Component, Name: p.Name, Value: wan.HidePasswords([]byte(value)), Creator: o.catalog.Creators[p]})
 			}
 		}
 		for holder, limits := range o.catalog.Limits {
@@ -121,27 +124,23 @@ func (o operator) Parameters(ctx context.Context, vhost string) ([]admin.Paramet
 }
 
 func (o operator) SetParameter(ctx context.Context, p admin.Parameter) error {
+	if admin.DefinesLinks(p.Component) {
+		return o.do(ctx, func() error { return o.setLink(p) })
+	}
 	if err := checkParameter(p); err != nil {
 		return err
 	}
-	if holder := (store.Grantee{Vhost: p.Vhost}); p.Component == admin.VhostLimitsComponent {
-		limits, _ := vhostLimitsIn(p)
-		return o.changeLimits(ctx, holder, limitsOf(holder), limits)
-	}
-	return o.do(ctx, func() error {
-		if _, err := o.findVhost(p.Vhost); err != nil {
-			return err
-		}
-		return o.putParameter(store.ParameterName{Vhost: p.Vhost, Component: p.Component, Name: p.Name}, p.Value)
-	})
+	holder := store.Grantee{Vhost: p.Vhost}
+	limits, _ := vhostLimitsIn(p)
+	return o.changeLimits(ctx, holder, limitsOf(holder), limits)
 }
 
-func (o operator) putParameter(name store.ParameterName, value json.RawMessage) error {
+func (o operator) putParameter(name store.ParameterName, value json.RawMessage, creator string) error {
 	compact := compactJSON(value)
 	if err := o.measureParameters().replace(name, o.catalog.Parameters[name], compact); err != nil {
 		return err
 	}
-	return o.amend(store.AppendParameter(o.entry[:0], name, compact))
+	return o.amend(store.AppendParameter(o.entry[:0], name, compact, creator))
 }
 
 func compactJSON(value json.RawMessage) string {
@@ -162,7 +161,7 @@ func (o operator) ClearParameter(ctx context.Context, vhost, component, name str
 		case o.catalog.Parameters[stored] == "":
 			return admin.ErrNotFound.Errorf("no %s", v.describe(component+" parameter", name))
 		}
-		return o.amend(store.AppendParameter(o.entry[:0], stored, ""))
+		return o.amend(store.AppendParameter(o.entry[:0], stored, "", ""))
 	})
 }
 
@@ -181,7 +180,7 @@ func (o operator) SetGlobalParameter(ctx context.Context, p admin.GlobalParamete
 	if err := checkGlobalParameter(p); err != nil {
 		return err
 	}
-	return o.do(ctx, func() error { return o.putParameter(store.ParameterName{Name: p.Name}, p.Value) })
+	return o.do(ctx, func() error { return o.putParameter(store.ParameterName{Name: p.Name}, p.Value, "") })
 }
 
 func (o operator) ClearGlobalParameter(ctx context.Context, name string) error {
@@ -190,14 +189,18 @@ func (o operator) ClearGlobalParameter(ctx context.Context, name string) error {
 		if o.catalog.Parameters[stored] == "" {
 			return admin.ErrNotFound.Errorf("no global parameter '%s'", name)
 		}
-		return o.amend(store.AppendParameter(o.entry[:0], stored, ""))
+		return o.amend(store.AppendParameter(o.entry[:0], stored, "", ""))
 	})
 }
 
 // ClusterName is empty unless that parameter is set.
-func (e *Engine) ClusterName() (name string) {
+func (e *Engine) ClusterName() string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	return e.clusterName()
+}
+
+func (e *Engine) clusterName() (name string) {
 	if value := e.catalog.Parameters[store.ParameterName{Name: admin.ClusterNameParameter}]; value != "" {
 		_ = json.Unmarshal([]byte(value), &name) // it was checked when it was set
 	}

@@ -25,6 +25,7 @@ func (e *Engine) assumeHome(home Volume) {
 	e.caller.Aim(e.homeSite())
 	e.moves++
 	e.reconsiderAll()
+	e.relink()
 	e.flush()
 }
 

@@ -38,6 +38,7 @@ func (x *exchange) bind(to *destination, b store.Binding) {
 	x.router.Bind(routeOf(b), to)
 	x.bound[to]++
 	x.vhost.bindings++
+	x.rebind()
 }
 
 // unbind changes the live topology alone, but for an auto-delete exchange that it leaves unused.
@@ -45,6 +46,7 @@ func (e *Engine) unbind(x *exchange, to *destination, b store.Binding) {
 	delete(to.bindings, b)
 	x.router.Unbind(routeOf(b), to)
 	x.vhost.bindings--
+	x.rebind()
 	if x.bound[to]--; x.bound[to] == 0 {
 		delete(x.bound, to)
 	}

@@ -76,6 +76,7 @@ type Engine struct {
 	cluster
 	mastery
 	sampling
+	linking
 
 	// Work that is put off until flush, so that it is done in batches.
 	touched         []*liveQueue
@@ -198,6 +199,7 @@ func (e *Engine) flush() {
 		q.touched = false
 		e.dispatch(q)
 		e.appendOutcomes(q)
+		q.dispatched.notify()
 	}
 	e.touched = emptied(e.touched)
 	if e.timeoutsChanged {

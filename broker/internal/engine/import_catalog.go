@@ -32,7 +32,7 @@ func (im *importer) prepareCatalog(d admin.Definitions) {
 	for name, p := range distinct(im, d.GlobalParameters, func(p admin.GlobalParameter) admin.Item {
 		return admin.Item{Section: admin.GlobalParameterSection, Name: p.Name}
 	}) {
-		im.addParameterValue(name, checkGlobalParameter(p), store.ParameterName{Name: p.Name}, p.Value)
+		im.addParameterValue(name, checkGlobalParameter(p), store.ParameterName{Name: p.Name}, p.Value, "")
 	}
 	for name, p := range distinct(im, d.Parameters, func(p admin.Parameter) admin.Item {
 		return admin.Item{Section: admin.ParameterSection, Vhost: p.Vhost, Name: p.Component + "/" + p.Name}
@@ -151,10 +151,10 @@ func (im *importer) addParameter(name admin.Item, p admin.Parameter) {
 	case check == nil:
 		flaw = unsupportedError{errors.New("its component is unknown, and may be a plugin's; leave it out")}
 	case isUnsupported(check(p)):
-		flaw = fmt.Errorf("%w; leave it out, and have a RabbitMQ run the link", check(p))
+		flaw = check(p)
 	}
 	if p.Component != admin.VhostLimitsComponent {
-		im.addParameterValue(name, flaw, store.ParameterName{Vhost: p.Vhost, Component: p.Component, Name: p.Name}, p.Value)
+		im.addParameterValue(name, flaw, store.ParameterName{Vhost: p.Vhost, Component: p.Component, Name: p.Name}, p.Value, p.Creator)
 		return
 	}
 	holder := store.Grantee{Vhost: p.Vhost}
@@ -169,7 +169,7 @@ func (im *importer) addParameter(name admin.Item, p admin.Parameter) {
 	}), func() error { return im.amend(store.AppendLimits(nil, holder, limits)) })
 }
 
-func (im *importer) addParameterValue(name admin.Item, flaw error, stored store.ParameterName, value json.RawMessage) {
+func (im *importer) addParameterValue(name admin.Item, flaw error, stored store.ParameterName, value json.RawMessage, creator string) {
 	compact := compactJSON(value)
 	weigh := func(f *forecast) ruling {
 		old := f.catalog.Parameters[stored]
@@ -182,12 +182,12 @@ func (im *importer) addParameterValue(name admin.Item, flaw error, stored store.
 				return wrong("%v", err)
 			}
 		}
-		return storing(store.AppendParameter(nil, stored, compact), v)
+		return storing(store.AppendParameter(nil, stored, compact, creator), v)
 	}
 	if stored.Vhost != "" {
 		weigh = within(stored.Vhost, weigh)
 	}
-	im.add(name, flaw, weigh, func() error { return im.amend(store.AppendParameter(nil, stored, compact)) })
+	im.add(name, flaw, weigh, func() error { return im.amend(store.AppendParameter(nil, stored, compact, creator)) })
 }
 
 func sameJSON(a, b []byte) bool {

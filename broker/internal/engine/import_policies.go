@@ -93,11 +93,6 @@ func (im *importer) addPolicy(name admin.Item, p admin.Policy) {
 // doubtPolicy warns of one that will not do here what it did where it came from.
 func (f *forecast) doubtPolicy(p *policy.Policy, v ruling) ruling {
 	definition := decodeArguments(p.Definition)
-	for _, key := range []string{"federation-upstream", "federation-upstream-set"} {
-		if definition[key] != nil && isUnsupported(components[key](admin.Parameter{})) {
-			return v.fate.warn("%s does nothing, since this Warren does not support federation; the other keys apply", key)
-		}
-	}
 	strangers := slices.DeleteFunc(plan.WishOf(nil, definition).Nodes, func(name string) bool {
 		return name == f.self.Node || slices.ContainsFunc(f.view.Nodes, func(n NodeView) bool { return n.Name == name })
 	})

@@ -67,7 +67,9 @@ func (e *Engine) applyPolicies(v *vhost, found matched) {
 }
 
 func (e *Engine) applyQueuePolicy(q *liveQueue, matches policy.Matches) {
+	old := q.policy
 	q.policy = q.policyFrom(matches)
+	e.relinkFor(old, q.policy)
 	e.reconfigureQueue(q)
 }
 
@@ -80,7 +82,9 @@ func (q *liveQueue) policyFrom(matches policy.Matches) policy.Applied {
 }
 
 func (e *Engine) applyExchangePolicy(x *exchange, matches policy.Matches) {
+	old := x.policy
 	x.policy = matches.For(policy.Exchange)
+	e.relinkFor(old, x.policy)
 	e.reconfigureExchange(x)
 }
 

@@ -14,6 +14,7 @@ type Client struct {
 	CancelNotices  bool // it understands a basic.cancel from the server
 	BlockedNotices bool // and a connection.blocked
 	Monitor        bool // it is the node's own, and has no user or virtual host
+	Unrestricted   bool // it is a link that an operator has made, and has no user
 	Peer           Peer
 }
 
@@ -67,6 +68,8 @@ func (e *Engine) Open(ctx context.Context, client Client) (*Session, *wire.Excep
 	s := e.newSession(client, vhost)
 	if client.Monitor {
 		s.admitMonitor()
+	} else if client.Unrestricted {
+		s.allowEverything()
 	} else if err := s.admit(); err != nil {
 		return nil, err
 	}

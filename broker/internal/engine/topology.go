@@ -31,6 +31,7 @@ type vhost struct {
 	queues      map[string]*liveQueue
 	replyQueues map[string]*liveQueue // those behind direct reply-to
 	bindings    int
+	rebinds     uint64 // numbers the revisions of its exchanges
 
 	tally, defaultExchange tally
 }
@@ -45,6 +46,9 @@ type exchange struct {
 	router    route.Router[*destination]
 	bound     map[*destination]int // how many bindings each has here
 	tally     tally
+	// revision changes with its bindings, and rebound says so.
+	revision uint64
+	rebound  broadcast
 }
 
 type liveQueue struct {
@@ -66,6 +70,8 @@ type liveQueue struct {
 	single    *consumer // the active one, if only one may be
 	reach     int       // the sum of the consumers'
 	pace      queue.Pace
+	// dispatched is for the links that watch its demand.
+	dispatched broadcast
 
 	// Outcomes to be appended at the next flush.
 	removed  []store.Span
@@ -167,6 +173,7 @@ func (v *vhost) addExchange(definition store.Exchange) *exchange {
 	x := &exchange{Exchange: definition, vhost: v, router: router, bound: map[*destination]int{}}
 	x.destination = destination{asExchange: x}
 	v.exchanges[x.Name] = x
+	x.rebind()
 	return x
 }
 
@@ -235,6 +242,8 @@ func (e *Engine) deleteExchange(x *exchange) {
 		}
 	}
 	delete(x.vhost.exchanges, x.Name)
+	x.rebind()
+	e.relinkFor(x.policy)
 	if x.recorded && e.role == leader {
 		e.append(e.home, store.AppendDeleteExchange(e.entry[:0], x.ExchangeName), nil)
 	}
@@ -269,6 +278,8 @@ func (e *Engine) dropQueue(q *liveQueue) {
 		delete(q.owner.exclusive, q)
 	}
 	e.forget(&q.upkeep)
+	e.relinkFor(q.policy)
+	q.dispatched.notify()
 	e.unbindAll(q.vhost, &q.destination)
 	for len(q.consumers.members) > 0 {
 		e.dismiss(q.consumers.members[0])
@@ -291,5 +302,6 @@ func (e *Engine) dropVhost(v *vhost) (evicted []*Session) {
 		e.departed.counts[what] += v.tally.count(what)
 	}
 	delete(e.vhosts, v.name)
+	e.relink()
 	return evicted
 }

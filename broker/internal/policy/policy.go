@@ -99,6 +99,13 @@ func (s *Set) all() []*Policy {
 	return s.byPriority
 }
 
+// Sets reports whether any policy has one of these keys.
+func (s *Set) Sets(keys ...string) bool {
+	return slices.ContainsFunc(s.all(), func(p *Policy) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return p.definition[key] != nil })
+	})
+}
+
 // Matches is the policies whose patterns match a name, by priority.
 type Matches []*Policy
 

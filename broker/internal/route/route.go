@@ -25,7 +25,7 @@ func New[T comparable](exchangeType string) (Router[T], bool) {
 	switch exchangeType {
 	case "direct":
 		return direct[T]{}, true
-	case "fanout":
+	case "fanout", "x-federation-upstream": // which a RabbitMQ that federates from here declares. It counts the hops itself
 		return &fanout[T]{}, true
 	case "topic":
 		return &topic[T]{}, true

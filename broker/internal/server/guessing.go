@@ -27,7 +27,7 @@ func (c *connection) watchedLogIn(m *wire.ConnectionStartOk) (string, error) {
 // watchLogin delays a right password too, or a guesser would not wait for the answer.
 func (c *connection) watchLogin(user, password string) (end func(accepted bool)) {
 	settings := &c.server.settings
-	if settings.Logins == nil || fromMonitor(c.socket) {
+	if _, vouched := c.vouchedFor(); vouched || settings.Logins == nil {
 		return func(bool) {}
 	}
 	from, _ := netip.ParseAddrPort(c.socket.RemoteAddr().String())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/engine"
+	"github.com/warrenmq/warren/broker/internal/wan"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -40,6 +41,7 @@ func (s *Server) properties() wire.Table {
 			"direct_reply_to":              true,
 		},
 	}
+	properties[wan.IdentityProperty] = s.settings.Identity
 	if name := s.engine.ClusterName(); name != "" {
 		properties["cluster_name"] = name
 	}
@@ -103,7 +105,7 @@ func (c *connection) open(user string, startOk *wire.ConnectionStartOk, channelM
 	defer cancel()
 	session, refusal := c.server.open(ctx, engine.Client{
 		User: user, Vhost: open.VirtualHost,
-		ChannelMax: channelMax, Peer: c, Monitor: fromMonitor(c.socket),
+		ChannelMax: channelMax, Peer: c, Monitor: fromMonitor(c.socket), Unrestricted: c.isOperatorsLink(),
 		CancelNotices:  understands(startOk, "consumer_cancel_notify"),
 		BlockedNotices: understands(startOk, "connection.blocked"),
 	})

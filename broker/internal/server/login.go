@@ -21,7 +21,7 @@ var (
 
 // mechanisms returns the ways in which this client may log in.
 func (c *connection) mechanisms() (offered []string) {
-	if !c.server.settings.NoPasswordLogin || fromMonitor(c.socket) {
+	if _, vouched := c.vouchedFor(); vouched || !c.server.settings.NoPasswordLogin {
 		offered = append(offered, "PLAIN", "AMQPLAIN")
 	}
 	if c.server.settings.CertificateLogin && c.certificate() != nil {
@@ -32,8 +32,8 @@ func (c *connection) mechanisms() (offered []string) {
 
 // logIn tells the log why it refuses, and the client only that it does.
 func (c *connection) logIn(m *wire.ConnectionStartOk) (string, error) {
-	if fromMonitor(c.socket) {
-		return "", nil
+	if user, vouched := c.vouchedFor(); vouched {
+		return user, nil
 	}
 	user, err := c.identify(m)
 	if err == nil {

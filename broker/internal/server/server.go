@@ -23,6 +23,7 @@ const acceptRetry = 50 * time.Millisecond
 // Settings are those of broker.Config, with the defaults filled in.
 type Settings struct {
 	Product, Version, Node      string
+	Identity                    string // of the cluster
 	Heartbeat, HandshakeTimeout time.Duration
 	FrameMax, ChannelMax        int
 	MaxConnections              int // zero for as many as there are descriptors for

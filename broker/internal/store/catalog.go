@@ -11,6 +11,7 @@ type Catalog struct {
 	TopicPermissions map[Grantee]map[string]TopicPermission // by exchange
 	Policies         map[PolicyName]Policy
 	Parameters       map[ParameterName]string   // in JSON
+	Creators         map[ParameterName]string   // of the parameters that a user has set, and that act as that user
 	Limits           map[Grantee]map[string]int // of a virtual host or of a user, by name
 	Mirrored         map[QueueID]Mirrored
 	// Forced has the last forced epoch of each volume that has had one, and outlasts the volume.
@@ -59,7 +60,7 @@ func newCatalog() Catalog {
 	return Catalog{
 		map[string]Vhost{}, map[string]User{}, map[Grantee]Permission{},
 		map[Grantee]map[string]TopicPermission{}, map[PolicyName]Policy{},
-		map[ParameterName]string{}, map[Grantee]map[string]int{}, map[QueueID]Mirrored{}, map[VolumeID]uint64{}, false,
+		map[ParameterName]string{}, map[ParameterName]string{}, map[Grantee]map[string]int{}, map[QueueID]Mirrored{}, map[VolumeID]uint64{}, false,
 	}
 }
 
@@ -67,7 +68,7 @@ func newCatalog() Catalog {
 func (c *Catalog) Fork() *Catalog {
 	return &Catalog{
 		maps.Clone(c.Vhosts), maps.Clone(c.Users), maps.Clone(c.Permissions), maps.Clone(c.TopicPermissions),
-		maps.Clone(c.Policies), maps.Clone(c.Parameters), maps.Clone(c.Limits), maps.Clone(c.Mirrored), maps.Clone(c.Forced), c.ActiveActive,
+		maps.Clone(c.Policies), maps.Clone(c.Parameters), maps.Clone(c.Creators), maps.Clone(c.Limits), maps.Clone(c.Mirrored), maps.Clone(c.Forced), c.ActiveActive,
 	}
 }
 
@@ -134,7 +135,7 @@ func (c *Catalog) appendCatalog(buf []byte) []byte {
 	buf = appendSorted(buf, c.Users, func(_ string, u User) []byte { return AppendUser(nil, u) })
 	buf = appendSorted(buf, c.Permissions, func(g Grantee, p Permission) []byte { return AppendPermission(nil, g, p) })
 	buf = appendSorted(buf, c.TopicPermissions, func(g Grantee, p map[string]TopicPermission) []byte { return AppendTopicPermissions(nil, g, p) })
-	buf = appendSorted(buf, c.Parameters, func(p ParameterName, value string) []byte { return AppendParameter(nil, p, value) })
+	buf = appendSorted(buf, c.Parameters, func(p ParameterName, value string) []byte { return AppendParameter(nil, p, value, c.Creators[p]) })
 	buf = appendSorted(buf, c.Limits, func(holder Grantee, limits map[string]int) []byte { return AppendLimits(nil, holder, limits) })
 	if c.ActiveActive {
 		buf = AppendMode(buf, true)
@@ -148,6 +149,7 @@ func (c *Catalog) deleteVhost(name string) {
 	delete(c.Vhosts, name)
 	c.revoke(func(g Grantee) bool { return g.Vhost == name })
 	maps.DeleteFunc(c.Policies, func(p PolicyName, _ Policy) bool { return p.Vhost == name })
+	maps.DeleteFunc(c.Creators, func(p ParameterName, _ string) bool { return p.Vhost == name })
 	maps.DeleteFunc(c.Parameters, func(p ParameterName, _ string) bool { return p.Vhost == name })
 }
 

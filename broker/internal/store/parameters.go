@@ -8,15 +8,22 @@ import (
 // ParameterName identifies a runtime parameter. A global one has no Vhost and no Component.
 type ParameterName struct{ Vhost, Component, Name string }
 
-// AppendParameter adds an entry that gives a parameter a value in JSON, or with an empty one removes it.
-func AppendParameter(buf []byte, p ParameterName, value string) []byte {
-	return beginWith(buf, kindParameter, p.Vhost, p.Component, p.Name, value).end(0)
+// AppendParameter adds an entry that gives a parameter a value in JSON, or with an empty one removes it. The creator may be empty.
+func AppendParameter(buf []byte, p ParameterName, value, creator string) []byte {
+	b := beginWith(buf, kindParameter, p.Vhost, p.Component, p.Name, value)
+	if creator != "" {
+		b.text(creator)
+	}
+	return b.end(0)
 }
 
 func (c *Catalog) applyParameter(fields *scanner) {
 	name := ParameterName{fields.text(), fields.text(), fields.text()}
 	if c.Parameters[name] = fields.text(); c.Parameters[name] == "" {
 		delete(c.Parameters, name)
+	}
+	if delete(c.Creators, name); fields.more() {
+		c.Creators[name] = fields.text()
 	}
 }
 

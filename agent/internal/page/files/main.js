@@ -25,6 +25,7 @@ import { connectionsView } from './views/connections.js';
 import { definitionsView } from './views/definitions.js';
 import { exchangeView } from './views/exchange.js';
 import { exchangesView } from './views/exchanges.js';
+import { linksView } from './views/links.js';
 import { policiesView } from './views/policies.js';
 import { queueView } from './views/queue.js';
 import { queuesView } from './views/queues.js';
@@ -38,6 +39,7 @@ const sections = {
   exchanges: { label: 'Exchanges', tag: 'management', views: { exchanges: exchangesView, exchange: exchangeView } },
   connections: { label: 'Connections', tag: 'management', views: { connections: connectionsView, connection: connectionView } },
   policies: { label: 'Policies', tag: 'management', views: { policies: policiesView } },
+  links: { label: 'Links', tag: 'management', views: { links: linksView } },
   users: { label: 'Users', tag: 'administrator', views: { users: usersView, user: userView } },
   vhosts: { label: 'Virtual hosts', tag: 'administrator', views: { vhosts: vhostsView } },
   audit: { label: 'Audit trail', tag: 'administrator', views: { audit: auditView } },

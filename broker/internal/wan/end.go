@@ -1,0 +1,230 @@
+package wan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+type role int
+
+const (
+	source role = iota
+	destination
+)
+
+func (r role) String() string { return [...]string{"source", "destination"}[r] }
+
+// end is the connection to one of a link's two brokers.
+type end struct {
+	*amqp.Connection
+	role    role
+	address address
+	// intake is nil at a destination.
+	intake *intake
+}
+
+// connect tries each address once, from a random one on.
+func (a *attempt) connect(as role, all addresses) (*end, error) {
+	var failures []string
+	for i, first := 0, rand.N(len(all)); i < len(all) && a.ctx.Err() == nil; i++ {
+		e := &end{role: as, address: all[(first+i)%len(all)]}
+		err := a.open(e)
+		if err == nil {
+			a.ends = append(a.ends, e)
+			a.noteAddress(as, e.address)
+			return e, nil
+		}
+		failures = append(failures, e.blame(err).Error())
+	}
+	return nil, cmp.Or(a.ctx.Err(), errors.New(strings.Join(failures, "; ")))
+}
+
+func (a *attempt) open(e *end) error {
+	ctx, cancel := context.WithTimeout(a.ctx, e.address.patience)
+	defer cancel()
+	raw, stream, err := a.dial(ctx, e.address)
+	if err != nil {
+		return err
+	}
+	life, hangUp := context.WithCancel(a.sockets)
+	a.tasks.Go(func() { <-life.Done(); _ = raw.Close() })
+	stream = fragile{stream, hangUp}
+	if e.role == source {
+		e.intake = newIntake(life, stream, 2*e.address.heartbeat)
+		stream = e.intake
+	}
+	keep := context.AfterFunc(ctx, hangUp)
+	e.Connection, err = amqp.Open(stream, amqp.Config{
+		SASL: []amqp.Authentication{e.address.login()}, Vhost: e.address.vhost, Heartbeat: e.address.heartbeat, FrameSize: frameBytes, Locale: "en_US",
+		Properties: amqp.Table{"product": "Warren", "connection_name": a.connectionName()},
+	})
+	if !keep() {
+		err = fmt.Errorf("no AMQP handshake within %v", e.address.patience)
+	}
+	if err != nil {
+		hangUp()
+	}
+	return err
+}
+
+// frameBytes is the most that a frame has, unless the broker allows less.
+const frameBytes = 128 << 10
+
+func (a address) login() amqp.Authentication {
+	switch {
+	case a.local():
+		return &amqp.PlainAuth{}
+	case a.mechanism == "external":
+		return &amqp.ExternalAuth{}
+	case a.mechanism == "amqplain":
+		return &amqp.AMQPlainAuth{Username: a.user, Password: a.password}
+	}
+	return &amqp.PlainAuth{Username: a.user, Password: a.password}
+}
+
+func (p *plan) connectionName() string {
+	if p.kind == shovelLink {
+		return "Shovel " + p.name
+	}
+	return fmt.Sprintf("Federation link (upstream: %s, %s: %s)", p.upstream, p.kind, p.name)
+}
+
+// fragile hangs up when a read fails. The library would first wait for a publish, which may be stuck in a write.
+type fragile struct {
+	net.Conn
+	hangUp func()
+}
+
+func (f fragile) Read(p []byte) (int, error) {
+	n, err := f.Conn.Read(p)
+	if err != nil {
+		f.hangUp()
+	}
+	return n, err
+}
+
+// Close does not let TLS wait to say goodbye.
+func (f fragile) Close() error {
+	f.hangUp()
+	return nil
+}
+
+// blame says at which end an error arose.
+func (e *end) blame(err error) error {
+	if refusal, is := errors.AsType[*amqp.Error](err); is && !isConsequence(err) {
+		if err = errors.New(refusal.Reason); refusal.Code == amqp.FrameError && !refusal.Server {
+			err = fmt.Errorf("the connection has failed: %s", refusal.Reason)
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%v %v: %w", e.role, e.address, err)
+}
+
+// channel opens one whose end is the attempt's.
+func (a *attempt) channel(e *end) (*amqp.Channel, error) {
+	ch, err := e.Channel()
+	if err != nil {
+		return nil, e.blame(err)
+	}
+	closed := ch.NotifyClose(make(chan *amqp.Error, 1))
+	a.tasks.Go(func() {
+		if why := <-closed; why != nil {
+			a.fail(e.blame(why))
+		}
+		a.windUp()
+	})
+	return ch, nil
+}
+
+// aside makes a request on a channel of its own, which a refusal may close.
+func (e *end) aside(request func(*amqp.Channel) error) error {
+	ch, err := e.Channel()
+	if err == nil {
+		err = request(ch)
+		_ = ch.Close()
+	}
+	return err
+}
+
+// ensure declares only what is missing. So what exists may have any settings, and needs no permission to configure it.
+func (e *end) ensure(find, declare func(*amqp.Channel) error) error {
+	err := e.aside(find)
+	if isNotFound(err) && declare != nil {
+		err = e.aside(declare)
+	}
+	return e.blame(err)
+}
+
+func isNotFound(err error) bool {
+	refusal, is := errors.AsType[*amqp.Error](err)
+	return is && refusal.Code == amqp.NotFound
+}
+
+// queueShape is how a queue is declared if it is missing.
+type queueShape struct {
+	transient, autoDelete bool
+	arguments             amqp.Table
+	// declared is set if it must exist already.
+	declared bool
+}
+
+// ensureQueue returns how many messages are ready in it.
+func (e *end) ensureQueue(queue string, shape queueShape) (int, error) {
+	var found amqp.Queue
+	declare := func(ch *amqp.Channel) (err error) {
+		found, err = ch.QueueDeclare(queue, !shape.transient, shape.autoDelete, false, false, shape.arguments)
+		return err
+	}
+	if shape.declared {
+		declare = nil
+	}
+	err := e.ensure(func(ch *amqp.Channel) (err error) {
+		found, err = ch.QueueDeclarePassive(queue, false, false, false, false, nil)
+		return err
+	}, declare)
+	return found.Messages, err
+}
+
+// exchangeShape is how an exchange is declared if it is missing.
+type exchangeShape struct {
+	kind                          string
+	durable, autoDelete, internal bool
+	arguments                     amqp.Table
+}
+
+func (s exchangeShape) declare(ch *amqp.Channel, exchange string) error {
+	return ch.ExchangeDeclare(exchange, s.kind, s.durable, s.autoDelete, s.internal, false, s.arguments)
+}
+
+func (e *end) ensureExchange(exchange string, shape exchangeShape) error {
+	return e.ensure(func(ch *amqp.Channel) error {
+		return ch.ExchangeDeclarePassive(exchange, shape.kind, false, false, false, false, nil)
+	}, func(ch *amqp.Channel) error { return shape.declare(ch, exchange) })
+}
+
+// clusterName is what the broker calls its cluster.
+func (e *end) clusterName() string {
+	named, _ := e.Properties["cluster_name"].(string)
+	identity, _ := e.Properties[IdentityProperty].(string)
+	return cmp.Or(named, identity)
+}
+
+func (e *end) isWarren() bool { return e.Properties[IdentityProperty] != nil }
+
+// close returns nil once the broker has dealt with all that it was sent.
+func (e *end) close() error {
+	if e.intake != nil {
+		e.intake.unbar()
+	}
+	return e.blame(e.CloseDeadline(time.Now().Add(closeGrace)))
+}

@@ -1,0 +1,56 @@
+package wan
+
+import (
+	"cmp"
+	"errors"
+	"sync/atomic"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// runQueue consumes upstream only while consumers wait here. Its low priority puts the upstream's own consumers
+// first, and keeps it from counting as one that waits there. So two queues can be each other's upstream.
+func (a *attempt) runQueue() error {
+	sender, receiver, err := a.connectFederation()
+	if err != nil {
+		return err
+	}
+	q := a.target
+	if _, err := sender.ensureQueue(a.source, queueShape{transient: !q.Durable, autoDelete: q.AutoDelete, arguments: clientTable(q.Arguments)}); err != nil {
+		return err
+	}
+	p, err := a.newPump(sender, receiver, course{steer: a.hopFrom(sender).steerToQueue, mandatory: true})
+	if err != nil {
+		return err
+	}
+	p.announce()
+	for err == nil {
+		if err = a.supervisor.Site.AwaitDemand(a.ctx, a.vhost, a.name, true); err == nil {
+			err = p.meetDemand()
+		}
+	}
+	return err
+}
+
+func (p *pump) meetDemand() error {
+	tag := cmp.Or(string(p.origin.consumerTag), "federation-link-"+p.id())
+	deliveries, err := p.consume(p.source, tag, amqp.Table{"x-priority": int32(-1)})
+	if err != nil {
+		return err
+	}
+	var met atomic.Bool
+	cancelled := make(chan struct{})
+	p.beside(func() error {
+		defer close(cancelled)
+		if err := p.supervisor.Site.AwaitDemand(p.ctx, p.vhost, p.name, false); err != nil {
+			return err
+		}
+		met.Store(true)
+		return p.sender.blame(p.in.Cancel(tag, false))
+	})
+	if err := p.run(deliveries); !errors.Is(err, errCancelled) || !met.Load() {
+		return err
+	}
+	<-cancelled
+	return nil
+}

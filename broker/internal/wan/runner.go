@@ -1,0 +1,126 @@
+package wan
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxReconnectDelay is where the delay stops doubling, unless it began higher.
+	maxReconnectDelay = 30 * time.Second
+	// soundAfter is how long an attempt that moves nothing must have run for the delay to start afresh.
+	soundAfter = 5 * time.Second
+	// tidyPatience bounds the removal of a feed.
+	tidyPatience = 10 * time.Second
+)
+
+var errRestarted = errors.New("restarted by an operator")
+
+// runner keeps one link going, through one attempt after another.
+type runner struct {
+	plan
+	report
+	supervisor *Supervisor
+	log        *slog.Logger
+	wanted     context.Context
+	dismiss    context.CancelFunc
+	tidies     atomic.Bool
+	done       chan struct{}
+
+	restarting sync.Mutex
+	interrupt  context.CancelCauseFunc
+
+	// These pass from one attempt to the next. wary is set if the last ended with messages in flight.
+	wary bool
+	// left is how many messages a shovel that deletes itself has yet to move, and negative for any other link.
+	left int64
+}
+
+func newRunner(s *Supervisor, p plan) *runner {
+	r := &runner{plan: p, supervisor: s, done: make(chan struct{}), left: -1, interrupt: func(error) {}}
+	r.wanted, r.dismiss = context.WithCancel(s.wanted)
+	if r.log = s.Log.With("vhost", p.vhost, string(p.kind), p.name); p.kind != shovelLink {
+		r.log = r.log.With("upstream", p.upstream)
+	}
+	if p.shovel != nil && p.shovel.deleteAfter.limited {
+		r.left = int64(p.shovel.deleteAfter.messages)
+	}
+	switch {
+	case p.flaw != "":
+		r.enter(failed, errors.New(p.flaw))
+	case p.paused:
+		r.enter(paused, nil)
+	default:
+		r.enter(starting, nil)
+	}
+	return r
+}
+
+func (r *runner) retire(tidy bool) {
+	r.tidies.Store(tidy)
+	r.dismiss()
+}
+
+func (r *runner) restart() {
+	r.restarting.Lock()
+	defer r.restarting.Unlock()
+	r.interrupt(errRestarted)
+}
+
+// nextTurn returns a context for an attempt and the wait after it.
+func (r *runner) nextTurn() context.Context {
+	r.restarting.Lock()
+	defer r.restarting.Unlock()
+	r.interrupt(nil)
+	var turn context.Context
+	turn, r.interrupt = context.WithCancelCause(r.wanted)
+	return turn
+}
+
+func (r *runner) run() {
+	if r.flaw != "" || r.paused {
+		return
+	}
+	r.keepTrying()
+	if r.tidies.Load() {
+		ctx, cancel := context.WithTimeout(r.supervisor.wanted, tidyPatience)
+		defer cancel()
+		if err := r.try(ctx, (*attempt).removeFeed); err != nil {
+			r.log.Warn("a link that has been removed leaves its queue at the source", "queue", r.usualFeed(), "reason", err)
+		}
+	}
+}
+
+func (r *runner) keepTrying() {
+	work := map[kind]func(*attempt) error{shovelLink: (*attempt).runShovel, exchangeLink: (*attempt).runExchange, queueLink: (*attempt).runQueue}[r.kind]
+	for delay := r.reconnectDelay(); r.wanted.Err() == nil; {
+		turn, moved := r.nextTurn(), r.forwarded.Load()
+		err := r.try(turn, work)
+		if err == nil {
+			if err = r.supervisor.Site.ClearFinished(r.wanted, r.parameter); err == nil {
+				r.log.Info("a shovel has moved all that it was to, and is removed", "messages", r.forwarded.Load())
+				<-r.wanted.Done()
+			}
+		}
+		if turn.Err() != nil {
+			r.enter(starting, nil)
+			delay = r.reconnectDelay()
+			continue
+		}
+		if r.forwarded.Load() > moved || r.runningFor() > soundAfter {
+			delay = r.reconnectDelay()
+		}
+		if r.failures.Add(1); r.enter(failed, err) {
+			r.log.Warn("a link has failed, and will keep trying", "error", err)
+		}
+		rest(turn, delay+rand.N(delay/4))
+		if delay = max(min(2*delay, maxReconnectDelay), r.reconnectDelay()); turn.Err() != nil {
+			delay = r.reconnectDelay()
+		}
+	}
+}
