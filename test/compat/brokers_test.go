@@ -22,6 +22,7 @@ import (
 type brokers struct {
 	differential.Pair
 	avoided []*regexp.Regexp
+	network *lab.Network
 	node    *lab.Node
 	rabbit  *rabbitmq.Server
 }
@@ -34,7 +35,7 @@ func startBrokers(t *testing.T) *brokers {
 	must(t, err)
 	must(t, rabbit.Request(t.Context(), http.MethodPut, "users/"+differential.RestrictedUser, frames.Table{"password": lab.Password, "tags": ""}))
 
-	b := &brokers{node: node, rabbit: rabbit, Pair: differential.Pair{
+	b := &brokers{network: c.Network, node: node, rabbit: rabbit, Pair: differential.Pair{
 		Reference: differential.Broker{
 			Name: "RabbitMQ",
 			Dial: rabbit.Dial,

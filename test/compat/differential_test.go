@@ -22,6 +22,7 @@ func TestDifferential(t *testing.T) {
 	t.Run("alone", func(t *testing.T) { b.playThemes(t, "4") })
 	t.Run("finds a planted fault", func(t *testing.T) { findPlantedFault(t, b.Pair) })
 	t.Run("active-active", func(t *testing.T) { b.activeActive(t).playThemes(t, "1") })
+	t.Run("shovels and federation join them", b.link)
 }
 
 func (b *brokers) playThemes(t *testing.T, defaultSeeds string) {

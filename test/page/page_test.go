@@ -32,6 +32,7 @@ func TestThePage(t *testing.T) {
 		{"a long list", pagesAndSorts},
 		{"a connection", closesAConnection},
 		{"definitions", exportsAndImports},
+		{"a link", showsALink},
 		{"a policy and its mirrors", previewsAndMirrors},
 		{"a planned failover", failsOver},
 		{"the death of the node with the VIP", ridesThrough},
@@ -208,6 +209,19 @@ func (s site) upload(content string) {
 	file := filepath.Join(s.t.TempDir(), "definitions.json")
 	must(s.t, os.WriteFile(file, []byte(content), 0o600))
 	s.do(chromedp.SetUploadFiles(chromedp.CSS("input[type=file]"), []string{file}))
+}
+
+func showsALink(s site) {
+	s.ctl("set_parameter", "shovel", "<b>east", `{"src-uri": "amqp://app:hunter2@", "src-queue": "<i>absent", "src-predeclared": true, "dest-uri": "amqp://"}`)
+	s.follow("Links")
+	s.seeRow("<b>east", "Down", "no queue '<i>absent'")
+	s.seeNo("hunter2")
+	s.click("Restart <b>east")
+	s.see("The link is connecting again.")
+	s.ctl("pause_link", "shovel", "<b>east")
+	s.seeRow("<b>east", "Paused")
+	s.ctl("delete_shovel", "<b>east")
+	s.see("There are no shovels.")
 }
 
 func previewsAndMirrors(s site) {

@@ -41,7 +41,7 @@ type Server struct {
 func Start(t testing.TB, network *lab.Network) *Server {
 	t.Helper()
 	// One scheduler that never spins has fewer races, and leaves the cores to the rest of the test.
-	node := launch(t, network.Client, Script(t, "WARREN_RABBITMQ_SERVER", DebianServer), config, "rabbitmq_management",
+	node := launch(t, network.Client, Script(t, "WARREN_RABBITMQ_SERVER", DebianServer), config, "rabbitmq_management,rabbitmq_shovel,rabbitmq_federation",
 		"RABBITMQ_NODENAME=rabbit@localhost", "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+S 1 +sbwt none +sbwtdcpu none +sbwtdio none")
 	transport := &http.Transport{DialContext: network.Client.DialContext}
 	t.Cleanup(transport.CloseIdleConnections)
