@@ -5,12 +5,13 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/warrenmq/warren/broker/internal/client"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
 type consumer struct {
 	*run
-	*conn
+	*client.Conn
 	meter
 	sources []string
 
@@ -29,22 +30,22 @@ func (r *run) newConsumer(ctx context.Context, number int) (*consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &consumer{run: r, conn: c, sources: sources}, call[*wire.BasicQosOk](c, &wire.BasicQos{PrefetchCount: uint16(r.Prefetch)})
+	return &consumer{run: r, Conn: c, sources: sources}, client.Call[*wire.BasicQosOk](c, &wire.BasicQos{PrefetchCount: uint16(r.Prefetch)})
 }
 
 // consume returns once a read fails.
 func (c *consumer) consume() error {
 	for _, queue := range c.sources {
-		c.out.Method(channel, &wire.BasicConsume{Queue: queue, ConsumerTag: queue, NoAck: c.AckEvery == 0})
+		c.Out.Method(client.Channel, &wire.BasicConsume{Queue: queue, ConsumerTag: queue, NoAck: c.AckEvery == 0})
 	}
-	c.beforeRead = c.endBatch
+	c.BeforeRead = c.endBatch
 	var (
 		tag, missing uint64
 		sentAt       time.Duration
 		atStart      bool
 	)
 	for {
-		frame, method, err := c.next()
+		frame, method, err := c.Next()
 		if err != nil {
 			return err
 		}
@@ -83,7 +84,7 @@ func (c *consumer) received(tag uint64, sentAt time.Duration) {
 
 func (c *consumer) ack() {
 	c.ackMethod = wire.BasicAck{DeliveryTag: c.lastTag, Multiple: c.unacked > 1}
-	c.out.Method(channel, &c.ackMethod)
+	c.Out.Method(client.Channel, &c.ackMethod)
 	c.unacked = 0
 }
 
@@ -98,7 +99,7 @@ func (c *consumer) endBatch() error {
 		}
 	}
 	c.tallying.Unlock()
-	err := c.flush()
+	err := c.Flush()
 	c.settled(&c.unreceived, len(c.arrived))
 	c.arrived = c.arrived[:0]
 	return err
@@ -109,5 +110,5 @@ func (c *consumer) finish() error {
 	if c.AckEvery > 0 && c.unacked > 0 {
 		c.ack()
 	}
-	return c.close()
+	return c.Close()
 }

@@ -12,7 +12,7 @@ import (
 	"net"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/warrenmq/warren/broker/internal/client"
 )
 
 const (
@@ -73,9 +73,8 @@ func Defaults() Options {
 
 func (o Options) check() error {
 	for _, url := range o.URLs {
-		// The parser's error is dropped because it quotes the password.
-		if _, err := amqp.ParseURI(url); err != nil {
-			return errors.New("the URL is not valid; write it as amqp://USER:PASSWORD@HOST:PORT/, with special characters percent-encoded")
+		if _, err := client.ParseURL(url); err != nil {
+			return err
 		}
 	}
 	switch {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warrenmq/warren/broker/internal/client"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -37,7 +38,7 @@ func appendRandomID(properties []byte) []byte {
 
 type publisher struct {
 	*run
-	*conn
+	*client.Conn
 	meter
 	number  int
 	targets []string
@@ -57,8 +58,8 @@ func (r *run) newPublisher(ctx context.Context, number int) (*publisher, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &publisher{run: r, conn: c, number: number, targets: targets, room: make(chan struct{}, 1), oldest: 1}
-	return p, call[*wire.ConfirmSelectOk](c, &wire.ConfirmSelect{})
+	p := &publisher{run: r, Conn: c, number: number, targets: targets, room: make(chan struct{}, 1), oldest: 1}
+	return p, client.Call[*wire.ConfirmSelectOk](c, &wire.ConfirmSelect{})
 }
 
 // publish returns once ctx has ended or the run's messages are all sent.
@@ -85,12 +86,12 @@ func (p *publisher) publish(ctx context.Context) error {
 				header.Properties = named
 			}
 			method.RoutingKey = keys[(p.number+sent)%len(keys)]
-			p.out.Method(channel, &method)
-			p.out.Header(channel, header)
-			p.out.Body(channel, body, p.frameMax)
+			p.Out.Method(client.Channel, &method)
+			p.Out.Header(client.Channel, header)
+			p.Out.Body(client.Channel, body, p.FrameMax)
 			sent++
 		}
-		if err := p.flush(); err != nil || exhausted {
+		if err := p.Flush(); err != nil || exhausted {
 			return err
 		}
 	}
@@ -138,7 +139,7 @@ func (p *publisher) reserve(ctx context.Context, sent, most int) (times []time.D
 // collect takes confirms until the connection ends.
 func (p *publisher) collect() error {
 	for {
-		switch _, method, err := p.next(); m := method.(type) {
+		switch _, method, err := p.Next(); m := method.(type) {
 		case *wire.BasicAck:
 			p.settle(m.DeliveryTag, m.Multiple, true)
 		case *wire.BasicNack:

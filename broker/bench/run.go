@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warrenmq/warren/broker/internal/client"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -46,7 +47,7 @@ func Run(ctx context.Context, o Options) (report Report, err error) {
 		}()
 	}
 	for node := range r.URLs {
-		if err := r.administer(ctx, node, func(c *conn) error { return r.declare(c, node) }); err != nil {
+		if err := r.administer(ctx, node, func(c *client.Conn) error { return r.declare(c, node) }); err != nil {
 			return report, err
 		}
 	}
@@ -61,7 +62,7 @@ func Run(ctx context.Context, o Options) (report Report, err error) {
 	return r.load(ctx)
 }
 
-func (r *run) administer(ctx context.Context, node int, work func(*conn) error) error {
+func (r *run) administer(ctx context.Context, node int, work func(*client.Conn) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c, err := r.connect(ctx, node)
@@ -71,13 +72,13 @@ func (r *run) administer(ctx context.Context, node int, work func(*conn) error) 
 	if err := work(c); err != nil {
 		return err
 	}
-	return c.close()
+	return c.Close()
 }
 
 // declare makes a node's share of the queues. Brokers put a queue's master where it is declared, unless told otherwise.
-func (r *run) declare(c *conn, node int) (err error) {
+func (r *run) declare(c *client.Conn, node int) (err error) {
 	if r.exchange != "" {
-		err = call[*wire.ExchangeDeclareOk](c, &wire.ExchangeDeclare{Exchange: r.exchange, Type: "fanout", Durable: true, AutoDelete: true})
+		err = client.Call[*wire.ExchangeDeclareOk](c, &wire.ExchangeDeclare{Exchange: r.exchange, Type: "fanout", Durable: true, AutoDelete: true})
 	}
 	arguments := wire.Table{}
 	if r.QueueType != "" {
@@ -87,17 +88,17 @@ func (r *run) declare(c *conn, node int) (err error) {
 		arguments["x-message-deduplication"], arguments["x-deduplication-key"] = true, "message_id"
 	}
 	for i := node; i < len(r.queues) && err == nil; i += len(r.URLs) {
-		err = call[*wire.QueueDeclareOk](c, &wire.QueueDeclare{Queue: r.queues[i], Durable: true, Arguments: arguments})
+		err = client.Call[*wire.QueueDeclareOk](c, &wire.QueueDeclare{Queue: r.queues[i], Durable: true, Arguments: arguments})
 		if r.exchange != "" && err == nil {
-			err = call[*wire.QueueBindOk](c, &wire.QueueBind{Queue: r.queues[i], Exchange: r.exchange})
+			err = client.Call[*wire.QueueBindOk](c, &wire.QueueBind{Queue: r.queues[i], Exchange: r.exchange})
 		}
 	}
 	return err
 }
 
-func (r *run) remove(c *conn) (err error) {
+func (r *run) remove(c *client.Conn) (err error) {
 	for i := 0; i < len(r.queues) && err == nil; i++ {
-		err = call[*wire.QueueDeleteOk](c, &wire.QueueDelete{Queue: r.queues[i]})
+		err = client.Call[*wire.QueueDeleteOk](c, &wire.QueueDelete{Queue: r.queues[i]})
 	}
 	return err
 }
@@ -121,7 +122,7 @@ func (r *run) connectAll(ctx context.Context) error {
 }
 
 // attach connects the publisher or consumer of that number, and returns the queues that it is to use.
-func (r *run) attach(ctx context.Context, number int) (*conn, []string, error) {
+func (r *run) attach(ctx context.Context, number int) (*client.Conn, []string, error) {
 	queues := r.queues
 	if r.Dedicated {
 		number %= len(queues)
@@ -167,10 +168,10 @@ func (r *run) load(ctx context.Context) (Report, error) {
 	end(errDone)
 
 	for _, p := range r.publishers {
-		_ = p.socket.SetDeadline(time.Now())
+		_ = p.Socket.SetDeadline(time.Now())
 	}
 	for _, c := range r.consumers {
-		_ = c.socket.SetReadDeadline(time.Now())
+		_ = c.Socket.SetReadDeadline(time.Now())
 	}
 	clients.Wait()
 	if err := context.Cause(life); !errors.Is(err, errDone) && ctx.Err() == nil {
