@@ -36,6 +36,8 @@ func (a Action) String() string { return [...]string{"configure", "write", "read
 type Rights struct {
 	// Impersonator may publish with any user_id.
 	Impersonator bool
+	// Administrator has that tag.
+	Administrator bool
 
 	grantee    store.Grantee
 	names      [actions]Rule
@@ -47,11 +49,12 @@ type Rights struct {
 func Of(catalog *store.Catalog, g store.Grantee) *Rights {
 	p := catalog.Permissions[g]
 	return &Rights{
-		Impersonator: slices.Contains(catalog.Users[g.User].Tags, "impersonator"),
-		grantee:      g,
-		names:        [actions]Rule{Configure: {source: p.Configure}, Write: {source: p.Write}, Read: {source: p.Read}},
-		topics:       catalog.TopicPermissions[g],
-		topicRules:   map[string]*[actions]Rule{},
+		Impersonator:  slices.Contains(catalog.Users[g.User].Tags, "impersonator"),
+		Administrator: slices.Contains(catalog.Users[g.User].Tags, "administrator"),
+		grantee:       g,
+		names:         [actions]Rule{Configure: {source: p.Configure}, Write: {source: p.Write}, Read: {source: p.Read}},
+		topics:        catalog.TopicPermissions[g],
+		topicRules:    map[string]*[actions]Rule{},
 	}
 }
 

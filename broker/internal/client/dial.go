@@ -111,7 +111,7 @@ func (c *Conn) open(product string, uri amqp.URI) error {
 	}
 	c.Capabilities, _ = start.ServerProperties["capabilities"].(wire.Table)
 	c.Out.Method(0, &wire.ConnectionStartOk{
-		ClientProperties: wire.Table{"product": product, "capabilities": wire.Table{"authentication_failure_close": true, "consumer_cancel_notify": true}},
+		ClientProperties: wire.Table{"product": product, "capabilities": wire.Table{"authentication_failure_close": true, "consumer_cancel_notify": true, "connection.blocked": true}},
 		Mechanism:        "PLAIN", Response: "\x00" + uri.Username + "\x00" + uri.Password, Locale: "en_US",
 	})
 	tune, err := Await[*wire.ConnectionTune](c)

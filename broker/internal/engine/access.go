@@ -73,6 +73,9 @@ func (ch *channel) vet(method wire.Method) *wire.Exception {
 	s := ch.session
 	switch m := method.(type) {
 	case *wire.QueueDeclare:
+		if injects(m) {
+			return s.mayInject(m.Queue)
+		}
 		if m.Passive || strings.HasPrefix(m.Queue, reservedPrefix) {
 			return nil
 		}

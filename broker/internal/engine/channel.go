@@ -19,7 +19,8 @@ type channel struct {
 	incoming  incoming
 	lastQueue string // what an empty queue name stands for
 	vetted    vetted
-	buffered  int // its part of the session's
+	injection *injection // nil unless its publishes all go to one queue
+	buffered  int        // its part of the session's
 
 	confirming bool
 	publishes  uint64       // since confirm.select

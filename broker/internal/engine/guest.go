@@ -110,16 +110,6 @@ func (g *guest) readLabel(payload []byte) *wire.Exception {
 	return interruption(g.label.Decode(g.labelBytes))
 }
 
-func (ch *channel) readGuestProperties() *wire.Exception {
-	in := &ch.incoming
-	p, err := wire.DecodeProperties(in.properties)
-	if err == nil {
-		in.envelope = envelope{priority: p.Priority, bcc: ch.session.guest.label.BCC}
-		in.ttl, err = settings.Expiration(p.Expiration)
-	}
-	return err
-}
-
 // addressees returns the queues that the incoming message's label names, in memory that the next call reuses.
 func (ch *channel) addressees() ([]*liveQueue, *wire.Exception) {
 	e, g := ch.engine, ch.session.guest
@@ -137,7 +127,10 @@ func (ch *channel) receive(p *publication, queues []*liveQueue) (stored ticket, 
 	if p.chunks != nil && slices.ContainsFunc(queues, func(q *liveQueue) bool { return p.chunks[q.volume] == nil }) {
 		return stored, false, interruption(errAway)
 	}
-	if p.numbered, p.secondHand = !e.isSpool, label.SecondHand; e.isSpool {
+	if label.Injected && len(queues) == 0 {
+		return afterBarrier, true, nil
+	}
+	if p.numbered, p.secondHand, p.injected = !e.isSpool, label.SecondHand, label.Injected; e.isSpool {
 		p.ttl = settings.Forever
 	}
 	queues = slices.DeleteFunc(queues, func(q *liveQueue) bool {
@@ -148,7 +141,7 @@ func (ch *channel) receive(p *publication, queues []*liveQueue) (stored ticket, 
 		refused = refused || wasRefused
 		return known && !q.forReplies
 	})
-	if label.Insistent && slices.ContainsFunc(queues, func(q *liveQueue) bool { return q.refuses(p) }) {
+	if (label.Insistent || label.Injected) && slices.ContainsFunc(queues, func(q *liveQueue) bool { return q.refuses(p) }) {
 		return afterBarrier, true, nil
 	}
 	stored, isRefused := e.deposit(p, queues)

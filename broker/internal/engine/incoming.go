@@ -63,7 +63,7 @@ func (ch *channel) contentHeader(payload []byte) *wire.Exception {
 	in.stage, in.bodyBytes, in.missingBytes = awaitBody, header.BodySize, header.BodySize
 	in.properties = append(in.properties[:0], header.Properties...)
 	if ch.session.guest != nil {
-		err = ch.readGuestProperties()
+		err = ch.readVettedProperties(ch.session.guest.label.BCC)
 	} else {
 		err = ch.vetContent()
 	}
@@ -82,6 +82,9 @@ func (ch *channel) contentHeader(payload []byte) *wire.Exception {
 func (ch *channel) vetContent() *wire.Exception {
 	if size, limit := ch.incoming.bodyBytes, ch.engine.limits.MessageBytes; size > limit {
 		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", size, limit)
+	}
+	if ch.injection != nil {
+		return ch.vetInjected()
 	}
 	if err := ch.vetPublish(); err != nil {
 		return err

@@ -79,7 +79,7 @@ func (w *laneWriter) take(ctx context.Context) (bool, error) {
 func (w *laneWriter) labelOf(s slip) *peer.Label {
 	label := &w.label
 	label.Stream, label.Insistent, label.SecondHand, label.BCC, label.Targets = s.stream, s.insistent, s.secondHand, s.BCC, label.Targets[:0]
-	label.Vhost = append(label.Vhost[:0], s.vhost...)
+	label.Injected, label.Vhost = s.injection != nil, append(label.Vhost[:0], s.vhost...)
 	for _, to := range s.to {
 		t := peer.Target{Queue: to.queue.ID, Number: to.number, Floor: s.floor}
 		if s.session != nil {

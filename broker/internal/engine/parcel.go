@@ -31,6 +31,8 @@ type parcel struct {
 	// A client's parcel has a session, and each of its queues gives it a number.
 	session *Session
 	cost    int
+	// injection is that of its channel, if any.
+	injection *injection
 	// Its chunks are in from, once that has reached readable.
 	from     *volume
 	readable replicate.Mark
@@ -69,7 +71,7 @@ func (ch *channel) spools() bool {
 // send posts a client's message. With no queues, it is for the spool.
 func (s *Session) send(from *publication, queues []*liveQueue) *parcel {
 	e := s.engine
-	p := &parcel{Message: cloneMessage(&from.Message), vhost: s.vhost.name, stream: store.StreamID(e.self.Life), session: s}
+	p := &parcel{Message: cloneMessage(&from.Message), vhost: s.vhost.name, stream: store.StreamID(e.self.Life), session: s, secondHand: from.secondHand, injection: from.injection}
 	for v, chunks := range from.chunks { // any copy will do
 		p.from, p.Chunks, p.readable = v, *chunks, replicate.Mark{Block: slices.Max(chunks.Blocks)}
 	}
@@ -126,7 +128,7 @@ func (e *Engine) address(p *parcel, to addressee) {
 		return
 	}
 	p.waived = e.home.appended
-	if p.refused = p.refused || !to.queue.deleted && !to.queue.forReplies; p.session != nil {
+	if p.refused = p.refused || p.injection != nil || !to.queue.deleted && !to.queue.forReplies; p.session != nil {
 		to.queue.remote.pending--
 	}
 }
@@ -134,7 +136,7 @@ func (e *Engine) address(p *parcel, to addressee) {
 // routeTo finds a client's parcel hopeless once its queue is down. One in transit waits for as long as that takes.
 func (e *Engine) routeTo(p *parcel, q *liveQueue) (site peer.Site, hopeless bool) {
 	if p.session != nil && e.spooling && !q.forReplies && !q.deleted {
-		return e.spoolSite(), false
+		return e.spoolSite(), p.injection != nil
 	}
 	site, down := e.siteOf(q)
 	return site, q.deleted || down && (p.session != nil || q.forReplies)
@@ -147,6 +149,9 @@ func (e *Engine) answer(p *parcel) {
 	}
 	s := p.session
 	s.parcels, s.parcelBytes, e.parcelBytes = s.parcels-1, s.parcelBytes-p.cost, e.parcelBytes-p.cost
+	if p.injection != nil && p.refused {
+		p.injection.refused = true
+	}
 	if p.release != nil {
 		p.release()
 	}

@@ -19,7 +19,7 @@ const (
 
 // refuses reports whether q is too full to take p.
 func (q *liveQueue) refuses(p *publication) bool {
-	if q.settings.Overflow == settings.DropHead {
+	if q.settings.Overflow == settings.DropHead && !p.injected {
 		return false
 	}
 	backlog := q.Backlog()

@@ -25,7 +25,11 @@ type publication struct {
 	numbered bool
 	// secondHand is set if it has been in a queue, or been refused by one. It is then no duplicate.
 	secondHand bool
-	naming     naming
+	// injected is set if it is to be refused, and not to push another message out.
+	injected bool
+	// injection is that of its channel, if any.
+	injection *injection
+	naming    naming
 }
 
 // clone returns a copy that outlives the buffers that p was made from.
@@ -68,6 +72,9 @@ func (ch *channel) route() ([]*liveQueue, *wire.Exception) {
 	if s.provisional && !ch.engine.spooling {
 		s.refresh(ch.engine.life)
 	}
+	if ch.injection != nil {
+		return ch.routeInjected()
+	}
 	x, err := ch.exchange()
 	if err != nil || ch.spools() {
 		return nil, err
@@ -106,6 +113,8 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 	switch {
 	case ch.tx != nil:
 		return ch.postpone(&p, queues)
+	case ch.injection != nil:
+		stored, refused = ch.inject(&p, queues)
 	case ch.session.guest == nil:
 		stored, refused = ch.accept(&p, queues)
 	default:

@@ -46,6 +46,11 @@ func (ch *channel) findQueue(name string) (*liveQueue, *wire.Exception) {
 }
 
 func (ch *channel) declareQueue(ctx context.Context, m *wire.QueueDeclare) *wire.Exception {
+	if injects(m) {
+		if err := ch.beginInjection(m.Queue); err != nil {
+			return err
+		}
+	}
 	if strings.HasPrefix(m.Queue, replyPseudoQueue) {
 		return ch.declareReplyQueue(ctx, m)
 	}

@@ -17,6 +17,8 @@ type Label struct {
 	Insistent bool
 	// SecondHand exempts it from deduplication.
 	SecondHand bool
+	// Injected is Insistent, and asks for a refusal too where a queue would drop its head.
+	Injected   bool
 	Vhost, BCC []byte
 	// A message for the spool that has no Targets is routed when it leaves there.
 	Targets []Target
@@ -33,6 +35,7 @@ type Target struct {
 const (
 	insistentFlag = 1 << iota
 	secondHandFlag
+	injectedFlag
 )
 
 // Append encodes a label.
@@ -43,6 +46,9 @@ func (l *Label) Append(buf []byte) []byte {
 	}
 	if l.SecondHand {
 		flags |= secondHandFlag
+	}
+	if l.Injected {
+		flags |= injectedFlag
 	}
 	buf = appendBytes(appendBytes(appendNumbers(buf, uint64(l.Stream), flags), l.Vhost), l.BCC)
 	for _, t := range l.Targets {
@@ -69,6 +75,7 @@ func (l *Label) Decode(data []byte) error {
 	f := fields{rest: data}
 	l.Stream = store.StreamID(f.number())
 	flags := f.number()
+	l.Injected = flags&injectedFlag != 0
 	l.Insistent, l.SecondHand, l.Vhost, l.BCC = flags&insistentFlag != 0, flags&secondHandFlag != 0, f.bytes(), f.bytes()
 	for l.Targets = l.Targets[:0]; len(f.rest) > 0; {
 		t := Target{Queue: store.QueueID(f.number()), Number: f.number()}

@@ -39,6 +39,7 @@ func (s *Server) properties() wire.Table {
 			"connection.blocked":           true,
 			"consumer_priorities":          true,
 			"direct_reply_to":              true,
+			wire.InjectCapability:          true,
 		},
 	}
 	properties[wan.IdentityProperty] = s.settings.Identity

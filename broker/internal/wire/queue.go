@@ -1,5 +1,11 @@
 package wire
 
+// Warren's extension: after a passive QueueDeclare with the argument, the channel's publishes all go to that queue.
+const (
+	InjectCapability = "warren.inject"
+	InjectArgument   = "x-warren-inject"
+)
+
 // QueueDeclare makes a queue or checks that it exists.
 type QueueDeclare struct {
 	Queue      string
