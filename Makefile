@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo package test test-race test-system test-vm test-amqplib test-management test-differential screenshots simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
+.PHONY: build demo package test test-race test-system test-vm test-amqplib test-management test-migration test-differential screenshots simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -61,6 +61,10 @@ test-amqplib:
 # rabbit-hole's own suite, and amqp091-go's recovery tests. It needs root, and the network once.
 test-management:
 	go test -count 1 -tags suites -run 'RabbitHolesOwn|Amqp091GoRecovery' -v ./test/compat
+
+# Three RabbitMQ nodes with 500,000 messages move to Warren under load. It needs root and rabbitmq-server.
+test-migration:
+	go test -count 1 -timeout 1h -tags migration -run AClusterMigrates -v ./test/compat
 
 # Every view of the web page, healthy and degraded. It needs root and chromium.
 screenshots:

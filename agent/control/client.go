@@ -116,7 +116,7 @@ func (c *Client) send(ctx context.Context, method, route string, body io.Reader,
 	}
 	refusal := new(Refusal)
 	if err := decode(response, refusal); err != nil {
-		return nil, fmt.Errorf("warrend answered %s to %s", response.Status, route)
+		return nil, fmt.Errorf("the answer to %s was %s", route, response.Status)
 	}
 	return nil, refusal
 }

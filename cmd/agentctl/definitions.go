@@ -15,8 +15,9 @@ import (
 )
 
 type definitionCommands struct {
-	Export exportDefinitionsCommand `cmd:"" name:"export_definitions" help:"Save the users, vhosts, policies, queues, exchanges and bindings in RabbitMQ's format. With --vhost, only that one's."`
-	Import importDefinitionsCommand `cmd:"" name:"import_definitions" help:"Check a definitions file whole, and then add what is in it. With --vhost, all goes into that one."`
+	Export  exportDefinitionsCommand `cmd:"" name:"export_definitions" help:"Save the users, vhosts, policies, queues, exchanges and bindings in RabbitMQ's format. With --vhost, only that one's."`
+	Import  importDefinitionsCommand `cmd:"" name:"import_definitions" help:"Check a definitions file whole, and then add what is in it. With --vhost, all goes into that one."`
+	Migrate migrateCommand           `cmd:"" help:"Report what of a live RabbitMQ carries over, copy its definitions, or move its messages here. With --vhost, only that one's."`
 }
 
 // definitionsFormat is there for rabbitmqctl's scripts.

@@ -12,7 +12,7 @@ import (
 
 const overview = `Show and steer a Warren cluster, through the local daemon or with --url through any node.
 
-The exit status is 0 for success, 1 for a failure, 2 for a mistake on the command line, 3 if doctor has only warnings, and 77 if a login or its rights are refused.`
+The exit status is 0 for success, 1 for a failure, 2 for a mistake on the command line, 3 if doctor has only warnings or migrate has left messages, and 77 if a login or its rights are refused.`
 
 // examples are shown by agentctl help COMMAND, each as the arguments after the command.
 var examples = map[string][]string{
@@ -40,6 +40,7 @@ var examples = map[string][]string{
 	"export":                       {"warren.backup --queue orders -o orders.jsonl"},
 	"export_definitions":           {"definitions.json"},
 	"import_definitions":           {"definitions.json --dry-run"},
+	"migrate":                      {"--from http://admin@rabbit", "--from http://admin@rabbit --definitions", "--from http://admin@rabbit --drain -p shop --queue orders", "--from http://admin@rabbit --follow"},
 	"add_user":                     {"orders"},
 	"change_password":              {"orders"},
 	"set_user_tags":                {"orders monitoring policymaker"},

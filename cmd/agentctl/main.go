@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"syscall"
 	"time"
@@ -83,6 +84,9 @@ type commandLine struct {
 	None struct{} `cmd:"" default:"1" hidden:""`
 }
 
+// urlLogin may hold a password, which a complaint about a misplaced URL must not repeat.
+var urlLogin = regexp.MustCompile(`://.*@`)
+
 // usageError is a mistake on the command line that only the command itself can see.
 type usageError struct{ error }
 
@@ -109,7 +113,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		err = errors.New("expected a command, such as status")
 	}
 	if err != nil {
-		err = usageError{err}
+		err = usageError{errors.New(urlLogin.ReplaceAllString(err.Error(), "://...@"))}
 	} else {
 		err = line.execute(ctx, command, stdout, prompter{stdin, stderr})
 	}

@@ -19,6 +19,7 @@ func TestDifferential(t *testing.T) {
 	b := startBrokers(t)
 	t.Run("definitions make the round trip", b.tradeDefinitions)
 	t.Run("redundant messages are shared", b.shareRedundantMessages)
+	t.Run("a vhost migrates", b.migrateVhost)
 	t.Run("alone", func(t *testing.T) { b.playThemes(t, "4") })
 	t.Run("finds a planted fault", func(t *testing.T) { findPlantedFault(t, b.Pair) })
 	t.Run("active-active", func(t *testing.T) { b.activeActive(t).playThemes(t, "1") })

@@ -1,0 +1,79 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrenmq/warren/broker/internal/client"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+const (
+	product        = "Warren migrate"
+	connectTimeout = 10 * time.Second
+)
+
+// fatal is an error that ends the whole run.
+type fatal string
+
+func (f fatal) Error() string { return string(f) }
+
+const (
+	errSourceIsWarren fatal = "the source's AMQP port is a Warren's; if its address has moved, name a RabbitMQ node by its own"
+	errOldWarren      fatal = "this Warren cannot take migrated messages; upgrade every node"
+	errShutOut        fatal = "this run's own user was refused: either a newer run has taken over, or the AMQP port is not this cluster's; see --to"
+)
+
+func closedWith(err error, codes ...wire.Code) bool {
+	closed, is := errors.AsType[*client.Closed](err)
+	return is && slices.Contains(codes, closed.Code)
+}
+
+func connect(ctx context.Context, dialer client.Dialer, uri amqp.URI, vhost string) (*client.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	uri.Vhost = vhost
+	return dialer.Connect(ctx, uri)
+}
+
+func hangUp(c *client.Conn) {
+	if c != nil {
+		_ = c.Close() // what is unacknowledged goes back either way
+		_ = c.Socket.Close()
+	}
+}
+
+// connectSource checks each time, since a floating address may move to Warren during a run, and a queue would be drained into itself.
+func (d *drain) connectSource(ctx context.Context, vhost string) (*client.Conn, error) {
+	c, err := connect(ctx, client.Dialer{Product: product, Timeout: d.Timeout}, d.source.Broker, vhost)
+	if err == nil && c.Capabilities[wire.InjectCapability] == true {
+		hangUp(c)
+		return nil, errSourceIsWarren
+	}
+	return c, atSource(err)
+}
+
+// connectWarren starts with the node that answered last.
+func (d *drain) connectWarren(ctx context.Context, vhost string) (c *client.Conn, err error) {
+	first := int(d.lastNode.Load())
+	for i := range d.Nodes {
+		turn := (first + i) % len(d.Nodes)
+		uri := d.Nodes[turn]
+		uri.Username, uri.Password = d.login.user, d.login.password
+		c, err = connect(ctx, client.Dialer{Product: product, Timeout: d.Timeout, Dial: d.Dial}, uri, vhost)
+		if err == nil && c.Capabilities[wire.InjectCapability] != true {
+			hangUp(c)
+			return nil, errOldWarren
+		} else if err == nil {
+			d.lastNode.Store(int32(turn))
+			return c, nil
+		} else if closedWith(err, wire.AccessRefused) {
+			return nil, errShutOut
+		}
+	}
+	return nil, atWarren(err)
+}

@@ -1,0 +1,138 @@
+package migrate
+
+import (
+	"context"
+	"maps"
+
+	"github.com/warrenmq/warren/broker/internal/client"
+	"github.com/warrenmq/warren/broker/internal/wire"
+)
+
+// look counts both sides, and returns the queues that are to be moved now.
+func (d *drain) look(ctx context.Context) (due []queue, _ error) {
+	for _, j := range d.jobs {
+		j.Left, j.Here = nil, nil
+	}
+	ours, err := listQueues(ctx, d.Warren, d.Choice)
+	if err != nil {
+		return nil, err
+	}
+	here := map[queueName]*queue{}
+	for i, q := range ours {
+		if here[q.queueName] = &ours[i]; d.jobs[q.queueName] != nil {
+			d.jobs[q.queueName].Here = &ours[i].Messages
+		}
+	}
+	theirs, err := listQueues(ctx, d.source.api, d.Choice)
+	if err != nil {
+		return nil, err
+	}
+	counter, gone := counter{drain: d}, maps.Clone(d.jobs)
+	defer func() { hangUp(counter.conn) }()
+	for _, q := range theirs {
+		if q.Exclusive && q.Messages == 0 {
+			continue
+		}
+		delete(gone, q.queueName)
+		j := d.jobOf(q, here[q.queueName])
+		if err := counter.judge(ctx, j, q, here[q.queueName]); err != nil {
+			return nil, err
+		}
+		if j.quota > 0 && !j.skipped && !j.givenUp {
+			due = append(due, q)
+		}
+	}
+	for name, j := range gone {
+		if j.Left, j.Reason, j.Failed, j.skipped = new(int64), "", false, true; j.Moved == 0 {
+			delete(d.jobs, name)
+		}
+	}
+	return due, nil
+}
+
+func (d *drain) jobOf(q queue, ours *queue) *job {
+	j := d.jobs[q.queueName]
+	if j == nil {
+		j = &job{Outcome: Outcome{queueName: q.queueName}}
+		d.jobs[q.queueName] = j
+	}
+	if ours != nil {
+		j.Here = &ours.Messages
+	}
+	return j
+}
+
+// counter asks RabbitMQ's queues themselves, over one connection for each vhost in turn.
+type counter struct {
+	*drain
+	conn  *client.Conn
+	vhost string
+	// denial is the vhost's refusal to let it in.
+	denial error
+}
+
+func (c *counter) count(ctx context.Context, q queue) (counts *wire.QueueDeclareOk, err error) {
+	if c.vhost != q.Vhost {
+		hangUp(c.conn)
+		c.conn, c.vhost, c.denial = nil, q.Vhost, nil
+	}
+	if c.conn == nil && c.denial == nil {
+		if c.conn, err = c.connectSource(ctx, q.Vhost); closedWith(err, wire.NotAllowed, wire.InternalError) {
+			c.denial = err
+		} else if closedWith(err, wire.AccessRefused) {
+			return nil, fatal(err.Error())
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if c.denial != nil {
+		return nil, c.denial
+	}
+	if counts, err = count(c.conn, q.Name, nil); err != nil {
+		_ = c.conn.Socket.Close()
+		c.conn = nil
+	}
+	return counts, atSource(err)
+}
+
+// judge fails only if no other queue could be judged either.
+func (c *counter) judge(ctx context.Context, j *job, q queue, ours *queue) error {
+	if reason := q.immovable(); reason != "" {
+		j.Left = &q.Messages
+		j.skip(reason)
+		return nil
+	}
+	counts, err := c.count(ctx, q)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case closedWith(err, wire.NotAllowed):
+		j.Reason, j.Failed, j.skipped = err.Error()+"; "+lacksPermission(c.source.Broker.Username), true, true
+		return nil
+	case closedWith(err, wire.NotFound, wire.ResourceLocked, wire.InternalError, wire.AccessRefused):
+		j.Reason, j.Failed, j.skipped = err.Error(), true, true
+		return nil
+	case err != nil:
+		return err
+	}
+	ready := int64(counts.MessageCount)
+	if j.Left = &ready; c.Follow || !j.counted {
+		j.quota, j.counted = ready, true
+	}
+	if j.givenUp {
+		return nil
+	}
+	if j.skipped || ready == 0 {
+		j.Reason, j.Failed, j.skipped = "", false, false
+	}
+	switch j.quota = min(j.quota, ready); {
+	case counts.ConsumerCount > 0:
+		j.skip(errConsumers.Error())
+	case ready == 0:
+	case lessSafe(q, ours) != "":
+		j.skip(lessSafe(q, ours))
+	case c.source.limitsDeliveries(q) && !c.DespiteDeliveryLimit:
+		j.skip(deliveryLimitReason)
+	}
+	return nil
+}
