@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo package test test-race test-system test-vm test-amqplib test-management test-migration test-differential screenshots simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
+.PHONY: build demo package test test-race test-system test-vm test-amqplib test-management test-migration test-differential soak screenshots simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -77,6 +77,13 @@ test-differential:
 simulate: SEEDS = 20000
 simulate:
 	WARREN_SEEDS=$(SEEDS) go test -count 1 -timeout 0 -run Simulated $(SIMULATIONS)
+
+# Three nodes, five, and a pair with a witness endure FAULTS faults each, in each mode. It needs root.
+SEED ?= 1
+FAULTS ?= 170
+soak:
+	mkdir -p bin/soak
+	go test -count 1 -timeout 0 -parallel 2 -tags soak -v ./test/soak -seed $(SEED) -faults $(FAULTS) -logs $(CURDIR)/bin/soak
 
 # Breaks the protocol and the store in many ways, and demands that the simulator notices each.
 mutants:

@@ -1,12 +1,17 @@
 package metrics
 
-import "github.com/prometheus/procfs"
+import (
+	"runtime"
+
+	"github.com/prometheus/procfs"
+)
 
 // resources leaves out what /proc does not give.
 func (c *collector) resources(out sink) {
 	memoryBytes, diskFreeBytes := c.node.Limits()
 	out.gauge("rabbitmq_resident_memory_limit_bytes", "Memory at which the alarm is raised: vm_memory_high_watermark.", float64(memoryBytes))
 	out.gauge("rabbitmq_disk_space_available_limit_bytes", "Free space at which the alarm is raised: disk_free_limit.", float64(diskFreeBytes))
+	out.count("go_goroutines", "Goroutines of warrend.", runtime.NumGoroutine())
 	self, err := procfs.Self()
 	if err != nil {
 		return

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"regexp"
 	"slices"
@@ -38,14 +39,19 @@ func (n *Node) Log() string {
 	return string(text)
 }
 
-// Logs returns the end of every node's log and the lab's own acts, merged by time.
-func (c *Cluster) Logs() string {
+// Logs returns the end of every node's log and of the lab's own acts, merged by time.
+func (c *Cluster) Logs() string { return c.mergeLogs(tailLinesPerNode) }
+
+// WholeLogs is Logs from the beginning.
+func (c *Cluster) WholeLogs() string { return c.mergeLogs(math.MaxInt) }
+
+func (c *Cluster) mergeLogs(linesEach int) string {
 	c.mu.Lock()
-	lines := slices.Clone(c.events)
+	lines := slices.Clone(c.events[max(0, len(c.events)-linesEach):])
 	c.mu.Unlock()
 	for _, node := range c.Nodes {
 		all := parseLog(node.Name, node.Log())
-		lines = append(lines, all[max(0, len(all)-tailLinesPerNode):]...)
+		lines = append(lines, all[max(0, len(all)-linesEach):]...)
 	}
 	slices.SortStableFunc(lines, func(a, b logLine) int { return a.time.Compare(b.time) })
 	var merged strings.Builder

@@ -111,6 +111,16 @@ func (n *Network) CutLink(a, b *Host) {
 	n.note("cut the link between %s and %s", a.Name, b.Name)
 }
 
+// CutOneWay silently drops the frames from one host to another, and lets those back pass.
+func (n *Network) CutOneWay(from, to *Host) {
+	n.t.Helper()
+	n.mu.Lock()
+	n.cuts[path{from, to}] = true
+	n.mu.Unlock()
+	n.applyCuts()
+	n.note("cut the way from %s to %s", from.Name, to.Name)
+}
+
 // Isolate cuts the host's links to the other nodes. The client still reaches it.
 func (h *Host) Isolate() {
 	h.network.t.Helper()
