@@ -312,3 +312,12 @@ func TestDedupRequestsThatAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAWebPageCannotPostCommandsToTheDedupStore(t *testing.T) {
+	n := start(t)
+	r := n.stranger()
+	must(r.Write([]byte("POST / HTTP/1.1\r\nHost: localhost\r\n\r\nAUTH guest guest\r\nSET k 1\r\n")))
+	equal(t, "the reply", r.reply(), "-ERR this port speaks the Redis protocol, not HTTP")
+	equal(t, "the next", r.reply(), hungUp)
+	n.resp().want("DBSIZE", ":0")
+}

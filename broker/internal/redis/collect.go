@@ -83,8 +83,8 @@ func (t transaction) collectBeetle(r keyspace.Record) {
 	message, suffix := r.Name[:cut], r.Name[cut:]
 	switch age := t.now - r.Written; {
 	case suffix == "expires":
-		// Every consumer drops the message from then on, without asking the store.
-		if at, err := strconv.ParseInt(r.Value, 10, 64); err == nil && at < (t.now-beetleGrace)/second {
+		// No consumer begins the message from then on, but one that has begun it has until its time-out.
+		if at, err := strconv.ParseInt(r.Value, 10, 64); err == nil && t.longPast(at) && t.longPast(t.timeout(message)) {
 			t.deleteMessage(message)
 		}
 	case suffix == "ack_count" && age > beetleGrace && t.finished(message, r.Value):
@@ -94,6 +94,15 @@ func (t transaction) collectBeetle(r keyspace.Record) {
 			t.Delete(r.Name)
 		}
 	}
+}
+
+func (t transaction) longPast(seconds int64) bool { return seconds < (t.now-beetleGrace)/second }
+
+// timeout is zero if the message has none.
+func (t transaction) timeout(message keyspace.Name) int64 {
+	r, _ := t.get(message + "timeout")
+	at, _ := strconv.ParseInt(r.Value, 10, 64)
+	return at
 }
 
 // finished reports whether a message has been handled, and both of its copies acknowledged.

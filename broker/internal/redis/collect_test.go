@@ -26,6 +26,8 @@ func TestWhichBeetleKeysAreCollected(t *testing.T) {
 		"not expired":             {"status=incomplete expires=2000", 2000, "expires status"},
 		"just expired":            {"status=incomplete expires=2000", 2060, "expires status"},
 		"expired":                 {"status=incomplete timeout=0 delay=1 attempts=1 exceptions=1 mutex=1 ack_count=1 expires=2000", 2061, ""},
+		"expired in its handler":  {"status=incomplete timeout=3000 expires=2000", 3060, "expires status timeout"},
+		"and then timed out":      {"status=incomplete timeout=3000 expires=2000", 3061, ""},
 		"a status that is kept":   {"status=completed! expires=2000", 3000, "status"},
 		"an unreadable time":      {"status=completed expires=soon", 3000, "expires status"},
 		"a copy is still to come": {"status=completed ack_count=1 expires=999999", 5 * day, "ack_count expires status"},

@@ -34,6 +34,8 @@ var commands = map[string]command{
 	"config": {least: 1, most: many, local: (*connection).config},
 	"echo":   {least: 1, most: 1, local: (*connection).echo},
 	"multi":  {most: many, local: (*connection).multi},
+	"post":   {most: many, local: (*connection).http, open: true},
+	"host:":  {most: many, local: (*connection).http, open: true},
 
 	// These say that the store works, so they wait for a barrier as a read does.
 	"ping": {most: 1, run: (*connection).ping},

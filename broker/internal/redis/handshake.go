@@ -141,3 +141,8 @@ func (c *connection) quit(arguments) error {
 func (*connection) multi(arguments) error {
 	return farewell{errors.New("ERR Warren's deduplication store has no transactions, and closes this connection; MSET, MSETNX and DEL are atomic")}
 }
+
+// http ends the connection, or a web page could have a browser on this host send commands as a request's body.
+func (*connection) http(arguments) error {
+	return farewell{errors.New("ERR this port speaks the Redis protocol, not HTTP")}
+}
