@@ -1,6 +1,8 @@
 package beetle
 
 import (
+	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -9,7 +11,7 @@ import (
 const uncommittedAcks = 1024
 
 // recentAcks are the last that were sent on one connection. AMQP does not confirm an ack,
-// so if the connection breaks their copies may come again, whenever the server does.
+// so if it or its channel breaks, their copies may come again, whenever the server does.
 type recentAcks struct {
 	most int
 
@@ -28,20 +30,20 @@ func (r *recentAcks) add(of record, expires time.Time) {
 	r.acks = append(r.acks[max(len(r.acks)+1-r.most, 0):], sentAck{of, expires})
 }
 
-// doubt has the store remember their messages until they expire.
-func (r *recentAcks) doubt() error {
+// doubt has the store remember their messages until they expire. It waits for the store until ctx ends.
+func (r *recentAcks) doubt(ctx context.Context) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	for len(r.acks) > 0 {
-		batch := r.acks[:min(len(r.acks), 64)] // few enough to be answered within the time-out
+	acks := slices.Clone(r.acks)
+	r.mu.Unlock()
+	for batch := range slices.Chunk(acks, 64) { // few enough to be answered within the time-out
 		var commands []command
 		for _, ack := range batch {
 			commands = append(commands, ack.uncount(lifeLeft(ack.expires))...)
 		}
-		if err := batch[0].write(commands...); err != nil {
-			return err
+		for batch[0].write(commands...) != nil {
+			if !sleep(ctx, maxPause) {
+				return
+			}
 		}
-		r.acks = r.acks[len(batch):]
 	}
-	return nil
 }

@@ -23,7 +23,7 @@ func judge(s state, o Options, now time.Time) verdict {
 	switch {
 	case s.completed:
 		return verdictDone
-	case s.delay > now.Unix(), !s.hasTimeout, s.timeout >= now.Add(-grace).Unix():
+	case s.delay > now.Unix(), !s.hasTimeout, s.leased(now):
 		return verdictWait
 	case o.exhausted(s.attempts, s.exceptions) != nil:
 		return verdictGiveUp
@@ -88,14 +88,18 @@ func (c *claim) try() (verdict, error) {
 	if expired(c.expires, time.Now()) {
 		var err error
 		c.seen, err = c.read()
+		if _, own := c.own(c.seen); !own && !c.seen.completed && c.seen.leased(time.Now()) {
+			return verdictWait, err // a run that began in time may yet succeed
+		}
 		return verdictExpired, err
 	}
 	// The attempt is counted apart. A store that hangs may carry this out after the subscriber has gone.
-	created, err := c.create(c.expires, c.offer(0))
+	first := c.offer(0)
+	created, err := c.create(c.expires, first)
 	if err != nil {
 		return verdictWait, err
 	}
-	if created {
+	if created && first.holds() {
 		c.seen = state{}
 		return c.start(1)
 	}
@@ -120,7 +124,12 @@ func (c *claim) try() (verdict, error) {
 
 func (c *claim) start(attempt int64) (verdict, error) {
 	c.attempt = attempt
-	return verdictRun, c.begin(c.offer(attempt))
+	asked := time.Now()
+	err := c.begin(c.offer(attempt))
+	if err == nil && attempt < int64(c.options.Attempts) && time.Since(asked) > grace/2 {
+		err = errLate
+	}
+	return verdictRun, err
 }
 
 // contend takes over a message whose last run has failed or timed out.

@@ -1,6 +1,7 @@
 package beetle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -215,8 +216,8 @@ func (d *delivery) reply(outcome error) {
 	if outcome != nil {
 		status = "FAILED"
 	}
-	err := d.channel.Publish("", d.message.ReplyTo, false, false, amqp.Publishing{CorrelationId: d.raw.CorrelationId, Headers: amqp.Table{"status": status}})
-	if err != nil {
+	reply := amqp.Publishing{CorrelationId: cmp.Or(d.raw.CorrelationId, d.message.ID), Headers: amqp.Table{"status": status}}
+	if err := d.channel.Publish("", d.message.ReplyTo, false, false, reply); err != nil {
 		d.log.Warn("a reply is lost", "id", d.message.ID, "error", err)
 	}
 }

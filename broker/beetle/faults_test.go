@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warrenmq/warren/broker/beetle"
 )
 
@@ -256,5 +258,48 @@ func TestAContenderLooksAgainOnceItHasTheMutex(t *testing.T) {
 		receive(t, overtaken)
 		s.drained()
 		equal(t, "runs", sub.ran("m"), 0)
+	})
+}
+
+func TestAcksAreDoubtedWhileAHandlerStillRuns(t *testing.T) {
+	withEachStore(t, 1, func(t *testing.T, s *site) {
+		c, proceed := s.client(), make(chan struct{})
+		defer close(proceed)
+		for _, id := range []string{"acked", "slow"} {
+			s.publish(c, beetle.Message{ID: id, Redundant: true}, 1)
+		}
+		sub := s.subscribe(c, beetle.Options{}, func(_ context.Context, m beetle.Message) error {
+			if m.ID == "slow" { // it may outlast Remember
+				<-proceed
+			}
+			return nil
+		})
+		eventually(t, "the second runs", func() bool { return sub.ran("slow") == 1 })
+		s.destroy(0)
+		eventually(t, "the first is remembered", func() bool { return s.store.secondsLeft("acked", "status") > 86400 })
+	})
+}
+
+func TestAnAckOnAClosedChannelIsDoubted(t *testing.T) {
+	withEachStore(t, 1, func(t *testing.T, s *site) {
+		var armed atomic.Bool
+		closed := make(chan struct{}, 1)
+		c := s.client(tapping("b0", func(conn net.Conn, data []byte) error {
+			if channelCloseOk := []byte{0, 20, 0, 41, 0xce}; armed.Load() && bytes.HasSuffix(data, channelCloseOk) {
+				closed <- struct{}{}
+			}
+			return pass(conn, data)
+		}), func(cfg *beetle.Config) { cfg.Queues[0].Arguments = amqp.Table{"x-consumer-timeout": 1} })
+		s.publish(c, beetle.Message{ID: "m", Redundant: true}, 1)
+		armed.Store(true)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		check(c.Subscribe(ctx, queue, func(context.Context, beetle.Message) error {
+			cancel()
+			<-closed
+			return nil
+		}, beetle.Options{}))
+		equal(t, "the copy is still queued", s.depths(), "[1]")
+		equal(t, "it is remembered", s.store.secondsLeft("m", "status") > 86400, true)
 	})
 }

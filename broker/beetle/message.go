@@ -29,7 +29,7 @@ type Message struct {
 	Headers     amqp.Table
 	ContentType string
 	Priority    uint8
-	// ReplyTo names a queue that is told whether the handler succeeded.
+	// ReplyTo names a queue that is told whether the handler succeeded, with ID as the correlation_id.
 	ReplyTo string
 }
 

@@ -13,23 +13,21 @@ import (
 // redundant message 2 if two could be had. It fails only if none has.
 //
 // After an error the message may have been enqueued all the same. To send it
-// again safely, make it redundant and give it an ID.
+// again, make it redundant and set its ID and Expires from the first try on.
 func (c *Client) Publish(ctx context.Context, m Message) (copies int, err error) {
 	now := time.Now()
 	if err := errors.Join(ctx.Err(), m.check(now)); err != nil {
 		return 0, err
 	}
-	e := m.seal(now)
+	e, doubted := m.seal(now), false
 	for c.life.Err() == nil {
-		p := publication{envelope: e, wanted: 1}
+		p := publication{envelope: e, wanted: 1, doubted: doubted}
 		if m.Redundant {
 			// A plain message gets no such haste, since its second copy would be handled too.
 			p.wanted, p.patience = 2, c.cfg.Patience
 		}
 		p.live, p.dead = c.lineUp(p.wanted)
-		if len(p.live) == 1 {
-			p.envelope = e.as(copySole)
-		}
+		p.sole = len(p.live) == 1
 		p.finished = make(chan *sending, len(p.live)+len(p.dead))
 		p.run(ctx)
 		if p.copies > 0 {
@@ -38,6 +36,7 @@ func (c *Client) Publish(ctx context.Context, m Message) (copies int, err error)
 		if err := errors.Join(p.failures...); ctx.Err() != nil || !errors.Is(err, errRetired) {
 			return 0, fmt.Errorf("no server has confirmed the message: %w", err)
 		}
+		doubted = p.doubted
 	}
 	return 0, ErrClosed
 }
@@ -73,6 +72,8 @@ type publication struct {
 	patience time.Duration
 	// live and dead have not been tried yet.
 	live, dead []*server
+	// sole is set while there is but one server to try, and doubted once a copy may have arrived unconfirmed.
+	sole, doubted bool
 
 	// awaited and overdue are the sends that have not finished.
 	awaited  []*sending
@@ -113,12 +114,12 @@ func (p *publication) run(ctx context.Context) {
 
 func (p *publication) startMore() (started bool) {
 	if len(p.live) == 0 && p.copies+len(p.awaited) == 0 {
-		p.live, p.dead = p.dead, nil
+		p.live, p.dead, p.sole = p.dead, nil, len(p.dead) == 1
 	}
 	for len(p.live) > 0 && p.copies+len(p.awaited) < p.wanted {
 		s := &sending{to: p.live[0]}
 		p.live, p.awaited, started = p.live[1:], append(p.awaited, s), true
-		e, finished := p.envelope, p.finished
+		e, finished := p.nextCopy(), p.finished
 		finish := func(err error) {
 			if s.err = err; s.claimed.Swap(true) {
 				s.to.overdue.Add(-1)
@@ -132,6 +133,16 @@ func (p *publication) startMore() (started bool) {
 	return started
 }
 
+func (p *publication) nextCopy() envelope {
+	switch {
+	case p.doubted:
+		return p.as(copySpare)
+	case p.sole:
+		return p.as(copySole)
+	}
+	return p.envelope
+}
+
 func (p *publication) count(s *sending) {
 	if i := slices.Index(p.awaited, s); i >= 0 {
 		p.awaited = slices.Delete(p.awaited, i, i+1)
@@ -139,9 +150,7 @@ func (p *publication) count(s *sending) {
 		p.overdue--
 	}
 	if s.err != nil {
-		if !isRefusal(s.err) {
-			p.envelope = p.as(copySpare)
-		}
+		p.doubted = p.doubted || !isRefusal(s.err)
 		p.failures = append(p.failures, fmt.Errorf("%s: %w", s.to.name, s.err))
 		return
 	}
@@ -149,7 +158,7 @@ func (p *publication) count(s *sending) {
 }
 
 func (p *publication) stopAwaiting() {
-	p.envelope = p.as(copySpare)
+	p.doubted = true
 	for _, s := range p.awaited {
 		if !s.claimed.Swap(true) {
 			s.to.overdue.Add(1)

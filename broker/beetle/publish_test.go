@@ -210,3 +210,41 @@ func TestServersComeAndGo(t *testing.T) {
 	wantError(t, c.Subscribe(t.Context(), queue, succeed, beetle.Options{}), beetle.ErrClosed)
 	wantError(t, c.SetServers(urls(0), nil), beetle.ErrClosed)
 }
+
+// copyKind takes a broker's next message, and returns what its publisher says of the copy.
+func (n *node) copyKind() any {
+	d, found, err := n.channel().Get(queue, true)
+	equal(n.t, "a message is there", found && err == nil, true)
+	return d.Headers["x-beetle-copy"]
+}
+
+func TestTwoCopiesAreNeverCalledSole(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 3)
+	c := s.client(func(cfg *beetle.Config) {
+		cfg.Reconnect, cfg.Queues[0].Arguments = time.Hour, amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"}
+	})
+	first, _ := s.hosts.LoadAndDelete(host(1))
+	second, _ := s.hosts.LoadAndDelete(host(2))
+	s.publish(c, redundant, 1)
+	s.hosts.Store(host(1), first)
+	s.hosts.Store(host(2), second)
+	s.publish(c, redundant, 2) // the only live server is full
+	equal(t, "the copies", fmt.Sprint(s.nodes[1].copyKind(), s.nodes[2].copyKind()), "<nil> <nil>")
+}
+
+func TestADoubtOutlastsAChangeOfServers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 3)
+	var client atomic.Pointer[beetle.Client]
+	breaking := func(conn net.Conn, data []byte) error {
+		if !bytes.Contains(data, []byte("break")) {
+			return pass(conn, data)
+		}
+		check(client.Load().SetServers(urls(2), nil))
+		return cut(conn, data, false)
+	}
+	client.Store(s.client(tapping("b0", breaking), tapping("b1", breaking), func(cfg *beetle.Config) { cfg.Servers = urls(0, 1, 9) }))
+	s.publish(client.Load(), beetle.Message{Redundant: true, Body: []byte("break")}, 1)
+	equal(t, "the copy", s.nodes[2].copyKind(), "spare")
+}

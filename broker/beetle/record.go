@@ -48,6 +48,9 @@ type state struct {
 	timeout, delay, attempts, exceptions, mutex int64
 }
 
+// leased reports whether a run may still be under way.
+func (s state) leased(now time.Time) bool { return s.timeout >= now.Add(-grace).Unix() }
+
 func (r record) read() (state, error) {
 	values, err := redis.Strings(r.do(cmd("MGET", r.key(keyStatus), r.key(keyTimeout), r.key(keyDelay), r.key(keyAttempts), r.key(keyExceptions), r.key(keyMutex))))
 	if err != nil {

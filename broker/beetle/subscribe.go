@@ -22,7 +22,8 @@ const (
 // Subscribe handles the messages of a queue in Config.Queues, from all servers, and rides out
 // the failures of servers and of the store. When ctx ends or the client is closed, it finishes
 // the messages that it has begun and returns nil. It fails if its settings cannot work, as
-// when every server refuses the login.
+// when every server refuses the login. If the store is away at the end, it waits up to
+// Options.Timeout to record the outcome of a run.
 func (c *Client) Subscribe(ctx context.Context, queue string, handler Handler, options Options) error {
 	s, err := c.newSubscription(queue, handler, options)
 	if err != nil {
@@ -153,6 +154,7 @@ func (s *subscription) consume(ctx context.Context, from *server) error {
 	s.work.Go(func() {
 		if cause := <-closes; cause != nil {
 			dry(cause)
+			acks.doubt(s.life) // now, since a handler in hand may outlast their records
 		}
 	})
 	for raw, ok := s.next(flowing, deliveries); ok; raw, ok = s.next(flowing, deliveries) {
@@ -161,12 +163,8 @@ func (s *subscription) consume(ctx context.Context, from *server) error {
 	dry(errors.New("the server has ended the subscription"))
 	s.work.Go(func() {
 		inHand.Wait()
-		if !conn.close() {
-			for acks.doubt() != nil {
-				if !sleep(s.life, maxPause) {
-					return
-				}
-			}
+		if broken := channel.IsClosed(); !conn.close() || broken {
+			acks.doubt(s.life)
 		}
 	})
 	return context.Cause(flowing)

@@ -251,7 +251,8 @@ func TestRepliesAndDeadLetteredRoutes(t *testing.T) {
 	m := asTheGem("m", "0", tomorrow())
 	m.ReplyTo = "replies"
 	s.nodes[0].inject(m)
-	equal(t, "status", receive(t, replies).Headers["status"], "FAILED")
+	reply := receive(t, replies)
+	equal(t, "the reply", fmt.Sprint(reply.Headers["status"], " ", reply.CorrelationId), "FAILED m")
 	m.Headers["x-death"] = []any{amqp.Table{"routing-keys": []any{"second"}}, amqp.Table{"routing-keys": []any{"first"}}}
 	s.nodes[0].inject(m)
 	equal(t, "status", receive(t, replies).Headers["status"], "OK")
@@ -303,5 +304,18 @@ func TestAShutdownFinishesWhatItHasBegun(t *testing.T) {
 		equal(t, "the first", s.store.record("begun")["status"], "completed")
 		equal(t, "keys of the second", len(s.store.record("next")), 0)
 		eventually(t, "the second is left", func() bool { return s.depths() == "[1]" })
+	})
+}
+
+func TestAMessageThatExpiresInItsHandlerIsNotReportedAsDropped(t *testing.T) {
+	withEachStore(t, 1, func(t *testing.T, s *site) {
+		s.store.set("m", fields{"status": "incomplete", "attempts": 1, "timeout": tomorrow().Unix()})
+		s.nodes[0].inject(asTheGem("m", "1", time.Now().Add(-time.Minute)))
+		s.nodes[0].inject(asTheGem("next", "1", tomorrow()))
+		sub := s.subscribe(s.client(), beetle.Options{Prefetch: 2}, succeed)
+		eventually(t, "it has been looked at", func() bool { return sub.ran("next") == 1 })
+		s.store.set("m", fields{"status": "completed"})
+		s.drained()
+		wantError(t, sub.dropped(), nil)
 	})
 }
