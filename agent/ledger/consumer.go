@@ -15,8 +15,9 @@ const (
 	// ackDelay lets one ack cover many messages. With an ack for each, the consumer
 	// falls ever further behind a publisher that has no rate.
 	ackDelay = time.Millisecond
-	// backlogInterval is how often a finishing consumer asks what is left.
-	backlogInterval = 10 * time.Millisecond
+	// lull is how long a finishing consumer goes without a delivery before it asks what is left.
+	// To ask between deliveries would cost a round trip for each, once the broker is slow.
+	lull = 10 * time.Millisecond
 )
 
 var errDeliveriesEnded = errors.New("the broker stopped delivering")
@@ -31,8 +32,9 @@ func (r *Run) consume(l *link) error {
 
 	var lastTag uint64
 	var ackDue, askBacklog <-chan time.Time
-	settled := r.settled
+	settled, quiet := r.settled, time.NewTimer(lull)
 	for {
+		quiet.Reset(lull)
 		select {
 		case delivery, open := <-deliveries:
 			if !open {
@@ -49,7 +51,7 @@ func (r *Run) consume(l *link) error {
 				return err
 			}
 		case <-settled:
-			settled, askBacklog = nil, time.Tick(backlogInterval)
+			settled, askBacklog = nil, quiet.C
 		case <-askBacklog:
 			queue, err := r.declareQueue(l)
 			if err != nil {
