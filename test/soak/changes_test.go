@@ -5,6 +5,8 @@ package soak
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -74,6 +76,7 @@ func (c *campaign) replaceMember() {
 	c.waitRole(leaver, control.RoleHalted)
 	c.must(c.ctl(leaver, "reset", "--yes"))
 	c.waitRole(leaver, control.RoleJoining)
+	c.must(os.RemoveAll(filepath.Join(leaver.DataDir, "set-aside")))
 	c.eventually(leaver.Name+" to join", func() error { return c.ctl(leaver, join...) })
 	c.rest()
 }

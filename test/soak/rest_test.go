@@ -35,8 +35,8 @@ func (c *campaign) unrest() error {
 		if err != nil {
 			return err
 		}
-		// What a deposed primary never confirmed is kept for the operator, and harms nobody.
-		warnings := slices.DeleteFunc(status.Warnings, func(w string) bool { return strings.Contains(w, "set aside") })
+		// A fail count takes ten minutes to expire, and costs no redundancy.
+		warnings := slices.DeleteFunc(status.Warnings, func(w string) bool { return strings.Contains(w, "migration_threshold") })
 		if len(warnings) > 0 {
 			return fmt.Errorf("%s warns: %q", node.Name, warnings)
 		}
@@ -60,6 +60,7 @@ type weight struct{ goroutines, descriptors, mebibytes int }
 // weigh makes the node a passive first, so that its weights can be compared.
 func (c *campaign) weigh(n *lab.Node) weight {
 	if c.rest() == n {
+		c.must(c.ctl(n, "cleanup"))
 		c.must(c.ctl(n, "failover"))
 		c.rest()
 	}
@@ -100,7 +101,7 @@ func (c *campaign) checkFlat(young weight) {
 func (c *campaign) checkDisksAreSmall() {
 	for _, node := range c.Nodes {
 		c.eventually(node.Name+" to give its space back", func() error {
-			if used := node.DiskUse("") - node.DiskUse("set-aside"); used > maxDiskBytes {
+			if used := node.DiskUse(""); used > maxDiskBytes {
 				return fmt.Errorf("it takes %d MiB", used/mebibyte)
 			}
 			return nil
