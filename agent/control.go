@@ -144,6 +144,8 @@ func (a *agent) routeFailover(ctx context.Context, request control.FailoverReque
 	if err == nil {
 		// The operator's next command should find the same here.
 		a.awaitActive(ctx, active.Claims)
+	} else if _, refused := errors.AsType[*control.Refusal](err); !refused {
+		err = fmt.Errorf("no answer from the active, %s, so see agentctl status for who is active now: %w", active.Member.Node, err)
 	}
 	return done, err
 }
