@@ -7,7 +7,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests explore the same cases each time, unless this is set to 0.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo package test test-race test-system test-vm test-amqplib test-management test-migration test-differential soak screenshots simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-storage clean
+.PHONY: build demo package test test-race test-system test-vm test-amqplib test-management test-migration test-differential soak screenshots simulate mutants fuzz lint bench bench-rest bench-failover bench-mirroring bench-dedup bench-storage clean
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=auto -o bin/ ./cmd/warrend ./cmd/agentctl
@@ -101,7 +101,7 @@ lint:
 # Warren beside RabbitMQ, for docs/performance.md. It needs root, a quiet machine, and
 # the rabbitmq-server scripts of 4.2 and 3.10 in WARREN_RABBITMQ_4 and WARREN_RABBITMQ_3.
 ROUNDS ?= 3
-bench: bench-mirroring
+bench: bench-mirroring bench-dedup
 	go test ./test/compat -run '^$$' -bench SideBySide -benchtime 1x -timeout 2h -rounds $(ROUNDS)
 
 # What a node costs at rest, and how routing scales. It needs root and a quiet machine.
@@ -113,6 +113,10 @@ bench-rest:
 bench-mirroring:
 	go test ./test -run '^$$' -bench 'Mirrored(Idle|Takeover|Sync)' -benchtime 1x -timeout 30m
 	go test ./test -run '^$$' -bench MirroredGap -benchtime 5x -timeout 30m
+
+# The deduplication store beside Redis. It needs root and redis-server.
+bench-dedup:
+	go test ./test -run '^$$' -bench DedupStore -benchtime 1x -timeout 30m
 
 # The failover table there. It needs root and a quiet machine.
 bench-failover:

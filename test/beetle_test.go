@@ -17,7 +17,7 @@ import (
 
 func TestRedundantMessagesOutliveABrokerAndTheStoresActive(t *testing.T) {
 	t.Parallel()
-	const queue, publishers = "orders", 4
+	const queue, publishers, maxBacklog = "orders", 4, 300
 	// Three nodes are the store's cluster, and each of the others is a broker on its own.
 	loners := []string{"n4", "n5", "n6"}
 	c := lab.New(t, lab.WithNodes(6), lab.WithPlainDisks(), lab.WithConfig(func(n *lab.Node, config lab.Config) {
@@ -90,6 +90,9 @@ func TestRedundantMessagesOutliveABrokerAndTheStoresActive(t *testing.T) {
 	for range publishers {
 		publishing.Go(func() {
 			for ; !enough.Load(); time.Sleep(20 * time.Millisecond) {
+				if int(published.Load())-handled() > maxBacklog { // or starved subscribers would never catch up
+					continue
+				}
 				id := strconv.FormatInt(published.Add(1), 10)
 				if _, err := publisher.Publish(t.Context(), beetle.Message{Exchange: queue, ID: id, Redundant: true}); err != nil {
 					t.Errorf("publish message %s: %v", id, err)
@@ -111,7 +114,6 @@ func TestRedundantMessagesOutliveABrokerAndTheStoresActive(t *testing.T) {
 	flows()
 	enough.Store(true)
 	publishing.Wait()
-	c.WaitFor("every message to be handled", func() bool { return handled() == int(published.Load()) })
 	for _, broker := range brokers[1:] {
 		c.WaitFor("every copy on "+broker.Name+" to be acknowledged", func() bool {
 			listed, _ := broker.Ctl("list_queues", "--no-table-headers", "-q", "messages")
@@ -121,6 +123,9 @@ func TestRedundantMessagesOutliveABrokerAndTheStoresActive(t *testing.T) {
 	must(t, publisher.Close())
 	unsubscribe()
 	subscribing.Wait()
+	if len(runs) != int(published.Load()) {
+		t.Errorf("%d messages were handled, of %d", len(runs), published.Load())
+	}
 	for id, count := range runs {
 		if count > 1 {
 			t.Errorf("message %s was handled %d times", id, count)
