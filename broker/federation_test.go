@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
 )
 
@@ -150,6 +151,34 @@ func TestInARingEachExchangeGetsOneCopyWithinMaxHops(t *testing.T) {
 	}
 }
 
+// A RabbitMQ knows its upstream by that property, and so sees that a binding or a message has been there.
+func TestAClusterWithNoNameIntroducesItselfAsItsLinksDo(t *testing.T) {
+	t.Parallel()
+	s, up := startSite(t, broker.Config{}), startNamed(t, "up")
+	s.subscribe("q", "#")
+	s.setUpstream("east", `"uri": %q`, up.uri())
+	s.federate()
+	s.awaitFederation(1, admin.LinkRunning)
+	equal(t, "the feed of that name holds", up.holds(fmt.Sprint("federation: fed -> ", s.dial().Properties["cluster_name"])), 0)
+}
+
+func TestTwoLinksToOneBrokerDoNotTakeTheirFeedApart(t *testing.T) {
+	t.Parallel()
+	up, down := startNamed(t, "up"), startNamed(t, "down")
+	down.subscribe("q", "#")
+	down.setUpstream("a", `"uri": %q`, up.uri())
+	down.setUpstream("b", `"uri": %q`, startLongHaul(t, up.address).uri())
+	check(down.SetPolicy(t.Context(), admin.Policy{Vhost: "/", Name: "fed", Pattern: "^fed$", Definition: admin.Table{"federation-upstream-set": "both"}}))
+	for round := range 20 {
+		both := fmt.Appendf(nil, `[{"upstream": "a", "consumer-tag": "%d"}, {"upstream": "b", "consumer-tag": "%[1]d"}]`, round)
+		check(down.SetParameter(t.Context(), admin.Parameter{Vhost: "/", Component: admin.UpstreamSetComponent, Name: "both", Value: both}))
+		eventually(t, "both have started again", func() bool { return fmt.Sprint(up.consumerTags()) == fmt.Sprint([]int{round, round}) })
+		for _, link := range down.links().Federation {
+			equal(t, "the last error", link.LastError, "")
+		}
+	}
+}
+
 func TestPoliciesAndSetsChooseTheUpstreams(t *testing.T) {
 	t.Parallel()
 	s, ctx := startNamed(t, "here"), t.Context()
@@ -223,6 +252,23 @@ func TestAFederatedQueuesMessagesGoOnlyWhereConsumersWait(t *testing.T) {
 	check(c.Close())
 	eventually(t, "the link stops with no consumer", func() bool { return a.queue("/", "fed").Consumers == 0 })
 	equal(t, "failures", b.links().Federation[0].Failures, 0)
+}
+
+// A quorum queue of RabbitMQ 3.10 breaks the connection if a consumer's tag comes again on one channel.
+func TestAFederatedQueueUsesNoConsumerTagTwice(t *testing.T) {
+	t.Parallel()
+	up, down := startNamed(t, "up"), startNamed(t, "down")
+	down.client().declare("fed")
+	down.setUpstream("east", `"uri": %q, "consumer-tag": "mine"`, up.uri())
+	down.federate()
+	for _, tag := range []string{"mine", "mine-2"} {
+		c := down.client()
+		c.consume("fed", 0)
+		eventually(t, "the link fetches", func() bool { return len(up.consumerTags()) == 1 })
+		equal(t, "its tag", up.consumerTags()[0], tag)
+		check(c.Close())
+		eventually(t, "the link stops", func() bool { return len(up.consumerTags()) == 0 })
+	}
 }
 
 func TestAFederatedQueueWhoseMasterIsAnotherNodeIsSupplied(t *testing.T) {

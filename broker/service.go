@@ -30,7 +30,7 @@ type Service struct {
 	// dedup is nil until ServeDedup is called.
 	dedup     atomic.Pointer[redis.Store]
 	openDedup sync.Once
-	links   *wan.Supervisor
+	links     *wan.Supervisor
 	// active and closed are guarded by the broker's starting.
 	active, closed bool
 

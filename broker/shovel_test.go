@@ -242,6 +242,41 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 	})
 }
 
+// The library drops a delivery whose consumer it does not know, as when that has been cancelled.
+func TestAShovelAcknowledgesNoDeliveryThatItHasNotSeen(t *testing.T) {
+	t.Parallel()
+	here, there := startNamed(t, "here"), startNamed(t, "there")
+	haul := startLongHaul(t, there.address)
+	here.setShovel("s", fromInToOut, haul.uri(), "amqp://")
+	here.awaitShovel(admin.LinkRunning, "")
+	misaddressOne := func(data []byte) {
+		if at := bytes.Index(data, []byte("ctag-")); at >= 0 {
+			data[at] = 'x'
+			haul.tamper.Store(nil)
+		}
+	}
+	haul.tamper.Store(&misaddressOne)
+	there.fillIn(5)
+	there.awaitHolding("in", 0)
+	equal(t, "one was misaddressed", haul.tamper.Load() == nil, true)
+	here.wantNumbers("out", 5)
+}
+
+func TestAShovelToAQueueSendsNoCopiesToOthers(t *testing.T) {
+	t.Parallel()
+	here, there := startNamed(t, "here"), startNamed(t, "there")
+	c := here.client()
+	c.declare("in")
+	there.client().declare("other")
+	here.setShovel("s", fromInToOut, "amqp://", there.uri())
+	here.awaitShovel(admin.LinkRunning, "")
+	must(there.DeleteQueue(t.Context(), "/", "out", admin.DeleteConditions{})) // a copy would hide that it is missing
+	c.send("", "in", amqp.Publishing{Headers: amqp.Table{"CC": []any{"other"}}})
+	here.awaitHolding("in", 0)
+	equal(t, "in out and other", fmt.Sprint(there.holds("out"), there.holds("other")), "1 0")
+	equal(t, "headers", fmt.Sprint(there.client().get("out").Headers), "map[x-original-cc:[other]]")
+}
+
 func TestAShovelThatIsRemovedInMidTransferLosesNothing(t *testing.T) {
 	t.Parallel()
 	here, there := startNamed(t, "here"), startNamed(t, "there")
@@ -284,6 +319,32 @@ func TestAShovelFromAnExchangeMissesNothingWhileItIsDown(t *testing.T) {
 
 	check(here.ClearParameter(t.Context(), "/", admin.ShovelComponent, "s"))
 	there.awaitHolding(feed, -1)
+}
+
+func TestTheLogNamesAFeedThatIsLeftToFill(t *testing.T) {
+	t.Parallel()
+	const value = `"src-uri": %q, "src-exchange": "amq.fanout", "dest-uri": "amqp://", "dest-queue": "out", "paused": %t`
+	var log bytes.Buffer
+	here, there := startSite(t, broker.Config{Log: slog.New(slog.NewTextHandler(&log, nil))}), startNamed(t, "there")
+	here.setShovel("s", value, there.uri(), false)
+	here.awaitShovel(admin.LinkRunning, "")
+	here.setShovel("s", value, "amqp://", true)
+	here.awaitShovel(admin.LinkPaused, "")
+	here.setShovel("s", value, "amqp://", false)
+	here.awaitShovel(admin.LinkRunning, "")
+	here.setShovel("s", value, "amqp://", true)
+	here.awaitShovel(admin.LinkPaused, "")
+	check(here.ClearParameter(t.Context(), "/", admin.ShovelComponent, "s"))
+	here.awaitLinks("it is gone", func(s admin.LinkStatus) bool { return len(s.Shovels) == 0 })
+	here.crash()
+
+	var sources []string
+	for line := range strings.Lines(log.String()) {
+		if _, source, names := strings.Cut(line, `queue="shovel: s -> warren:/" source=`); names {
+			sources = append(sources, strings.Fields(source)[0])
+		}
+	}
+	equal(t, "where it is left", fmt.Sprint(sources), fmt.Sprintf("[amqp://%s/%%2F amqp:///%%2F]", there.address))
 }
 
 func TestAShovelDeletesItselfWhenItHasMovedEnough(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,8 @@ type longHaul struct {
 	outward, homeward sync.RWMutex
 	// delay is each way's.
 	delay atomic.Int64
+	// tamper, if it is set, may change what comes from the far broker.
+	tamper atomic.Pointer[func([]byte)]
 
 	mu    sync.Mutex
 	to    string
@@ -99,6 +102,9 @@ func (h *longHaul) pass(ctx context.Context, ways *sync.WaitGroup, from, to net.
 		time.Sleep(time.Until(p.due))
 		gate.RLock()
 		gate.RUnlock() //nolint:staticcheck,gocritic // it only waits for the gate
+		if tamper := h.tamper.Load(); tamper != nil && gate == &h.homeward {
+			(*tamper)(p.data)
+		}
 		if _, err := to.Write(p.data); err != nil {
 			return
 		}
@@ -186,6 +192,15 @@ func (n *node) holds(queue string) int {
 func (n *node) awaitHolding(queue string, messages int) {
 	n.t.Helper()
 	n.awaitLinks(fmt.Sprintf("%q holds %d", queue, messages), func(admin.LinkStatus) bool { return n.holds(queue) == messages })
+}
+
+// consumerTags are sorted.
+func (s site) consumerTags() (tags []string) {
+	for _, c := range must(s.Consumers(s.t.Context(), "/")) {
+		tags = append(tags, c.ConsumerTag)
+	}
+	slices.Sort(tags)
+	return tags
 }
 
 // wantNumbers takes all that a queue has. The first copy of each number must come in order.

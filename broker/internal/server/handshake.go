@@ -43,9 +43,7 @@ func (s *Server) properties() wire.Table {
 		},
 	}
 	properties[wan.IdentityProperty] = s.settings.Identity
-	if name := s.engine.ClusterName(); name != "" {
-		properties["cluster_name"] = name
-	}
+	properties["cluster_name"] = cmp.Or(s.engine.ClusterName(), s.settings.Identity) // by which federation sees a loop
 	return properties
 }
 

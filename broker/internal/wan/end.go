@@ -215,8 +215,7 @@ func (e *end) ensureExchange(exchange string, shape exchangeShape) error {
 // clusterName is what the broker calls its cluster.
 func (e *end) clusterName() string {
 	named, _ := e.Properties["cluster_name"].(string)
-	identity, _ := e.Properties[IdentityProperty].(string)
-	return cmp.Or(named, identity)
+	return named
 }
 
 func (e *end) isWarren() bool { return e.Properties[IdentityProperty] != nil }

@@ -59,16 +59,26 @@ func (f *feed) relayShape() exchangeShape {
 
 // establish needs no knowledge of what is there. A gets the wanted bindings beside any that it has, and then B gets only those.
 func (f *feed) establish(wanted bindings) error {
-	if err := f.at.ensureExchange(f.relay("A"), f.relayShape()); err != nil {
-		return err
-	}
-	if err := f.switchTo("A", "B", wanted); err != nil {
-		return err
-	}
-	return f.rebuild(wanted)
+	return f.alone(func() error {
+		if err := f.at.ensureExchange(f.relay("A"), f.relayShape()); err != nil {
+			return err
+		}
+		if err := f.switchTo("A", "B", wanted); err != nil {
+			return err
+		}
+		return f.changeSides(wanted)
+	})
 }
 
 func (f *feed) rebuild(wanted bindings) error {
+	return f.alone(func() error { return f.changeSides(wanted) })
+}
+
+func (f *feed) alone(work func() error) error {
+	return f.supervisor.feeds.with(f.ctx, feedName{place{f.at.clusterName(), f.at.address.vhost}, f.queue}, work)
+}
+
+func (f *feed) changeSides(wanted bindings) error {
 	other := "A"
 	if f.side == other {
 		other = "B"

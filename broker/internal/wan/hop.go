@@ -76,11 +76,7 @@ func (h hop) steerToQueue(m *message, redelivered bool) bool {
 	}
 	m.setHeader(receivedFrom, others)
 	m.prepend(receivedFrom, amqp.Table{"uri": h.uri, "queue": h.source, "redelivered": redelivered, "visit-count": visits})
-	if copies, has := m.Headers["CC"]; has { // which would be taken for the names of queues
-		m.Headers["x-original-cc"] = copies
-		delete(m.Headers, "CC")
-	}
-	if m.exchange, m.key = "", h.target; !h.trustsUserID {
+	if m.sendToQueue(h.target); !h.trustsUserID {
 		m.UserId = ""
 	}
 	return true

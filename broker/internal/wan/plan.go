@@ -178,10 +178,14 @@ func (p *plan) feedQueue(sourceVhost string) string {
 		queue = fmt.Sprintf("federation: %s -> %s", p.source, p.cluster)
 	}
 	if room := maxNameBytes - len(" A"); len(queue) > room {
-		sum := digest(queue)
-		queue = strings.ToValidUTF8(queue[:room-len(sum)], "") + sum
+		return withEnding(queue, digest(queue), room)
 	}
 	return queue
+}
+
+// withEnding cuts a name as short as is needed for both to fit.
+func withEnding(name, ending string, mostBytes int) string {
+	return strings.ToValidUTF8(name[:min(len(name), mostBytes-len(ending))], "") + ending
 }
 
 // usualFeed is feedQueue at the first address.
@@ -190,15 +194,4 @@ func (p *plan) usualFeed() string {
 		return ""
 	}
 	return p.feedQueue(p.from[0].vhost)
-}
-
-// leavesFeed reports whether the link has a feed that none of those which are to run may go on with.
-func (p *plan) leavesFeed(next []plan) bool {
-	queue := p.usualFeed()
-	if queue == "" || p.paused || p.origin != nil && p.origin.cleanupMode == "never" {
-		return false
-	}
-	return !slices.ContainsFunc(next, func(n plan) bool {
-		return (n.key == p.key || n.from.overlap(p.from)) && n.usualFeed() == queue
-	})
 }

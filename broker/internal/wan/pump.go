@@ -54,6 +54,8 @@ type pump struct {
 	in, out          *amqp.Channel
 	// returns has room for all that is in flight, since the library drops what it cannot hand over.
 	returns chan amqp.Return
+	// taken is the tag of the last delivery.
+	taken uint64
 
 	// Both are in the order of their tags. Unless there is a refusal, those that fly come before those held.
 	flying, held []*message
@@ -191,6 +193,10 @@ func (p *pump) move(deliveries <-chan amqp.Delivery) (err error) {
 }
 
 func (p *pump) take(d *amqp.Delivery) error {
+	// The library drops a delivery to a consumer that has been cancelled, and the ack of a later one would cover it.
+	if p.taken++; d.DeliveryTag != p.taken {
+		return p.sender.blame(errors.New("a delivery has gone astray; the link connects again, to be given it anew"))
+	}
 	m := messageOf(d)
 	switch {
 	case !p.steer(m, d.Redelivered):

@@ -3,6 +3,7 @@ package wan
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -24,16 +25,24 @@ func (a *attempt) runQueue() error {
 		return err
 	}
 	p.announce()
-	for err == nil {
+	for turn := 1; err == nil; turn++ {
 		if err = a.supervisor.Site.AwaitDemand(a.ctx, a.vhost, a.name, true); err == nil {
-			err = p.meetDemand()
+			err = p.meetDemand(a.consumerTag(turn))
 		}
 	}
 	return err
 }
 
-func (p *pump) meetDemand() error {
+// consumerTag differs in each turn. A quorum queue of RabbitMQ 3.10 breaks the connection if one comes again.
+func (p *plan) consumerTag(turn int) string {
 	tag := cmp.Or(string(p.origin.consumerTag), "federation-link-"+p.id())
+	if turn == 1 {
+		return tag
+	}
+	return withEnding(tag, fmt.Sprint("-", turn), maxNameBytes)
+}
+
+func (p *pump) meetDemand(tag string) error {
 	deliveries, err := p.consume(p.source, tag, amqp.Table{"x-priority": int32(-1)})
 	if err != nil {
 		return err

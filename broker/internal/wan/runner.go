@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -61,9 +62,35 @@ func newRunner(s *Supervisor, p plan) *runner {
 	return r
 }
 
-func (r *runner) retire(tidy bool) {
-	r.tidies.Store(tidy)
-	r.dismiss()
+// byFeed sorts links by the name of their feed.
+func byFeed(links []plan) map[string][]*plan {
+	sorted := map[string][]*plan{}
+	for i := range links {
+		if queue := links[i].usualFeed(); queue != "" {
+			sorted[queue] = append(sorted[queue], &links[i])
+		}
+	}
+	return sorted
+}
+
+// retire has the feed removed, unless a link that is to run may go on with it.
+func (r *runner) retire(next map[string][]*plan) {
+	defer r.dismiss()
+	heirs := next[r.usualFeed()]
+	switch {
+	case r.usualFeed() == "" || r.origin != nil && r.origin.cleanupMode == "never":
+	case slices.ContainsFunc(heirs, func(n *plan) bool { return n.from.overlap(r.from) }):
+	case slices.ContainsFunc(heirs, func(n *plan) bool { return n.key == r.key }):
+		r.warnOfFeed("the link has a new address, which may be another broker's")
+	case r.paused: // its feed may be that of a RabbitMQ from which it was imported
+		r.warnOfFeed("the link was removed while it was paused")
+	default:
+		r.tidies.Store(true)
+	}
+}
+
+func (r *runner) warnOfFeed(reason string) {
+	r.log.Warn("a link may have left a queue at its source; delete it there once it is not needed", "queue", r.usualFeed(), "source", r.from[0].String(), "reason", reason)
 }
 
 func (r *runner) restart() {
@@ -91,7 +118,7 @@ func (r *runner) run() {
 		ctx, cancel := context.WithTimeout(r.supervisor.wanted, tidyPatience)
 		defer cancel()
 		if err := r.try(ctx, (*attempt).removeFeed); err != nil {
-			r.log.Warn("a link that has been removed leaves its queue at the source", "queue", r.usualFeed(), "reason", err)
+			r.warnOfFeed(err.Error())
 		}
 	}
 }

@@ -83,7 +83,7 @@ func (a *attempt) shovelSteering(sender, receiver *end) func(*message, bool) boo
 	return func(m *message, _ bool) bool {
 		s.exchange.replace(&m.exchange)
 		if s.key.replace(&m.key); s.queue != "" {
-			m.exchange, m.key = "", string(s.queue)
+			m.sendToQueue(string(s.queue))
 		}
 		if s.properties.applyTo(&m.Publishing); s.addsOrigin {
 			m.prepend("x-shovelled", origin)
@@ -92,6 +92,15 @@ func (a *attempt) shovelSteering(sender, receiver *end) func(*message, bool) boo
 			m.setHeader("x-shovelled-timestamp", time.Now().Unix())
 		}
 		return true
+	}
+}
+
+// sendToQueue sets CC aside, since its keys would be taken for the names of more queues.
+func (m *message) sendToQueue(queue string) {
+	m.exchange, m.key = "", queue
+	if copies, has := m.Headers["CC"]; has {
+		m.Headers["x-original-cc"] = copies
+		delete(m.Headers, "CC")
 	}
 }
 

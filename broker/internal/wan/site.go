@@ -67,5 +67,5 @@ type Binding struct{ Key, Arguments string }
 // PurposeArgument marks the queues and exchanges that links make, which are never federated.
 const PurposeArgument = "x-internal-purpose"
 
-// IdentityProperty is the server property by which a Warren cluster that has no name is known.
+// IdentityProperty is the server property that tells a Warren from a RabbitMQ.
 const IdentityProperty = "cluster_id"

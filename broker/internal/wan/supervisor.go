@@ -38,6 +38,8 @@ type Supervisor struct {
 	runners map[key]*runner
 	// leaving are those that have been removed and have yet to end.
 	leaving map[key]*runner
+
+	feeds feedLocks
 }
 
 // Supervise starts one that lasts until life ends, or Stop is called.
@@ -106,8 +108,9 @@ func (s *Supervisor) reconcile(next []plan) {
 		}
 	}
 	maps.DeleteFunc(s.leaving, func(_ key, r *runner) bool { return isDone(r.done) })
+	heirs := byFeed(next)
 	for k, r := range old {
-		r.retire(r.leavesFeed(next))
+		r.retire(heirs)
 		s.leaving[k] = r
 	}
 	for _, p := range next {
