@@ -289,3 +289,30 @@ func TestAFederatedQueueWhoseMasterIsAnotherNodeIsSupplied(t *testing.T) {
 	check(consumer.Close())
 	eventually(t, "the link stops", func() bool { return up.queue("/", "in").Consumers == 0 })
 }
+
+// One message to a round trip would take over three minutes, which no wait here allows.
+func TestFederationAndShovelsKeepUpOverARoundTripOf100ms(t *testing.T) {
+	t.Parallel()
+	const messages = 2000
+	up, down := startNamed(t, "up"), startNamed(t, "down")
+	haul, c := startLongHaul(t, up.address), down.subscribe("copies", "#")
+	c.declare("fed.work")
+	down.setShovel("s", fromInToOut, haul.uri(), "amqp://")
+	down.setUpstream("east", `"uri": %q`, haul.uri())
+	down.federate()
+	down.awaitShovel(admin.LinkRunning, "")
+	down.awaitFederation(2, admin.LinkRunning)
+	haul.delay.Store(int64(50 * time.Millisecond))
+
+	publisher := up.client()
+	for _, queue := range []string{"in", "fed.work"} {
+		check(publisher.QueueBind(queue, "#", "fed", false, nil))
+	}
+	for i := range messages {
+		check(publisher.Publish("fed", "k", false, false, numbered(i)))
+	}
+	c.consume("fed.work", 0)
+	for _, queue := range []string{"out", "copies", "fed.work"} {
+		down.awaitHolding(queue, messages)
+	}
+}
