@@ -49,7 +49,7 @@ func hangUp(c *client.Conn) {
 
 // connectSource checks each time, since a floating address may move to Warren during a run, and a queue would be drained into itself.
 func (d *drain) connectSource(ctx context.Context, vhost string) (*client.Conn, error) {
-	c, err := connect(ctx, client.Dialer{Product: product, Timeout: d.Timeout}, d.source.Broker, vhost)
+	c, err := connect(ctx, client.Dialer{Product: product, Timeout: d.Timeout}, d.config.Source, vhost)
 	if err == nil && c.Capabilities[wire.InjectCapability] == true {
 		hangUp(c)
 		return nil, errSourceIsWarren

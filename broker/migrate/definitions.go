@@ -20,25 +20,23 @@ func (i item) text(field string) (text string) {
 // export is a definitions file's lists, by their names.
 type export map[string][]item
 
-// Definitions are RabbitMQ's, made ready for Warren.
-type Definitions struct {
-	// File is to be imported. It has password hashes, and links' passwords.
-	File []byte
-	// Findings are about what was done to it.
-	Findings []admin.Finding
-
+// definitions are RabbitMQ's, made ready for Warren.
+type definitions struct {
+	file     []byte
 	sections export
+	// findings are about what was done to them.
+	findings []admin.Finding
 }
 
-// Definitions returns those of the chosen vhost, with the users who may enter it. Shovels and federation
+// definitions returns those of the chosen vhost, with the users who may enter it. Shovels and federation
 // upstreams are paused, so that none runs on both brokers. One that Warren has already is left out, since it may have been resumed.
-func (s *Source) Definitions(ctx context.Context, warren API, choice Choice) (d Definitions, err error) {
+func (m *Migration) definitions(ctx context.Context) (d definitions, err error) {
 	var file item
-	if err := s.api.get(ctx, "/api/definitions", &file); err != nil {
+	if err := m.config.RabbitMQ.get(ctx, "/api/definitions", &file); err != nil {
 		return d, err
 	}
 	var present []admin.Parameter
-	if err := warren.get(ctx, "/api/parameters", &present); err != nil {
+	if err := m.config.Warren.get(ctx, "/api/parameters", &present); err != nil {
 		return d, err
 	}
 	d.sections = export{}
@@ -48,8 +46,8 @@ func (s *Source) Definitions(ctx context.Context, warren API, choice Choice) (d 
 			d.sections[name] = items
 		}
 	}
-	if choice.Vhost != "" {
-		d.sections.narrow(choice.Vhost)
+	if m.config.Vhost != "" {
+		d.sections.narrow(m.config.Vhost)
 	}
 	d.pauseLinks(present)
 	for name, items := range d.sections {
@@ -57,7 +55,7 @@ func (s *Source) Definitions(ctx context.Context, warren API, choice Choice) (d 
 			return d, err
 		}
 	}
-	d.File, err = json.MarshalIndent(file, "", "")
+	d.file, err = json.MarshalIndent(file, "", "")
 	return d, err
 }
 
@@ -83,14 +81,14 @@ func (e export) narrow(vhost string) {
 	}
 }
 
-func (d *Definitions) pauseLinks(present []admin.Parameter) {
+func (d *definitions) pauseLinks(present []admin.Parameter) {
 	d.sections["parameters"] = slices.DeleteFunc(d.sections["parameters"], func(link item) (leaveOut bool) {
 		component, vhost, name := link.text("component"), link.text("vhost"), link.text("name")
-		if component != "shovel" && component != "federation-upstream" {
+		if component != admin.ShovelComponent && component != admin.UpstreamComponent {
 			return false
 		}
 		note := func(severity admin.Severity, reason string) {
-			d.Findings = append(d.Findings, admin.Finding{Severity: severity, Item: admin.Item{Section: admin.ParameterSection, Vhost: vhost, Name: component + "/" + name}, Reason: reason})
+			d.findings = append(d.findings, admin.Finding{Severity: severity, Item: admin.Item{Section: admin.ParameterSection, Vhost: vhost, Name: component + "/" + name}, Reason: reason})
 		}
 		if slices.ContainsFunc(present, func(p admin.Parameter) bool { return p.Component == component && p.Vhost == vhost && p.Name == name }) {
 			note(admin.Warning, "Warren has it already, and keeps its own")
@@ -103,7 +101,7 @@ func (d *Definitions) pauseLinks(present []admin.Parameter) {
 		}
 		value["paused"] = json.RawMessage("true")
 		link["value"], _ = json.Marshal(value) // it came from JSON
-		note(admin.Warning, `it is copied with "paused": true; set it without that once it is gone from RabbitMQ`)
+		note(admin.Warning, "it is copied paused; check the hosts that it names, and start it with resume_link")
 		return false
 	})
 }

@@ -29,13 +29,11 @@ const (
 	stopGrace = 10 * time.Second
 )
 
-// DrainOptions say where messages go, and which.
+// DrainOptions say where messages go, and for how long.
 type DrainOptions struct {
-	Choice
-	// Warren is its API, as an administrator. Nodes are its AMQP ports, with no login. Dial may be nil.
-	Warren API
-	Nodes  []amqp.URI
-	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
+	// Nodes are Warren's AMQP ports, with no login. Dial may be nil.
+	Nodes []amqp.URI
+	Dial  func(ctx context.Context, network, address string) (net.Conn, error)
 
 	// Follow goes on until the context ends. Without it, each queue is drained of as many messages as it had at first.
 	Follow               bool
@@ -50,9 +48,10 @@ type DrainOptions struct {
 
 // Outcome is what has become of a queue.
 type Outcome struct {
-	queueName
-	Moved int64 `json:"moved"`
-	// Left counts RabbitMQ's ready messages, and Here all of Warren's. Each is nil if it is not known.
+	Vhost string `json:"vhost"`
+	Name  string `json:"name"`
+	Moved int64  `json:"moved"`
+	// Left counts RabbitMQ's messages, and Here Warren's. Each is nil if it is not known.
 	Left *int64 `json:"left_on_rabbitmq"`
 	Here *int64 `json:"on_warren"`
 	// Reason says why it is not drained. Failed is set if that is an error, and not a choice.
@@ -77,7 +76,7 @@ type job struct {
 
 type drain struct {
 	DrainOptions
-	source   *Source
+	*Migration
 	login    *login
 	lastNode atomic.Int32
 
@@ -88,13 +87,13 @@ type drain struct {
 }
 
 // Drain returns the outcomes so far even with an error. An interruption is none.
-func (s *Source) Drain(ctx context.Context, options DrainOptions) (_ []Outcome, err error) {
-	if _, err := s.queues(ctx, options.Choice); err != nil {
+func (m *Migration) Drain(ctx context.Context, options DrainOptions) (_ []Outcome, err error) {
+	if _, err := m.sourceQueues(ctx); err != nil {
 		return nil, err
 	}
-	d := &drain{DrainOptions: options, source: s, jobs: map[queueName]*job{}}
+	d := &drain{DrainOptions: options, Migration: m, jobs: map[queueName]*job{}}
 	lasting := context.WithoutCancel(ctx)
-	if d.login, err = newLogin(lasting, d.Warren, fmt.Sprintf("%q %q", s.overview.Cluster, options.Choice)); err != nil {
+	if d.login, err = newLogin(lasting, m.config.Warren, fmt.Sprintf("%q %q %q", m.overview.Cluster, m.config.Vhost, m.config.Queues)); err != nil {
 		return nil, err
 	}
 	err = d.rounds(ctx)
@@ -196,7 +195,7 @@ func (d *drain) move(ctx context.Context, q queue, j *job) error {
 	case ctx.Err() != nil && !putBack:
 	default:
 		// A message that is too large stays so, and each try would count against a delivery limit.
-		hopeless := failure.warren && closedWith(err, wire.PreconditionFailed, wire.FrameError) || putBack && d.source.limitsDeliveries(q)
+		hopeless := failure.warren && closedWith(err, wire.PreconditionFailed, wire.FrameError) || putBack && d.limitsDeliveries(q)
 		denied := errors.Is(err, errRefused) || closedWith(err, wire.AccessRefused)
 		j.givenUp = hopeless || denied && !d.Follow
 		if j.Failed = true; j.Reason != err.Error() {

@@ -13,7 +13,7 @@ func (d *drain) look(ctx context.Context) (due []queue, _ error) {
 	for _, j := range d.jobs {
 		j.Left, j.Here = nil, nil
 	}
-	ours, err := listQueues(ctx, d.Warren, d.Choice)
+	ours, err := listQueues(ctx, d.config.Warren, queuesRoute, d.config.has)
 	if err != nil {
 		return nil, err
 	}
@@ -23,7 +23,7 @@ func (d *drain) look(ctx context.Context) (due []queue, _ error) {
 			d.jobs[q.queueName].Here = &ours[i].Messages
 		}
 	}
-	theirs, err := listQueues(ctx, d.source.api, d.Choice)
+	theirs, err := listQueues(ctx, d.config.RabbitMQ, queuesRoute, d.config.has)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (d *drain) look(ctx context.Context) (due []queue, _ error) {
 func (d *drain) jobOf(q queue, ours *queue) *job {
 	j := d.jobs[q.queueName]
 	if j == nil {
-		j = &job{Outcome: Outcome{queueName: q.queueName}}
+		j = &job{Outcome: Outcome{Vhost: q.Vhost, Name: q.Name}}
 		d.jobs[q.queueName] = j
 	}
 	if ours != nil {
@@ -107,7 +107,7 @@ func (c *counter) judge(ctx context.Context, j *job, q queue, ours *queue) error
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case closedWith(err, wire.NotAllowed):
-		j.Reason, j.Failed, j.skipped = err.Error()+"; "+lacksPermission(c.source.Broker.Username), true, true
+		j.Reason, j.Failed, j.skipped = err.Error()+"; "+lacksPermission(c.config.Source.Username), true, true
 		return nil
 	case closedWith(err, wire.NotFound, wire.ResourceLocked, wire.InternalError, wire.AccessRefused):
 		j.Reason, j.Failed, j.skipped = err.Error(), true, true
@@ -131,7 +131,7 @@ func (c *counter) judge(ctx context.Context, j *job, q queue, ours *queue) error
 	case ready == 0:
 	case lessSafe(q, ours) != "":
 		j.skip(lessSafe(q, ours))
-	case c.source.limitsDeliveries(q) && !c.DespiteDeliveryLimit:
+	case c.limitsDeliveries(q) && !c.DespiteDeliveryLimit:
 		j.skip(deliveryLimitReason)
 	}
 	return nil

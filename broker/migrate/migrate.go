@@ -27,25 +27,24 @@ func (call API) get(ctx context.Context, route string, answer any) error {
 // escape also hides dots, so that no server tidies a name away.
 func escape(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
 
-// Choice narrows a migration. The zero value is everything.
-type Choice struct {
-	Vhost string
-	// Queues are names in Vhost.
+// Config says what moves, from where and to where.
+type Config struct {
+	// RabbitMQ and Warren are both asked as an administrator.
+	RabbitMQ, Warren API
+	// Source is RabbitMQ's AMQP port, with its API's login. If the port is 0, it is the one that the API names.
+	Source amqp.URI
+	// Vhost narrows the migration unless it is empty, and so do Queues, which are names in it.
+	Vhost  string
 	Queues []string
 }
 
-func (c Choice) hasVhost(vhost string) bool { return c.Vhost == "" || c.Vhost == vhost }
-
-func (c Choice) has(q queueName) bool {
-	return c.hasVhost(q.Vhost) && (len(c.Queues) == 0 || slices.Contains(c.Queues, q.Name))
+func (c Config) has(q queueName) bool {
+	return (c.Vhost == "" || c.Vhost == q.Vhost) && (len(c.Queues) == 0 || slices.Contains(c.Queues, q.Name))
 }
 
-// Source is the RabbitMQ.
-type Source struct {
-	// Broker is where AMQP is, with the API's login. Its virtual host is ignored.
-	Broker amqp.URI
-
-	api      API
+// Migration is that of one RabbitMQ.
+type Migration struct {
+	config   Config
 	overview overview
 }
 
@@ -60,30 +59,30 @@ type overview struct {
 	} `json:"listeners"`
 }
 
-// Open checks the login and the choice. If the broker's port is 0, it is the one that the API names.
-func Open(ctx context.Context, api API, broker amqp.URI, choice Choice) (*Source, error) {
-	s := &Source{Broker: broker, api: api}
-	if err := api.get(ctx, "/api/overview", &s.overview); err != nil {
+// Open checks RabbitMQ's login and the vhost.
+func Open(ctx context.Context, config Config) (*Migration, error) {
+	m, api := &Migration{config: config}, config.RabbitMQ
+	if err := api.get(ctx, "/api/overview", &m.overview); err != nil {
 		return nil, err
 	}
-	if s.overview.Version == "" {
+	if m.overview.Version == "" {
 		return nil, errors.New("the source does not say which RabbitMQ it is; give the address of its management plugin")
 	}
-	if s.Broker.Port == 0 {
-		s.Broker.Port = s.overview.port(broker.Scheme)
+	if m.config.Source.Port == 0 {
+		m.config.Source.Port = m.overview.port(config.Source.Scheme)
 	}
 	var vhosts []named
 	if err := api.get(ctx, "/api/vhosts?columns=name", &vhosts); err != nil {
 		return nil, err
 	}
-	if choice.Vhost != "" && !slices.Contains(vhosts, named{choice.Vhost}) {
-		return nil, fmt.Errorf("RabbitMQ has no vhost %q", choice.Vhost)
+	if config.Vhost != "" && !slices.Contains(vhosts, named{config.Vhost}) {
+		return nil, fmt.Errorf("RabbitMQ has no vhost %q", config.Vhost)
 	}
 	// Anyone else is shown only some of the queues.
 	if err := api.get(ctx, "/api/users?columns=name", nil); err != nil {
-		return nil, fmt.Errorf("%w; the user %q needs the tag administrator there", err, broker.Username)
+		return nil, fmt.Errorf("%w; the user %q needs the tag administrator there", err, config.Source.Username)
 	}
-	return s, nil
+	return m, nil
 }
 
 type named struct {

@@ -44,16 +44,16 @@ type queue struct {
 }
 
 // listQueues returns the chosen ones in order. It works their settings out, since RabbitMQ lists them late or never.
-func listQueues(ctx context.Context, api API, choice Choice) ([]queue, error) {
+func listQueues(ctx context.Context, api API, route string, chosen func(queueName) bool) ([]queue, error) {
 	var queues []queue
-	if err := api.get(ctx, queuesRoute, &queues); err != nil {
+	if err := api.get(ctx, route, &queues); err != nil {
 		return nil, err
 	}
 	policies, err := listPolicies(ctx, api)
 	if err != nil {
 		return nil, err
 	}
-	queues = slices.DeleteFunc(queues, func(q queue) bool { return !choice.has(q.queueName) })
+	queues = slices.DeleteFunc(queues, func(q queue) bool { return !chosen(q.queueName) })
 	slices.SortFunc(queues, func(a, b queue) int { return a.compare(b.queueName) })
 	for i := range queues {
 		q, target := &queues[i], policy.ClassicQueue
@@ -96,12 +96,12 @@ func listPolicies(ctx context.Context, api API) (map[string]*policy.Set, error) 
 	return sets, nil
 }
 
-// queues fails if one that was named is missing.
-func (s *Source) queues(ctx context.Context, choice Choice) ([]queue, error) {
-	queues, err := listQueues(ctx, s.api, choice)
-	for _, name := range choice.Queues {
+// sourceQueues fails if one that was named is missing.
+func (m *Migration) sourceQueues(ctx context.Context) ([]queue, error) {
+	queues, err := listQueues(ctx, m.config.RabbitMQ, queuesRoute, m.config.has)
+	for _, name := range m.config.Queues {
 		if err == nil && !slices.ContainsFunc(queues, func(q queue) bool { return q.Name == name }) {
-			err = fmt.Errorf("RabbitMQ has no queue %q in the vhost %q", name, choice.Vhost)
+			err = fmt.Errorf("RabbitMQ has no queue %q in the vhost %q", name, m.config.Vhost)
 		}
 	}
 	return queues, err
@@ -119,8 +119,8 @@ func (q queue) immovable() string {
 }
 
 // limitsDeliveries reports whether RabbitMQ may drop a message that is put back. From 4.0, every quorum queue has a limit by default.
-func (s *Source) limitsDeliveries(q queue) bool {
-	return q.settings.Quorum && (q.settings.DeliveryLimit != settings.Unlimited || s.overview.major() >= 4)
+func (m *Migration) limitsDeliveries(q queue) bool {
+	return q.settings.Quorum && (q.settings.DeliveryLimit != settings.Unlimited || m.overview.major() >= 4)
 }
 
 const deliveryLimitReason = "it has a delivery limit, so RabbitMQ may drop a message that a broken run puts back; to drain it all the same, add --despite-delivery-limit"

@@ -38,26 +38,30 @@ var (
 	}
 )
 
-// Survey only reads.
-func (s *Source) Survey(ctx context.Context, d Definitions, choice Choice) (Survey, error) {
-	survey := Survey{Version: s.overview.Version, Cluster: s.overview.Cluster, Findings: slices.Clone(d.Findings)}
-	queues, err := s.queues(ctx, choice)
+// Survey only reads. It also returns the definitions file to import, which has password hashes and links' passwords.
+func (m *Migration) Survey(ctx context.Context) (survey Survey, file []byte, _ error) {
+	d, err := m.definitions(ctx)
 	if err != nil {
-		return survey, err
+		return survey, nil, err
+	}
+	survey = Survey{Version: m.overview.Version, Cluster: m.overview.Cluster, Findings: d.findings}
+	queues, err := m.sourceQueues(ctx)
+	if err != nil {
+		return survey, nil, err
 	}
 	var nodes []node
-	if err := s.api.get(ctx, "/api/nodes?columns=name,running,enabled_plugins", &nodes); err != nil {
-		return survey, err
+	if err := m.config.RabbitMQ.get(ctx, "/api/nodes?columns=name,running,enabled_plugins", &nodes); err != nil {
+		return survey, nil, err
 	}
 	survey.Nodes = len(nodes)
-	survey.checkListeners(s.overview)
+	survey.checkListeners(m.overview)
 	survey.checkNodes(nodes)
-	survey.checkUsers(d.sections, s.Broker.Username)
+	survey.checkUsers(d.sections, m.config.Source.Username)
 	for _, q := range queues {
 		survey.count(q)
-		survey.checkQueue(q, s.limitsDeliveries(q))
+		survey.checkQueue(q, m.limitsDeliveries(q))
 	}
-	return survey, nil
+	return survey, d.file, nil
 }
 
 type node struct {

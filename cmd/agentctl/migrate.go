@@ -36,28 +36,28 @@ type migration struct {
 }
 
 func (c migrateCommand) Run(ctx context.Context, s session) (err error) {
-	choice := migrate.Choice{Queues: c.Queues}
-	if choice.Vhost, err = s.onlyVhost(); err != nil {
+	job := migrate.Config{Warren: s.quietCall, Queues: c.Queues}
+	if job.Vhost, err = s.onlyVhost(); err != nil {
 		return err
 	}
 	if c.Drain = c.Drain || c.Follow; len(c.Queues) > 0 {
-		if choice.Vhost = s.vhost; !c.Drain || c.Definitions {
+		if job.Vhost = s.vhost; !c.Drain || c.Definitions {
 			return usageError{errors.New("--queue goes only with --drain or --follow; definitions are copied a vhost at a time")}
 		}
 	}
-	options := migrate.DrainOptions{Choice: choice, Warren: s.quietCall, Follow: c.Follow, DespiteDeliveryLimit: c.DespiteDeliveryLimit, Timeout: s.timeout}
+	options := migrate.DrainOptions{Follow: c.Follow, DespiteDeliveryLimit: c.DespiteDeliveryLimit, Timeout: s.timeout}
 	if c.Drain {
 		if err := c.findNodes(ctx, s, &options); err != nil {
 			return err
 		}
 	}
-	source, err := c.open(ctx, s, choice)
+	source, err := c.open(ctx, s, job)
 	if err != nil {
 		return err
 	}
 	var done migration
 	if c.Definitions || !c.Drain {
-		err = c.copyDefinitions(ctx, s, source, choice, &done)
+		err = c.copyDefinitions(ctx, s, source, &done)
 	}
 	if c.Drain && err == nil {
 		done.Queues, err = c.drain(ctx, s, source, options)
@@ -82,19 +82,15 @@ func (s session) print(text string) error {
 }
 
 // copyDefinitions only reports, unless it was asked to copy.
-func (c migrateCommand) copyDefinitions(ctx context.Context, s session, source *migrate.Source, choice migrate.Choice, done *migration) error {
-	definitions, err := source.Definitions(ctx, s.callPath, choice)
-	if err != nil {
-		return err
-	}
-	survey, err := source.Survey(ctx, definitions, choice)
+func (c migrateCommand) copyDefinitions(ctx context.Context, s session, source *migrate.Migration, done *migration) error {
+	survey, file, err := source.Survey(ctx)
 	if err != nil {
 		return err
 	}
 	var report admin.ImportReport
 	send := func(dryRun bool) error {
 		return s.ask(ctx, !dryRun, func(ctx context.Context, client *control.Client) (err error) {
-			report, err = client.ImportDefinitions(ctx, "", definitions.File, admin.ImportOptions{DryRun: dryRun, SkipUnsupported: c.SkipUnsupported || !c.Definitions})
+			report, err = client.ImportDefinitions(ctx, "", file, admin.ImportOptions{DryRun: dryRun, SkipUnsupported: c.SkipUnsupported || !c.Definitions})
 			return err
 		})
 	}
@@ -166,7 +162,7 @@ func (c migrateCommand) findNodes(ctx context.Context, s session, options *migra
 	return nil
 }
 
-func (c migrateCommand) drain(ctx context.Context, s session, source *migrate.Source, options migrate.DrainOptions) ([]migrate.Outcome, error) {
+func (c migrateCommand) drain(ctx context.Context, s session, source *migrate.Migration, options migrate.DrainOptions) ([]migrate.Outcome, error) {
 	if c.Follow {
 		s.progress("Draining until Ctrl-C ...")
 	} else {

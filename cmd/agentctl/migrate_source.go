@@ -28,7 +28,7 @@ type sourceOptions struct {
 	FromAMQP         string `name:"from-amqp" placeholder:"URL" help:"RabbitMQ's AMQP port, with no login (default: the one that it names, on the same host, and with TLS if --from has it)."`
 }
 
-func (o sourceOptions) open(ctx context.Context, s session, choice migrate.Choice) (*migrate.Source, error) {
+func (o sourceOptions) open(ctx context.Context, s session, job migrate.Config) (*migrate.Migration, error) {
 	target, err := parseNodeURL(o.From)
 	if err != nil {
 		return nil, usageError{errors.New("--from must be RabbitMQ's management port, like http://USER@HOST:15672 or https://USER@HOST:15671, with special characters percent-encoded")}
@@ -49,7 +49,7 @@ func (o sourceOptions) open(ctx context.Context, s session, choice migrate.Choic
 	}
 	target.User = nil
 	client := control.NewHTTPClient(target, broker.Username, broker.Password, trust)
-	return migrate.Open(ctx, func(ctx context.Context, method, route string, body, answer any) error {
+	job.Source, job.RabbitMQ = broker, func(ctx context.Context, method, route string, body, answer any) error {
 		ctx, cancel := context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 		err := client.Call(ctx, method, route, body, answer)
@@ -59,7 +59,8 @@ func (o sourceOptions) open(ctx context.Context, s session, choice migrate.Choic
 			return fmt.Errorf("cannot ask RabbitMQ's management plugin at %s as %q: %w", target, broker.Username, err)
 		}
 		return nil
-	}, broker, choice)
+	}
+	return migrate.Open(ctx, job)
 }
 
 func (o sourceOptions) password(ctx context.Context, ask prompter, login *url.Userinfo, user string) (string, error) {
