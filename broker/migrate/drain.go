@@ -35,7 +35,7 @@ type DrainOptions struct {
 	Nodes []amqp.URI
 	Dial  func(ctx context.Context, network, address string) (net.Conn, error)
 
-	// Follow goes on until the context ends. Without it, each queue is drained of as many messages as it had at first.
+	// Follow goes on until the context ends. Without it, each queue is drained of the messages that it had at first.
 	Follow               bool
 	DespiteDeliveryLimit bool
 	// Timeout is how long a broker may be silent and, without Follow, how long failures are retried.
@@ -72,6 +72,8 @@ type job struct {
 	givenUp bool
 	// skipped is set if this round has found a reason to leave it.
 	skipped bool
+	// lingers is set while a quorum queue may still be taking back a batch of ours.
+	lingers bool
 }
 
 type drain struct {
@@ -185,7 +187,8 @@ func (d *drain) move(ctx context.Context, q queue, j *job) error {
 		return err
 	}
 	failure, _ := errors.AsType[side](err)
-	switch putBack := t.halfway || t.fetched > t.settled; {
+	putBack := t.halfway || t.fetched > t.settled
+	switch j.lingers = putBack && q.settings.Quorum; {
 	case err == nil:
 		if j.Reason, j.Failed = "", false; whole {
 			j.quota = 0
@@ -209,7 +212,7 @@ func (d *drain) move(ctx context.Context, q queue, j *job) error {
 func (j *job) skip(reason string) { j.Reason, j.Failed, j.skipped = reason, false, true }
 
 // transfer reports whether it has ended by itself.
-func (d *drain) transfer(ctx context.Context, t *transfer, most uint64) (whole bool, err error) {
+func (d *drain) transfer(ctx context.Context, t *transfer, goal uint64) (whole bool, err error) {
 	if t.to, err = d.connectWarren(ctx, t.queue.Vhost); err != nil {
 		return false, err
 	}
@@ -225,7 +228,7 @@ func (d *drain) transfer(ctx context.Context, t *transfer, most uint64) (whole b
 		ctx, cancel = context.WithTimeout(ctx, followTurn)
 		defer cancel()
 	}
-	if err = t.run(ctx, most); err == nil || errors.Is(err, errRefused) || errors.Is(err, errConsumers) {
+	if err = t.run(ctx, goal); err == nil || errors.Is(err, errRefused) || errors.Is(err, errConsumers) {
 		hangUp(t.to)
 	}
 	if err == nil && t.queue.settings.Quorum { // lest the next look take the last batch's consumer for an application's

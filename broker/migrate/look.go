@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"maps"
+	"time"
 
 	"github.com/warrenmq/warren/broker/internal/client"
 	"github.com/warrenmq/warren/broker/internal/wire"
@@ -23,7 +24,7 @@ func (d *drain) look(ctx context.Context) (due []queue, _ error) {
 			d.jobs[q.queueName].Here = &ours[i].Messages
 		}
 	}
-	theirs, err := listQueues(ctx, d.config.RabbitMQ, queuesRoute, d.config.has)
+	theirs, err := listQueues(ctx, d.config.RabbitMQ, liveQueuesRoute, d.config.has)
 	if err != nil {
 		return nil, err
 	}
@@ -98,12 +99,18 @@ func (c *counter) count(ctx context.Context, q queue) (counts *wire.QueueDeclare
 // judge fails only if no other queue could be judged either.
 func (c *counter) judge(ctx context.Context, j *job, q queue, ours *queue) error {
 	if reason := q.immovable(); reason != "" {
-		j.Left = &q.Messages
+		if q.Exclusive {
+			j.Left = &q.Messages
+		}
 		j.skip(reason)
 		return nil
 	}
 	counts, err := c.count(ctx, q)
-	switch {
+	for start := time.Now(); j.lingers && err == nil && counts.ConsumerCount > 0 && time.Since(start) < lingerTime; {
+		time.Sleep(lingerPoll)
+		counts, err = c.count(ctx, q)
+	}
+	switch j.lingers = false; {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case closedWith(err, wire.NotAllowed):
@@ -116,7 +123,7 @@ func (c *counter) judge(ctx context.Context, j *job, q queue, ours *queue) error
 		return err
 	}
 	ready := int64(counts.MessageCount)
-	if j.Left = &ready; c.Follow || !j.counted {
+	if j.Left = new(ready + q.held()); c.Follow || !j.counted {
 		j.quota, j.counted = ready, true
 	}
 	if j.givenUp {
@@ -128,6 +135,8 @@ func (c *counter) judge(ctx context.Context, j *job, q queue, ours *queue) error
 	switch j.quota = min(j.quota, ready); {
 	case counts.ConsumerCount > 0:
 		j.skip(errConsumers.Error())
+	case q.held() > 0: // they would come back after later ones had moved
+		j.skip(heldReason)
 	case ready == 0:
 	case lessSafe(q, ours) != "":
 		j.skip(lessSafe(q, ours))

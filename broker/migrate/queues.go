@@ -7,14 +7,19 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/pattern"
 	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
-// queuesRoute has counts even where RabbitMQ gathers no statistics.
-const queuesRoute = "/api/queues?enable_queue_totals=true&columns=vhost,name,type,durable,auto_delete,exclusive,arguments,messages,consumers"
+const (
+	// queuesRoute has counts even where RabbitMQ gathers no statistics. Otherwise they are seconds old.
+	queuesRoute = "/api/queues?enable_queue_totals=true&columns=vhost,name,type,durable,auto_delete,exclusive,arguments,messages,messages_unacknowledged,consumers"
+	// liveQueuesRoute has RabbitMQ ask each classic queue. It counts no consumers, and no stream's messages.
+	liveQueuesRoute = queuesRoute + "&disable_stats=true"
+)
 
 type queueName struct {
 	Vhost string `json:"vhost"`
@@ -29,7 +34,7 @@ func (q queueName) item() admin.Item {
 	return admin.Item{Section: admin.QueueSection, Vhost: q.Vhost, Name: q.Name}
 }
 
-// queue is a row of either broker's list. RabbitMQ's counts there are seconds old.
+// queue is a row of either broker's list.
 type queue struct {
 	queueName
 	Type       string      `json:"type"`
@@ -38,9 +43,12 @@ type queue struct {
 	Exclusive  bool        `json:"exclusive"`
 	Arguments  admin.Table `json:"arguments"`
 	Messages   int64       `json:"messages"`
+	Unacked    int64       `json:"messages_unacknowledged"`
 	Consumers  int         `json:"consumers"`
 
 	settings settings.Queue
+	// unreadPolicy is the name of one that may apply, and that settings do not reflect.
+	unreadPolicy string
 }
 
 // listQueues returns the chosen ones in order. It works their settings out, since RabbitMQ lists them late or never.
@@ -49,7 +57,7 @@ func listQueues(ctx context.Context, api API, route string, chosen func(queueNam
 	if err := api.get(ctx, route, &queues); err != nil {
 		return nil, err
 	}
-	policies, err := listPolicies(ctx, api)
+	policies, unread, err := listPolicies(ctx, api)
 	if err != nil {
 		return nil, err
 	}
@@ -70,17 +78,20 @@ func listQueues(ctx context.Context, api API, route string, chosen func(queueNam
 		}
 		matches, _ := policies[q.Vhost].Match(q.Name) // as in the broker, one that is too slow does not match
 		q.settings = settings.ForQueue(arguments, matches.For(target).Definition)
+		if at := slices.IndexFunc(unread, q.mayHave); at >= 0 {
+			q.unreadPolicy = unread[at].Name
+		}
 	}
 	return queues, nil
 }
 
-// listPolicies passes over those that Warren cannot read, which the import reports.
-func listPolicies(ctx context.Context, api API) (map[string]*policy.Set, error) {
+// listPolicies returns those that Warren can read by their vhosts, and then the rest.
+func listPolicies(ctx context.Context, api API) (_ map[string]*policy.Set, unread []admin.Policy, _ error) {
 	sets := map[string]*policy.Set{}
 	for route, operator := range map[string]bool{"/api/policies": false, "/api/operator-policies": true} {
 		var listed []admin.Policy
 		if err := api.get(ctx, route, &listed); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, p := range listed {
 			definition, _ := policy.Encode(p.Definition) // it came from JSON
@@ -90,10 +101,25 @@ func listPolicies(ctx context.Context, api API) (map[string]*policy.Set, error) 
 			})
 			if err == nil {
 				sets[p.Vhost] = sets[p.Vhost].With(compiled)
+			} else {
+				unread = append(unread, p)
 			}
 		}
 	}
-	return sets, nil
+	return sets, unread, nil
+}
+
+// mayHave reports true where it cannot tell.
+func (q queue) mayHave(p admin.Policy) bool {
+	if p.Vhost != q.Vhost || p.ApplyTo == "exchanges" {
+		return false
+	}
+	names, err := pattern.Compile(p.Pattern)
+	if err != nil {
+		return true
+	}
+	matched, err := names.Match(q.Name)
+	return matched || err != nil
 }
 
 // sourceQueues fails if one that was named is missing.
@@ -118,6 +144,17 @@ func (q queue) immovable() string {
 	return ""
 }
 
+// held counts what clients have taken from a source's queue and not settled. A quorum queue's count is
+// old, but such a queue counts those clients among its consumers.
+func (q queue) held() int64 {
+	if q.settings.Quorum {
+		return 0
+	}
+	return q.Unacked
+}
+
+const heldReason = "a client holds some of its messages unacknowledged; stop that client, or see rabbitmqctl close_connection"
+
 // limitsDeliveries reports whether RabbitMQ may drop a message that is put back. From 4.0, every quorum queue has a limit by default.
 func (m *Migration) limitsDeliveries(q queue) bool {
 	return q.settings.Quorum && (q.settings.DeliveryLimit != settings.Unlimited || m.overview.major() >= 4)
@@ -130,6 +167,8 @@ func lessSafe(from queue, to *queue) string {
 	switch {
 	case to == nil:
 		return "Warren has no such queue; run --definitions, or declare it"
+	case from.unreadPolicy != "":
+		return fmt.Sprintf("it may have RabbitMQ's policy %q, whose limits Warren cannot read; correct or clear that", from.unreadPolicy)
 	case to.Exclusive:
 		return "Warren's queue is exclusive to a client"
 	case from.Durable && !to.Durable:

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/settings"
 )
@@ -53,7 +55,12 @@ func (m *Migration) Survey(ctx context.Context) (survey Survey, file []byte, _ e
 	if err := m.config.RabbitMQ.get(ctx, "/api/nodes?columns=name,running,enabled_plugins", &nodes); err != nil {
 		return survey, nil, err
 	}
+	var clients []connection
+	if err := m.config.RabbitMQ.get(ctx, "/api/connections?columns=vhost,protocol", &clients); err != nil {
+		return survey, nil, err
+	}
 	survey.Nodes = len(nodes)
+	survey.checkClients(clients, m.config.Vhost)
 	survey.checkListeners(m.overview)
 	survey.checkNodes(nodes)
 	survey.checkUsers(d.sections, m.config.Source.Username)
@@ -70,6 +77,11 @@ type node struct {
 	Plugins []string `json:"enabled_plugins"`
 }
 
+type connection struct {
+	Vhost    string `json:"vhost"`
+	Protocol string `json:"protocol"`
+}
+
 func (s *Survey) note(severity admin.Severity, about admin.Item, format string, args ...any) {
 	s.Findings = append(s.Findings, admin.Finding{Severity: severity, Item: about, Reason: fmt.Sprintf(format, args...)})
 }
@@ -83,6 +95,16 @@ func (s *Survey) checkListeners(o overview) {
 	}
 	for _, protocol := range slices.Sorted(maps.Keys(ports)) {
 		s.note(admin.Unsupported, admin.Item{Section: "protocol", Name: protocol}, "Warren speaks only AMQP 0-9-1, so clients of port %d cannot move", ports[protocol])
+	}
+}
+
+// checkClients finds AMQP 1.0, which has no port of its own, and from RabbitMQ 4.0 no plugin.
+func (s *Survey) checkClients(clients []connection, vhost string) {
+	others := slices.DeleteFunc(clients, func(c connection) bool {
+		return !strings.HasPrefix(c.Protocol, "AMQP 1") || vhost != "" && c.Vhost != vhost
+	})
+	if len(others) > 0 {
+		s.note(admin.Unsupported, admin.Item{Section: "protocol", Name: "AMQP 1.0"}, "Warren speaks only AMQP 0-9-1, so %s cannot move", english.Plural(len(others), "connection", ""))
 	}
 }
 

@@ -18,6 +18,9 @@ const (
 	firstBatch    = 16
 	maxBatch      = 1000
 	maxBatchBytes = 16 << 20
+	// quorumBatch never varies. A quorum queue puts a message back behind those that were put back before,
+	// so the order lasts only if each batch takes all that the last one left, in this run or another.
+	quorumBatch = 250
 	// lull ends a batch that is short of the messages which were counted, since they have expired or another has taken them.
 	lull = 5 * time.Second
 	// lingerTime is how long a quorum queue may go on counting the last batch's consumer.
@@ -82,8 +85,8 @@ func count(c *client.Conn, queue string, arguments wire.Table) (*wire.QueueDecla
 	return client.Await[*wire.QueueDeclareOk](c)
 }
 
-// run moves up to so many messages. Once ctx ends, it starts no further batch.
-func (t *transfer) run(ctx context.Context, most uint64) error {
+// run moves batches until so many messages have gone. Once ctx ends, it starts no further batch.
+func (t *transfer) run(ctx context.Context, goal uint64) error {
 	if err := client.Call[*wire.ConfirmSelectOk](t.to, &wire.ConfirmSelect{}); err != nil {
 		return atWarren(err)
 	}
@@ -91,13 +94,16 @@ func (t *transfer) run(ctx context.Context, most uint64) error {
 		return atWarren(err)
 	}
 	t.from.BeforeRead = t.beforeRead
-	for size := uint64(firstBatch); t.settled < most && ctx.Err() == nil; {
+	for size := uint64(firstBatch); t.settled < goal && ctx.Err() == nil; {
 		ready, err := t.ready()
 		if err != nil || ready == 0 {
 			return err
 		}
+		if t.queue.settings.Quorum {
+			size = quorumBatch
+		}
 		before := t.settled
-		if err := t.moveBatch(min(size, ready, most-t.settled)); err != nil || t.settled == before {
+		if err := t.moveBatch(min(size, ready)); err != nil || t.settled == before {
 			return err
 		}
 		meanBytes := t.batchBytes/(t.settled-before) + 1

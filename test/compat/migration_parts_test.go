@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"reflect"
 	"strconv"
@@ -234,7 +235,7 @@ func (m *migration) expect(status int, parts ...string) string {
 			m.t.Errorf("no %q in:\n%s", part, output)
 		}
 	}
-	if strings.Contains(output, lab.Password) || strings.Contains(output, applicationsPassword) {
+	if strings.Contains(output, lab.Password) || strings.Contains(output, applicationsPassword) || strings.Contains(output, url.PathEscape(applicationsPassword)) {
 		m.t.Errorf("there is a password in:\n%s", output)
 	}
 	return m.stdout.String()

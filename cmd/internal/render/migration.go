@@ -47,7 +47,7 @@ func Drain(outcomes []migrate.Outcome) string {
 		}
 		text.WriteString("\n")
 	}
-	fmt.Fprintf(&text, "Moved: %s. In these %s, RabbitMQ has %s and Warren has %s.\n", humanize.Comma(moved), english.Plural(len(outcomes), "queue", ""), left, here)
+	fmt.Fprintf(&text, "Moved: %s. In %s, RabbitMQ has %s and Warren has %s.\n", humanize.Comma(moved), english.Plural(len(outcomes), "queue", ""), left, here)
 	return text.String()
 }
 
