@@ -101,7 +101,7 @@ func (d *definitions) pauseLinks(present []admin.Parameter) {
 		}
 		value["paused"] = json.RawMessage("true")
 		link["value"], _ = json.Marshal(value) // it came from JSON
-		note(admin.Warning, "it is copied paused; check the hosts that it names, and start it with resume_link")
+		note(admin.Warning, "links are copied paused; check the hosts that it names, and start it with resume_link")
 		return false
 	})
 }

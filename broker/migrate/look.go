@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/client"
@@ -30,12 +31,13 @@ func (d *drain) look(ctx context.Context) (due []queue, _ error) {
 	}
 	counter, gone := counter{drain: d}, maps.Clone(d.jobs)
 	defer func() { hangUp(counter.conn) }()
-	for _, q := range theirs {
-		if q.Exclusive && q.Messages == 0 {
-			continue
-		}
+	theirs = slices.DeleteFunc(theirs, func(q queue) bool { return q.Exclusive && q.Messages == 0 })
+	for _, q := range theirs { // first, so that the outcomes name them all even if none can be counted
 		delete(gone, q.queueName)
-		j := d.jobOf(q, here[q.queueName])
+		d.enlist(q, here[q.queueName])
+	}
+	for _, q := range theirs {
+		j := d.jobs[q.queueName]
 		if err := counter.judge(ctx, j, q, here[q.queueName]); err != nil {
 			return nil, err
 		}
@@ -51,7 +53,7 @@ func (d *drain) look(ctx context.Context) (due []queue, _ error) {
 	return due, nil
 }
 
-func (d *drain) jobOf(q queue, ours *queue) *job {
+func (d *drain) enlist(q queue, ours *queue) {
 	j := d.jobs[q.queueName]
 	if j == nil {
 		j = &job{Outcome: Outcome{Vhost: q.Vhost, Name: q.Name}}
@@ -60,7 +62,6 @@ func (d *drain) jobOf(q queue, ours *queue) *job {
 	if ours != nil {
 		j.Here = &ours.Messages
 	}
-	return j
 }
 
 // counter asks RabbitMQ's queues themselves, over one connection for each vhost in turn.

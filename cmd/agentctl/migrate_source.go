@@ -53,6 +53,9 @@ func (o sourceOptions) open(ctx context.Context, s session, job migrate.Config) 
 		ctx, cancel := context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 		err := client.Call(ctx, method, route, body, answer)
+		if refusal, is := errors.AsType[*control.Refusal](err); is && refusal.Kind == "not_authorized" { // RabbitMQ spells it both ways
+			refusal.Kind = control.NotAuthorised
+		}
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			return fmt.Errorf("cannot trust RabbitMQ at %s: %w; name its authority with --from-cacert", target, err)
 		} else if err != nil {

@@ -115,15 +115,18 @@ func (b *brokers) migrateVhost(t *testing.T) {
 	m := migrator{b.network.Client, []string{"--config", b.node.ConfigFile, "-p", vhost, "--to", "amqp://" + v.address, "--from", "http://" + lab.User + ":" + lab.Password + "@127.0.0.1"}}
 
 	m.start(t).expect(0, "RabbitMQ "+b.rabbit.Series, "unsupported: queue 'log'", "queue 'limited' in vhost 'old/shop': it has a delivery limit", "nothing has changed")
+	m.start(t, "--from", "http://"+lab.User+":not-"+lab.Password+"@127.0.0.1").expect(77, "cannot ask RabbitMQ")
 	m.start(t, "--definitions").expect(1, "add --skip-unsupported")
 	if strings.Contains(ctl("list_vhosts"), vhost) {
 		t.Fatal("a report or a refused copy has made the vhost")
 	}
-	m.start(t, "--definitions", "--skip-unsupported", "--yes").expect(0, "queue 10 0 0 1", "'shovel/fetch' in vhost 'old/shop': it is copied paused")
+	m.start(t, "--definitions", "--skip-unsupported", "--yes").expect(0, "queue 10 0 0 1", "'shovel/fetch' in vhost 'old/shop': links are copied paused")
 	must(t, b.rabbit.Request(t.Context(), http.MethodDelete, "queues/old%2Fshop/log", nil))
 	ctl("delete_queue", missing.queue, "--yes")
 	ctl("set_policy", "--priority", "1", "full", "^full$", `{"max-length": 20}`)
 	ctl("set_policy", "--priority", "1", "brief", "^brief$", `{"message-ttl": 0}`)
+
+	m.start(t, "--drain", "--from-amqp", "amqp://"+v.address).expect(1, "Moved: 0. In 10 queues")
 
 	// Warren cannot tell which queues have this limit.
 	const odd = "policies/old%2Fshop/odd"
