@@ -297,7 +297,7 @@ func TestFederationAndShovelsKeepUpOverARoundTripOf100ms(t *testing.T) {
 	up, down := startNamed(t, "up"), startNamed(t, "down")
 	haul, c := startLongHaul(t, up.address), down.subscribe("copies", "#")
 	c.declare("fed.work")
-	down.setShovel("s", fromInToOut, haul.uri(), "amqp://")
+	down.setShovel(fromInToOut, haul.uri(), "amqp://")
 	down.setUpstream("east", `"uri": %q`, haul.uri())
 	down.federate()
 	down.awaitShovel(admin.LinkRunning, "")

@@ -45,7 +45,7 @@ func TestAShovelMovesMessagesWholeInEachAckMode(t *testing.T) {
 	}
 	for _, mode := range []string{"on-confirm", "on-publish", "no-ack"} {
 		here.fillIn(300)
-		here.setShovel("s", fromInToOut+`, "ack-mode": %q, "src-prefetch-count": 50`, "amqp://", there.uri(), mode)
+		here.setShovel(fromInToOut+`, "ack-mode": %q, "src-prefetch-count": 50`, "amqp://", there.uri(), mode)
 		there.awaitHolding("out", 300)
 		there.wantNumbers("out", 300)
 
@@ -73,12 +73,12 @@ func TestAShovelKeepsItsPrefetchInFlightWithNoAnswer(t *testing.T) {
 		var release func()
 		if pushes { // no confirm comes back
 			haul := startLongHaul(t, to.address)
-			from.setShovel("s", fromInToOut+`, "src-prefetch-count": 200`, "amqp://", haul.uri())
+			from.setShovel(fromInToOut+`, "src-prefetch-count": 200`, "amqp://", haul.uri())
 			from.awaitShovel(admin.LinkRunning, "")
 			release = holdUp(t, &haul.homeward)
 		} else { // no ack gets there
 			haul := startLongHaul(t, from.address)
-			to.setShovel("s", fromInToOut+`, "src-prefetch-count": 200`, haul.uri(), "amqp://")
+			to.setShovel(fromInToOut+`, "src-prefetch-count": 200`, haul.uri(), "amqp://")
 			to.awaitShovel(admin.LinkRunning, "")
 			release = holdUp(t, &haul.outward)
 		}
@@ -95,7 +95,7 @@ func TestAShovelHoldsOnlySoManyBytes(t *testing.T) {
 	t.Parallel()
 	here, there := startNamed(t, "here"), startNamed(t, "there")
 	haul := startLongHaul(t, there.address)
-	here.setShovel("s", fromInToOut, "amqp://", haul.uri())
+	here.setShovel(fromInToOut, "amqp://", haul.uri())
 	here.awaitShovel(admin.LinkRunning, "")
 	release, c := holdUp(t, &haul.homeward), here.client()
 	for range 6 {
@@ -113,7 +113,7 @@ func TestAShovelLosesNothingOnALinkThatIsSlowAndCut(t *testing.T) {
 	from, to, runner := startNamed(t, "from"), startNamed(t, "to"), startNamed(t, "runner")
 	hauls := []*longHaul{startLongHaul(t, from.address), startLongHaul(t, to.address)}
 	from.fillIn(messages)
-	runner.setShovel("s", fromInToOut+`, "src-prefetch-count": 40`, hauls[0].uri(), hauls[1].uri())
+	runner.setShovel(fromInToOut+`, "src-prefetch-count": 40`, hauls[0].uri(), hauls[1].uri())
 	for cut := range 6 {
 		haul, end := hauls[cut%2], []site{from, to}[cut%2]
 		haul.delay.Store(int64(2 * time.Millisecond))
@@ -138,7 +138,7 @@ func TestAShovelLosesNothingWhenEitherEndFailsOver(t *testing.T) {
 			from, to, uris = to, from, []any{haul.uri(), "amqp://"}
 		}
 		(*from).fillIn(messages)
-		here.active.setShovel("s", fromInToOut+`, "src-prefetch-count": 20`, uris...)
+		here.active.setShovel(fromInToOut+`, "src-prefetch-count": 20`, uris...)
 		for i, p := range []*pair{there, here} {
 			eventually(t, "more has arrived", func() bool { return (*to).holds("out") >= 150*(i+1) })
 			release := holdUp(t, &haul.outward)
@@ -159,7 +159,7 @@ func TestAShovelRunsOnceInActiveActiveAndTheNextActiveResumesIt(t *testing.T) {
 	front := c.members[2]
 	front.client().declare("ha")
 	c.awaitPlace("ha", "n3", "n1", "n2")
-	c.leader().setShovel("s", `"src-uri": "amqp://", "src-queue": "ha", "dest-uri": %q, "dest-queue": "out"`, there.uri())
+	c.leader().setShovel(`"src-uri": "amqp://", "src-queue": "ha", "dest-uri": %q, "dest-queue": "out"`, there.uri())
 	for round := range 2 {
 		c.leader().awaitShovel(admin.LinkRunning, "")
 		front.client().fill("ha", 50)
@@ -181,7 +181,7 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 		c := s.client()
 		must(c.QueueDeclare("out", true, false, false, false, amqp.Table{"x-max-length": 5, "x-overflow": "reject-publish"}))
 		s.fillIn(40)
-		s.setShovel("s", fromInToOut, "amqp://", "amqp://")
+		s.setShovel(fromInToOut, "amqp://", "amqp://")
 		s.awaitShovel(admin.LinkBlocked, "refuses a message")
 		s.awaitHolding("in", 35)
 		seen, deliveries := map[int]bool{}, c.consume("out", 0)
@@ -196,7 +196,7 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 	t.Run("no route", func(t *testing.T) {
 		s := startNamed(t, "here")
 		s.fillIn(30)
-		s.setShovel("s", toExchange)
+		s.setShovel(toExchange)
 		s.awaitShovel(admin.LinkBlocked, `routes the key "k" to no queue`)
 		equal(t, "kept", s.holds("in"), 30)
 		c := s.client()
@@ -208,12 +208,12 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 	t.Run("no route, and told to drop", func(t *testing.T) {
 		s := startNamed(t, "here")
 		s.fillIn(30)
-		s.setShovel("s", toExchange+`, "dest-drop-unroutable": true`)
+		s.setShovel(toExchange+`, "dest-drop-unroutable": true`)
 		s.awaitHolding("in", 0)
 	})
 	t.Run("a deleted queue", func(t *testing.T) {
 		s := startNamed(t, "here")
-		s.setShovel("s", fromInToOut, "amqp://", "amqp://")
+		s.setShovel(fromInToOut, "amqp://", "amqp://")
 		s.awaitShovel(admin.LinkRunning, "")
 		must(s.DeleteQueue(t.Context(), "/", "out", admin.DeleteConditions{}))
 		s.fillIn(30)
@@ -224,7 +224,7 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 		here, there := startNamed(t, "here"), startNamed(t, "there")
 		there.service.SetAlarm("the disk is full")
 		here.fillIn(30)
-		here.setShovel("s", fromInToOut, "amqp://", there.uri())
+		here.setShovel(fromInToOut, "amqp://", there.uri())
 		here.awaitShovel(admin.LinkBlocked, "the disk is full")
 		equal(t, "kept", here.holds("in"), 30)
 		there.service.SetAlarm("")
@@ -235,7 +235,7 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 		here, there := startNamed(t, "here"), startSite(t, broker.Config{MaxMessageBytes: 10})
 		here.fillIn(20)
 		here.client().send("", "in", amqp.Publishing{Body: make([]byte, 11)})
-		here.setShovel("s", fromInToOut, "amqp://", there.uri())
+		here.setShovel(fromInToOut, "amqp://", there.uri())
 		here.awaitHolding("in", 1)
 		here.awaitShovel(admin.ShovelFailed, "PRECONDITION_FAILED - message size")
 		there.wantNumbers("out", 20)
@@ -247,7 +247,7 @@ func TestAShovelAcknowledgesNoDeliveryThatItHasNotSeen(t *testing.T) {
 	t.Parallel()
 	here, there := startNamed(t, "here"), startNamed(t, "there")
 	haul := startLongHaul(t, there.address)
-	here.setShovel("s", fromInToOut, haul.uri(), "amqp://")
+	here.setShovel(fromInToOut, haul.uri(), "amqp://")
 	here.awaitShovel(admin.LinkRunning, "")
 	misaddressOne := func(data []byte) {
 		if at := bytes.Index(data, []byte("ctag-")); at >= 0 {
@@ -268,7 +268,7 @@ func TestAShovelToAQueueSendsNoCopiesToOthers(t *testing.T) {
 	c := here.client()
 	c.declare("in")
 	there.client().declare("other")
-	here.setShovel("s", fromInToOut, "amqp://", there.uri())
+	here.setShovel(fromInToOut, "amqp://", there.uri())
 	here.awaitShovel(admin.LinkRunning, "")
 	must(there.DeleteQueue(t.Context(), "/", "out", admin.DeleteConditions{})) // a copy would hide that it is missing
 	c.send("", "in", amqp.Publishing{Headers: amqp.Table{"CC": []any{"other"}}})
@@ -281,7 +281,7 @@ func TestAShovelThatIsRemovedInMidTransferLosesNothing(t *testing.T) {
 	t.Parallel()
 	here, there := startNamed(t, "here"), startNamed(t, "there")
 	haul := startLongHaul(t, there.address)
-	here.setShovel("s", fromInToOut+`, "src-prefetch-count": 10`, "amqp://", haul.uri())
+	here.setShovel(fromInToOut+`, "src-prefetch-count": 10`, "amqp://", haul.uri())
 	here.awaitShovel(admin.LinkRunning, "")
 	release := holdUp(t, &haul.outward)
 	here.fillIn(50)
@@ -298,12 +298,12 @@ func TestAShovelFromAnExchangeMissesNothingWhileItIsDown(t *testing.T) {
 		"dest-add-forward-headers": true, "dest-add-timestamp-header": true, "dest-publish-properties": {"app_id": "moved", "delivery_mode": 2}`
 	here, there := startNamed(t, "here"), startNamed(t, "there")
 	haul, c := startLongHaul(t, there.address), there.client()
-	here.setShovel("s", value, haul.uri(), "old.#")
+	here.setShovel(value, haul.uri(), "old.#")
 	here.awaitShovel(admin.LinkRunning, "")
 	haul.aim("")
 	here.awaitShovel(admin.ShovelFailed, "source amqp://"+haul.address)
 	c.send("amq.topic", "old.1", numbered(0))
-	here.setShovel("s", value, haul.uri(), "new.#")
+	here.setShovel(value, haul.uri(), "new.#")
 	here.awaitLinks("it has changed", func(s admin.LinkStatus) bool { return s.Shovels[0].SourceKey == "new.#" })
 	haul.aim(there.address)
 	here.awaitShovel(admin.LinkRunning, "")
@@ -326,13 +326,13 @@ func TestTheLogNamesAFeedThatIsLeftToFill(t *testing.T) {
 	const value = `"src-uri": %q, "src-exchange": "amq.fanout", "dest-uri": "amqp://", "dest-queue": "out", "paused": %t`
 	var log bytes.Buffer
 	here, there := startSite(t, broker.Config{Log: slog.New(slog.NewTextHandler(&log, nil))}), startNamed(t, "there")
-	here.setShovel("s", value, there.uri(), false)
+	here.setShovel(value, there.uri(), false)
 	here.awaitShovel(admin.LinkRunning, "")
-	here.setShovel("s", value, "amqp://", true)
+	here.setShovel(value, "amqp://", true)
 	here.awaitShovel(admin.LinkPaused, "")
-	here.setShovel("s", value, "amqp://", false)
+	here.setShovel(value, "amqp://", false)
 	here.awaitShovel(admin.LinkRunning, "")
-	here.setShovel("s", value, "amqp://", true)
+	here.setShovel(value, "amqp://", true)
 	here.awaitShovel(admin.LinkPaused, "")
 	check(here.ClearParameter(t.Context(), "/", admin.ShovelComponent, "s"))
 	here.awaitLinks("it is gone", func(s admin.LinkStatus) bool { return len(s.Shovels) == 0 })
@@ -355,7 +355,7 @@ func TestAShovelDeletesItselfWhenItHasMovedEnough(t *testing.T) {
 		after string
 		left  int
 	}{{"0", 30}, {"6", 24}, {"6", 18}, {`"queue-length"`, 0}} {
-		s.setShovel("s", fromInToOut+`, "src-prefetch-count": 5, "src-delete-after": %s`, "amqp://", "amqp://", step.after)
+		s.setShovel(fromInToOut+`, "src-prefetch-count": 5, "src-delete-after": %s`, "amqp://", "amqp://", step.after)
 		eventually(t, "it is gone", func() bool { return len(must(s.Parameters(t.Context(), "/"))) == 0 })
 		equal(t, "left", s.holds("in"), step.left)
 		equal(t, "moved", s.holds("out"), 30-step.left)
@@ -380,12 +380,12 @@ func TestAShovelTriesEachURIAndSpeaksTLS(t *testing.T) {
 	operate(there).enrol("till", "/", ".*", ".*", ".*")
 	here, secure := startNamed(t, "here"), "amqps://"+there.address+"?server_name_indication=warren&auth_mechanism=external"
 	here.fillIn(5)
-	here.setShovel("s", fromInToOut, "amqp://", secure)
+	here.setShovel(fromInToOut, "amqp://", secure)
 	here.awaitShovel(admin.ShovelFailed, "failed to verify certificate")
 
 	secure += fmt.Sprintf("&cacertfile=%[1]s/cert&certfile=%[1]s/cert&keyfile=%[1]s/key", dir)
 	dead := startLongHaul(t, "").uri()
-	here.setShovel("s", `"src-uri": "amqp://", "src-queue": "in", "dest-queue": "out", "dest-uri": [%q, %q, %[1]q]`, dead, secure)
+	here.setShovel(`"src-uri": "amqp://", "src-queue": "in", "dest-queue": "out", "dest-uri": [%q, %q, %[1]q]`, dead, secure)
 	there.awaitHolding("out", 5)
 	status := here.awaitShovel(admin.LinkRunning, "")
 	equal(t, "the URI in use", status.DestinationURI, "amqps://"+there.address+"/%2F")
@@ -432,7 +432,7 @@ func TestALinksPasswordIsOnlyInTheExport(t *testing.T) {
 	here, there, ctx := startSite(t, broker.Config{Log: slog.New(slog.NewTextHandler(&log, nil))}), startNamed(t, "there"), t.Context()
 	here.enrol("ann", "/", ".*", ".*", ".*")
 	here.fillIn(1)
-	here.setShovel("s", fromInToOut, "amqp://", "amqp://app:secret@"+there.address)
+	here.setShovel(fromInToOut, "amqp://", "amqp://app:secret@"+there.address)
 	status := here.awaitShovel(admin.ShovelFailed, "password not allowed")
 	listed := must(here.Parameters(ctx, "/"))[0]
 	equal(t, "the user is listed", strings.Contains(string(listed.Value), "amqp://app:********@"+there.address), true)
@@ -468,7 +468,7 @@ func BenchmarkShovelOverADistance(b *testing.B) {
 					haul.aim(from.address)
 					runner, uris = to, []any{haul.uri(), "amqp://", prefetch}
 				}
-				runner.setShovel("s", fromInToOut+`, "src-prefetch-count": %d`, uris...)
+				runner.setShovel(fromInToOut+`, "src-prefetch-count": %d`, uris...)
 				runner.awaitShovel(admin.LinkRunning, "")
 				haul.delay.Store(int64(50 * time.Millisecond))
 				c, m := from.client(), amqp.Publishing{Body: make([]byte, 1024)}

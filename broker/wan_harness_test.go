@@ -101,7 +101,7 @@ func (h *longHaul) pass(ctx context.Context, ways *sync.WaitGroup, from, to net.
 	for p := range packets {
 		time.Sleep(time.Until(p.due))
 		gate.RLock()
-		gate.RUnlock() //nolint:staticcheck,gocritic // it only waits for the gate
+		gate.RUnlock() //nolint:staticcheck // it only waits for the gate
 		if tamper := h.tamper.Load(); tamper != nil && gate == &h.homeward {
 			(*tamper)(p.data)
 		}
@@ -133,8 +133,8 @@ func linkOf(component, name, format string, args ...any) admin.Parameter {
 	return admin.Parameter{Vhost: "/", Component: component, Name: name, Value: fmt.Appendf(nil, `{"reconnect-delay": 0.01, `+format+"}", args...)}
 }
 
-func (n *node) setShovel(name, format string, args ...any) {
-	check(n.service.Admin().SetParameter(n.t.Context(), linkOf(admin.ShovelComponent, name, format, args...)))
+func (n *node) setShovel(format string, args ...any) {
+	check(n.service.Admin().SetParameter(n.t.Context(), linkOf(admin.ShovelComponent, "s", format, args...)))
 }
 
 func (n *node) setUpstream(name, format string, args ...any) {

@@ -118,9 +118,9 @@ func (n *node) listen(serve func(net.Listener) error) (address string) {
 }
 
 // depth counts unacknowledged messages too. It is -1 if there is no such queue.
-func (n *node) depth(name string) int {
+func (n *node) depth() int {
 	for _, q := range must(n.service.Admin().Queues(n.t.Context(), "/")) {
-		if q.Name == name {
+		if q.Name == queue {
 			return q.Messages
 		}
 	}
@@ -221,7 +221,7 @@ func (s *site) client(edits ...func(*beetle.Config)) *beetle.Client {
 func (s *site) depths() string {
 	var depths []int
 	for _, n := range s.nodes {
-		depths = append(depths, max(n.depth(queue), 0))
+		depths = append(depths, max(n.depth(), 0))
 	}
 	return fmt.Sprint(depths)
 }

@@ -65,12 +65,12 @@ func TestPublishingSpreadsEvenlyOverLiveServers(t *testing.T) {
 	for range 10 {
 		s.publish(c, plain, 1)
 	}
-	equal(t, "depths", fmt.Sprint(s.nodes[0].depth(queue), s.nodes[1].depth(queue)), "38 38")
+	equal(t, "depths", fmt.Sprint(s.nodes[0].depth(), s.nodes[1].depth()), "38 38")
 
 	s.replace(2)
 	eventually(t, "the blank server is used", func() bool {
 		s.publish(c, plain, 1)
-		return s.nodes[2].depth(queue) > 0
+		return s.nodes[2].depth() > 0
 	})
 }
 
@@ -86,7 +86,7 @@ func TestDeadServersAreSkippedUntilNoOtherIsLeft(t *testing.T) {
 	equal(t, "depths", s.depths(), "[0 3]")
 	s.destroy(1)
 	s.publish(c, plain, 1)
-	equal(t, "depth", s.nodes[0].depth(queue), 1)
+	equal(t, "depth", s.nodes[0].depth(), 1)
 
 	s.destroy(0)
 	_, err := c.Publish(t.Context(), beetle.Message{Exchange: queue})
@@ -130,7 +130,7 @@ func TestAPlainPublishMovesOnAfterTheTimeout(t *testing.T) {
 		_, err := c.Publish(t.Context(), beetle.Message{Exchange: queue, Body: []byte("swallow")})
 		return err == nil && swallowed.Load() > before
 	})
-	equal(t, "the other has it", s.nodes[1].depth(queue) > 0, true)
+	equal(t, "the other has it", s.nodes[1].depth() > 0, true)
 }
 
 func TestABrokenConnectionIsMadeAgain(t *testing.T) {

@@ -280,7 +280,7 @@ func TestSubscribersReturnToABlankServer(t *testing.T) {
 		func() { must(s.nodes[0].channel().QueueDelete(queue, false, false, false)) },
 	} {
 		loss()
-		eventually(t, "the queue is declared", func() bool { return s.nodes[0].depth(queue) == 0 })
+		eventually(t, "the queue is declared", func() bool { return s.nodes[0].depth() == 0 })
 		s.nodes[0].inject(asTheGem(strconv.Itoa(i), "0", tomorrow()))
 		eventually(t, "it is handled", func() bool { return sub.ran(strconv.Itoa(i)) == 1 })
 	}

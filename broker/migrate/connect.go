@@ -65,13 +65,14 @@ func (d *drain) connectWarren(ctx context.Context, vhost string) (c *client.Conn
 		uri := d.Nodes[turn]
 		uri.Username, uri.Password = d.login.user, d.login.password
 		c, err = connect(ctx, client.Dialer{Product: product, Timeout: d.Timeout, Dial: d.Dial}, uri, vhost)
-		if err == nil && c.Capabilities[wire.InjectCapability] != true {
+		switch {
+		case err == nil && c.Capabilities[wire.InjectCapability] != true:
 			hangUp(c)
 			return nil, errOldWarren
-		} else if err == nil {
+		case err == nil:
 			d.lastNode.Store(int32(turn))
 			return c, nil
-		} else if closedWith(err, wire.AccessRefused) {
+		case closedWith(err, wire.AccessRefused):
 			return nil, errShutOut
 		}
 	}

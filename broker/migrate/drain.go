@@ -123,7 +123,7 @@ func (d *drain) rounds(ctx context.Context) error {
 		case isFatal:
 			return err
 		case ctx.Err() != nil, !d.Follow && err == nil && !d.hasWork():
-			return nil
+			return nil //nolint:nilerr // an interruption is how a run may end
 		case !d.Follow && time.Since(lastProgress) > d.Timeout:
 			return err
 		case err != nil:

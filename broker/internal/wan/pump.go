@@ -124,7 +124,7 @@ func (p *pump) announce() {
 func (p *pump) run(deliveries <-chan amqp.Delivery) error {
 	err := p.move(deliveries)
 	p.tasks.Go(func() {
-		for range deliveries { //nolint:revive // the source gives these to the next attempt
+		for range deliveries { // the source gives these to the next attempt
 		}
 	})
 	if len(p.flying) > 0 {

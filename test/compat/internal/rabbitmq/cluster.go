@@ -42,7 +42,10 @@ func StartCluster(t testing.TB, network *lab.Network, script string) *Cluster {
 }
 
 // The ports of a cluster that shares its hosts with Warren.
-const BesideAMQP, BesideHTTP = "5673", "15673"
+const (
+	BesideAMQP = "5673"
+	BesideHTTP = "15673"
+)
 
 // StartClusterBeside leaves the usual ports free. It has the management plugin and those given, and its Server is the first node.
 func StartClusterBeside(t testing.TB, network *lab.Network, plugins ...string) (*Cluster, *Server) {
