@@ -208,7 +208,7 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 	t.Run("no route, and told to drop", func(t *testing.T) {
 		s := startNamed(t, "here")
 		s.fillIn(30)
-		s.setShovel(toExchange+`, "dest-drop-unroutable": true`)
+		s.setShovel(toExchange + `, "dest-drop-unroutable": true`)
 		s.awaitHolding("in", 0)
 	})
 	t.Run("a deleted queue", func(t *testing.T) {
