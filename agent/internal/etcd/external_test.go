@@ -22,10 +22,13 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func startServer(t *testing.T) *embed.Etcd {
+func startServer(t *testing.T, changes ...func(*embed.Config)) *embed.Etcd {
 	anyPort, cfg := []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}, embed.NewConfig()
 	cfg.Dir, cfg.LogLevel, cfg.UnsafeNoFsync, cfg.EnableGRPCGateway = t.TempDir(), "fatal", true, false
 	cfg.ListenClientUrls, cfg.ListenPeerUrls, cfg.TickMs, cfg.ElectionMs = anyPort, anyPort, 10, 100
+	for _, change := range changes {
+		change(cfg)
+	}
 	server, err := embed.StartEtcd(cfg)
 	must(t, err)
 	t.Cleanup(server.Close)

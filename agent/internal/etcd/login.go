@@ -39,7 +39,7 @@ type login struct {
 func (l *login) options() []grpc.DialOption {
 	options := []grpc.DialOption{grpc.WithChainUnaryInterceptor(l.intercept)}
 	if l.user != "" {
-		options = append(options, grpc.WithPerRPCCredentials(l), grpc.WithContextDialer(l.dial))
+		options = append(options, grpc.WithPerRPCCredentials(l), grpc.WithContextDialer(l.dial), grpc.WithChainStreamInterceptor(l.interceptStream))
 	}
 	return options
 }
@@ -66,7 +66,7 @@ func (l *login) intercept(ctx context.Context, method string, request, reply any
 		return err
 	}
 	switch cause := rpctypes.Error(err); {
-	case errors.Is(cause, rpctypes.ErrInvalidAuthToken), errors.Is(cause, rpctypes.ErrAuthOldRevision), errors.Is(cause, rpctypes.ErrUserEmpty):
+	case isStaleToken(cause):
 		l.forget()
 		return invoke(ctx, method, request, reply, conn, options...)
 	case errors.Is(cause, rpctypes.ErrPermissionDenied): // logins may have been turned on since
@@ -75,6 +75,19 @@ func (l *login) intercept(ctx context.Context, method string, request, reply any
 		l.forget()
 	}
 	return err
+}
+
+func isStaleToken(cause error) bool {
+	return errors.Is(cause, rpctypes.ErrInvalidAuthToken) || errors.Is(cause, rpctypes.ErrAuthOldRevision) || errors.Is(cause, rpctypes.ErrUserEmpty)
+}
+
+// interceptStream is for the renewal of a lease, whose next try then logs in again.
+func (l *login) interceptStream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return open(ctx, desc, conn, method, append(options, grpc.OnFinish(func(err error) {
+		if isStaleToken(rpctypes.Error(err)) {
+			l.forget()
+		}
+	}))...)
 }
 
 func (l *login) refuse(cause error) error {

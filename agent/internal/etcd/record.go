@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/warrenmq/warren/replicate"
@@ -94,29 +95,43 @@ func (c *Client) TakeOver(ctx context.Context, old, next replicate.Record, lifet
 	for _, holder := range holders {
 		changes = append(changes, holder.put())
 	}
-	return c.lease(ctx, urgent, old.Serial, next.Primary.Node, lifetime, changes)
+	return c.lease(ctx, urgent, old.Serial, lifetime, func(lease clientv3.OpOption) []clientv3.Op {
+		return append([]clientv3.Op{clientv3.OpPut(activeKey, next.Primary.Node, lease)}, changes...)
+	})
 }
 
-// Renew keeps the lease of a snapshot's primary, or takes a new one if it has lapsed.
+// Renew keeps the lease of a snapshot's primary, or takes a new one if the snapshot has none.
+// It fails at once if the lease has lapsed since.
 func (c *Client) Renew(ctx context.Context, held Snapshot, lifetime time.Duration) error {
 	if held.Lease == 0 {
-		_, err := c.lease(ctx, routine, held.Record.Serial, held.Record.Primary.Node, lifetime, nil)
+		// A late try must not move the key to a lease that nobody renews.
+		vacant := []clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(activeKey), "=", 0)}
+		_, err := c.lease(ctx, routine, held.Record.Serial, lifetime, func(lease clientv3.OpOption) []clientv3.Op {
+			return []clientv3.Op{clientv3.OpTxn(vacant, []clientv3.Op{clientv3.OpPut(activeKey, held.Record.Primary.Node, lease)}, nil)}
+		})
 		return err
 	}
-	_, err := hedge(ctx, c, routine, func(ctx context.Context, endpoint *clientv3.Client) (*clientv3.LeaseKeepAliveResponse, error) {
-		return endpoint.KeepAliveOnce(ctx, held.Lease)
+	lapsed, err := hedge(ctx, c, routine, func(ctx context.Context, endpoint *clientv3.Client) (bool, error) {
+		_, err := endpoint.KeepAliveOnce(ctx, held.Lease)
+		if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			return true, nil
+		}
+		return false, err
 	})
+	if lapsed {
+		return rpctypes.ErrLeaseNotFound
+	}
 	return err
 }
 
-func (c *Client) lease(ctx context.Context, patience pace, serial uint64, node string, lifetime time.Duration, also []clientv3.Op) (Snapshot, error) {
+// lease is ifSerial for changes that need a new lease.
+func (c *Client) lease(ctx context.Context, patience pace, serial uint64, lifetime time.Duration, changes func(lease clientv3.OpOption) []clientv3.Op) (Snapshot, error) {
 	return hedge(ctx, c, patience, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
 		lease, err := endpoint.Grant(ctx, int64(lifetime/time.Second))
 		if err != nil {
 			return Snapshot{}, err
 		}
-		claim := []clientv3.Op{clientv3.OpPut(activeKey, node, clientv3.WithLease(lease.ID))}
-		return c.ifSerial(ctx, endpoint, serial, append(claim, also...)...)
+		return c.ifSerial(ctx, endpoint, serial, changes(clientv3.WithLease(lease.ID))...)
 	})
 }
 
