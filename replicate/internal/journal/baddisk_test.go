@@ -129,6 +129,23 @@ func TestFailedSyncOfAMendFailsTheJournal(t *testing.T) {
 	}
 }
 
+func TestAMendThatDidNotReachTheDiskIsStillDamage(t *testing.T) {
+	r := filled(t)
+	name, offset := r.find(2)
+	r.fake.FlipBit(name, 8*offset)
+	damaged := r.content(name)[offset]
+	r.moody().sync = func(string) error {
+		r.fake.FailAfter(0) // so the sync goes ahead, and drops what is dirty
+		return nil
+	}
+	if err := r.Store([]journal.Write{{Mend: r.log[1]}}); !errors.Is(err, disktest.ErrInjected) {
+		t.Fatalf("got %v", err)
+	}
+	if r.content(name)[offset] != damaged {
+		t.Error("the cache shows what the disk does not have")
+	}
+}
+
 // A disk may ruin the sector that it is writing when the power goes, even if
 // no byte of it was to change.
 func TestOpenSparesTheOnlyWholeCopyOfTheState(t *testing.T) {

@@ -27,7 +27,12 @@ func (m *mending) sync() error {
 	if m.file == nil {
 		return nil
 	}
-	return errors.Join(m.file.Sync(), m.close())
+	err := m.file.Sync()
+	if err != nil { // or the mended block would read as good, from the cache alone
+		size, _ := m.file.Size()
+		_ = m.file.Evict(0, size)
+	}
+	return errors.Join(err, m.close())
 }
 
 func (m *mending) close() error {
