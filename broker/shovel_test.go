@@ -22,6 +22,7 @@ import (
 
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
 const fromInToOut = `"src-uri": %q, "src-queue": "in", "dest-uri": %q, "dest-queue": "out"`
@@ -240,6 +241,26 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 		here.awaitShovel(admin.ShovelFailed, "PRECONDITION_FAILED - message size")
 		there.wantNumbers("out", 20)
 	})
+}
+
+// Each new connection would count against the delivery limit of all that is in flight.
+func TestAShovelKeepsItsConnectionsThroughALongAlarm(t *testing.T) {
+	t.Parallel()
+	here, there := startNamed(t, "here"), startNamed(t, "there")
+	there.fillIn(30)
+	clock := here.raw(1)
+	here.service.SetAlarm("the disk is full")
+	here.setShovel(fromInToOut, there.uri(), "amqp://?heartbeat=3")
+	here.awaitShovel(admin.LinkBlocked, "the disk is full")
+	clock.publish(&wire.BasicPublish{}, nil)
+	clock.flush()
+	for range 27 { // three a second, so twice the silence that the link allows
+		must(clock.frames.Next())
+	}
+	here.service.SetAlarm("")
+	there.awaitHolding("in", 0)
+	equal(t, "failures", here.awaitShovel(admin.LinkRunning, "").Failures, 0)
+	here.wantNumbers("out", 30)
 }
 
 // The library drops a delivery whose consumer it does not know, as when that has been cancelled.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"strings"
 	"time"
 
@@ -56,9 +55,10 @@ func (a *attempt) open(e *end) error {
 	}
 	life, hangUp := context.WithCancel(a.sockets)
 	a.tasks.Go(func() { <-life.Done(); _ = raw.Close() })
-	stream = fragile{stream, hangUp}
+	watched := &watchedStream{Conn: stream, hangUp: hangUp}
+	stream = watched
 	if e.role == source {
-		e.intake = newIntake(life, stream, 2*e.address.heartbeat)
+		e.intake = newIntake(life, stream)
 		stream = e.intake
 	}
 	keep := context.AfterFunc(ctx, hangUp)
@@ -71,8 +71,10 @@ func (a *attempt) open(e *end) error {
 	}
 	if err != nil {
 		hangUp()
+		return err
 	}
-	return err
+	watched.expectEvery(e.Config.Heartbeat)
+	return nil
 }
 
 // frameBytes is the most that a frame has, unless the broker allows less.
@@ -95,26 +97,6 @@ func (p *plan) connectionName() string {
 		return "Shovel " + p.name
 	}
 	return fmt.Sprintf("Federation link (upstream: %s, %s: %s)", p.upstream, p.kind, p.name)
-}
-
-// fragile hangs up when a read fails. The library would first wait for a publish, which may be stuck in a write.
-type fragile struct {
-	net.Conn
-	hangUp func()
-}
-
-func (f fragile) Read(p []byte) (int, error) {
-	n, err := f.Conn.Read(p)
-	if err != nil {
-		f.hangUp()
-	}
-	return n, err
-}
-
-// Close does not let TLS wait to say goodbye.
-func (f fragile) Close() error {
-	f.hangUp()
-	return nil
 }
 
 // blame says at which end an error arose.

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
@@ -18,9 +17,7 @@ const maxIntakeBytes = 16 << 20
 type intake struct {
 	net.Conn
 	life context.Context
-	// silence is how long a read may take once it has had to wait.
-	silence time.Duration
-	room    chan struct{}
+	room chan struct{}
 
 	// Only the reader uses these: the start of the next frame, and how much is left of this one.
 	header []byte
@@ -32,8 +29,8 @@ type intake struct {
 	unbarred bool
 }
 
-func newIntake(life context.Context, stream net.Conn, silence time.Duration) *intake {
-	return &intake{Conn: stream, life: life, silence: silence, room: make(chan struct{}, 1)}
+func newIntake(life context.Context, stream net.Conn) *intake {
+	return &intake{Conn: stream, life: life, room: make(chan struct{}, 1)}
 }
 
 func (in *intake) Read(p []byte) (int, error) {
@@ -43,7 +40,6 @@ func (in *intake) Read(p []byte) (int, error) {
 		case <-in.life.Done():
 			return 0, net.ErrClosed
 		}
-		_ = in.SetReadDeadline(time.Now().Add(in.silence)) // the wait was not the source's fault
 	}
 	n, err := in.Conn.Read(p)
 	in.follow(p[:n])
