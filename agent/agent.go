@@ -163,6 +163,9 @@ func (a *agent) run(ctx context.Context) (err error) {
 	}
 	defer a.closeSteward()
 
+	// systemd must hear from the node until the very end: stopTalking may wait for a resource to stop.
+	stopInforming := func() {}
+	defer func() { stopInforming() }()
 	stopTalking, err := a.startTalking()
 	if err != nil {
 		return err
@@ -179,7 +182,7 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stopMetrics()
-	defer background(a.keepSystemdInformed)()
+	stopInforming = background(a.keepSystemdInformed)
 	return a.live(ctx)
 }
 

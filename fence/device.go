@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -41,6 +40,9 @@ func (d Device) Check(ctx context.Context) (Power, error) {
 	if err := described.checkOptions(d.Options); err != nil {
 		return PowerUnknown, err
 	}
+	if !described.offers("off") {
+		return PowerUnknown, errors.New("the agent cannot turn a node off, and a reboot proves nothing; use another")
+	}
 	if described.offers("monitor") {
 		if _, err := d.run(ctx, "monitor"); err != nil {
 			return PowerUnknown, err
@@ -55,7 +57,8 @@ func (d Device) Check(ctx context.Context) (Power, error) {
 // GoesByAddress reports whether the agent is for a controller inside one machine, such
 // as a BMC. It switches the machine at its address, whatever node it is told of.
 func (d Device) GoesByAddress(ctx context.Context) bool {
-	return slices.Contains(d.describe(ctx).Parameters, parameter{"port_as_ip"})
+	_, goes := d.describe(ctx).parameter("port_as_ip")
+	return goes
 }
 
 func (d Device) status(ctx context.Context) (Power, error) {

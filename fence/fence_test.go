@@ -138,6 +138,29 @@ func TestOnlyTheActionsThatAnAgentOffersAreDemanded(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatOnlyRebootsFailsItsCheck(t *testing.T) {
+	serial := bench{t, t.TempDir()}.device("serial", describing(`<action name="reboot"/>`))
+	if _, err := serial.Check(t.Context()); err == nil || !strings.Contains(err.Error(), "cannot turn a node off") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFlagThatIsOffAnywayIsNotPassed(t *testing.T) {
+	const metadata = `<resource-agent><parameters>
+<parameter name="ssl_insecure"><content type="boolean"/></parameter>
+<parameter name="lanplus"><content type="boolean" default="1"/></parameter>
+<parameter name="plug"><content type="string"/></parameter>
+<parameter name="ssl"><content type="boolean" default="0"/></parameter>
+</parameters></resource-agent>`
+	b := bench{t, t.TempDir()}
+	d := b.device("d", "[ $action = metadata ] && exec echo '"+metadata+"'\necho $input >>"+b.dir+"/log")
+	d.Options = map[string]string{"ssl-insecure": "false", "lanplus": "false", "plug": "0", "ssl": "true"}
+	if err := d.off(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	b.demandLog("d:off lanplus=false plug=0 ssl=true action=off")
+}
+
 func TestOptionsCannotLeakOrChangeTheAction(t *testing.T) {
 	b := bench{t, t.TempDir()}
 	echo := b.device("echo", `echo $input >&2; exit 1`)

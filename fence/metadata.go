@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // metadata is what an agent says of itself. One that says nothing is taken to
@@ -17,7 +18,11 @@ type metadata struct {
 }
 
 type parameter struct {
-	Name string `xml:"name,attr"`
+	Name    string `xml:"name,attr"`
+	Content struct {
+		Type    string `xml:"type,attr"`
+		Default string `xml:"default,attr"`
+	} `xml:"content"`
 }
 
 type action struct {
@@ -42,11 +47,36 @@ func (m metadata) offers(name string) bool {
 // switchesPower is false for an agent that closes a port or ends a reservation, which cannot reboot a node.
 func (m metadata) switchesPower() bool { return m.offers("on") && m.offers("reboot") }
 
+func (m metadata) parameter(name string) (found parameter, known bool) {
+	at := slices.IndexFunc(m.Parameters, func(p parameter) bool { return p.Name == name || p.Name == strings.ReplaceAll(name, "-", "_") })
+	if at < 0 {
+		return found, false
+	}
+	return m.Parameters[at], true
+}
+
+func isOff(value string) bool {
+	return slices.Contains([]string{"0", "no", "off", "false"}, strings.ToLower(value))
+}
+
+// withoutIdleFlags leaves out a flag that is off by default and told to be off. Many
+// agents take a flag's mere presence for "on", even that of ssl_insecure or missing_as_off.
+func (d Device) withoutIdleFlags(ctx context.Context) map[string]string {
+	options, described := maps.Clone(d.Options), sync.OnceValue(func() metadata { return d.describe(ctx) })
+	maps.DeleteFunc(options, func(name, value string) bool {
+		if !isOff(value) {
+			return false
+		}
+		p, _ := described().parameter(name)
+		return p.Content.Type == "boolean" && (p.Content.Default == "" || isOff(p.Content.Default))
+	})
+	return options
+}
+
 // checkOptions finds a misspelt name, which the agent would ignore.
 func (m metadata) checkOptions(options map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(options)) {
-		known := slices.Contains(m.Parameters, parameter{name}) || slices.Contains(m.Parameters, parameter{strings.ReplaceAll(name, "-", "_")})
-		if !known && len(m.Parameters) > 0 && name != "nodename" { // which every agent must accept
+		if _, known := m.parameter(name); !known && len(m.Parameters) > 0 && name != "nodename" { // which every agent must accept
 			return fmt.Errorf("the agent has no option %q; its manual page lists them under STDIN PARAMETERS", name)
 		}
 	}

@@ -49,6 +49,7 @@ func (d Device) run(ctx context.Context, action string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.Options = d.withoutIdleFlags(ctx)
 	input, err := d.input(action)
 	if err != nil {
 		return nil, err

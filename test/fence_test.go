@@ -152,6 +152,31 @@ func TestSystemdUnitFollowsTheActiveAndTheWatchdogFences(t *testing.T) {
 	live.settle()
 }
 
+func TestAUnitWhoseExecStopFailsIsFenced(t *testing.T) {
+	t.Parallel()
+	f := newFenced(t)
+	for _, node := range f.Nodes {
+		watchdog := lab.NewWatchdog(f.power[node])
+		node.BootSystemd(map[string]string{
+			"worker.service": "[Unit]\nDefaultDependencies=no\n[Service]\nExecStart=" + f.path("worker") + " " + node.Name + "\n",
+			"disk.service":   "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\nExecStop=/bin/false\n",
+		})
+		node.Configure(func(c lab.Config) {
+			c.Set("fence", lab.Config{"watchdog": watchdog.Path, "watchdog_timeout": "2s"})
+			c.Set("resources", []lab.Config{{"systemd": "disk"}, {"systemd": "worker"}})
+		})
+	}
+	f.boot(f.Nodes...)
+	f.WaitHealthy()
+	stuck := f.waitWorker()
+	_, _ = stuck.Ctl("failover") // which may not live to answer
+	f.power[stuck].WaitCut()
+	f.waitWorker(stuck)
+	if !strings.Contains(stuck.Log(), "the ExecStop of disk.service has failed") {
+		t.Errorf("%s does not say why", stuck.Name)
+	}
+}
+
 func TestWithoutResourcesOnlyTheQuorumFencesAndNothingWaits(t *testing.T) {
 	t.Parallel()
 	f := newFenced(t)

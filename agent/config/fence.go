@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -65,6 +66,19 @@ func (d FenceDevice) sharesAim(name string) bool {
 		earlier = append(earlier, params)
 	}
 	return false
+}
+
+func (d FenceDevice) isHeuristic() bool {
+	return strings.HasPrefix(filepath.Base(d.Agent), "fence_heuristics_")
+}
+
+// backs reports whether the level of a heuristic has a real device for every node that it applies to.
+func (f Fence) backs(heuristic FenceDevice) bool {
+	level := Fence{Devices: slices.DeleteFunc(slices.Clone(f.Devices), func(d FenceDevice) bool { return d.Level != heuristic.Level || d.isHeuristic() })}
+	if heuristic.Nodes == nil {
+		return level.HasDeviceFor("") // as only one that fences any node does
+	}
+	return !slices.ContainsFunc(slices.Collect(maps.Keys(heuristic.Nodes)), func(node string) bool { return !level.HasDeviceFor(node) })
 }
 
 // HasDeviceFor reports whether any device fences the node.
@@ -217,6 +231,12 @@ func (c *Config) checkFencing() error {
 	if c.Fence.Watchdog != "" && c.Fence.WatchdogTimeout < 2*c.Timeouts.Silence {
 		return c.Problem(c.later("fence.watchdog_timeout", "timeouts.silence"),
 			"watchdog_timeout (%s) must last at least twice silence; raise it to %s, or lower silence", c.Fence.WatchdogTimeout, nextSecond(2*c.Timeouts.Silence))
+	}
+	for _, d := range c.Fence.Devices {
+		if d.isHeuristic() && !c.Fence.backs(d) {
+			return c.Problem("fence."+d.Name+".agent", "only tests a condition, and would pass for a fence; "+
+				"list its nodes, and give each a device of level %d that switches it off", d.Level)
+		}
 	}
 	if len(c.Resources) > 0 && c.Fence.Watchdog == "" && !c.Fence.HasDeviceFor(c.Node) && !slices.Contains(c.Witnesses, c.Node) {
 		return c.Problem("resources", `could run on two nodes at once, since there is no way to fence %s; `+

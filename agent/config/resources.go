@@ -31,8 +31,10 @@ type Resource struct {
 
 var (
 	unitName = regexp.MustCompile(`^[\w:.@\\-]{1,240}$`)
-	unitType = regexp.MustCompile(`\.(service|socket|target|mount|automount|swap|path|timer|slice)$`)
-	ocfName  = regexp.MustCompile(`^(?:ocf::?)?(\w[\w.-]*):(\w[\w.-]*)$`)
+	unitType = regexp.MustCompile(`\.(service|mount|swap)$`)
+	// These count as stopped while the units that they have started still run.
+	starterType = regexp.MustCompile(`\.(socket|target|automount|path|timer|slice)$`)
+	ocfName     = regexp.MustCompile(`^(?:ocf::?)?(\w[\w.-]*):(\w[\w.-]*)$`)
 )
 
 func (c *Config) readResources(value any) error {
@@ -42,7 +44,7 @@ func (c *Config) readResources(value any) error {
 		return c.problemIn("resources", "must be a list of tables; %s", form)
 	}
 	if len(tables) > maxResources {
-		return c.problemIn("resources", "lists %d; keep at most %d, and gather units in a systemd target", len(tables), maxResources)
+		return c.problemIn("resources", "lists %d; keep at most %d", len(tables), maxResources)
 	}
 	for i, table := range tables {
 		key := "resources." + strconv.Itoa(i+1)
@@ -98,6 +100,8 @@ func readUnit(value any) (string, error) {
 		return "", err
 	case !unitName.MatchString(name):
 		return "", errors.New("is not the name of a systemd unit")
+	case starterType.MatchString(name):
+		return "", errors.New("would count as stopped while the services behind it still run, so list each of those instead")
 	case !unitType.MatchString(name):
 		name += ".service"
 	}

@@ -46,10 +46,11 @@ type Verdict struct {
 }
 
 // GoneAfter is how long after a successor's swap a node is sure to have been reset.
-// It may decide to feed its watchdog until a lease has passed, and a pause can put
-// off the feed itself for up to one time-out. A tenth is added for drifting clocks.
+// It may decide to feed its watchdog until a lease has passed, and a pause can put off the
+// feed itself for up to one time-out. Its daemon may die up to another later, which Linux
+// counts as a feed too. A tenth is added for drifting clocks.
 func GoneAfter(lease, watchdog time.Duration) time.Duration {
-	return (lease + 2*watchdog) * 11 / 10
+	return (lease + 3*watchdog) * 11 / 10
 }
 
 // Judge is called only while this node's lease is fresh.

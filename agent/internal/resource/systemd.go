@@ -1,8 +1,11 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 )
@@ -42,7 +45,7 @@ func (u unit) stop(ctx context.Context) error {
 	case err != nil:
 		return err
 	case isStopped(status):
-		return nil
+		return u.leftSomething(ctx, status)
 	case jobErr != nil:
 		return jobErr
 	default:
@@ -55,7 +58,7 @@ func (u unit) monitor(ctx context.Context, _ bool) error {
 	case err != nil:
 		return err
 	case isStopped(status):
-		return fmt.Errorf("%w (%s is %s)", errStopped, u, status.ActiveState)
+		return cmp.Or(u.leftSomething(ctx, status), fmt.Errorf("%w (%s is %s)", errStopped, u, status.ActiveState))
 	case status.ActiveState == "active", status.ActiveState == "reloading", status.ActiveState == "refreshing":
 		return nil
 	default:
@@ -66,6 +69,43 @@ func (u unit) monitor(ctx context.Context, _ bool) error {
 // isStopped is false for a unit whose start is still queued.
 func isStopped(status dbus.UnitStatus) bool {
 	return (status.ActiveState == "inactive" || status.ActiveState == "failed") && status.JobId == 0
+}
+
+// command is systemd's account of one Exec line.
+type command struct {
+	Path                                             string
+	Arguments                                        []string
+	MayFail                                          bool
+	Started, StartedMonotonic, Ended, EndedMonotonic uint64
+	Process                                          uint32
+	Code, Status                                     int32
+}
+
+// leftSomething fails for a service that is no process, such as one that mounts a disk, if the command that undoes it has failed.
+func (u unit) leftSomething(ctx context.Context, status dbus.UnitStatus) error {
+	if status.ActiveState != "failed" || !strings.HasSuffix(string(u), ".service") {
+		return nil
+	}
+	bus, err := connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer bus.Close()
+	var remains bool
+	var stops []command
+	for name, into := range map[string]any{"RemainAfterExit": &remains, "ExecStop": &stops} {
+		property, err := bus.GetServicePropertyContext(ctx, string(u), name)
+		if err == nil {
+			err = property.Value.Store(into)
+		}
+		if err != nil {
+			return fmt.Errorf("systemd: %w", err)
+		}
+	}
+	if remains && slices.ContainsFunc(stops, func(c command) bool { return c.Status != 0 && !c.MayFail }) {
+		return fmt.Errorf("the ExecStop of %s has failed; undo its work by hand, and run systemctl reset-failed %[1]s", u)
+	}
+	return nil
 }
 
 func (u unit) status(ctx context.Context) (dbus.UnitStatus, error) {
