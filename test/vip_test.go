@@ -120,6 +120,7 @@ func TestVIPRefusals(t *testing.T) {
 	r := viplab.New(t)
 	r.Add(r.Old, netip.MustParsePrefix("10.99.0.1/24"), time.Hour)
 	r.Add(r.Old, netip.MustParsePrefix("fd99::1/64"), time.Hour)
+	r.AddDefaultRoute(r.Old)
 	before := r.Tables(r.Old)
 	for _, c := range []struct {
 		addresses, link string

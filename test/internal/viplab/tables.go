@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -34,6 +35,15 @@ func (r *Rig) Add(host *lab.Host, address netip.Prefix, lease time.Duration) {
 	entry.Flags = unix.IFA_F_NODAD
 	entry.ValidLft, entry.PreferedLft = int(lease.Seconds()), int(lease.Seconds())
 	r.onLink(host, func(link netlink.Link) error { return netlink.AddrAdd(link, entry) })
+}
+
+// AddDefaultRoute gives the host one for IPv4 that has no gateway.
+func (r *Rig) AddDefaultRoute(host *lab.Host) {
+	r.t.Helper()
+	r.onLink(host, func(link netlink.Link) error {
+		everywhere := &net.IPNet{IP: net.IPv4zero, Mask: net.CIDRMask(0, 32)}
+		return netlink.RouteAdd(&netlink.Route{Dst: everywhere, LinkIndex: link.Attrs().Index, Scope: netlink.SCOPE_LINK})
+	})
 }
 
 // Tables describes the host's addresses and routes, except link-local ones, which come by themselves.

@@ -38,19 +38,24 @@ func (t *Table) locate(prefix netip.Prefix, name string) (address, error) {
 		routed := slices.ContainsFunc(direct, func(r netlink.Route) bool { return r.LinkIndex == link.Attrs().Index })
 		return address{prefix: prefix, link: name, needsRoute: !routed && !prefix.IsSingleIP()}, nil
 	}
+	// A default route with no gateway, as into a tunnel, would take any mistyped address.
+	direct = slices.DeleteFunc(direct, func(r netlink.Route) bool { return prefixBits(r) == 0 })
 	if len(direct) == 0 {
 		return address{}, fmt.Errorf("no interface of this host is on the network of %s: correct the address, or name the interface", prefix)
 	}
 	best := slices.MinFunc(direct, func(a, b netlink.Route) int {
-		aBits, _ := a.Dst.Mask.Size()
-		bBits, _ := b.Dst.Mask.Size()
-		return cmp.Or(cmp.Compare(bBits, aBits), cmp.Compare(a.Priority, b.Priority))
+		return cmp.Or(cmp.Compare(prefixBits(b), prefixBits(a)), cmp.Compare(a.Priority, b.Priority))
 	})
 	link, err := t.kernel.LinkByIndex(best.LinkIndex)
 	if err != nil {
 		return address{}, fmt.Errorf("find the interface for %s: %w", prefix, err)
 	}
 	return address{prefix: prefix, link: link.Attrs().Name}, nil
+}
+
+func prefixBits(r netlink.Route) int {
+	bits, _ := r.Dst.Mask.Size()
+	return bits
 }
 
 func (t *Table) linkNamed(name string) (netlink.Link, error) {
