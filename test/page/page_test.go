@@ -214,7 +214,7 @@ func (s site) upload(content string) {
 func showsALink(s site) {
 	s.ctl("set_parameter", "shovel", "<b>east", `{"src-uri": "amqp://app:hunter2@", "src-queue": "<i>absent", "src-predeclared": true, "dest-uri": "amqp://"}`)
 	s.follow("Links")
-	s.seeRow("<b>east", "Down", "no queue '<i>absent'")
+	s.seeRow("<b>east", "Down", "source amqp:///%2F: NOT_FOUND - no queue '<i>absent' in vhost '/'")
 	s.seeNo("hunter2")
 	s.click("Restart <b>east")
 	s.see("The link is connecting again.")
