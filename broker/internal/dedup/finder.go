@@ -20,7 +20,7 @@ const (
 var seed = maphash.MakeSeed()
 
 // Finder says which runs may have a key. It overlooks none, and names a wrong
-// one for about one key in 30,000 when it holds ten million. The zero value is ready to use.
+// one for about one key in 40,000 when it holds ten million. The zero value is ready to use.
 //
 // Keys are forgotten in the order that they came. So it fills one hash table after
 // another, and drops each whole.
