@@ -14,6 +14,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/throttle"
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/test/promise"
 )
 
 // openTo says who besides an administrator may use which routes. The first match counts,
@@ -99,4 +100,14 @@ func TestEveryRouteNeedsALoginWithTheRightTag(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestRoutesAreAsPromised(t *testing.T) {
+	a := new(agent)
+	a.openGate()
+	var patterns []string
+	for _, route := range a.routes(true).Routes() {
+		patterns = append(patterns, route.Pattern) // a peer's too, which a rolling upgrade needs
+	}
+	promise.Keep(t, "routes.txt", patterns)
 }
