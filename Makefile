@@ -36,7 +36,7 @@ RACED := WithoutResourcesOnly|Reload|StandbyAndAClean|AutohealInActivePassive
 # simulations several times slower. So it watches a part of each here, and the whole lab in test-race.
 test:
 	mkdir -p bin
-	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-parts.json -- $(RACE) $(ONCE) $(PARTS)
+	@$(GOTESTSUM) --format pkgname --jsonfile bin/tests-parts.json -- $(RACE) $(ONCE) $(PARTS)
 	$(GOTESTSUM) --format pkgname --jsonfile bin/tests-lab.json -- -p 1 -parallel 5 $(ONCE) -timeout 20m ./test/...
 	$(if $(RACE),$(GOTESTSUM) --format pkgname --jsonfile bin/tests-raced.json -- -race -parallel 2 $(ONCE) -run '$(RACED)' ./test)
 	$(if $(RACE),go test $(ONCE) $(SIMULATIONS))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 func (a *agent) nodeNames() []string        { return a.roster().Names() }

@@ -13,10 +13,10 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/alarm"
 	"github.com/warrenmq/warren/agent/internal/certificate"
+	"github.com/warrenmq/warren/agent/internal/config"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/etcd"
 	"github.com/warrenmq/warren/agent/internal/gate"
@@ -97,8 +97,12 @@ type agent struct {
 // fatalError is why a node stopped unasked.
 type fatalError struct{ error }
 
-// Run serves until ctx ends, and hands over first if this node is active.
-func Run(ctx context.Context, cfg *config.Config, options Options) error {
+// Run serves until ctx ends, and hands over first if this node is active. It takes the configuration's file, or "" for the default.
+func Run(ctx context.Context, file string, options Options) error {
+	cfg, err := config.Load(file)
+	if err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	a := &agent{

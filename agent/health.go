@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/alarm"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 // This file keeps the cluster told of this node's alarms and certificate, and

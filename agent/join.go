@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/config"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/agent/internal/mesh"
 )

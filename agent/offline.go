@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 
-	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/internal/config"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 )
 
@@ -23,7 +23,15 @@ func unstarted(cfg *config.Config, identity datadir.Identity) *agent {
 // Check finds what would keep a node from starting with a configuration: in the files and
 // programs that it names, and against the data directory. It changes nothing, and
 // leaves ports and addresses alone, so it may run beside the daemon.
-func Check(ctx context.Context, cfg *config.Config) error {
+func Check(ctx context.Context, file string) (node string, err error) {
+	cfg, err := config.Load(file)
+	if err != nil {
+		return "", err
+	}
+	return cfg.Node, check(ctx, cfg)
+}
+
+func check(ctx context.Context, cfg *config.Config) error {
 	identity, err := datadir.Peek(cfg.DataDir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return cfg.Problem("data_dir", "%w; check as the user that runs warrend or as root, and with the release that is to run", err)
@@ -55,7 +63,11 @@ func Check(ctx context.Context, cfg *config.Config) error {
 
 // ReleaseAddresses removes the floating addresses that a killed daemon has left on this
 // host, sooner than they would lapse. It does nothing while a daemon runs.
-func ReleaseAddresses(cfg *config.Config) error {
+func ReleaseAddresses(file string) error {
+	cfg, err := config.Load(file)
+	if err != nil {
+		return err
+	}
 	return datadir.IfLeft(cfg.DataDir, func() error {
 		identity, _ := datadir.Peek(cfg.DataDir) // without it, the file's addresses have to do
 		floating, err := unstarted(cfg, identity).openFloating()

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 func TestSystemdsWatchdogIsFedOnlyWhileTheLoopTurns(t *testing.T) {

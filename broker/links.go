@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/seal"
 	"github.com/warrenmq/warren/broker/internal/wan"
 )
 
@@ -30,9 +31,12 @@ func (s *Service) superviseLinks() {
 }
 
 // Links is like Admin.
-func (s *Service) Links() admin.Links { return links{s} }
+func (s *Service) Links() admin.Links { return links{service: s} }
 
-type links struct{ service *Service }
+type links struct {
+	seal.Granted
+	service *Service
+}
 
 func (l links) Status(ctx context.Context, vhost string) (admin.LinkStatus, error) {
 	if err := l.service.engine.ConfirmVhost(ctx, vhost); err != nil {

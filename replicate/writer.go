@@ -176,11 +176,8 @@ func (w *Writer) Close(ctx context.Context) error {
 	return w.volume.waitUntil(ctx, w.life, func() bool { return w.reached.Covers(last) })
 }
 
-// Done is closed when the epoch has ended. Entries appended since then are
+// Err says why the epoch has ended, if it has. Entries appended since then are
 // dropped, and uncommitted ones may or may not be kept by the next primary.
-func (w *Writer) Done() <-chan struct{} { return w.life.Done() }
-
-// Err says why Done is closed.
 func (w *Writer) Err() error {
 	if w.life.Err() == nil {
 		return nil

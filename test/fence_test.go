@@ -159,7 +159,7 @@ func TestAUnitWhoseExecStopFailsIsFenced(t *testing.T) {
 		watchdog := lab.NewWatchdog(f.power[node])
 		node.BootSystemd(map[string]string{
 			"worker.service": "[Unit]\nDefaultDependencies=no\n[Service]\nExecStart=" + f.path("worker") + " " + node.Name + "\n",
-			"disk.service":   "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\nExecStop=/bin/false\n",
+			"disk.service":   "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\nExecStop=/usr/bin/test ! -e " + f.path(node.Name+".fails-stop") + "\n",
 		})
 		node.Configure(func(c lab.Config) {
 			c.Set("fence", lab.Config{"watchdog": watchdog.Path, "watchdog_timeout": "2s"})
@@ -169,6 +169,7 @@ func TestAUnitWhoseExecStopFailsIsFenced(t *testing.T) {
 	f.boot(f.Nodes...)
 	f.WaitHealthy()
 	stuck := f.waitWorker()
+	must(t, os.WriteFile(f.path(stuck.Name+".fails-stop"), nil, 0o600))
 	_, _ = stuck.Ctl("failover") // which may not live to answer
 	f.power[stuck].WaitCut()
 	f.waitWorker(stuck)

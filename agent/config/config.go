@@ -1,134 +1,80 @@
-// Package config reads and checks warren.toml.
+// Package config tells a program on a node's machine what it needs of warren.toml: where
+// the daemon is, and how clients reach the cluster.
 package config
 
 import (
-	"fmt"
-	"maps"
 	"net/netip"
-	"path/filepath"
-	"reflect"
-	"slices"
 	"time"
+
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
-// Config is a checked configuration with every default filled in.
+// Config is a part of a checked configuration, with the defaults filled in.
 type Config struct {
 	// File is where it was read from, or empty when there was no file.
-	File string
-
-	Node    string
-	DataDir string
-	// CookieFile is empty for a lone node that names none, which then keeps a
-	// cookie of its own in DataDir.
-	CookieFile  string
-	DefaultUser string
-	DefaultPass string
-	Definitions Definitions
-
-	PartitionHandling PartitionHandling
-	// MasterLocator is "client-local", "min-masters" or "random".
-	MasterLocator string
-
-	Storage Storage
-	Clients Clients
-	TLS     TLS
-	// Publishers are blocked while a node uses more memory, or has less disk free.
-	MemoryWatermark, DiskFreeLimit Limit
-
-	// Nodes gives each founder's IP address or host name. It includes Node.
+	File          string
+	Node, DataDir string
+	// Nodes has each node's address. It and VIPs are the file's, which the cluster may have changed since.
 	Nodes map[string]string
-	// Witnesses names the founders that hold no messages.
-	Witnesses []string
-	Listeners Listeners
-	Dedup     Dedup
-	VIP       VIP
-	Etcd      Etcd
-	Ports     Ports
-	Timeouts  Timeouts
-	Service   Service
+	VIPs  []netip.Prefix
 
-	Fence Fence
-	// Resources are in the order that they start.
-	Resources []Resource
+	DefaultUser, DefaultPass string
+	// Listeners and TLSListeners are for AMQP. Balancers must send a PROXY header.
+	Listeners, TLSListeners []string
+	Balancers               []netip.Prefix
+	// CertFile and KeyFile are the node's own.
+	CertFile, KeyFile      string
+	NeedsClientCertificate bool
 
-	SharedDisk SharedDisk
+	// CookieFile and RetiringCookieFile are what ReadCookies reads.
+	CookieFile, RetiringCookieFile string
+	// HandoverTime is the longest that a planned failover may take, and FenceTime the longest that the fence devices may.
+	HandoverTime, FenceTime time.Duration
 
-	// lines gives the line of each dotted key that the file sets.
-	lines map[string]int
-	// values holds those keys' values as the TOML decoder typed them.
-	values map[string]any
+	whole *config.Config
 }
 
-// Listeners are where a node accepts clients, HTTP requests and scrapes, each as net.Listen takes it.
-type Listeners struct {
-	TCP, SSL, HTTP, HTTPS, Metrics []string
-}
-
-// VIP lists the floating addresses.
-type VIP struct {
-	Addresses []netip.Prefix
-	// Interface is empty when each address's interface is found from the routes.
-	Interface string
-}
-
-// Ports are those that nodes use among themselves. They are the same on every node.
-type Ports struct {
-	Peer       uint16
-	EtcdClient uint16
-	EtcdPeer   uint16
-}
-
-// Timeouts decide how soon a failure is acted on. No message's safety depends on them.
-type Timeouts struct {
-	// Heartbeat is how often nodes report to each other.
-	Heartbeat time.Duration
-	// Silence is how long a node may go unheard before it counts as lost.
-	Silence time.Duration
-	// Stall is how long a copy may keep commits waiting before it leaves the in-sync set.
-	Stall time.Duration
-	// Lease is the lifetime of the active's etcd lease and of the VIP, in whole seconds.
-	Lease time.Duration
-	// RestartWait is how long a node that has just restarted waits for another
-	// in-sync copy before it trusts its own disk.
-	RestartWait time.Duration
-	// Handover bounds a planned failover.
-	Handover      time.Duration
-	EtcdHeartbeat time.Duration
-	EtcdElection  time.Duration
+// Load reads and checks a file. With no path it takes /etc/warren/warren.toml or, if that is missing, the defaults of a lone node.
+func Load(path string) (*Config, error) {
+	whole, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{
+		File: whole.File, Node: whole.Node, DataDir: whole.DataDir, Nodes: whole.Nodes, VIPs: whole.VIP.Addresses,
+		DefaultUser: whole.DefaultUser, DefaultPass: whole.DefaultPass,
+		Listeners: whole.Listeners.TCP, TLSListeners: whole.Listeners.SSL, Balancers: whole.Clients.Balancers,
+		CertFile: whole.TLS.CertFile, KeyFile: whole.TLS.KeyFile, NeedsClientCertificate: whole.TLS.FailIfNoPeerCert,
+		CookieFile: whole.CookiePath(), RetiringCookieFile: whole.RetiringCookiePath(),
+		HandoverTime: whole.HandoverTime(), whole: whole,
+	}
+	for _, device := range whole.Fence.Devices {
+		c.FenceTime += 3 * device.Timeout // each is run for off, status and on
+	}
+	return c, nil
 }
 
 // ControlSocket is where the daemon listens for agentctl.
-func (c *Config) ControlSocket() string {
-	return filepath.Join(c.DataDir, "control.sock")
+func (c *Config) ControlSocket() string { return (&config.Config{DataDir: c.DataDir}).ControlSocket() }
+
+// ReadCookies returns the cluster's secret and then, during a rotation, the one that is being retired. c must come from Load.
+func (c *Config) ReadCookies() ([][]byte, error) { return c.whole.ReadCookies() }
+
+// ReadCookieFile reads and checks any file that should hold a cookie.
+func ReadCookieFile(path string) ([]byte, error) { return config.ReadCookieFile(path) }
+
+// ReadText returns a file as UTF-8 with no byte order mark. Its errors leave naming the file to the caller.
+func ReadText(path string, maxBytes int) ([]byte, error) { return config.ReadText(path, maxBytes) }
+
+// Limit is an amount of memory or disk.
+type Limit = config.Limit
+
+// ParseMemoryWatermark reads vm_memory_high_watermark. The form is "absolute", "relative", or empty to leave that to the text.
+func ParseMemoryWatermark(form, text string) (Limit, error) {
+	return config.ParseMemoryWatermark(form, text)
 }
 
-// Changed lists, in order, the dotted keys that the two files do not set alike.
-func (c *Config) Changed(from *Config) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(c.values)), maps.Keys(from.values))
-	slices.Sort(keys)
-	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return reflect.DeepEqual(c.values[key], from.values[key]) })
-}
-
-// Problem returns an error that names the file, the dotted key and, if the file
-// sets that key, its line. The text should give the cause and then the fix. As
-// with fmt.Errorf, it may wrap an error.
-func (c *Config) Problem(key, format string, args ...any) error {
-	return c.problemAt(c.lines[key], key, fmt.Errorf(format, args...))
-}
-
-// problemAt leaves out a line that is zero and a key that is empty.
-func (c *Config) problemAt(line int, key string, cause error) error {
-	where := c.File
-	if where == "" {
-		where = "default settings (there is no " + defaultFile + ")"
-	}
-	if line > 0 {
-		where += fmt.Sprintf(":%d", line)
-	}
-	if plainName.MatchString(key) {
-		where += ": " + key
-	} else if key != "" {
-		where += fmt.Sprintf(": %.*q", maxKeyBytes, key)
-	}
-	return fmt.Errorf("%s: %w", where, cause)
+// ParseDiskFreeLimit reads disk_free_limit, in the same forms.
+func ParseDiskFreeLimit(form, text string) (Limit, error) {
+	return config.ParseDiskFreeLimit(form, text)
 }

@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/config"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/doctor"
 	"github.com/warrenmq/warren/agent/internal/dossier"
@@ -31,16 +31,24 @@ type node struct {
 	otherCookie []string
 }
 
-// Diagnose takes the reason for which the daemon is not asked.
-func Diagnose(ctx context.Context, cfg *config.Config, silence error) control.Diagnosis {
+// Diagnose takes the node's configuration file, or "" for the default, and the reason for which the daemon is not asked.
+func Diagnose(ctx context.Context, file string, silence error) (control.Diagnosis, error) {
+	cfg, err := config.Load(file)
+	if err != nil {
+		return control.Diagnosis{}, err
+	}
 	n := find(ctx, cfg)
 	var others control.Diagnosis
-	err := n.ask(ctx, http.MethodPost, control.DoctorRoute, &others)
-	return n.diagnose(ctx, silence, others, err)
+	err = n.ask(ctx, http.MethodPost, control.DoctorRoute, &others)
+	return n.diagnose(ctx, silence, others, err), ctx.Err()
 }
 
 // Dossiers has the node's own, and those of every node that a peer reaches.
-func Dossiers(ctx context.Context, cfg *config.Config, silence error) []control.Dossier {
+func Dossiers(ctx context.Context, file string, silence error) ([]control.Dossier, error) {
+	cfg, err := config.Load(file)
+	if err != nil {
+		return nil, err
+	}
 	n, own := find(ctx, cfg), dossier.New(cfg, "not running")
 	var all []control.Dossier
 	if err := n.ask(ctx, http.MethodGet, control.DossiersRoute, &all); err != nil && len(n.hosts) > 1 {
@@ -49,7 +57,7 @@ func Dossiers(ctx context.Context, cfg *config.Config, silence error) []control.
 	own.Lacks("status", silence)
 	own.AddTail(dossier.LogName)
 	own.AddJSON("doctor.json", n.diagnose(ctx, silence, control.Diagnosis{}, nil))
-	return append(slices.DeleteFunc(all, func(d control.Dossier) bool { return d.Node == cfg.Node }), own.Dossier)
+	return append(slices.DeleteFunc(all, func(d control.Dossier) bool { return d.Node == cfg.Node }), own.Dossier), ctx.Err()
 }
 
 // find goes by the stored membership if there is any, as the daemon does.

@@ -2,7 +2,11 @@
 // are plain data, with the JSON names of RabbitMQ's management API.
 package admin
 
-import "context"
+import (
+	"context"
+
+	"github.com/warrenmq/warren/broker/internal/seal"
+)
 
 // Broker is the operations of an active broker. Each returns only once what it
 // changed or saw is committed, and the node has shown that it is still active.
@@ -10,6 +14,8 @@ import "context"
 //
 // Lists are sorted. One that takes a virtual host takes "" to mean them all.
 type Broker interface {
+	seal.Required
+
 	Vhosts(ctx context.Context) ([]Vhost, error)
 	// PutVhost makes a virtual host, or replaces its description, tags and default queue type.
 	PutVhost(ctx context.Context, v Vhost) error

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/warrenmq/warren/broker/internal/seal"
 )
 
 // Unrestricted stands in for a user who has every permission, and may publish with any user_id. No user has that name, which is not UTF-8.
@@ -15,6 +17,8 @@ const Unrestricted = "\xff"
 // Client is what one user could do over AMQP, by the same rules. Each operation returns as those
 // of [Broker] do. One that the user's permissions forbid fails with ErrNotAuthorised.
 type Client interface {
+	seal.Required
+
 	// DeclareExchange ignores x's Policy and MessageStats. It and DeclareQueue
 	// fail with ErrInvalid if one of that name exists and is not equivalent.
 	DeclareExchange(ctx context.Context, x Exchange) (created bool, err error)

@@ -1,6 +1,10 @@
 package admin
 
-import "context"
+import (
+	"context"
+
+	"github.com/warrenmq/warren/broker/internal/seal"
+)
 
 // The components of the parameters that define links.
 const (
@@ -16,6 +20,8 @@ func DefinesLinks(component string) bool {
 
 // Links is the shovels and the federation that the active runs. Its operations return as those of [Broker] do.
 type Links interface {
+	seal.Required
+
 	// Status takes "" to mean all virtual hosts.
 	Status(ctx context.Context, vhost string) (LinkStatus, error)
 	// Restart has a link connect again at once.

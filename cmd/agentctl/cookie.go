@@ -57,7 +57,7 @@ func (c rotateCookieCommand) begin(settings *config.Config) (undo func() error, 
 	case bytes.Equal(held[0], next) && len(held) > 1:
 		return func() error { return nil }, nil
 	case bytes.Equal(held[0], next):
-		return nil, fmt.Errorf("%s holds the cookie that is in %s already; put a new one in a file of its own", c.File, settings.CookiePath())
+		return nil, fmt.Errorf("%s holds the cookie that is in %s already; put a new one in a file of its own", c.File, settings.CookieFile)
 	}
 	// A second try replaces a new cookie that was wrong, and keeps the one that the others have.
 	if err := writeCookies(settings, next, held[len(held)-1]); err != nil {
@@ -76,7 +76,7 @@ func finishRotation(settings *config.Config) (undo func() error, err error) {
 
 // writeCookies stores the cookie and any retiring one, in an order that a crash leaves usable.
 func writeCookies(settings *config.Config, cookies ...[]byte) error {
-	path, retiring := settings.CookiePath(), settings.RetiringCookiePath()
+	path, retiring := settings.CookieFile, settings.RetiringCookieFile
 	if len(cookies) > 1 {
 		if err := writeLike(retiring, cookies[1], path); err != nil {
 			return err

@@ -26,7 +26,7 @@ type daemon struct {
 }
 
 func localDaemon(settings *config.Config) daemon {
-	return daemon{settings: settings, client: control.NewSocketClient(settings.ControlSocket()), handoverTime: settings.HandoverTime()}
+	return daemon{settings: settings, client: control.NewSocketClient(settings.ControlSocket()), handoverTime: settings.HandoverTime}
 }
 
 // nodeName is what a command means by "this node".

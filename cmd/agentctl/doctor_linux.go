@@ -10,5 +10,5 @@ import (
 func (s session) diagnoseStopped(ctx context.Context, silence error) (control.Diagnosis, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	return stopped.Diagnose(ctx, s.settings, silence), ctx.Err()
+	return stopped.Diagnose(ctx, s.settings.File, silence)
 }

@@ -160,7 +160,7 @@ func (c drillCommand) startStream(ctx context.Context, settings *config.Config, 
 	defer cancel()
 	stream, err := ledger.Start(ctx, options)
 	switch {
-	case err != nil && len(c.URLs) == 0 && len(settings.Listeners.TCP) == 0 && settings.TLS.FailIfNoPeerCert:
+	case err != nil && len(c.URLs) == 0 && len(settings.Listeners) == 0 && settings.NeedsClientCertificate:
 		return nil, fmt.Errorf("cannot connect: %w; give a client certificate that the cluster trusts with --certfile and --keyfile, "+
 			"or another login with --amqp-url", err)
 	case errors.Is(err, ledger.ErrRefused):

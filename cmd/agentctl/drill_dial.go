@@ -21,7 +21,7 @@ import (
 // asStored returns the settings with the cluster's addresses in place of the file's.
 func asStored(settings *config.Config, status control.Status) *config.Config {
 	stored := *settings
-	stored.Nodes, stored.VIP.Addresses = map[string]string{}, status.VIPs
+	stored.Nodes, stored.VIPs = map[string]string{}, status.VIPs
 	for _, node := range status.Nodes {
 		if !node.Witness {
 			stored.Nodes[node.Name] = node.Address
@@ -33,10 +33,10 @@ func asStored(settings *config.Config, status control.Status) *config.Config {
 // clientURLs are where the cluster's applications connect. Any TLS is left to the dialer.
 func clientURLs(settings *config.Config) []string {
 	hosts := slices.Sorted(maps.Values(settings.Nodes))
-	if vips := settings.VIP.Addresses; len(vips) > 0 {
+	if vips := settings.VIPs; len(vips) > 0 {
 		hosts = []string{vips[0].Addr().String()}
 	}
-	_, port, _ := net.SplitHostPort(slices.Concat(settings.Listeners.TCP, settings.Listeners.SSL)[0])
+	_, port, _ := net.SplitHostPort(slices.Concat(settings.Listeners, settings.TLSListeners)[0])
 	login := url.UserPassword(settings.DefaultUser, settings.DefaultPass)
 
 	var urls []string
@@ -62,8 +62,8 @@ type clusterDialer struct {
 }
 
 func (c drillCommand) newDialer(settings *config.Config, status control.Status) (clusterDialer, error) {
-	dialer := clusterDialer{balancers: settings.Clients.Balancers}
-	if len(settings.Listeners.TCP) > 0 {
+	dialer := clusterDialer{balancers: settings.Balancers}
+	if len(settings.Listeners) > 0 {
 		return dialer, nil
 	}
 	dialer.tls = &tls.Config{
@@ -73,8 +73,8 @@ func (c drillCommand) newDialer(settings *config.Config, status control.Status) 
 		VerifyConnection:   func(state tls.ConnectionState) error { return checkHeld(state.PeerCertificates[0].Raw, status) },
 	}
 	certFile, keyFile := c.Certfile, c.Keyfile
-	if certFile == "" && settings.TLS.FailIfNoPeerCert {
-		certFile, keyFile = settings.TLS.CertFile, settings.TLS.KeyFile
+	if certFile == "" && settings.NeedsClientCertificate {
+		certFile, keyFile = settings.CertFile, settings.KeyFile
 	}
 	if certFile != "" {
 		pair, err := tls.LoadX509KeyPair(certFile, keyFile)

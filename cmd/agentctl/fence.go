@@ -20,9 +20,7 @@ type fenceCommand struct {
 }
 
 func (c fenceCommand) Run(ctx context.Context, s session) error {
-	for _, device := range s.settings.Fence.Devices {
-		s.timeout += 3 * device.Timeout // each is run for off, status and on
-	}
+	s.timeout += s.settings.FenceTime
 	if c.Test {
 		return c.test(ctx, s)
 	}

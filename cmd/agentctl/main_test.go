@@ -232,13 +232,13 @@ func TestClientURLs(t *testing.T) {
 	settings := &config.Config{
 		DefaultUser: "app", DefaultPass: "p@ss w/#",
 		Nodes:     map[string]string{"n1": "10.0.0.1", "n2": "host"},
-		Listeners: config.Listeners{TCP: []string{":5673", ":5674"}},
+		Listeners: []string{":5673", ":5674"},
 	}
 	const login = "amqp://app:p%40ss%20w%2F%23@"
 	if got := clientURLs(settings); !slices.Equal(got, []string{login + "10.0.0.1:5673/", login + "host:5673/"}) {
 		t.Errorf("got %v", got)
 	}
-	settings.VIP.Addresses = []netip.Prefix{netip.MustParsePrefix("fd00::9/64"), netip.MustParsePrefix("10.0.0.9/24")}
+	settings.VIPs = []netip.Prefix{netip.MustParsePrefix("fd00::9/64"), netip.MustParsePrefix("10.0.0.9/24")}
 	if got := clientURLs(settings); !slices.Equal(got, []string{login + "[fd00::9]:5673/"}) {
 		t.Errorf("got %v", got)
 	}

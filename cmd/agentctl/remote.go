@@ -50,7 +50,7 @@ func (o remoteOptions) connect(ctx context.Context, ask prompter) (daemon, error
 		}
 	}
 	target.User = nil
-	settings := &config.Config{DefaultUser: user, DefaultPass: password, Listeners: config.Listeners{TCP: []string{":5672"}}}
+	settings := &config.Config{DefaultUser: user, DefaultPass: password, Listeners: []string{":5672"}}
 	return daemon{settings: settings, url: target, client: control.NewHTTPClient(target, user, password, trust)}, nil
 }
 

@@ -65,7 +65,7 @@ func (s session) dossiers(ctx context.Context) (dossiers []control.Dossier, err 
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	return stopped.Dossiers(ctx, s.settings, silence), ctx.Err()
+	return stopped.Dossiers(ctx, s.settings.File, silence)
 }
 
 // arrange gives each node a folder, and puts a text beside each JSON file that has one.

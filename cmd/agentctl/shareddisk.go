@@ -22,7 +22,7 @@ type formatDiskCommand struct {
 }
 
 func (c formatDiskCommand) Run(ctx context.Context, s session) error {
-	s.timeout += s.settings.HandoverTime()
+	s.timeout += s.settings.HandoverTime
 	var plan control.FormatPlan
 	if err := s.get(ctx, at(control.FormatRoute), &plan); err != nil {
 		return err

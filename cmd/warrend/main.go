@@ -12,7 +12,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/warrenmq/warren/agent"
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/cmd/internal/demo"
 	"github.com/warrenmq/warren/cmd/internal/shell"
@@ -43,14 +42,10 @@ func (c runCommand) Run() error {
 	relaxTimers()
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
-	cfg, err := config.Load(c.Config)
-	if err != nil {
-		return err
-	}
 	if c.Check {
-		return check(cfg)
+		return check(c.Config)
 	}
-	return agent.Run(untilSignal(), cfg, agent.Options{
+	return agent.Run(untilSignal(), c.Config, agent.Options{
 		// This names the running binary even after an upgrade has replaced its file.
 		EtcdCommand:       []string{"/proc/self/exe", "etcd"},
 		CheckpointCommand: []string{"/proc/self/exe", "checkpoint"},
@@ -60,23 +55,17 @@ func (c runCommand) Run() error {
 	})
 }
 
-func check(cfg *config.Config) error {
-	if err := agent.Check(untilSignal(), cfg); err != nil {
-		return err
+func check(file string) error {
+	node, err := agent.Check(untilSignal(), file)
+	if err == nil {
+		_, err = fmt.Printf("The configuration of %s is valid.\n", node)
 	}
-	_, err := fmt.Printf("The configuration of %s is valid.\n", cfg.Node)
 	return err
 }
 
 type releaseCommand struct{ configFlag }
 
-func (c releaseCommand) Run() error {
-	cfg, err := config.Load(c.Config)
-	if err != nil {
-		return err
-	}
-	return agent.ReleaseAddresses(cfg)
-}
+func (c releaseCommand) Run() error { return agent.ReleaseAddresses(c.Config) }
 
 type demoCommand struct {
 	Keep bool `help:"Leave the cluster running, and print how to connect."`

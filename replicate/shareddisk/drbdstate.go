@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// FenceCommand is the agentctl command that DRBD must call before it goes on without a peer.
-const FenceCommand = "drbd_fence_peer"
+// fenceCommand is the agentctl command that DRBD must call before it goes on without a peer.
+const fenceCommand = "drbd_fence_peer"
 
 const (
 	primary    = "Primary"
@@ -96,7 +96,7 @@ func valuesOf(key, text string) (values []string) {
 func nodeID(inForce string) string { return append(valuesOf("node-id", inForce), "0")[0] }
 
 // handler is agentctl and nothing after it, since the shell's exit status is the answer.
-var handler = regexp.MustCompile(`^(exec )?[^\s;|&]*agentctl( --config[ =][^\s;|&]+)? ` + FenceCommand + `$`)
+var handler = regexp.MustCompile(`^(exec )?[^\s;|&]*agentctl( --config[ =][^\s;|&]+)? ` + fenceCommand + `$`)
 
 // checkSettings takes what drbdsetup show prints, and drbdadm dump, since the kernel knows no handlers.
 // Together they make a primary hold every write back from the loss of a peer until Warren has recorded it.
@@ -113,7 +113,7 @@ func checkSettings(resource, inForce, file string) error {
 	case others("fencing", "resource-and-stonith") || valuesOf("fencing", inForce) == nil:
 		mend = "fencing resource-and-stonith"
 	case handlers == nil || !handler.MatchString(handlers[len(handlers)-1]):
-		mend = fmt.Sprintf(`handlers { fence-peer "/usr/bin/agentctl %s"; } in its own section`, FenceCommand)
+		mend = fmt.Sprintf(`handlers { fence-peer "/usr/bin/agentctl %s"; } in its own section`, fenceCommand)
 	default:
 		return nil
 	}

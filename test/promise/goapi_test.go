@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/types"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,8 +74,11 @@ func (s *surface) addType(name *types.TypeName) {
 		s.add(name, "struct")
 		s.addFields(name, underlying)
 	case *types.Interface:
-		// A further method would break those who implement it.
-		s.add(name, "interface of %d", underlying.NumMethods())
+		if sealed := slices.ContainsFunc(slices.Collect(underlying.Methods()), func(m *types.Func) bool { return !m.Exported() }); sealed {
+			s.add(name, "sealed interface")
+		} else { // a further method would break those who implement it
+			s.add(name, "interface of %d", underlying.NumMethods())
+		}
 		receiver = name.Type()
 	default:
 		s.add(name, "type %s", s.spell(underlying))

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/internal/config"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/definitions"
 	"github.com/warrenmq/warren/replicate"

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/internal/config"
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/definitions"

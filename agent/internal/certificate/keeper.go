@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 // maxNotice is how long before its end a certificate is warned of. One that is

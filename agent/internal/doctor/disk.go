@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 const (

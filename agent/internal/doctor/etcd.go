@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 // slowEtcd is how long a write may take before it adds much to a takeover.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/certificate"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 // This file checks what the node would read if it were started now.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 // wantOnly demands one finding besides those that passed, or none if want is empty.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 // dialTimeout leaves time for a lost SYN to be sent again.

@@ -4,7 +4,7 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/internal/config"
 	"github.com/warrenmq/warren/vip"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/warrenmq/warren/agent/config"
+	"github.com/warrenmq/warren/agent/internal/config"
 	"github.com/warrenmq/warren/agent/internal/doctor"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
+	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 // driver is one kind of resource. Each call returns once ctx has ended.

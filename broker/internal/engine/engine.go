@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warrenmq/warren/broker/internal/seal"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -44,6 +45,7 @@ const (
 
 // Engine lasts for at most one epoch of the volume that it has as its home.
 type Engine struct {
+	seal.Granted
 	front  *Engine // which may be itself
 	log    *slog.Logger
 	limits Limits

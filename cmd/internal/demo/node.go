@@ -26,7 +26,7 @@ type node struct {
 }
 
 func (n *node) listener() string {
-	return n.settings.Listeners.TCP[0]
+	return n.settings.Listeners[0]
 }
 
 func (n *node) start(program string, outlive bool, onExit func(error)) error {

@@ -34,12 +34,12 @@ func member(t *testing.T, name string) Node {
 
 func TestNodesShareTheFirstOnesCookieAndLogin(t *testing.T) {
 	first := must(config.Load(must(Write(member(t, "n1"))).ConfigFile))
-	cookie := string(must(first.ReadCookie()))
+	cookie := string(must(first.ReadCookies())[0])
 
 	n2 := member(t, "n2")
 	n2.CookieFrom = save(t, filepath.Join(t.TempDir(), "copy"), "\ufeff"+cookie+"\r\n")
 	second := must(config.Load(must(Write(n2)).ConfigFile))
-	if string(must(second.ReadCookie())) != cookie || second.DefaultPass != first.DefaultPass || second.Nodes["n2"] != "10.77.0.2" {
+	if string(must(second.ReadCookies())[0]) != cookie || second.DefaultPass != first.DefaultPass || second.Nodes["n2"] != "10.77.0.2" {
 		t.Errorf("n1 has %+v, and n2 %+v", first, second)
 	}
 	if other := must(config.Load(must(Write(member(t, "n1"))).ConfigFile)); other.DefaultPass == first.DefaultPass {
@@ -61,17 +61,6 @@ func TestSettingsGoUnderThePackagesComments(t *testing.T) {
 	written := must(config.Load(n.ConfigFile))
 	if !strings.HasPrefix(text, comments) || written.DefaultPass != password {
 		t.Fatalf("got:\n%s", text)
-	}
-
-	// What the comments call a default is one.
-	for line := range strings.Lines(comments) {
-		if strings.Contains(line, " = ") {
-			text = strings.Replace(text, line, strings.TrimPrefix(line, "# "), 1)
-		}
-	}
-	edited := must(config.Load(save(t, n.ConfigFile, text)))
-	if edited.Timeouts != written.Timeouts || edited.DiskFreeLimit != written.DiskFreeLimit || edited.MemoryWatermark != written.MemoryWatermark || edited.PartitionHandling != written.PartitionHandling {
-		t.Errorf("got %+v, want %+v", edited, written)
 	}
 }
 

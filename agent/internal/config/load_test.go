@@ -109,6 +109,23 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 	}
 }
 
+func TestWhatThePackagesFileCallsADefaultIsOne(t *testing.T) {
+	comments, err := os.ReadFile("../../../packaging/warren.toml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var settings strings.Builder
+	for line := range strings.Lines(string(comments)) {
+		if strings.Contains(line, " = ") {
+			settings.WriteString(strings.TrimPrefix(line, "# "))
+		}
+	}
+	got, want := mustLoad(t, save(t, "w.toml", settings.String()), testMachine), mustLoad(t, save(t, "w.toml", ""), testMachine)
+	if settings.Len() == 0 || got.Timeouts != want.Timeouts || got.DiskFreeLimit != want.DiskFreeLimit || got.MemoryWatermark != want.MemoryWatermark || got.PartitionHandling != want.PartitionHandling {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
 func TestNoFileIsALoneNode(t *testing.T) {
 	const ms = time.Millisecond
 	want := &Config{
