@@ -97,6 +97,7 @@ fuzz:
 lint:
 	$(GOLANGCI_LINT) run
 	go vet ./...
+	CGO_ENABLED=0 GOOS=windows go build -o /dev/null ./cmd/agentctl
 
 # Warren beside RabbitMQ, for docs/performance.md. It needs root, a quiet machine, and
 # the rabbitmq-server scripts of 4.2 and 3.10 in WARREN_RABBITMQ_4 and WARREN_RABBITMQ_3.
