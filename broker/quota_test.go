@@ -43,6 +43,17 @@ func TestLimitsAreCountedOverAllNodes(t *testing.T) {
 	equal(t, "what is left", asJSON(must(b.UserLimits(ctx, ""))), `[{"user":"ann","value":{"max-channels":2}}]`)
 }
 
+func TestAChannelLimitHoldsOnAllNodesOnceItIsSet(t *testing.T) {
+	c, ctx := startActiveActive(t, 3, traits{}), t.Context()
+	for i := range 60 {
+		connection := c.members[1+i%2].dial()
+		check(c.admin().SetUserLimits(ctx, "guest", admin.Limits{admin.MaxChannels: 0}))
+		_, err := connection.Channel()
+		equal(t, "refused", strings.Contains(fmt.Sprint(err), "user limit of (0)"), true)
+		check(c.admin().ClearUserLimits(ctx, "guest"))
+	}
+}
+
 func TestParametersAreChecked(t *testing.T) {
 	s, ctx := startSite(t, broker.Config{}), t.Context()
 	set := func(component, name, value string) error {

@@ -147,7 +147,9 @@ func driveWithRabbitHole(t *testing.T, c *spread, asked *lab.Node) {
 	want("1 1", overview.ObjectTotals.Consumers, overview.QueueTotals.MessagesUnacknowledged)
 
 	changed(api.PutUserLimits(lab.User, rabbithole.UserLimitsValues{"max-channels": 1}))
-	want("false", got(client.Channel()).err == nil)
+	if _, err := client.Channel(); err == nil {
+		t.Fatal("a channel was opened past the limit")
+	}
 	want("530", (<-closed).Code)
 	changed(api.DeleteUserLimits(lab.User, rabbithole.UserLimits{"max-channels"}))
 	changed(api.CloseAllConnectionsOfUser(lab.User))

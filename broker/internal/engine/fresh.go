@@ -126,7 +126,7 @@ func (s *Session) refresh(ctx context.Context) {
 
 func readsDefinitions(m wire.Method) bool {
 	switch m.(type) {
-	case *wire.BasicPublish, *wire.BasicGet, *wire.BasicConsume,
+	case *wire.ChannelOpen, *wire.BasicPublish, *wire.BasicGet, *wire.BasicConsume,
 		*wire.QueueDeclare, *wire.QueueDelete, *wire.QueuePurge, *wire.QueueBind, *wire.QueueUnbind,
 		*wire.ExchangeDeclare, *wire.ExchangeDelete, *wire.ExchangeBind, *wire.ExchangeUnbind:
 		return true
