@@ -96,6 +96,12 @@ func shootHealthy(s site) {
 	s.shoot("definitions-import")
 	s.confirm("Cancel")
 
+	s.ctl("set_parameter", "shovel", "retries", `{"src-uri": "amqp://", "src-queue": "retries", "dest-uri": "amqp://", "dest-queue": "orders.paid"}`)
+	s.ctl("set_parameter", "shovel", "archive", `{"src-uri": "amqp://", "src-queue": "absent", "src-predeclared": true, "dest-uri": "amqp://"}`)
+	s.follow("Links")
+	s.see("Running", "Down")
+	s.shoot("links")
+
 	for _, view := range [][3]string{
 		{"Exchanges", "exchanges", "orders"}, {"Connections", "connections", client}, {"Users", "users", "billing"},
 		{"Virtual hosts", "vhosts"}, {"Audit trail", "audit"}, {"Definitions", "definitions"},

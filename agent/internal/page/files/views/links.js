@@ -66,8 +66,8 @@ function end(uri, queue, exchange) {
 
 function lastError(link) {
   const present = link.reason ?? link.error;
-  if (present) return h('span.name', present);
-  return link.last_error ? h('span.name.muted', `${ago(`${link.last_error_at.replace(' ', 'T')}Z`)}: ${link.last_error}`) : none();
+  if (present) return h('bdi', present);
+  return link.last_error ? h('bdi.muted', `${ago(`${link.last_error_at.replace(' ', 'T')}Z`)}: ${link.last_error}`) : none();
 }
 
 function restart(route) {
