@@ -62,6 +62,16 @@ func TestSettingsGoUnderThePackagesComments(t *testing.T) {
 	if !strings.HasPrefix(text, comments) || written.DefaultPass != password {
 		t.Fatalf("got:\n%s", text)
 	}
+
+	// No setting in the comments clashes with those below it.
+	for line := range strings.Lines(comments) {
+		if strings.Contains(line, " = ") {
+			text = strings.Replace(text, line, strings.TrimPrefix(line, "# "), 1)
+		}
+	}
+	if _, err := config.Load(save(t, n.ConfigFile, text)); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestARefusalWritesNothing(t *testing.T) {
