@@ -97,15 +97,9 @@ func TestSystemdUnitFollowsTheActiveAndTheWatchdogFences(t *testing.T) {
 	f := newFenced(t)
 	watchdogs := map[*lab.Node]*lab.Watchdog{}
 	for _, node := range f.Nodes {
-		watchdogs[node] = lab.NewWatchdog(f.power[node])
-		node.BootSystemd(map[string]string{"worker.service": "[Unit]\nDefaultDependencies=no\n[Service]\nExecStart=" + f.path("worker") + " " + node.Name + "\n"})
-		node.Configure(func(c lab.Config) {
-			c.Set("fence", lab.Config{"watchdog": watchdogs[node].Path, "watchdog_timeout": "2s"})
-			c.Set("resources", []lab.Config{
-				{"ocf": f.path("gate"), "monitor_interval": "1s", "params": lab.Config{"node": node.Name, "password": gatePassword}},
-				{"systemd": "worker", "monitor_interval": "1s"},
-			})
-		})
+		watchdogs[node] = f.withSystemd(node, nil,
+			lab.Config{"ocf": f.path("gate"), "monitor_interval": "1s", "params": lab.Config{"node": node.Name, "password": gatePassword}},
+			lab.Config{"systemd": "worker", "monitor_interval": "1s"})
 	}
 	f.boot(f.Nodes...)
 	live := startTraffic(t, f.Cluster, ledger.Options{Rate: 1000})
@@ -156,15 +150,8 @@ func TestAUnitWhoseExecStopFailsIsFenced(t *testing.T) {
 	t.Parallel()
 	f := newFenced(t)
 	for _, node := range f.Nodes {
-		watchdog := lab.NewWatchdog(f.power[node])
-		node.BootSystemd(map[string]string{
-			"worker.service": "[Unit]\nDefaultDependencies=no\n[Service]\nExecStart=" + f.path("worker") + " " + node.Name + "\n",
-			"disk.service":   "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\nExecStop=/usr/bin/test ! -e " + f.path(node.Name+".fails-stop") + "\n",
-		})
-		node.Configure(func(c lab.Config) {
-			c.Set("fence", lab.Config{"watchdog": watchdog.Path, "watchdog_timeout": "2s"})
-			c.Set("resources", []lab.Config{{"systemd": "disk"}, {"systemd": "worker"}})
-		})
+		disk := "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\nExecStop=/usr/bin/test ! -e " + f.path(node.Name+".fails-stop") + "\n"
+		f.withSystemd(node, map[string]string{"disk.service": disk}, lab.Config{"systemd": "disk"}, lab.Config{"systemd": "worker"})
 	}
 	f.boot(f.Nodes...)
 	f.WaitHealthy()

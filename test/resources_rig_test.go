@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,6 +111,19 @@ func (f *fenced) withIPMI() {
 			}})
 		})
 	}
+}
+
+// withSystemd gives a node a watchdog, and a systemd that has the worker's unit beside the others.
+func (f *fenced) withSystemd(node *lab.Node, others map[string]string, resources ...lab.Config) *lab.Watchdog {
+	watchdog := lab.NewWatchdog(f.power[node])
+	units := map[string]string{"worker.service": "[Unit]\nDefaultDependencies=no\n[Service]\nExecStart=" + f.path("worker") + " " + node.Name + "\n"}
+	maps.Copy(units, others)
+	node.BootSystemd(units)
+	node.Configure(func(c lab.Config) {
+		c.Set("fence", lab.Config{"watchdog": watchdog.Path, "watchdog_timeout": "2s"})
+		c.Set("resources", resources)
+	})
+	return watchdog
 }
 
 // withOCF runs the worker through Debian's agent "anything", after the gate.

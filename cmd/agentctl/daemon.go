@@ -21,12 +21,10 @@ type daemon struct {
 	settings *config.Config
 	client   *control.Client
 	url      *url.URL
-	// handoverTime is the longest that a failover may take.
-	handoverTime time.Duration
 }
 
 func localDaemon(settings *config.Config) daemon {
-	return daemon{settings: settings, client: control.NewSocketClient(settings.ControlSocket()), handoverTime: settings.HandoverTime}
+	return daemon{settings: settings, client: control.NewSocketClient(settings.ControlSocket())}
 }
 
 // nodeName is what a command means by "this node".
@@ -46,7 +44,7 @@ func (d daemon) status(ctx context.Context) (control.Status, error) {
 }
 
 func (d daemon) failover(ctx context.Context, to string) (control.Failover, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.handoverTime+answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, d.settings.HandoverTime+answerTimeout)
 	defer cancel()
 	done, err := d.client.Failover(ctx, control.FailoverRequest{To: to})
 	return done, d.explain(err, "the failover may still happen, so check agentctl status")

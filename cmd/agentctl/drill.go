@@ -76,7 +76,7 @@ func (c drillCommand) Run(ctx context.Context, s session) (err error) {
 }
 
 func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, queue string, everyNodeServes bool, d daemon, out output) error {
-	ctx, cancel := context.WithTimeout(ctx, streamTimeout+d.handoverTime)
+	ctx, cancel := context.WithTimeout(ctx, streamTimeout+d.settings.HandoverTime)
 	defer cancel()
 
 	if err := stream.Await(ctx, drillMessages); err != nil {

@@ -165,7 +165,9 @@ func (o options) findDaemon(ctx context.Context, ask prompter) (daemon, error) {
 		return daemon{}, usageError{errors.New("give either --config, or --url or WARREN_URL")}
 	case o.URL != "":
 		d, err := o.connect(ctx, ask)
-		d.handoverTime = time.Duration(o.Timeout) * time.Second
+		if err == nil {
+			d.settings.HandoverTime = time.Duration(o.Timeout) * time.Second
+		}
 		return d, err
 	}
 	settings, err := config.Load(o.Config)

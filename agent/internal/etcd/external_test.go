@@ -38,11 +38,15 @@ func startServer(t *testing.T, changes ...func(*embed.Config)) *embed.Etcd {
 
 // claimed returns a client whose charter has its keys. A refusal takes its whole time-out.
 func claimed(t *testing.T, server *embed.Etcd, refounded uint64) *Client {
-	charter := &gossip.Charter{Cluster: "c", Prefix: "/warren/", Refounded: refounded}
-	c, err := DialExternal(charter, config.Etcd{Endpoints: []string{"http://" + server.Clients[0].Addr().String()}}, time.Second)
+	return claimedAs(t, server, refounded, config.Etcd{}, time.Second)
+}
+
+func claimedAs(t *testing.T, server *embed.Etcd, refounded uint64, login config.Etcd, timeout time.Duration) *Client {
+	login.Endpoints = []string{"http://" + server.Clients[0].Addr().String()}
+	c, err := DialExternal(&gossip.Charter{Cluster: "c", Prefix: "/warren/", Refounded: refounded}, login, timeout)
 	must(t, err)
 	t.Cleanup(c.Close)
-	_, err = c.Read(t.Context())
+	_, err = c.Read(bounded(t))
 	must(t, err)
 	return c
 }

@@ -14,18 +14,12 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 
 	"github.com/warrenmq/warren/agent/internal/config"
-	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/replicate"
 )
 
 // leader has taken over with a lease of an hour. Its requests have as long.
 func leader(t *testing.T, server *embed.Etcd, login config.Etcd) (*Client, Snapshot) {
-	login.Endpoints = []string{"http://" + server.Clients[0].Addr().String()}
-	c, err := DialExternal(&gossip.Charter{Cluster: "c", Prefix: "/warren/"}, login, time.Hour)
-	must(t, err)
-	t.Cleanup(c.Close)
-	_, err = c.Read(bounded(t))
-	must(t, err)
+	c := claimedAs(t, server, 0, login, time.Hour)
 	held, err := c.TakeOver(bounded(t), replicate.Record{}, replicate.Record{Serial: 1, Epoch: 1}, time.Hour)
 	must(t, err)
 	return c, held
