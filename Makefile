@@ -45,7 +45,7 @@ test-race:
 	go test -race -p 1 -parallel 1 -count 1 -timeout 1h ./test/...
 
 # Installs the packages on containers that run systemd. It needs root, Debian, the network,
-# and mmdebstrap, systemd-container, lintian, rpmlint, man-db, zsh and fish.
+# and mmdebstrap, systemd-container, lintian, rpm, rpmlint, man-db, zsh and fish.
 test-system:
 	go test -count 1 -timeout 30m -tags system -v ./test/system
 
