@@ -16,7 +16,7 @@ func (s *Service) ServeDedup(l net.Listener) error {
 		cfg := s.broker.cfg
 		store := redis.New(s.engine, redis.Settings{MaxBytes: cfg.DedupBytes, Version: cfg.Version}, cfg.Log)
 		s.dedup.Store(store)
-		s.tasks.Go(store.Keep)
+		s.tasks.Go(store.Run)
 	})
 	s.tasks.Done()
 	return s.server.ServeDedup(l, s.dedup.Load())

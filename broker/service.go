@@ -52,7 +52,7 @@ func (b *Broker) startService(start func(scratch engine.Volume) (*engine.Engine,
 	s := &Service{broker: b, scratch: scratch, engine: front, server: server.New(front, b.cfg.serverSettings(), b.cfg.Log)}
 	s.superviseLinks()
 	if b.cfg.Mirrors.Dir != "" {
-		s.tasks.Go(func() { b.copies.Keep(front) })
+		s.tasks.Go(func() { b.copies.Run(front) })
 	}
 	if b.cfg.SpoolDir != "" {
 		s.tasks.Go(s.keepSpool)

@@ -16,7 +16,7 @@ func TestStore(t *testing.T) {
 		broken("trim the pieces of an upload", sweep, "s.oldestUpload(), s.Host.Hold()", "s.Host.Hold()"),
 		broken("trim what an entry on its way needs", sweep, ", s.Host.Hold())", ")"),
 		broken("trim what a delivery is reading", sweep, "s.Volume.Trim(base, keep...)", "s.Volume.Trim(base)"),
-		broken("go on using places that are trimmed", sweep, "s.Host.Forsake(t.First)", ""),
+		broken("go on using places that are trimmed", sweep, "s.Host.Invalidate(t.First)", ""),
 		broken("copy an upload round and round", sweep, "m.live += int64(", "_ = int64("),
 		broken("move a message that has gone", store+"placement.go", "lane.has(target.Seq) {", "lane != &unusedLane {"),
 		broken("forget a message's chunks in its age", store+"message.go", "return r.Block - uint64(r.Reach)", "return r.Block"),
@@ -33,7 +33,7 @@ func TestStore(t *testing.T) {
 
 func TestLostBlocks(t *testing.T) {
 	ofLostBlocks.catches(t, []mutant{
-		broken("drop a lost message without naming it", "broker/internal/sweep/lost.go", "s.record(lost[:n])", ""),
+		broken("drop a lost message without naming it", "broker/internal/sweep/lost.go", "s.recordLoss(lost[:n])", ""),
 		broken("skip a block without saying so", store+"loss.go", "s.Skipped = append(s.Skipped, blocks)", ""),
 	})
 }

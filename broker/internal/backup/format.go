@@ -54,7 +54,7 @@ const (
 	kindSnapshot kind = 'S'
 	kindBlock    kind = 'B'
 	kindTrailer  kind = 'T'
-	kindApology  kind = 'X'
+	kindAbort    kind = 'X'
 )
 
 // Header is what a backup says of itself.
@@ -163,7 +163,7 @@ func (r *recordReader) read() (kind, []byte, error) {
 		return 0, nil, fmt.Errorf("it is damaged: the record at byte %d has a wrong checksum", start)
 	}
 	r.offset += crc32.Size
-	if kind(record[0]) == kindApology {
+	if kind(record[0]) == kindAbort {
 		return 0, nil, fmt.Errorf("it was not finished: %s", covered[headBytes:])
 	}
 	return kind(record[0]), covered[headBytes:], nil

@@ -25,7 +25,7 @@ func Index(ctx context.Context, in io.ReaderAt) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, next := &File{Store: r.roll.Store, in: in}, r.records.position
+	f, next := &File{Store: r.manifest.Store, in: in}, r.records.position
 	_, f.Flaw = r.Each(func(block []byte) error {
 		f.blocks, next = append(f.blocks, next), r.records.position
 		return cmp.Or(ctx.Err(), f.Store.Apply(block))

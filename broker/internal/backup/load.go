@@ -34,10 +34,10 @@ func (r *Reader) Load(into Destination) (trim []byte, loaded admin.Backup, err e
 		return nil, loaded, err
 	}
 
-	r.roll.LastQueueID = max(r.roll.LastQueueID, into.LastQueueID)
-	r.roll.SetMode(into.ActiveActive)
-	snapshot := r.roll.Snapshot()
-	for q, missing := range r.roll.Absent() {
+	r.manifest.LastQueueID = max(r.manifest.LastQueueID, into.LastQueueID)
+	r.manifest.SetMode(into.ActiveActive)
+	snapshot := r.manifest.Snapshot()
+	for q, missing := range r.manifest.Missing() {
 		if !missing[0].From.IsKey() { // so that its missing messages can be sent again
 			missing = append(missing, q.Index.KeySpans()...)
 		}

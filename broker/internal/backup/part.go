@@ -19,7 +19,7 @@ type Part struct {
 func (w *writer) graft(parts []Part) error {
 	w.grafted = map[store.QueueID]bool{}
 	for _, part := range parts {
-		ids, err := w.roll.Graft(part.Queue, part.Reader.roll)
+		ids, err := w.manifest.Graft(part.Queue, part.Reader.manifest)
 		if err != nil {
 			return err
 		}
@@ -57,12 +57,12 @@ func (w *writer) copyPart(part Part, ids map[store.QueueID]store.QueueID) error 
 	}
 	err := part.Resume()
 	if err == nil {
-		_, err = part.Reader.Each(func(block []byte) error { return cmp.Or(copier.Walk(block), w.breakSilence()) })
+		_, err = part.Reader.Each(func(block []byte) error { return cmp.Or(copier.Walk(block), w.keepAlive()) })
 	}
 	part.Reader.records.buf = nil // there may be thousands of parts
 	if err == nil || w.records.err != nil {
 		return w.records.err
 	}
-	q := w.roll.Queues[part.Queue]
+	q := w.manifest.Queues[part.Queue]
 	return fmt.Errorf("queue %q in vhost %q has moved, lost its master or been deleted meanwhile, so its part was not sent whole (%w)", q.Name, q.Vhost, err)
 }

@@ -45,7 +45,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 		}
 		snapshot = append(snapshot, piece...)
 	}
-	if r.roll, err = store.NewRoll(snapshot); err != nil {
+	if r.manifest, err = store.NewManifest(snapshot); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -103,7 +103,7 @@ func (r *Reader) checkMove(p *store.Posting) error {
 	if !whole || p.Lost {
 		return errors.New("a message lacks its body")
 	}
-	if slices.ContainsFunc(p.Targets, func(t store.Target) bool { return !r.roll.Has(t) }) {
+	if slices.ContainsFunc(p.Targets, func(t store.Target) bool { return !r.manifest.Has(t) }) {
 		return errors.New("a message belongs to no queue")
 	}
 	r.count(p.Targets)

@@ -12,13 +12,13 @@ const maxLosses = 1000
 
 // tally is the count that both the writer and the reader of a file keep.
 type tally struct {
-	roll             *store.Roll
+	manifest         *store.Manifest
 	blocks, messages uint64
 }
 
 func (t *tally) count(targets []store.Target) {
 	for _, target := range targets {
-		if t.roll.Tick(target) && !target.Seq.IsKey() {
+		if t.manifest.MarkFound(target) && !target.Seq.IsKey() {
 			t.messages++
 		}
 	}
@@ -26,7 +26,7 @@ func (t *tally) count(targets []store.Target) {
 
 // listed counts the snapshot's messages.
 func (t *tally) listed() (messages uint64) {
-	for _, q := range t.roll.Queues {
+	for _, q := range t.manifest.Queues {
 		for priority := range q.Index.Lanes() {
 			messages += uint64(q.Index.Lane(uint8(priority)).Len())
 		}
@@ -36,7 +36,7 @@ func (t *tally) listed() (messages uint64) {
 
 // Empty reports whether the snapshot has neither a message nor a key.
 func (t *tally) Empty() bool {
-	for _, q := range t.roll.Queues {
+	for _, q := range t.manifest.Queues {
 		for lane := range q.Index.AllLanes {
 			if lane.Len() > 0 {
 				return false
@@ -51,7 +51,7 @@ func (t *tally) trailer() trailer {
 }
 
 func (t *tally) summary(h Header, fileBytes int64) admin.Backup {
-	r := t.roll
+	r := t.manifest
 	b := admin.Backup{
 		Taken: h.Taken, Node: h.Node, Release: h.Release, Block: h.Block, Bytes: fileBytes,
 		Vhosts: len(r.Vhosts), Users: len(r.Users), Policies: len(r.Policies),
@@ -68,7 +68,7 @@ func (t *tally) summary(h Header, fileBytes int64) admin.Backup {
 			b.Skipped = append(b.Skipped, admin.SkippedQueue{Vhost: q.Vhost, Queue: q.Name})
 		}
 	}
-	for q, spans := range r.Absent() {
+	for q, spans := range r.Missing() {
 		NoteMissing(&b.Missing, h.Taken, q.QueueDefinition, spans)
 	}
 	return b

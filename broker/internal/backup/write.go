@@ -49,11 +49,11 @@ type writer struct {
 // Write leaves out the messages that have no good copy, and names them. After
 // an error, what it has written is refused by every reader.
 func Write(ctx context.Context, out io.Writer, from Source) (admin.Backup, error) {
-	roll, err := store.NewRoll(from.Snapshot)
+	roll, err := store.NewManifest(from.Snapshot)
 	if err != nil {
 		return admin.Backup{}, err
 	}
-	w := writer{records: newRecordWriter(out), volume: from.Volume, tally: tally{roll: roll}, flushed: time.Now()}
+	w := writer{records: newRecordWriter(out), volume: from.Volume, tally: tally{manifest: roll}, flushed: time.Now()}
 	roll.Prune()
 	if err := w.graft(from.Parts); err != nil {
 		return admin.Backup{}, err
@@ -61,7 +61,7 @@ func Write(ctx context.Context, out io.Writer, from Source) (admin.Backup, error
 	from.Snapshot = roll.Snapshot()
 	from.SnapshotBytes = len(from.Snapshot)
 	if err := w.writeAll(ctx, from); err != nil {
-		_ = w.records.write(kindApology, []byte(err.Error())) // with or without it, there is no trailer
+		_ = w.records.write(kindAbort, []byte(err.Error())) // with or without it, there is no trailer
 		return admin.Backup{}, err
 	}
 	return w.summary(from.Header, w.records.offset), nil
@@ -125,10 +125,10 @@ func (w *writer) copyBlock(block uint64) error {
 	if err != nil {
 		return err
 	}
-	return w.breakSilence()
+	return w.keepAlive()
 }
 
-func (w *writer) breakSilence() error {
+func (w *writer) keepAlive() error {
 	if time.Since(w.flushed) > maxSilence {
 		return w.flush()
 	}
@@ -153,7 +153,7 @@ func (w *writer) endGroup(commits bool) (err error) {
 }
 
 func (w *writer) copyMessage(p *store.Posting) error {
-	live := slices.DeleteFunc(p.Targets, func(t store.Target) bool { return w.grafted[t.Queue] || !w.roll.Has(t) })
+	live := slices.DeleteFunc(p.Targets, func(t store.Target) bool { return w.grafted[t.Queue] || !w.manifest.Has(t) })
 	if len(live) == 0 || p.Lost {
 		return nil
 	}

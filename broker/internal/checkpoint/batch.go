@@ -28,13 +28,13 @@ func (b *batch) lookUp(key string) (value []byte, known bool) {
 	return value, known || b.cleared
 }
 
-// cut returns parts that each fit a transaction.
-func (b *batch) cut(shelf string) (parts []Part, err error) {
+// split returns parts that each fit a transaction.
+func (b *batch) split(shelf string) (parts []Part, err error) {
 	part, partBytes := Part{Shelf: shelf, Clear: b.cleared}, 0
 	for key, value := range b.changes {
-		if len(key) > MaxKeyBytes || len(value) > MaxValueBytes {
+		if len(key) > maxKeyBytes || len(value) > maxValueBytes {
 			return nil, fmt.Errorf("the checkpoint's key %.40q has %d bytes and its value %d, but the limits are %d and %d",
-				key, len(key), len(value), MaxKeyBytes, MaxValueBytes)
+				key, len(key), len(value), maxKeyBytes, maxValueBytes)
 		}
 		part.TotalBytes += int64(len(key) + len(value) + entryOverheadBytes)
 	}

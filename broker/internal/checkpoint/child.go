@@ -37,8 +37,8 @@ func Serve(in io.Reader, out io.Writer) error {
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	debug.SetGCPercent(childGCPercent)
 	debug.SetMemoryLimit(childMemoryBytes)
-	e := newEngine(func(reason string) { fmt.Fprintln(os.Stderr, discardNotice+reason) })
-	go e.staySmall()
+	e := newService(func(reason string) { fmt.Fprintln(os.Stderr, discardNotice+reason) })
+	go e.limitResidentMemory()
 	// The server itself would wait for calls in progress after the end of its input.
 	requests, feed := io.Pipe()
 	go serve(e, duplex{requests, out, requests})
@@ -46,7 +46,7 @@ func Serve(in io.Reader, out io.Writer) error {
 	return err
 }
 
-func serve(e *engine, conn io.ReadWriteCloser) {
+func serve(e *service, conn io.ReadWriteCloser) {
 	server := rpc.NewServer()
 	if err := server.RegisterName(serviceName, e); err != nil {
 		panic(err)
@@ -76,7 +76,7 @@ func startInProcess(discarded func(reason string)) *child {
 	c := &child{Client: rpc.NewClient(near), kill: func() { near.Close() }, ended: make(chan struct{}), reason: errClosed}
 	go func() {
 		defer close(c.ended)
-		e := newEngine(discarded)
+		e := newService(discarded)
 		serve(e, far)
 		_ = e.Stop(true, nil)
 	}()

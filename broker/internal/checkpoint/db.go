@@ -34,8 +34,8 @@ import (
 // The limits of a change. A shelf that holds a larger one is not saved until
 // that is replaced, and Trouble says so.
 const (
-	MaxKeyBytes   = 1 << 10
-	MaxValueBytes = 256 << 10
+	maxKeyBytes   = 1 << 10
+	maxValueBytes = 256 << 10
 )
 
 const (
@@ -59,12 +59,12 @@ type Config struct {
 
 // DB is a set of shelves. It and they are safe for concurrent use.
 type DB struct {
-	log     *slog.Logger
-	link    *link
-	changed chan struct{}
-	life    context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
+	log        *slog.Logger
+	supervisor *supervisor
+	changed    chan struct{}
+	life       context.Context
+	end        context.CancelFunc
+	workers    sync.WaitGroup
 
 	// mu is taken before a shelf's.
 	mu      sync.Mutex
@@ -77,9 +77,9 @@ type DB struct {
 // Open returns at once. Whatever goes wrong later is told by reads and by Trouble.
 func Open(cfg Config) *DB {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
-	db := &DB{log: cfg.Log, link: newLink(cfg), changed: make(chan struct{}, 1), shelves: map[string]*Shelf{}}
+	db := &DB{log: cfg.Log, supervisor: newSupervisor(cfg), changed: make(chan struct{}, 1), shelves: map[string]*Shelf{}}
 	db.life, db.end = context.WithCancel(context.Background())
-	db.workers.Go(func() { db.link.run(db.life) })
+	db.workers.Go(func() { db.supervisor.run(db.life) })
 	db.workers.Go(db.keepSaving)
 	return db
 }

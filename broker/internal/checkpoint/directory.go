@@ -14,9 +14,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// ReserveBytes is the free space below which nothing is written. It covers the
+// reserveBytes is the free space below which nothing is written. It covers the
 // memtables, their flushes, and a compaction of level 0 into the next.
-const ReserveBytes = 48 << 20
+const reserveBytes = 48 << 20
 
 const (
 	format = "warren checkpoint 1\n"
@@ -64,7 +64,7 @@ func (d directory) room(bytes int64) error {
 	if err := syscall.Statfs(string(d), &stat); err != nil {
 		return fmt.Errorf("cannot measure the free space in %s: %w", d, err)
 	}
-	if free, need := stat.Bavail*uint64(stat.Bsize), uint64(ReserveBytes+bytes); free < need {
+	if free, need := stat.Bavail*uint64(stat.Bsize), uint64(reserveBytes+bytes); free < need {
 		return fmt.Errorf("the disk of %s is full: the checkpoint needs %s free, and has %s", d, humanize.IBytes(need), humanize.IBytes(free))
 	}
 	return nil

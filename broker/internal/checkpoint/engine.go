@@ -9,8 +9,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// engine runs Badger, in the child. Its exported methods are the parent's calls.
-type engine struct {
+// service runs Badger, in the child. Its exported methods are the parent's calls.
+type service struct {
 	dir         directory
 	discarded   func(reason string)
 	saved, used chan struct{}
@@ -33,19 +33,19 @@ type engine struct {
 	db       *badger.DB
 }
 
-func newEngine(discarded func(reason string)) *engine {
-	return &engine{
+func newService(discarded func(reason string)) *service {
+	return &service{
 		discarded: discarded, sweepFrom: []byte(dataTag),
 		saved: make(chan struct{}, 1), used: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 }
 
 // Start reports whether the crashes so far may yet prove to be the data's fault.
-func (e *engine) Start(setup Setup, stillSuspect *bool) error {
+func (e *service) Start(setup Setup, stillSuspect *bool) error {
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	e.dir, e.served = directory(setup.Dir), setup.Served
-	go e.keepHouse()
+	go e.runHousekeeping()
 	if setup.Crashes == 0 || e.dir.probe() != nil {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (e *engine) Start(setup Setup, stillSuspect *bool) error {
 }
 
 // Stop closes Badger for good.
-func (e *engine) Stop(bool, *bool) error {
+func (e *service) Stop(bool, *bool) error {
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	if e.isStopped() {
@@ -70,7 +70,7 @@ func (e *engine) Stop(bool, *bool) error {
 	return nil
 }
 
-func (e *engine) isStopped() bool {
+func (e *service) isStopped() bool {
 	select {
 	case <-e.stopped:
 		return true
@@ -80,12 +80,12 @@ func (e *engine) isStopped() bool {
 }
 
 // Get answers with one entry or none.
-func (e *engine) Get(query Query, page *Page) error { return e.read(get, query, page) }
+func (e *service) Get(query Query, page *Page) error { return e.read(get, query, page) }
 
 // Scan answers with a page of entries.
-func (e *engine) Scan(query Query, page *Page) error { return e.read(scan, query, page) }
+func (e *service) Scan(query Query, page *Page) error { return e.read(scan, query, page) }
 
-func (e *engine) read(answer func(*badger.Txn, []byte, Query, *Page) error, query Query, page *Page) error {
+func (e *service) read(answer func(*badger.Txn, []byte, Query, *Page) error, query Query, page *Page) error {
 	signalOn(e.used)
 	e.swapping.RLock()
 	for e.db == nil {
@@ -108,7 +108,7 @@ func (e *engine) read(answer func(*badger.Txn, []byte, Query, *Page) error, quer
 }
 
 // SaveWhole makes saves of one part each durable, in one transaction.
-func (e *engine) SaveWhole(parts []Part, _ *bool) error {
+func (e *service) SaveWhole(parts []Part, _ *bool) error {
 	return e.write(true, func() error {
 		var bytes int64
 		for _, part := range parts {
@@ -122,11 +122,11 @@ func (e *engine) SaveWhole(parts []Part, _ *bool) error {
 }
 
 // Save has made the whole save durable when it returns from the last part.
-func (e *engine) Save(part Part, _ *bool) error {
+func (e *service) Save(part Part, _ *bool) error {
 	return e.write(part.Last, func() error { return e.save(part) })
 }
 
-func (e *engine) write(last bool, save func() error) error {
+func (e *service) write(last bool, save func() error) error {
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	defer signalOn(e.saved)
@@ -143,13 +143,13 @@ func (e *engine) write(last bool, save func() error) error {
 	return err
 }
 
-func (e *engine) beginSave(bytes int64) error {
+func (e *service) beginSave(bytes int64) error {
 	e.dropDraft()
 	// The redo file, the tables and their compaction may each hold a copy.
 	return e.openToWrite(3 * bytes)
 }
 
-func (e *engine) save(part Part) (err error) {
+func (e *service) save(part Part) (err error) {
 	if part.Index == 0 {
 		if err := e.beginSave(part.TotalBytes); err != nil {
 			return err
@@ -171,7 +171,7 @@ func (e *engine) save(part Part) (err error) {
 	return e.openToWrite(0)
 }
 
-func (e *engine) apply(db *badger.DB, parts ...Part) error {
+func (e *service) apply(db *badger.DB, parts ...Part) error {
 	if err := e.dir.room(0); err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func (e *engine) apply(db *badger.DB, parts ...Part) error {
 	return err
 }
 
-func (e *engine) finishRedo(db *badger.DB) error {
+func (e *service) finishRedo(db *badger.DB) error {
 	if e.redoDone {
 		return nil
 	}
@@ -206,7 +206,7 @@ func (e *engine) finishRedo(db *badger.DB) error {
 	return err
 }
 
-func (e *engine) dropDraft() {
+func (e *service) dropDraft() {
 	if e.draft != nil {
 		e.draft.close()
 		e.draft = nil

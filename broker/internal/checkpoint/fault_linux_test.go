@@ -172,10 +172,10 @@ func TestADeletedDirectoryIsMadeAgain(t *testing.T) {
 
 func TestAnOversizeValueHoldsUpItsShelfAlone(t *testing.T) {
 	db := open(t, t.TempDir(), nil)
-	db.Shelf("s").Put(filled("k", 1, MaxValueBytes+1, 1))
+	db.Shelf("s").Put(filled("k", 1, maxValueBytes+1, 1))
 	eventually(t, "the limit is named", func() bool { return troubledBy(db, "limits") })
 	save(t, db.Shelf("other"), filled("k", 1, 1, 1))
-	save(t, db.Shelf("s"), filled("k", 1, MaxValueBytes, 1))
+	save(t, db.Shelf("s"), filled("k", 1, maxValueBytes, 1))
 }
 
 func TestAFullDiskStillServesReads(t *testing.T) {

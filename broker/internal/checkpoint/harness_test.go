@@ -51,15 +51,15 @@ func (r *rig) Write(line []byte) (int, error) {
 
 // kill sends SIGKILL to the child, once there is one.
 func (r *rig) kill() {
-	var state *linkState
-	eventually(r.t, "a child runs", func() bool { state = r.link.state.Load(); return state.child != nil })
+	var state *childState
+	eventually(r.t, "a child runs", func() bool { state = r.supervisor.state.Load(); return state.child != nil })
 	state.child.kill()
 	<-state.outdated
 }
 
 // crash ends the parent and the child without another save.
 func (r *rig) crash() {
-	c := r.link.state.Load().child
+	c := r.supervisor.state.Load().child
 	c.kill()
 	r.end()
 	r.workers.Wait()

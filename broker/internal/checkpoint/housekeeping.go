@@ -8,16 +8,16 @@ import (
 )
 
 const (
-	// quietWhile without a save makes Badger read-only, which stops its compactors' tickers.
-	quietWhile = 10 * time.Second
+	// idleAfter without a save makes Badger read-only, which stops its compactors' tickers.
+	idleAfter = 10 * time.Second
 	// minWasteBytes is the least waste that is worth a flattening.
 	minWasteBytes = 16 << 20
 )
 
-// keepHouse gives back disk space after saves, and CPU and memory between them.
+// runHousekeeping gives back disk space after saves, and CPU and memory between them.
 // A chore that fails is tried again after the next save.
-func (e *engine) keepHouse() {
-	quiet := time.NewTimer(quietWhile)
+func (e *service) runHousekeeping() {
+	quiet := time.NewTimer(idleAfter)
 	defer quiet.Stop()
 	for {
 		select {
@@ -26,9 +26,9 @@ func (e *engine) keepHouse() {
 				more = e.chore(e.purge) || e.chore(e.sweep)
 			}
 			e.chore(e.flatten)
-			quiet.Reset(quietWhile)
+			quiet.Reset(idleAfter)
 		case <-quiet.C:
-			e.chore(e.rest)
+			e.chore(e.becomeReadOnly)
 		case <-e.stopped:
 			return
 		}
@@ -36,7 +36,7 @@ func (e *engine) keepHouse() {
 }
 
 // chore runs between saves, if Badger may write, and reports whether there is more to do.
-func (e *engine) chore(do func() (more bool, err error)) bool {
+func (e *service) chore(do func() (more bool, err error)) bool {
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	if e.db == nil || e.db.Opts().ReadOnly || e.draft != nil || e.dir.room(0) != nil {
@@ -47,7 +47,7 @@ func (e *engine) chore(do func() (more bool, err error)) bool {
 	return more && err == nil
 }
 
-func (e *engine) purge() (more bool, err error) {
+func (e *service) purge() (more bool, err error) {
 	if len(e.retired) == 0 {
 		return false, nil
 	}
@@ -62,7 +62,7 @@ func (e *engine) purge() (more bool, err error) {
 	return len(left) > 0, err
 }
 
-func (e *engine) sweep() (more bool, err error) {
+func (e *service) sweep() (more bool, err error) {
 	if e.sweepFrom == nil {
 		return false, nil
 	}
@@ -79,7 +79,7 @@ func (e *engine) sweep() (more bool, err error) {
 
 // flatten is needed because tombstones are too small to make Badger compact the
 // values under them. Waiting until half is waste keeps its cost in proportion.
-func (e *engine) flatten() (more bool, err error) {
+func (e *service) flatten() (more bool, err error) {
 	var wasted, size int64
 	if err := e.db.View(func(txn *badger.Txn) error { wasted, err = waste(txn); return err }); err != nil {
 		return false, err
@@ -103,7 +103,7 @@ func (e *engine) flatten() (more bool, err error) {
 	return false, e.db.Update(func(txn *badger.Txn) error { return txn.Delete([]byte(wasteKey)) })
 }
 
-func (e *engine) rest() (more bool, err error) {
+func (e *service) becomeReadOnly() (more bool, err error) {
 	defer debug.FreeOSMemory()
 	return false, e.reopen(false)
 }

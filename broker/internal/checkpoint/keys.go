@@ -147,7 +147,7 @@ func sweep(txn *badger.Txn, from []byte) (next []byte, err error) {
 	for it.Seek(from); it.Valid(); {
 		key := it.Item().KeyCopy(nil)
 		if id := key[len(dataTag):min(len(key), len(dataTag)+idBytes)]; live[string(id)] {
-			it.Seek(append(dataKey(id, ""), bytes.Repeat([]byte{0xff}, MaxKeyBytes+1)...))
+			it.Seek(append(dataKey(id, ""), bytes.Repeat([]byte{0xff}, maxKeyBytes+1)...))
 			continue
 		}
 		if size += len(key) + entryOverheadBytes; size > maxPartBytes {

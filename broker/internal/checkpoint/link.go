@@ -17,32 +17,32 @@ const (
 	maxCrashes = 3
 )
 
-// link keeps a child running, and carries calls to it.
-type link struct {
+// supervisor keeps a child running, and carries calls to it.
+type supervisor struct {
 	cfg    Config
-	state  atomic.Pointer[linkState]
+	state  atomic.Pointer[childState]
 	served atomic.Bool
 	reads  chan struct{}
 }
 
-// linkState has a child, or the reason why there is none, or at first neither.
-type linkState struct {
+// childState has a child, or the reason why there is none, or at first neither.
+type childState struct {
 	child    *child
 	down     error
 	outdated chan struct{}
 }
 
-func newLink(cfg Config) *link {
-	l := &link{cfg: cfg, reads: make(chan struct{}, maxReads)}
-	l.state.Store(&linkState{outdated: make(chan struct{})})
+func newSupervisor(cfg Config) *supervisor {
+	l := &supervisor{cfg: cfg, reads: make(chan struct{}, maxReads)}
+	l.state.Store(&childState{outdated: make(chan struct{})})
 	return l
 }
 
-func (l *link) publish(c *child, down error) {
-	close(l.state.Swap(&linkState{c, down, make(chan struct{})}).outdated)
+func (l *supervisor) publish(c *child, down error) {
+	close(l.state.Swap(&childState{c, down, make(chan struct{})}).outdated)
 }
 
-func (l *link) run(ctx context.Context) {
+func (l *supervisor) run(ctx context.Context) {
 	crashes := 0
 	for wait := firstRetryWait; ; wait = min(2*wait, maxRetryWait) {
 		born := time.Now()
@@ -65,7 +65,7 @@ func (l *link) run(ctx context.Context) {
 	}
 }
 
-func (l *link) runOnce(ctx context.Context, crashes *int) error {
+func (l *supervisor) runOnce(ctx context.Context, crashes *int) error {
 	c, err := l.start()
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (l *link) runOnce(ctx context.Context, crashes *int) error {
 	}
 }
 
-func (l *link) start() (*child, error) {
+func (l *supervisor) start() (*child, error) {
 	discarded := func(reason string) {
 		l.cfg.Log.Warn("discarded the checkpoint; it will be rebuilt from the volume", "dir", l.cfg.Dir, "reason", reason)
 	}
@@ -109,7 +109,7 @@ func answered(err error) bool {
 }
 
 // read asks one child after another, until one answers or ctx ends.
-func (l *link) read(ctx context.Context, method string, query Query) (Page, error) {
+func (l *supervisor) read(ctx context.Context, method string, query Query) (Page, error) {
 	for {
 		state := l.state.Load()
 		if state.child != nil {
@@ -128,7 +128,7 @@ func (l *link) read(ctx context.Context, method string, query Query) (Page, erro
 	}
 }
 
-func (l *link) readFrom(ctx context.Context, c *child, method string, query Query) (Page, error) {
+func (l *supervisor) readFrom(ctx context.Context, c *child, method string, query Query) (Page, error) {
 	select {
 	case l.reads <- struct{}{}:
 	case <-ctx.Done():
@@ -143,7 +143,7 @@ func (l *link) readFrom(ctx context.Context, c *child, method string, query Quer
 }
 
 // save waits for as long as the disk does: a second child could do no better.
-func (l *link) save(ctx context.Context, method string, args any) error {
+func (l *supervisor) save(ctx context.Context, method string, args any) error {
 	for {
 		state := l.state.Load()
 		if state.down != nil {

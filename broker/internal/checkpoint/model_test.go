@@ -16,7 +16,7 @@ func TestShelvesBehaveLikeMaps(t *testing.T) {
 			db := open(t, dir, command)
 			names := []string{"a", "ab"}
 			models := map[string]map[string][]byte{"a": {}, "ab": {}}
-			sizes := []int{0, 1, 30, 30, 30, 30, 500, 500, 8 << 10, 8 << 10, MaxValueBytes}
+			sizes := []int{0, 1, 30, 30, 30, 30, 500, 500, 8 << 10, 8 << 10, maxValueBytes}
 			anyKey := func() string { return fmt.Sprint(random.IntN(40)) }
 			for step := range 1000 {
 				name := names[random.IntN(len(names))]
@@ -36,7 +36,7 @@ func TestShelvesBehaveLikeMaps(t *testing.T) {
 					}
 					shelf.Put(changes)
 				case roll < 80:
-					shelf.Expect(anyKey())
+					shelf.Prefetch(anyKey())
 				case roll < 170:
 					key := anyKey()
 					got, err := shelf.Get(key)
@@ -61,7 +61,7 @@ func TestShelvesBehaveLikeMaps(t *testing.T) {
 				case roll < 198:
 					shelf.Clear()
 					clear(model)
-				case roll < 199 && command != nil && db.link.served.Load():
+				case roll < 199 && command != nil && db.supervisor.served.Load():
 					db.kill()
 				default:
 					for _, name := range names {

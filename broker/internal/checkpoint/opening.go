@@ -14,7 +14,7 @@ import (
 // errBlank says that there is nothing to read, and no room to set Badger up.
 var errBlank = errors.New("the checkpoint is blank")
 
-func (e *engine) openToRead() error {
+func (e *service) openToRead() error {
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	if e.db != nil {
@@ -30,7 +30,7 @@ func (e *engine) openToRead() error {
 }
 
 // openToWrite leaves Badger writable, with no save half applied and room for so many bytes.
-func (e *engine) openToWrite(bytes int64) error {
+func (e *service) openToWrite(bytes int64) error {
 	if e.db != nil && (!e.dir.has(formatName) || !e.dir.has(badgerName, "MANIFEST")) {
 		// Whatever is left of it is discarded by the opening below.
 		e.swapping.Lock()
@@ -51,7 +51,7 @@ func (e *engine) openToWrite(bytes int64) error {
 	return e.finishRedo(e.db)
 }
 
-func (e *engine) takeLock() error {
+func (e *service) takeLock() error {
 	if e.isStopped() {
 		return errClosed
 	}
@@ -66,7 +66,7 @@ func (e *engine) takeLock() error {
 	return err
 }
 
-func (e *engine) dropLock() {
+func (e *service) dropLock() {
 	if e.lock != nil {
 		e.lock.Close()
 		e.lock = nil
@@ -74,7 +74,7 @@ func (e *engine) dropLock() {
 }
 
 // reopen discards only what has failed to open both before and after the disk was seen to work.
-func (e *engine) reopen(writable bool) error {
+func (e *service) reopen(writable bool) error {
 	e.swapping.Lock()
 	defer e.swapping.Unlock()
 	e.closeBadger()
@@ -97,7 +97,7 @@ func (e *engine) reopen(writable bool) error {
 	return e.open(true)
 }
 
-func (e *engine) open(writable bool) error {
+func (e *service) open(writable bool) error {
 	blank, err := e.dir.check()
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ func (e *engine) open(writable bool) error {
 	return nil
 }
 
-func (e *engine) closeBadger() {
+func (e *service) closeBadger() {
 	if e.db == nil {
 		return
 	}
@@ -135,7 +135,7 @@ func (e *engine) closeBadger() {
 	e.db = nil
 }
 
-func (e *engine) discard(reason error) error {
+func (e *service) discard(reason error) error {
 	e.dropDraft()
 	if err := e.dir.empty(); err != nil {
 		return err

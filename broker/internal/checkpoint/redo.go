@@ -10,11 +10,11 @@ import (
 
 // draft is a redo file whose parts are still arriving.
 type draft struct {
-	dir     directory
-	file    *os.File
-	summer  *gzip.Writer
-	encoder *gob.Encoder
-	parts   int
+	dir         directory
+	file        *os.File
+	checksummed *gzip.Writer
+	encoder     *gob.Encoder
+	parts       int
 }
 
 func newDraft(dir directory) (*draft, error) {
@@ -23,7 +23,7 @@ func newDraft(dir directory) (*draft, error) {
 		return nil, err
 	}
 	summer, _ := gzip.NewWriterLevel(file, gzip.NoCompression)
-	return &draft{dir: dir, file: file, summer: summer, encoder: gob.NewEncoder(summer)}, nil
+	return &draft{dir: dir, file: file, checksummed: summer, encoder: gob.NewEncoder(summer)}, nil
 }
 
 func (d *draft) add(part Part) error {
@@ -33,7 +33,7 @@ func (d *draft) add(part Part) error {
 
 // commit makes it the redo file.
 func (d *draft) commit() error {
-	if err := errors.Join(d.summer.Close(), d.file.Sync()); err != nil {
+	if err := errors.Join(d.checksummed.Close(), d.file.Sync()); err != nil {
 		return err
 	}
 	return os.Rename(d.dir.path(draftName), d.dir.path(redoName))

@@ -19,9 +19,9 @@ const (
 	residentWatch        = time.Second
 )
 
-// staySmall runs in the child only. Badger maps every table, so without it the
+// limitResidentMemory runs in the child only. Badger maps every table, so without it the
 // process would seem to grow to the size of the data. The pages stay in the kernel's cache.
-func (e *engine) staySmall() {
+func (e *service) limitResidentMemory() {
 	floor := residentFileBytes()
 	for range e.used {
 		for until := time.Now().Add(residentWatch); time.Now().Before(until); time.Sleep(residentPoll) {
@@ -45,7 +45,7 @@ func residentFileBytes() int {
 // their addresses were reused, the advice would zero someone's memory. An
 // iterator pins the tables of its time, which include all that are listed both
 // before and after it is made.
-func (e *engine) releaseTables() {
+func (e *service) releaseTables() {
 	e.swapping.RLock()
 	defer e.swapping.RUnlock()
 	if e.db == nil {

@@ -80,7 +80,7 @@ func (db *DB) save(shelves []*Shelf) (trouble error) {
 		if !s.beginSave() {
 			continue
 		}
-		parts, err := s.saving.cut(s.name)
+		parts, err := s.saving.split(s.name)
 		if err != nil || len(parts) > 1 {
 			sendSmall()
 			for i := 0; i < len(parts) && err == nil; i++ {
@@ -115,7 +115,7 @@ func (db *DB) report(trouble error) {
 func (db *DB) send(method string, args any) error {
 	db.setSentAt(time.Now())
 	defer db.setSentAt(time.Time{})
-	return db.link.save(db.life, method, args)
+	return db.supervisor.save(db.life, method, args)
 }
 
 func (db *DB) setSentAt(at time.Time) {

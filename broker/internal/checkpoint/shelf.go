@@ -10,8 +10,8 @@ import (
 	"sync"
 )
 
-// maxExpected is how many values a shelf holds for Gets to come.
-const maxExpected = 128
+// maxPrefetched is how many values a shelf holds for Gets to come.
+const maxPrefetched = 128
 
 // Shelf is a key space of its own.
 type Shelf struct {
@@ -24,8 +24,8 @@ type Shelf struct {
 	// Reads look in pending, then in saving, then on disk. A batch stays in
 	// saving until all of it is on disk, which hides a half-applied one.
 	pending, saving batch
-	// expected never has a key that was changed after its fetch began.
-	expected map[string]*fetch
+	// prefetched never has a key that was changed after its fetch began.
+	prefetched map[string]*fetch
 	// made counts Puts and Clears, and progress is closed when saved moves.
 	made, saved uint64
 	progress    chan struct{}
@@ -35,7 +35,7 @@ type Shelf struct {
 }
 
 func newShelf(db *DB, name string) *Shelf {
-	return &Shelf{db: db, name: name, expected: map[string]*fetch{}, progress: make(chan struct{})}
+	return &Shelf{db: db, name: name, prefetched: map[string]*fetch{}, progress: make(chan struct{})}
 }
 
 type fetch struct {
@@ -62,7 +62,7 @@ func (s *Shelf) add(b batch) (taken bool) {
 	if s.dropped {
 		return false
 	}
-	maps.DeleteFunc(s.expected, func(key string, _ *fetch) bool {
+	maps.DeleteFunc(s.prefetched, func(key string, _ *fetch) bool {
 		_, changed := b.lookUp(key)
 		return changed
 	})
@@ -75,7 +75,7 @@ func (s *Shelf) add(b batch) (taken bool) {
 func (s *Shelf) drop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	clear(s.expected)
+	clear(s.prefetched)
 	s.dropped, s.pending = true, batch{cleared: true}
 	s.advance(s.made)
 }
@@ -85,8 +85,8 @@ func (s *Shelf) drop() {
 func (s *Shelf) Get(key string) ([]byte, error) {
 	s.mu.Lock()
 	value, known := s.unsaved(key)
-	early := s.expected[key]
-	delete(s.expected, key)
+	early := s.prefetched[key]
+	delete(s.prefetched, key)
 	s.mu.Unlock()
 	if known {
 		return bytes.Clone(value), nil
@@ -102,15 +102,15 @@ func (s *Shelf) Get(key string) ([]byte, error) {
 	return s.load(ctx, key)
 }
 
-// Expect fetches a key in the background, for a Get that will come soon.
-func (s *Shelf) Expect(key string) {
+// Prefetch fetches a key in the background, for a Get that will come soon.
+func (s *Shelf) Prefetch(key string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, known := s.unsaved(key); known || s.expected[key] != nil || !s.roomToExpect() {
+	if _, known := s.unsaved(key); known || s.prefetched[key] != nil || !s.roomToPrefetch() {
 		return
 	}
 	early := &fetch{done: make(chan struct{})}
-	s.expected[key] = early
+	s.prefetched[key] = early
 	go func() {
 		defer close(early.done)
 		ctx, cancel := context.WithTimeout(s.db.life, readTimeout)
@@ -119,14 +119,14 @@ func (s *Shelf) Expect(key string) {
 	}()
 }
 
-func (s *Shelf) roomToExpect() bool {
-	if len(s.expected) < maxExpected {
+func (s *Shelf) roomToPrefetch() bool {
+	if len(s.prefetched) < maxPrefetched {
 		return true
 	}
-	for key, early := range s.expected {
+	for key, early := range s.prefetched {
 		select {
 		case <-early.done:
-			delete(s.expected, key)
+			delete(s.prefetched, key)
 			return true
 		default:
 		}
@@ -142,7 +142,7 @@ func (s *Shelf) unsaved(key string) (value []byte, known bool) {
 }
 
 func (s *Shelf) load(ctx context.Context, key string) ([]byte, error) {
-	page, err := s.db.link.read(ctx, "Get", Query{Shelf: s.name, Key: key})
+	page, err := s.db.supervisor.read(ctx, "Get", Query{Shelf: s.name, Key: key})
 	if err != nil || len(page.Entries) == 0 {
 		return nil, err
 	}
@@ -162,7 +162,7 @@ func (s *Shelf) Scan(prefix string, each func(key string, value []byte)) error {
 	}
 	for from, more := prefix, !unsaved.cleared; more; {
 		ctx, cancel := context.WithTimeout(s.db.life, readTimeout)
-		page, err := s.db.link.read(ctx, "Scan", Query{Shelf: s.name, Key: from, Prefix: prefix})
+		page, err := s.db.supervisor.read(ctx, "Scan", Query{Shelf: s.name, Key: from, Prefix: prefix})
 		cancel()
 		if err != nil {
 			return err

@@ -83,7 +83,7 @@ func (o operator) amend(entries []byte) error {
 	if err := checkCatalogEntry(entries); err != nil {
 		return err
 	}
-	o.catalog.Anticipate(entries)
+	o.catalog.ApplyAhead(entries)
 	o.append(o.home, entries, nil)
 	o.relink()
 	return nil

@@ -145,7 +145,7 @@ func (e *Engine) siteOf(q *liveQueue) (site peer.Site, down bool) {
 
 func (e *Engine) siteChanges() uint64 {
 	if e.role == leader && e.home.Store != nil {
-		return e.moves + e.home.Store.Replacements()
+		return e.moves + e.home.Store.MirroringChanges()
 	}
 	return e.moves
 }

@@ -33,7 +33,7 @@ func (e *Engine) Learn(feed []byte, through uint64) {
 		if e.phase == stopped {
 			return
 		}
-		e.catalog.Anticipate(entry)
+		e.catalog.ApplyAhead(entry)
 		if err := e.learn(change); err != nil {
 			e.fail(err)
 		}
@@ -79,7 +79,7 @@ func (e *Engine) learn(change store.Change) error {
 		e.learnDeletion(c.ID)
 	case store.Bound:
 		e.learnBinding(c)
-	case store.Replaced:
+	case store.MirroringChanged:
 		e.moves++
 	}
 	return nil

@@ -65,7 +65,7 @@ func (e *Engine) SetRoomIsShort(short bool) { e.roomIsShort.Store(short) }
 func (e *Engine) tend(v *volume) error {
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()
-	v.sweeper.Interlude = func() (roomIsShort bool, err error) {
+	v.sweeper.BeforeStep = func() (roomIsShort bool, err error) {
 		select {
 		case <-ticker.C:
 			err = e.look(v, nil)
@@ -150,10 +150,10 @@ type sweepHost struct {
 	v *volume
 }
 
-func (h sweepHost) Lock()                  { h.e.mu.Lock() }
-func (h sweepHost) Unlock()                { h.e.mu.Unlock() }
-func (h sweepHost) Forsake(before uint64)  { h.v.forsaken = before }
-func (h sweepHost) Record(loss store.Loss) { h.e.recordLoss(h.v, loss) }
+func (h sweepHost) Lock()                    { h.e.mu.Lock() }
+func (h sweepHost) Unlock()                  { h.e.mu.Unlock() }
+func (h sweepHost) Invalidate(before uint64) { h.v.forsaken = before }
+func (h sweepHost) Record(loss store.Loss)   { h.e.recordLoss(h.v, loss) }
 
 // Append leaves the volume's own mark alone, so that no client waits for a sweep.
 func (h sweepHost) Append(entry, tail []byte) uint64 {

@@ -26,8 +26,8 @@ const (
 	segmentBytes = 4 << 20
 	// retryInterval follows a failure of the disk, or of a master.
 	retryInterval = time.Second
-	// acceptPatience is how long a peer's link waits for this node to hear of the volume.
-	acceptPatience = 10 * time.Second
+	// acceptTimeout is how long a peer's link waits for this node to hear of the volume.
+	acceptTimeout = 10 * time.Second
 )
 
 // Config is what the copies have in common.
@@ -61,8 +61,8 @@ func New(cfg Config) *Copies {
 	return &Copies{cfg: cfg, dir: directory(v.Dir), open: map[store.VolumeID]*replica{}, awaited: map[store.VolumeID]chan struct{}{}}
 }
 
-// Keep does a front's duties until that ends. One call must have returned before the next is made.
-func (c *Copies) Keep(front *engine.Engine) {
+// Run does a front's duties until that ends. One call must have returned before the next is made.
+func (c *Copies) Run(front *engine.Engine) {
 	ctx := front.Life()
 	// At first the front may not know of a volume that this node holds.
 	for seen, unlisted := (*uint64)(nil), true; ; {
@@ -124,7 +124,7 @@ func (c *Copies) disposeOfOthers(listed map[store.VolumeID]bool, forcedAt uint64
 		}
 	}
 	if err == nil && forced {
-		err = c.dir.keepForcedAt(forcedAt)
+		err = c.dir.saveForcedAt(forcedAt)
 	}
 	if err != nil {
 		c.cfg.Log.Warn("cannot clear up the volumes of queues that this node no longer mirrors", "error", err)
@@ -231,7 +231,7 @@ func (c *Copies) OutOfService() (duties []engine.Duty) {
 
 // Accept serves a link that a peer has dialled, until that breaks.
 func (c *Copies) Accept(ctx context.Context, conn net.Conn, g peer.Greeting) {
-	patience := time.NewTimer(acceptPatience)
+	patience := time.NewTimer(acceptTimeout)
 	defer patience.Stop()
 	for {
 		c.mu.Lock()

@@ -98,7 +98,7 @@ func (d directory) forcedAt() uint64 {
 	return epoch
 }
 
-func (d directory) keepForcedAt(epoch uint64) error {
+func (d directory) saveForcedAt(epoch uint64) error {
 	if err := d.create(); err != nil {
 		return err
 	}

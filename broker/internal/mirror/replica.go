@@ -54,12 +54,12 @@ func (r *replica) assign(front *engine.Engine, duty engine.Duty) {
 		r.endTerm(errDeposed)
 	}
 	r.front, r.duty = front, duty
-	r.instruct()
+	r.applyDuty()
 	r.wake()
 }
 
-// instruct passes the duty on at once. A master that cannot commit may be waiting for just that.
-func (r *replica) instruct() {
+// applyDuty passes the duty on at once. A master that cannot commit may be waiting for just that.
+func (r *replica) applyDuty() {
 	if v := r.volume; v != nil {
 		v.Learn(r.duty.Record)
 		v.SetCopies(len(r.duty.Holders))
@@ -89,7 +89,7 @@ func (r *replica) run() {
 	for trouble := ""; r.life.Err() == nil; {
 		_, duty := r.current()
 		log := r.cfg.Log.With("vhost", duty.Definition.Vhost, "queue", duty.Definition.Name)
-		err := r.use(log)
+		err := r.openAndServe(log)
 		if r.life.Err() != nil || errors.Is(err, replicate.ErrSetAside) {
 			continue
 		}
@@ -104,10 +104,10 @@ func (r *replica) run() {
 	}
 }
 
-// use opens the copy and takes roles on it, until it fails or is no longer wanted.
-func (r *replica) use(log *slog.Logger) error {
+// openAndServe opens the copy and takes roles on it, until it fails or is no longer wanted.
+func (r *replica) openAndServe(log *slog.Logger) error {
 	cfg := r.cfg.Volume
-	cfg.Dir, cfg.Records, cfg.Log = r.dir.path(nameOf(r.id)), r, slog.New(notesAtDebug{log.Handler()})
+	cfg.Dir, cfg.Records, cfg.Log = r.dir.path(nameOf(r.id)), r, slog.New(infoAsDebug{log.Handler()})
 	if err := r.dir.create(); err != nil {
 		return err
 	}
@@ -121,15 +121,15 @@ func (r *replica) use(log *slog.Logger) error {
 
 	life, fail := context.WithCancelCause(r.life)
 	defer fail(nil)
-	kept := &keeper{Replay: replay.Replay{Volume: volume, Slots: indexSlots, Log: log}, volume: volume, life: life, fail: fail}
+	kept := &follower{Replay: replay.Replay{Volume: volume, Slots: indexSlots, Log: log}, volume: volume, life: life, fail: fail}
 	if r.cfg.Checkpoints != nil {
 		kept.Shelf = r.cfg.Checkpoints.Shelf(nameOf(r.id))
 	}
-	kept.follow()
+	kept.start()
 	defer func() { kept.stop() }()
 	for {
 		if t := r.beginTerm(); t != nil {
-			t.kept, t.log = kept, log
+			t.follower, t.log = kept, log
 			t.resign(t.lead())
 			r.wake() // the term may have taken the news of the next
 		}
@@ -147,7 +147,7 @@ func (r *replica) setVolume(volume *replicate.Volume) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.volume = volume
-	r.instruct()
+	r.applyDuty()
 }
 
 // Swap makes a replica its volume's [replicate.Records].
@@ -156,8 +156,8 @@ func (r *replica) Swap(ctx context.Context, old, next replicate.Record) (replica
 	return front.Swap(ctx, engine.Swap{Term: engine.Term{Queue: duty.Queue, Volume: r.id, Epoch: old.Epoch}, Old: old, Next: next})
 }
 
-// keeper has a volume replayed whenever no master does that.
-type keeper struct {
+// follower has a volume replayed whenever no master does that.
+type follower struct {
 	replay.Replay
 	volume *replicate.Volume
 	life   context.Context
@@ -165,7 +165,7 @@ type keeper struct {
 	stop   func()
 }
 
-func (k *keeper) follow() {
+func (k *follower) start() {
 	ctx, cancel := context.WithCancel(k.life)
 	var following sync.WaitGroup
 	following.Go(func() {
@@ -179,10 +179,10 @@ func (k *keeper) follow() {
 	}
 }
 
-// notesAtDebug keeps a thousand volumes from each telling the log that a node has come or gone.
-type notesAtDebug struct{ slog.Handler }
+// infoAsDebug keeps a thousand volumes from each telling the log that a node has come or gone.
+type infoAsDebug struct{ slog.Handler }
 
-func (h notesAtDebug) Enabled(ctx context.Context, level slog.Level) bool {
+func (h infoAsDebug) Enabled(ctx context.Context, level slog.Level) bool {
 	if level == slog.LevelInfo {
 		level = slog.LevelDebug
 	}

@@ -13,16 +13,16 @@ import (
 )
 
 const (
-	// handoverPatience bounds a master's last commit.
-	handoverPatience = engine.SettleGrace + 2*time.Second
+	// handoverTimeout bounds a master's last commit.
+	handoverTimeout = engine.SettleGrace + 2*time.Second
 	// provenAfter is how long a master must have lasted for another to be asked for at once when it fails.
 	provenAfter = 5 * time.Second
-	// fillingPatience is how long a move waits for its volume, whose members may since have left home's set.
-	fillingPatience = 10 * time.Second
+	// fillingTimeout is how long a move waits for its volume, whose members may since have left home's set.
+	fillingTimeout = 10 * time.Second
 )
 
-// errMadeWay ends a term with nothing wrong.
-var errMadeWay = errors.New("it has made way")
+// errSteppedDown ends a term with nothing wrong.
+var errSteppedDown = errors.New("it has made way")
 
 // term is one epoch as a volume's primary.
 type term struct {
@@ -34,10 +34,10 @@ type term struct {
 	life context.Context
 	stop func()
 
-	kept   *keeper
-	log    *slog.Logger
-	writer *replicate.Writer
-	master *engine.Engine
+	follower *follower
+	log      *slog.Logger
+	writer   *replicate.Writer
+	master   *engine.Engine
 }
 
 // beginTerm returns nil unless home has appointed this front, in an epoch that it has not begun.
@@ -55,7 +55,7 @@ func (r *replica) beginTerm() *term {
 }
 
 func (t *term) lead() (err error) {
-	volume := t.kept.volume
+	volume := t.follower.volume
 	if t.writer, err = t.takeOver(); err != nil {
 		return err
 	}
@@ -69,18 +69,18 @@ func (t *term) lead() (err error) {
 			return fmt.Errorf("the move from home: %w", err)
 		}
 	}
-	t.kept.stop()
-	defer t.kept.follow()
-	if err := t.found(); err != nil {
+	t.follower.stop()
+	defer t.follower.start()
+	if err := t.replayOrFound(); err != nil {
 		return err
 	}
-	if t.master, err = t.front.StartMaster(t.duty.Mirrored, engine.Volume{Blocks: volume, Writer: t.writer, Store: t.kept.Store()}); err != nil {
-		return errMadeWay
+	if t.master, err = t.front.StartMaster(t.duty.Mirrored, engine.Volume{Blocks: volume, Writer: t.writer, Store: t.follower.Store()}); err != nil {
+		return errSteppedDown
 	}
-	defer t.master.Stop(errMadeWay)
+	defer t.master.Stop(errSteppedDown)
 	defer t.setMaster(nil)
 	if !t.setMaster(t.master) {
-		return errMadeWay
+		return errSteppedDown
 	}
 	return t.serve()
 }
@@ -89,23 +89,23 @@ func (t *term) takeOver() (*replicate.Writer, error) {
 	ctx := t.life
 	if t.duty.Stage == store.Filling {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, fillingPatience)
+		ctx, cancel = context.WithTimeout(ctx, fillingTimeout)
 		defer cancel()
 	}
-	return t.kept.volume.Lead(ctx, t.duty.Record)
+	return t.follower.volume.Lead(ctx, t.duty.Record)
 }
 
-// found replays the volume, and gives a blank one its first entries.
-func (t *term) found() error {
-	err := t.kept.Reach(t.life, t.writer, t.writer.Reached())
+// replayOrFound replays the volume, and gives a blank one its first entries.
+func (t *term) replayOrFound() error {
+	err := t.follower.Reach(t.life, t.writer, t.writer.Reached())
 	switch {
-	case err != nil || t.kept.Store().Founded || t.kept.Store().Salvaged():
+	case err != nil || t.follower.Store().Founded || t.follower.Store().Salvaged():
 	case t.duty.Definition.ID == 0:
-		return errMadeWay
+		return errSteppedDown
 	case t.duty.Stage != store.Founding:
 		return errors.New("its copy is blank although the queue was in use, so this disk has lost it")
 	default:
-		err = t.kept.Reach(t.life, t.writer, t.writer.Append(store.AppendQueue(store.AppendFormat(nil), t.duty.Definition)))
+		err = t.follower.Reach(t.life, t.writer, t.writer.Append(store.AppendQueue(store.AppendFormat(nil), t.duty.Definition)))
 	}
 	if err == nil && t.duty.Stage == store.Founding {
 		err = t.front.ReportFounding(t.life, engine.TermOf(t.duty.Mirrored))
@@ -135,22 +135,22 @@ func (t *term) serve() error {
 		case isClosed(t.master.Deleted()):
 			return t.reportDeletion()
 		case duty.Successor != "":
-			ctx, cancel := context.WithTimeout(ctx, handoverPatience)
+			ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
 			defer cancel()
 			_ = t.master.Retire(ctx, engine.SettleGrace) // what is not confirmed is sent again
-			return errMadeWay
+			return errSteppedDown
 		case duty.Homeward:
 			if err := t.front.MoveIn(ctx, duty.Mirrored, t.master, t.replica.cfg.Step); err != nil && ctx.Err() == nil {
 				t.log.Warn("a queue could not be moved to home, which will be tried again", "error", err)
 			}
-			return errMadeWay
+			return errSteppedDown
 		case len(duty.Waiting) > 0 && released == nil:
 			released, stopWaiting = t.releaseOnTurnover(ctx)
 		case len(duty.Waiting) == 0:
 			stopWaiting()
 			released = nil
 		}
-		t.kept.volume.SetResyncWindow(int64(duty.BatchMessages) * t.master.MeanMessageBytes())
+		t.follower.volume.SetResyncWindow(int64(duty.BatchMessages) * t.master.MeanMessageBytes())
 		select {
 		case <-released: // others may wait by now
 			released = nil
@@ -202,7 +202,7 @@ func (t *term) resign(why error) {
 	volume, retired := r.volume, r.retired == t.front
 	r.mu.Unlock()
 	if t.life.Err() == nil && !retired {
-		resignation := engine.Resignation{Term: engine.TermOf(t.duty.Mirrored), Failed: !errors.Is(why, errMadeWay)}
+		resignation := engine.Resignation{Term: engine.TermOf(t.duty.Mirrored), Failed: !errors.Is(why, errSteppedDown)}
 		if volume != nil && t.writer == nil {
 			resignation.Promised = volume.Status().Promised
 		}

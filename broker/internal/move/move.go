@@ -70,7 +70,7 @@ func (c *Copy) Finish() error {
 	}
 	var entries [][]byte
 	err := c.look(func(x *store.Index) {
-		for entry := range x.Likeness {
+		for entry := range x.CatchUpEntries {
 			entries = append(entries, entry)
 		}
 	})

@@ -175,13 +175,13 @@ func (h host) Record(store.Loss)                { h.fault = errors.New("a sweep 
 func (host) Uploads() iter.Seq[*store.Chunks]   { return slices.Values([]*store.Chunks{}) }
 func (host) Reading(uint64) []replicate.Range   { return nil }
 func (host) Unlock()                            {}
-func (host) Forsake(uint64)                     {}
+func (host) Invalidate(uint64)                  {}
 func (host) Allow(int64)                        {}
 
 type shelf map[string][]byte
 
 func (s shelf) Get(key string) ([]byte, error) { return s[key], nil }
-func (s shelf) Expect(string)                  {}
+func (s shelf) Prefetch(string)                {}
 func (s shelf) Clear()                         { clear(s) }
 
 func (s shelf) Scan(prefix string, each func(key string, value []byte)) error {

@@ -69,7 +69,7 @@ func (c *Cluster) Covers(m store.Mirrored, w Wish, first replicate.Set) bool {
 	return len(c.inSync(m)) >= min(len(first), len(c.names(c.current)), c.Copies(w))
 }
 
-func (c *Cluster) first(stage store.Maturity, master Node, set replicate.Set) store.Mirrored {
+func (c *Cluster) first(stage store.MirrorStage, master Node, set replicate.Set) store.Mirrored {
 	record := replicate.Record{Serial: 1, Epoch: c.epochAfter(0), Primary: master.Member, InSync: slices.Clone(set)}
 	return store.Mirrored{Stage: stage, Record: record, Life: master.Life}
 }

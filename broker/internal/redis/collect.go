@@ -28,8 +28,8 @@ const (
 
 var beetleSuffixes = [...]keyspace.Name{"status", "ack_count", "timeout", "delay", "attempts", "exceptions", "mutex", "expires"}
 
-// Keep does the store's chores until the engine ends.
-func (s *Store) Keep() {
+// Run does the store's chores until the engine ends.
+func (s *Store) Run() {
 	life := s.engine.Life()
 	ticker := time.NewTicker(collectInterval)
 	defer ticker.Stop()

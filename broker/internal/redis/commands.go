@@ -11,12 +11,12 @@ type arguments [][]byte
 
 // command has either local or run.
 type command struct {
-	least, most int
+	minArgs, maxArgs int
 	// local is for one that touches no record.
 	local func(*connection, arguments) error
 	run   func(*connection, transaction, arguments) error
-	// open is set if it needs no login.
-	open bool
+	// beforeAuth is set if it needs no login.
+	beforeAuth bool
 }
 
 const (
@@ -26,52 +26,52 @@ const (
 )
 
 var commands = map[string]command{
-	"auth":   {least: 1, most: 2, local: (*connection).auth, open: true},
-	"hello":  {most: many, local: (*connection).hello, open: true},
-	"quit":   {most: many, local: (*connection).quit, open: true},
-	"select": {least: 1, most: 1, local: (*connection).selectDatabase},
-	"client": {least: 1, most: many, local: (*connection).client},
-	"config": {least: 1, most: many, local: (*connection).config},
-	"echo":   {least: 1, most: 1, local: (*connection).echo},
-	"multi":  {most: many, local: (*connection).multi},
-	"post":   {most: many, local: (*connection).http, open: true},
-	"host:":  {most: many, local: (*connection).http, open: true},
+	"auth":   {minArgs: 1, maxArgs: 2, local: (*connection).auth, beforeAuth: true},
+	"hello":  {maxArgs: many, local: (*connection).hello, beforeAuth: true},
+	"quit":   {maxArgs: many, local: (*connection).quit, beforeAuth: true},
+	"select": {minArgs: 1, maxArgs: 1, local: (*connection).selectDatabase},
+	"client": {minArgs: 1, maxArgs: many, local: (*connection).client},
+	"config": {minArgs: 1, maxArgs: many, local: (*connection).config},
+	"echo":   {minArgs: 1, maxArgs: 1, local: (*connection).echo},
+	"multi":  {maxArgs: many, local: (*connection).multi},
+	"post":   {maxArgs: many, local: (*connection).http, beforeAuth: true},
+	"host:":  {maxArgs: many, local: (*connection).http, beforeAuth: true},
 
 	// These say that the store works, so they wait for a barrier as a read does.
-	"ping": {most: 1, run: (*connection).ping},
-	"info": {most: many, run: (*connection).info},
+	"ping": {maxArgs: 1, run: (*connection).ping},
+	"info": {maxArgs: many, run: (*connection).info},
 	"role": {run: (*connection).role},
 
-	"get":    {least: 1, most: 1, run: (*connection).get},
-	"mget":   {least: 1, most: many, run: (*connection).mget},
-	"set":    {least: 2, most: many, run: (*connection).set},
-	"setnx":  {least: 2, most: 2, run: (*connection).setnx},
-	"setex":  {least: 3, most: 3, run: expiry{"setex", second, false}.set},
-	"psetex": {least: 3, most: 3, run: expiry{"psetex", millisecond, false}.set},
-	"mset":   {least: 2, most: many, run: (*connection).mset},
-	"msetnx": {least: 2, most: many, run: (*connection).msetnx},
-	"incr":   {least: 1, most: 1, run: counter(+1).add},
-	"decr":   {least: 1, most: 1, run: counter(-1).add},
-	"incrby": {least: 2, most: 2, run: counter(+1).add},
-	"decrby": {least: 2, most: 2, run: counter(-1).add},
+	"get":    {minArgs: 1, maxArgs: 1, run: (*connection).get},
+	"mget":   {minArgs: 1, maxArgs: many, run: (*connection).mget},
+	"set":    {minArgs: 2, maxArgs: many, run: (*connection).set},
+	"setnx":  {minArgs: 2, maxArgs: 2, run: (*connection).setnx},
+	"setex":  {minArgs: 3, maxArgs: 3, run: expiry{"setex", second, false}.set},
+	"psetex": {minArgs: 3, maxArgs: 3, run: expiry{"psetex", millisecond, false}.set},
+	"mset":   {minArgs: 2, maxArgs: many, run: (*connection).mset},
+	"msetnx": {minArgs: 2, maxArgs: many, run: (*connection).msetnx},
+	"incr":   {minArgs: 1, maxArgs: 1, run: counter(+1).add},
+	"decr":   {minArgs: 1, maxArgs: 1, run: counter(-1).add},
+	"incrby": {minArgs: 2, maxArgs: 2, run: counter(+1).add},
+	"decrby": {minArgs: 2, maxArgs: 2, run: counter(-1).add},
 
-	"expire":    {least: 2, most: many, run: expiry{"expire", second, false}.expire},
-	"pexpire":   {least: 2, most: many, run: expiry{"pexpire", millisecond, false}.expire},
-	"expireat":  {least: 2, most: many, run: expiry{"expireat", second, true}.expire},
-	"pexpireat": {least: 2, most: many, run: expiry{"pexpireat", millisecond, true}.expire},
-	"ttl":       {least: 1, most: 1, run: expiry{unit: second}.left},
-	"pttl":      {least: 1, most: 1, run: expiry{unit: millisecond}.left},
-	"persist":   {least: 1, most: 1, run: (*connection).persist},
+	"expire":    {minArgs: 2, maxArgs: many, run: expiry{"expire", second, false}.expire},
+	"pexpire":   {minArgs: 2, maxArgs: many, run: expiry{"pexpire", millisecond, false}.expire},
+	"expireat":  {minArgs: 2, maxArgs: many, run: expiry{"expireat", second, true}.expire},
+	"pexpireat": {minArgs: 2, maxArgs: many, run: expiry{"pexpireat", millisecond, true}.expire},
+	"ttl":       {minArgs: 1, maxArgs: 1, run: expiry{unit: second}.left},
+	"pttl":      {minArgs: 1, maxArgs: 1, run: expiry{unit: millisecond}.left},
+	"persist":   {minArgs: 1, maxArgs: 1, run: (*connection).persist},
 
-	"del":      {least: 1, most: many, run: (*connection).del},
-	"unlink":   {least: 1, most: many, run: (*connection).del},
-	"exists":   {least: 1, most: many, run: (*connection).exists},
-	"type":     {least: 1, most: 1, run: (*connection).typeOf},
-	"scan":     {least: 1, most: many, run: (*connection).scan},
-	"keys":     {least: 1, most: 1, run: (*connection).keys},
+	"del":      {minArgs: 1, maxArgs: many, run: (*connection).del},
+	"unlink":   {minArgs: 1, maxArgs: many, run: (*connection).del},
+	"exists":   {minArgs: 1, maxArgs: many, run: (*connection).exists},
+	"type":     {minArgs: 1, maxArgs: 1, run: (*connection).typeOf},
+	"scan":     {minArgs: 1, maxArgs: many, run: (*connection).scan},
+	"keys":     {minArgs: 1, maxArgs: 1, run: (*connection).keys},
 	"dbsize":   {run: (*connection).dbsize},
-	"flushdb":  {most: many, run: (*connection).flushdb},
-	"flushall": {most: many, run: (*connection).flushall},
+	"flushdb":  {maxArgs: many, run: (*connection).flushdb},
+	"flushall": {maxArgs: many, run: (*connection).flushall},
 }
 
 func (c *connection) execute(words [][]byte) error {
@@ -79,9 +79,9 @@ func (c *connection) execute(words [][]byte) error {
 	switch command, known := commands[name]; {
 	case !known:
 		return refusef("ERR unknown command '%.64s': Warren's deduplication store has only the commands that are listed in dedup-store.md", words[0])
-	case len(args) < command.least || len(args) > command.most:
+	case len(args) < command.minArgs || len(args) > command.maxArgs:
 		return errArguments(name)
-	case !command.open && c.unwatchUser == nil:
+	case !command.beforeAuth && c.unwatchUser == nil:
 		return refusal("NOAUTH Authentication required.")
 	case command.local != nil:
 		return command.local(c, args)

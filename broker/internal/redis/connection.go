@@ -13,16 +13,16 @@ import (
 )
 
 const (
-	// patience is how long replies may wait for the commit and for their client. Most clients have given up long before.
-	patience = 30 * time.Second
-	// lingering lets a client read why it is closed: closing a socket with unread data resets it.
-	lingering = time.Second
+	// replyTimeout is how long replies may wait for the commit and for their client. Most clients have given up long before.
+	replyTimeout = 30 * time.Second
+	// lingerTime lets a client read why it is closed: closing a socket with unread data resets it.
+	lingerTime = time.Second
 	// maxUnsentBytes of replies are sent before more of a pipeline is run.
 	maxUnsentBytes = 64 << 10
 )
 
-// Door is what a connection needs of whoever accepted it.
-type Door interface {
+// Authenticator is what a connection needs of whoever accepted it.
+type Authenticator interface {
 	// LogIn returns a context that ends when the user is deleted. An error other than ErrLogin is told to the client, and closes it.
 	LogIn(user, password string) (context.Context, error)
 }
@@ -30,8 +30,8 @@ type Door interface {
 // ErrLogin says no more than that a login is refused.
 var ErrLogin error = refusal("WRONGPASS invalid username-password pair or user is disabled.")
 
-// farewell is a last reply.
-type farewell struct{ error }
+// finalReply is a last reply.
+type finalReply struct{ error }
 
 var (
 	errQuit        = errors.New("the client has quit")
@@ -41,13 +41,13 @@ var (
 
 type connection struct {
 	replies
-	store  *Store
-	socket net.Conn
-	door   Door
-	life   context.Context
-	end    context.CancelCauseFunc
-	// impatience runs while replies are owed.
-	impatience *time.Timer
+	store         *Store
+	socket        net.Conn
+	authenticator Authenticator
+	life          context.Context
+	end           context.CancelCauseFunc
+	// replyTimer runs while replies are owed.
+	replyTimer *time.Timer
 
 	id       int64
 	name     string
@@ -61,11 +61,11 @@ type connection struct {
 }
 
 // Serve answers a client until it goes or ctx ends, and returns nil if the client chose to go. The caller closes the socket.
-func (s *Store) Serve(ctx context.Context, socket net.Conn, door Door) error {
-	c := &connection{store: s, socket: socket, door: door, id: s.serials.Add(1)}
+func (s *Store) Serve(ctx context.Context, socket net.Conn, authenticator Authenticator) error {
+	c := &connection{store: s, socket: socket, authenticator: authenticator, id: s.serials.Add(1)}
 	c.life, c.end = context.WithCancelCause(ctx)
-	c.impatience = time.AfterFunc(patience, func() { c.end(errTooSlow) })
-	c.impatience.Stop()
+	c.replyTimer = time.AfterFunc(replyTimeout, func() { c.end(errTooSlow) })
+	c.replyTimer.Stop()
 	context.AfterFunc(c.life, func() { _ = socket.SetDeadline(time.Unix(1, 0)) })
 	s.connections.Add(1)
 	defer s.connections.Add(-1)
@@ -84,13 +84,13 @@ func (s *Store) Serve(ctx context.Context, socket net.Conn, door Door) error {
 func (c *connection) run() error {
 	requests := requestReader{in: bufio.NewReaderSize(c, readBufferBytes)}
 	for c.life.Err() == nil {
-		limit := strangersLimit
+		limit := limitBeforeAuth
 		if c.unwatchUser != nil {
-			limit = usersLimit
+			limit = limitAfterAuth
 		}
 		words, err := requests.next(limit)
 		if _, malformed := errors.AsType[protocolError](err); malformed {
-			return farewell{err}
+			return finalReply{err}
 		}
 		if err == nil && len(words) > 0 {
 			err = c.answer(words)
@@ -173,15 +173,15 @@ func (c *connection) setOwing(owes bool) {
 	}
 	if c.owes = owes; owes {
 		c.store.owing.Add(1)
-		c.impatience.Reset(patience)
+		c.replyTimer.Reset(replyTimeout)
 	} else {
 		c.store.owing.Add(-1)
-		c.impatience.Stop()
+		c.replyTimer.Stop()
 	}
 }
 
 func (c *connection) close(why error) {
-	last, isTold := errors.AsType[farewell](why)
+	last, isTold := errors.AsType[finalReply](why)
 	if isTold {
 		c.setOwing(true)
 		c.failure(last)
@@ -189,7 +189,7 @@ func (c *connection) close(why error) {
 	switch err := c.flush(); {
 	case err != nil:
 	case isTold:
-		defer time.AfterFunc(lingering, func() { c.end(why) }).Stop()
+		defer time.AfterFunc(lingerTime, func() { c.end(why) }).Stop()
 		if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}

@@ -90,15 +90,15 @@ func (e expiry) expire(c *connection, t transaction, args arguments) error {
 		return err
 	}
 	r, found := t.get(c.nameOf(args[0]))
-	return c.redate(t, r, deadline, found && o.allow(r.Deadline, deadline))
+	return c.setDeadline(t, r, deadline, found && o.allow(r.Deadline, deadline))
 }
 
 func (c *connection) persist(t transaction, args arguments) error {
 	r, _ := t.get(c.nameOf(args[0]))
-	return c.redate(t, r, 0, r.Deadline != 0)
+	return c.setDeadline(t, r, 0, r.Deadline != 0)
 }
 
-func (c *connection) redate(t transaction, r keyspace.Record, deadline int64, allowed bool) error {
+func (c *connection) setDeadline(t transaction, r keyspace.Record, deadline int64, allowed bool) error {
 	if c.flag(allowed); !allowed {
 		return nil
 	}

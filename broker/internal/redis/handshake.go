@@ -31,11 +31,11 @@ func (c *connection) logIn(user, password []byte) error {
 	if named, theirs, found := bytes.Cut(password, []byte(":")); found && string(user) == defaultUser {
 		user, password = named, theirs
 	}
-	tenure, err := c.door.LogIn(string(user), string(password))
+	tenure, err := c.authenticator.LogIn(string(user), string(password))
 	if errors.Is(err, ErrLogin) {
 		return err
 	} else if err != nil {
-		return farewell{errors.New("ERR " + err.Error())}
+		return finalReply{errors.New("ERR " + err.Error())}
 	}
 	if c.unwatchUser != nil {
 		c.unwatchUser()
@@ -139,10 +139,10 @@ func (c *connection) quit(arguments) error {
 
 // multi ends the connection, or the commands that were sent behind it would run, and not as one.
 func (*connection) multi(arguments) error {
-	return farewell{errors.New("ERR Warren's deduplication store has no transactions, and closes this connection; MSET, MSETNX and DEL are atomic")}
+	return finalReply{errors.New("ERR Warren's deduplication store has no transactions, and closes this connection; MSET, MSETNX and DEL are atomic")}
 }
 
 // http ends the connection, or a web page could have a browser on this host send commands as a request's body.
 func (*connection) http(arguments) error {
-	return farewell{errors.New("ERR this port speaks the Redis protocol, not HTTP")}
+	return finalReply{errors.New("ERR this port speaks the Redis protocol, not HTTP")}
 }

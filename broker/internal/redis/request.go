@@ -17,9 +17,9 @@ type requestLimit struct {
 }
 
 var (
-	strangersLimit = requestLimit{words: 16, bytes: 4 << 10, when: " before AUTH"}
-	// usersLimit keeps all that a command writes within one block.
-	usersLimit = requestLimit{words: 4097, bytes: 256 << 10}
+	limitBeforeAuth = requestLimit{words: 16, bytes: 4 << 10, when: " before AUTH"}
+	// limitAfterAuth keeps all that a command writes within one block.
+	limitAfterAuth = requestLimit{words: 4097, bytes: 256 << 10}
 )
 
 const (

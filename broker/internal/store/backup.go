@@ -77,20 +77,20 @@ func (s *scanner) posting() *Posting {
 // Salvaged reports whether the store has started without its snapshot. It then takes a move for an enqueue.
 func (s *Store) Salvaged() bool { return s.pastUnknown }
 
-// Roll is a snapshot whose messages are ticked off as they are found, in about a
+// Manifest is a snapshot whose messages are ticked off as they are found, in about a
 // byte for each. Applying blocks to it gathers where they lie, in far more.
-type Roll struct {
+type Manifest struct {
 	*Store
-	ticked map[rollPage]*[pageSlots / 64]uint64
+	found map[manifestPage]*[pageSlots / 64]uint64
 }
 
-type rollPage struct {
+type manifestPage struct {
 	queue QueueID
 	first Seq
 }
 
-// NewRoll returns a roll with no message ticked.
-func NewRoll(snapshot []byte) (*Roll, error) {
+// NewManifest returns a roll with no message ticked.
+func NewManifest(snapshot []byte) (*Manifest, error) {
 	s := New(nil, 0)
 	s.gatherThrough = math.MaxUint64
 	if err := s.applyAll(snapshot); err != nil {
@@ -99,42 +99,42 @@ func NewRoll(snapshot []byte) (*Roll, error) {
 	if !s.Founded {
 		return nil, errors.New("the definitions name no format")
 	}
-	return &Roll{s, map[rollPage]*[pageSlots / 64]uint64{}}, nil
+	return &Manifest{s, map[manifestPage]*[pageSlots / 64]uint64{}}, nil
 }
 
 // Has reports whether the snapshot has a message at that place.
-func (r *Roll) Has(t Target) bool {
+func (r *Manifest) Has(t Target) bool {
 	q := r.Queues[t.Queue]
 	return q != nil && q.Index.LaneOf(t.Seq).has(t.Seq)
 }
 
-// Tick reports whether the message is found for the first time.
-func (r *Roll) Tick(t Target) (first bool) {
-	if r.isTicked(t.Queue, t.Seq) {
+// MarkFound reports whether the message is found for the first time.
+func (r *Manifest) MarkFound(t Target) (first bool) {
+	if r.isFound(t.Queue, t.Seq) {
 		return false
 	}
-	at := rollPage{t.Queue, t.Seq &^ (pageSlots - 1)}
-	if r.ticked[at] == nil {
-		r.ticked[at] = new([pageSlots / 64]uint64)
+	at := manifestPage{t.Queue, t.Seq &^ (pageSlots - 1)}
+	if r.found[at] == nil {
+		r.found[at] = new([pageSlots / 64]uint64)
 	}
-	r.ticked[at][t.Seq%pageSlots/64] |= 1 << (t.Seq % 64)
+	r.found[at][t.Seq%pageSlots/64] |= 1 << (t.Seq % 64)
 	return true
 }
 
-func (r *Roll) isTicked(queue QueueID, seq Seq) bool {
-	words := r.ticked[rollPage{queue, seq &^ (pageSlots - 1)}]
+func (r *Manifest) isFound(queue QueueID, seq Seq) bool {
+	words := r.found[manifestPage{queue, seq &^ (pageSlots - 1)}]
 	return words != nil && words[seq%pageSlots/64]&(1<<(seq%64)) != 0
 }
 
-// Absent yields, for each queue that has any, the messages and then the keys that are not ticked.
-func (r *Roll) Absent() iter.Seq2[*Queue, []Span] {
+// Missing yields, for each queue that has any, the messages and then the keys that are not ticked.
+func (r *Manifest) Missing() iter.Seq2[*Queue, []Span] {
 	return func(yield func(*Queue, []Span) bool) {
 		for _, id := range slices.Sorted(maps.Keys(r.Queues)) {
 			var absent []Span
 			for lane := range r.Queues[id].Index.AllLanes {
 				for _, span := range lane.spans() {
 					for seq := span.From; seq < span.To; seq++ {
-						if !r.isTicked(id, seq) {
+						if !r.isFound(id, seq) {
 							absent = Extend(absent, seq)
 						}
 					}
@@ -149,7 +149,7 @@ func (r *Roll) Absent() iter.Seq2[*Queue, []Span] {
 
 // Prune leaves what holds in any cluster. It drops the mode, the definitions that do not
 // last, empty transit queues, and the account of each volume with what home has of its queue.
-func (r *Roll) Prune() {
+func (r *Manifest) Prune() {
 	for id, q := range r.Queues {
 		if m, mirrored := r.Mirrored[id]; !q.Lasting() || q.InTransit() && q.Index.Lane(0).Len() == 0 {
 			r.deleteQueue(id)
@@ -165,12 +165,12 @@ func (r *Roll) Prune() {
 	clear(r.Mirrored)
 	clear(r.Forced)
 	r.ActiveActive = false
-	r.redefined()
+	r.invalidateDefinitions()
 }
 
 // Graft adds to a pruned roll of home what a queue's own volume lists. It returns
 // the ids here by those there, which differ for transit queues.
-func (r *Roll) Graft(queue QueueID, from *Roll) (map[QueueID]QueueID, error) {
+func (r *Manifest) Graft(queue QueueID, from *Manifest) (map[QueueID]QueueID, error) {
 	ids := map[QueueID]QueueID{}
 	for _, id := range slices.Sorted(maps.Keys(from.Queues)) { // transit queues are emptied in this order
 		q := from.Queues[id]
@@ -188,12 +188,12 @@ func (r *Roll) Graft(queue QueueID, from *Roll) (map[QueueID]QueueID, error) {
 			return nil, err
 		}
 	}
-	r.redefined()
+	r.invalidateDefinitions()
 	return ids, nil
 }
 
 // SetMode makes the roll that of a cluster in the given mode.
-func (r *Roll) SetMode(activeActive bool) {
+func (r *Manifest) SetMode(activeActive bool) {
 	r.ActiveActive = activeActive
-	r.redefined()
+	r.invalidateDefinitions()
 }

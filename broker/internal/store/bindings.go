@@ -2,21 +2,21 @@ package store
 
 import "strings"
 
-// link is a binding of either kind.
-type link struct {
+// anyBinding is a binding of either kind.
+type anyBinding struct {
 	queue *Queue // if it is set, To has only the virtual host
 	ExchangeBinding
 }
 
-// links files each binding under the exchanges at its ends, so that deleting an
+// bindingIndex files each binding under the exchanges at its ends, so that deleting an
 // exchange costs no search of all the others' bindings.
-type links map[ExchangeName]map[link]struct{}
+type bindingIndex map[ExchangeName]map[anyBinding]struct{}
 
-func (q *Queue) link(b Binding) link {
-	return link{q, ExchangeBinding{ExchangeName{Vhost: q.Vhost}, b}}
+func (q *Queue) binding(b Binding) anyBinding {
+	return anyBinding{q, ExchangeBinding{ExchangeName{Vhost: q.Vhost}, b}}
 }
 
-func (l link) exchanges() []ExchangeName {
+func (l anyBinding) exchanges() []ExchangeName {
 	source := ExchangeName{l.To.Vhost, l.Exchange}
 	if l.queue != nil {
 		return []ExchangeName{source}
@@ -24,36 +24,36 @@ func (l link) exchanges() []ExchangeName {
 	return []ExchangeName{source, l.To}
 }
 
-func (s *Store) bind(l link) {
+func (s *Store) bind(l anyBinding) {
 	if l.queue != nil {
 		l.queue.Bindings[l.Binding] = struct{}{}
 	} else {
 		s.ExchangeBindings[l.ExchangeBinding] = struct{}{}
 	}
 	for _, x := range l.exchanges() {
-		if s.links[x] == nil {
-			s.links[x] = map[link]struct{}{}
+		if s.bindingsByExchange[x] == nil {
+			s.bindingsByExchange[x] = map[anyBinding]struct{}{}
 		}
-		s.links[x][l] = struct{}{}
+		s.bindingsByExchange[x][l] = struct{}{}
 	}
 }
 
-func (s *Store) unbind(l link) {
+func (s *Store) unbind(l anyBinding) {
 	if l.queue != nil {
 		delete(l.queue.Bindings, l.Binding)
 	} else {
 		delete(s.ExchangeBindings, l.ExchangeBinding)
 	}
 	for _, x := range l.exchanges() {
-		if delete(s.links[x], l); len(s.links[x]) == 0 {
-			delete(s.links, x)
+		if delete(s.bindingsByExchange[x], l); len(s.bindingsByExchange[x]) == 0 {
+			delete(s.bindingsByExchange, x)
 		}
 	}
 }
 
 func (s *Store) deleteExchange(name ExchangeName) {
 	delete(s.Exchanges, name)
-	for l := range s.links[name] {
+	for l := range s.bindingsByExchange[name] {
 		s.unbind(l)
 	}
 }

@@ -72,8 +72,8 @@ func (c *Catalog) Fork() *Catalog {
 	}
 }
 
-// Anticipate applies to a fork the entries that were just built for it.
-func (c *Catalog) Anticipate(built []byte) {
+// ApplyAhead applies to a fork the entries that were just built for it.
+func (c *Catalog) ApplyAhead(built []byte) {
 	for entries := (scanner{rest: built}); entries.more(); {
 		k, fields := entries.entry()
 		c.apply(k, &fields)

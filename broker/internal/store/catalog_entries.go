@@ -8,11 +8,11 @@ import (
 // AppendVhost adds an entry that makes a virtual host, or describes it anew.
 func AppendVhost(buf []byte, v Vhost) []byte {
 	b := beginWith(buf, kindVhost, v.Name, v.Description, v.DefaultQueueType)
-	b.tags(v.Tags)
+	b.texts(v.Tags)
 	return b.end(0)
 }
 
-func (s *scanner) vhost() Vhost { return Vhost{s.text(), s.text(), s.text(), s.tags()} }
+func (s *scanner) vhost() Vhost { return Vhost{s.text(), s.text(), s.text(), s.texts()} }
 
 // AppendDeleteVhost adds an entry that removes a virtual host and all that is in it.
 func AppendDeleteVhost(buf []byte, name string) []byte {
@@ -22,12 +22,12 @@ func AppendDeleteVhost(buf []byte, name string) []byte {
 // AppendUser adds an entry that makes or replaces a user.
 func AppendUser(buf []byte, u User) []byte {
 	b := beginWith(buf, kindUser, u.Name, string(u.PasswordHash), u.HashingAlgorithm)
-	b.tags(u.Tags)
+	b.texts(u.Tags)
 	return b.end(0)
 }
 
 func (s *scanner) user() User {
-	return User{s.text(), append([]byte(nil), s.bytes()...), s.text(), s.tags()}
+	return User{s.text(), append([]byte(nil), s.bytes()...), s.text(), s.texts()}
 }
 
 // AppendDeleteUser adds an entry that removes a user and their permissions of both kinds.
@@ -100,14 +100,14 @@ func beginWith(buf []byte, k kind, texts ...string) *builder {
 	return &b
 }
 
-func (b *builder) tags(tags []string) {
+func (b *builder) texts(tags []string) {
 	b.number(uint64(len(tags)))
 	for _, tag := range tags {
 		b.text(tag)
 	}
 }
 
-func (s *scanner) tags() (tags []string) {
+func (s *scanner) texts() (tags []string) {
 	for range s.count() {
 		tags = append(tags, s.text())
 	}

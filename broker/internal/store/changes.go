@@ -27,8 +27,8 @@ type (
 	RightsChanged struct{ User string }
 	// PolicyDeleted removes a policy.
 	PolicyDeleted struct{ PolicyName }
-	// Replaced is a change to the mode, or to the account of a queue's volume.
-	Replaced struct{}
+	// MirroringChanged is a change to the mode, or to the account of a queue's volume.
+	MirroringChanged struct{}
 	// ParametersChanged is a change to a parameter, or to limits.
 	ParametersChanged struct{}
 )
@@ -44,7 +44,7 @@ func (VhostDeleted) change()      {}
 func (UserDeleted) change()       {}
 func (RightsChanged) change()     {}
 func (PolicyDeleted) change()     {}
-func (Replaced) change()          {}
+func (MirroringChanged) change()  {}
 func (ParametersChanged) change() {}
 
 // Feed returns the entries that make the definitions, and has TakeChanges return those that follow.
@@ -66,12 +66,12 @@ func (s *Store) TakeChanges() []byte {
 // DefinedAt is a block after which no definition has changed.
 func (s *Store) DefinedAt() uint64 { return s.definedAt }
 
-// Replacements grows whenever the mode or the account of a volume changes.
-func (s *Store) Replacements() uint64 { return s.replacements }
+// MirroringChanges grows whenever the mode or the account of a volume changes.
+func (s *Store) MirroringChanges() uint64 { return s.mirroringChanges }
 
 func (s *Store) noteChange(k kind, fields []byte) {
 	if s.definedAt = s.Applied + 1; k == kindMirrored || k == kindUnmirrored || k == kindMode {
-		s.replacements++
+		s.mirroringChanges++
 	}
 	if s.feeding {
 		b := begin(s.changes, k)
@@ -79,7 +79,7 @@ func (s *Store) noteChange(k kind, fields []byte) {
 	}
 }
 
-// Changes yields what each of a feed's entries does, and the entry, for [Catalog.Anticipate].
+// Changes yields what each of a feed's entries does, and the entry, for [Catalog.ApplyAhead].
 func Changes(feed []byte) iter.Seq2[Change, []byte] {
 	return func(yield func(Change, []byte) bool) {
 		for entries := (scanner{rest: feed}); entries.more(); {
@@ -121,7 +121,7 @@ func (s *scanner) change(k kind) Change {
 	case kindDeletePolicy:
 		return PolicyDeleted{s.policyName()}
 	case kindMirrored, kindUnmirrored, kindForced, kindMode:
-		return Replaced{}
+		return MirroringChanged{}
 	case kindParameter, kindLimits:
 		return ParametersChanged{}
 	}

@@ -31,8 +31,8 @@ const (
 	blockCostBytes = 1024
 )
 
-// DefaultSlots is the usual budget: 5 MiB of slots.
-const DefaultSlots = 128 << 10
+// defaultSlots is the usual budget: 5 MiB of slots.
+const defaultSlots = 128 << 10
 
 // ErrCheckpoint marks a failure that a store made afresh from the volume would not have.
 var ErrCheckpoint = errors.New("the checkpoint is of no use")
@@ -46,8 +46,8 @@ var (
 type Shelf interface {
 	// Get returns nil for a key that is absent.
 	Get(key string) ([]byte, error)
-	// Expect says that a Get is likely to come.
-	Expect(key string)
+	// Prefetch says that a Get is likely to come.
+	Prefetch(key string)
 	Scan(prefix string, each func(key string, value []byte)) error
 	// Put deletes the keys whose value is nil.
 	Put(changes map[string][]byte)
@@ -208,7 +208,7 @@ func Load(shelf Shelf, slots int) (*Store, replicate.Stamp, error) {
 	return s, stamp, nil
 }
 
-type shelved struct {
+type shelfEntry struct {
 	key   string
 	value []byte
 	sum   uint32
@@ -217,9 +217,9 @@ type shelved struct {
 // load believes nothing before the checksums add up, so a key that is missing or out of date is noticed too.
 func (s *Store) load(head []byte, sum uint32) (stamp replicate.Stamp, err error) {
 	g := s.pager
-	scan := func(prefix string) (found []shelved) {
+	scan := func(prefix string) (found []shelfEntry) {
 		err = cmp.Or(err, g.shelf.Scan(prefix, func(key string, value []byte) {
-			found = append(found, shelved{key, slices.Clone(value), checksum(key, value)})
+			found = append(found, shelfEntry{key, slices.Clone(value), checksum(key, value)})
 			g.sum += found[len(found)-1].sum
 		}))
 		return found
@@ -256,11 +256,11 @@ func (s *Store) load(head []byte, sum uint32) (stamp replicate.Stamp, err error)
 	return stamp, err
 }
 
-func (s *Store) queueOf(found shelved) *Queue {
+func (s *Store) queueOf(found shelfEntry) *Queue {
 	return s.Queues[QueueID(binary.BigEndian.Uint64([]byte(found.key[1:])))]
 }
 
-func (s *Store) loadIndex(found shelved) error {
+func (s *Store) loadIndex(found shelfEntry) error {
 	q := s.queueOf(found)
 	if q == nil {
 		return errMalformed
@@ -269,7 +269,7 @@ func (s *Store) loadIndex(found shelved) error {
 	return nil
 }
 
-func (s *Store) loadPage(found shelved) error {
+func (s *Store) loadPage(found shelfEntry) error {
 	q, fields := s.queueOf(found), scanner{rest: found.value}
 	if q == nil {
 		return errMalformed

@@ -169,7 +169,7 @@ func (l *Lane) open(i int) bool {
 		return true
 	}
 	if i+1 < len(l.pages) {
-		l.index.pager.expect(l.pages[i+1])
+		l.index.pager.prefetch(l.pages[i+1])
 	}
 	return l.index.pager.load(p)
 }

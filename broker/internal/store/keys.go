@@ -39,12 +39,12 @@ func (s *Store) ReadKeys(from Blocks) {
 	var reader Reader
 	for x := range s.pager.unreadKeys {
 		k, singles, runs := &x.keys, x.LaneOf(SingleKeys), x.LaneOf(KeyRuns)
-		singlesRead := singles.readOn(&reader, from, &k.nextSingle, func(item Item, body []byte) {
+		singlesRead := singles.readNew(&reader, from, &k.nextSingle, func(item Item, body []byte) {
 			if len(body) == len(dedup.Key{}) { // a backup may have brought anything
 				k.singles = append(k.singles, dedup.Single{Record: dedup.Record{Key: dedup.Key(body), Deadline: int64(item.Deadline)}, Number: uint64(item.Seq)})
 			}
 		})
-		runsRead := runs.readOn(&reader, from, &k.nextRun, func(item Item, body []byte) { k.runs.Add(uint64(item.Seq), body) })
+		runsRead := runs.readNew(&reader, from, &k.nextRun, func(item Item, body []byte) { k.runs.Add(uint64(item.Seq), body) })
 		k.singles = k.singles.From(uint64(singles.Start()))
 		if k.runs.Forget(uint64(runs.Start())); singlesRead && runsRead {
 			delete(s.pager.unreadKeys, x)
@@ -52,8 +52,8 @@ func (s *Store) ReadKeys(from Blocks) {
 	}
 }
 
-// readOn passes over what is damaged. It stops short at a block that it may be able to read later.
-func (l *Lane) readOn(reader *Reader, from Blocks, next *Seq, each func(Item, []byte)) (finished bool) {
+// readNew passes over what is damaged. It stops short at a block that it may be able to read later.
+func (l *Lane) readNew(reader *Reader, from Blocks, next *Seq, each func(Item, []byte)) (finished bool) {
 	for item := (Item{}); l.First(*next, &item); *next = item.Seq + 1 {
 		switch m, err := reader.Message(from, item.Ref); {
 		case errors.Is(err, replicate.ErrDamaged), errors.Is(err, replicate.ErrLost), m.Lost:

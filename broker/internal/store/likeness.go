@@ -2,9 +2,9 @@ package store
 
 import "slices"
 
-// Likeness yields the entries that make a copy of a queue the same as x, given
+// CatchUpEntries yields the entries that make a copy of a queue the same as x, given
 // that the copy has had an enqueue for each of x's messages, and perhaps for others.
-func (x *Index) Likeness(yield func(entry []byte) bool) {
+func (x *Index) CatchUpEntries(yield func(entry []byte) bool) {
 	const maxPerEntry = 16 << 10
 	var entries [][]byte
 	for l := range x.AllLanes {

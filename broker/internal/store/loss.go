@@ -93,7 +93,7 @@ func (s *Store) recoverQueue(id QueueID) *Queue {
 }
 
 func (s *Store) declareRecovered(id QueueID) *Queue {
-	s.redefined()
+	s.invalidateDefinitions()
 	return s.declare(QueueDefinition{ID: id, Vhost: "/", Name: fmt.Sprintf("warren.recovered.%d", id)})
 }
 
@@ -104,7 +104,7 @@ func (s *Store) noteGap(l *Lane, seq Seq) {
 		blocks += r.Through - r.From + 1
 	}
 	if !s.pastUnknown && uint64(seq-l.end) <= blocks*maxBlockMessages {
-		l.await(Span{l.end, seq})
+		l.addUnplaced(Span{l.end, seq})
 	}
 }
 
@@ -114,7 +114,7 @@ func (s *Store) Mend() (changed bool) {
 		return false
 	}
 	before := s.definitions()
-	s.redefined()
+	s.invalidateDefinitions()
 	defer func() { changed = !bytes.Equal(before, s.definitions()) }()
 	for id := range s.Mirrored {
 		if s.Queues[id] == nil {
@@ -132,7 +132,7 @@ func (s *Store) Mend() (changed bool) {
 	for p := range s.Policies {
 		keepVhost(p.Vhost)
 	}
-	for x := range s.links {
+	for x := range s.bindingsByExchange {
 		if _, exists := s.Exchanges[x]; !exists && !isSystemExchange(x.Name) {
 			s.deleteExchange(x)
 		} else {

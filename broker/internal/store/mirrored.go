@@ -19,13 +19,13 @@ type Host struct {
 	Life Life
 }
 
-// Maturity says how far a queue's own volume has come.
-type Maturity uint8
+// MirrorStage says how far a queue's own volume has come.
+type MirrorStage uint8
 
 // The stages.
 const (
 	// Filling is a volume that a queue is being copied to. The queue is still on home.
-	Filling Maturity = iota
+	Filling MirrorStage = iota
 	// Founding is a volume that may be blank: that of a new queue, or one that has just been forced.
 	Founding
 	// Serving is a volume that has the queue. Finding it blank means that a disk has lost it.
@@ -36,7 +36,7 @@ const (
 type Mirrored struct {
 	Queue  QueueID
 	Volume VolumeID
-	Stage  Maturity
+	Stage  MirrorStage
 	Record replicate.Record
 	// Life is the one engine that may lead the record's epoch. It is zero while the post is vacant.
 	Life Life
@@ -71,8 +71,8 @@ func AppendMirrored(buf []byte, m Mirrored) []byte {
 	b.member(r.Primary)
 	b.number(uint64(m.Life))
 	b.number(uint64(m.MinCopies))
-	b.tags(m.Holders)
-	b.tags(m.Waiting)
+	b.texts(m.Holders)
+	b.texts(m.Waiting)
 	b.flag(m.Cancelled)
 	b.text(m.Wanted)
 	b.text(m.Successor)
@@ -92,13 +92,13 @@ func (m *Mirrored) Equal(other Mirrored) bool {
 }
 
 func (s *scanner) mirrored() Mirrored {
-	m := Mirrored{Queue: s.queueID(), Volume: VolumeID(s.number()), Stage: Maturity(s.number())}
+	m := Mirrored{Queue: s.queueID(), Volume: VolumeID(s.number()), Stage: MirrorStage(s.number())}
 	m.Record = replicate.Record{Serial: s.number(), Epoch: s.number(), ForcedAt: s.number(), MinCopies: int(s.number())}
 	for range s.count() {
 		m.Record.InSync = append(m.Record.InSync, s.member())
 	}
 	m.Record.Primary, m.Life, m.MinCopies = s.member(), Life(s.number()), int(s.number())
-	m.Holders, m.Waiting, m.Cancelled = s.tags(), s.tags(), s.flag()
+	m.Holders, m.Waiting, m.Cancelled = s.texts(), s.texts(), s.flag()
 	m.Wanted, m.Successor, m.Homeward, m.Down, m.Reason = s.text(), s.text(), s.flag(), s.flag(), s.text()
 	return m
 }

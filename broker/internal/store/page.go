@@ -85,8 +85,8 @@ func (p *page) slot(seq Seq) slot {
 	return slot{}
 }
 
-// reach returns the slot of seq, making room for it if need be.
-func (p *page) reach(seq Seq) *slot {
+// ensureSlot returns the slot of seq, making room for it if need be.
+func (p *page) ensureSlot(seq Seq) *slot {
 	switch {
 	case len(p.slots) == 0:
 		p.base = seq

@@ -71,7 +71,7 @@ func (g *pager) changed(p *page) {
 // fill sets a slot of a page that is in memory.
 func (g *pager) fill(p *page, seq Seq, s slot) {
 	before := cap(p.slots)
-	*p.reach(seq), p.hasUnsavedSlots = s, true
+	*p.ensureSlot(seq), p.hasUnsavedSlots = s, true
 	p.bound(s)
 	g.changed(p)
 	g.residentSlots += cap(p.slots) - before
@@ -106,9 +106,9 @@ func (g *pager) dropIndex(x *Index) {
 	x.lanes, x.keyLanes, x.keys = nil, nil, keys{}
 }
 
-func (g *pager) expect(p *page) {
+func (g *pager) prefetch(p *page) {
 	if !p.resident {
-		g.shelf.Expect(p.key(slotsPrefix))
+		g.shelf.Prefetch(p.key(slotsPrefix))
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 type mapShelf map[string][]byte
 
 func (s mapShelf) Get(key string) ([]byte, error) { return s[key], nil }
-func (s mapShelf) Expect(string)                  {}
+func (s mapShelf) Prefetch(string)                {}
 func (s mapShelf) Clear()                         { clear(s) }
 
 func (s mapShelf) Scan(prefix string, each func(string, []byte)) error {

@@ -70,8 +70,8 @@ func (s *Store) definitions() []byte {
 	return s.encodedDefinitions
 }
 
-// redefined is for a change to the definitions that no entry has made.
-func (s *Store) redefined() { s.saved.room, s.encodedDefinitions = -1, nil }
+// invalidateDefinitions is for a change to the definitions that no entry has made.
+func (s *Store) invalidateDefinitions() { s.saved.room, s.encodedDefinitions = -1, nil }
 
 func (s *Store) appendDefinitions(buf []byte) []byte {
 	if s.Founded {
@@ -139,12 +139,12 @@ func (x *Index) applyLane(fields *scanner) {
 		}
 	}
 	for fields.more() {
-		l.await(fields.span())
+		l.addUnplaced(fields.span())
 	}
 }
 
-// await adds messages without knowing where they lie.
-func (l *Lane) await(span Span) {
+// addUnplaced adds messages without knowing where they lie.
+func (l *Lane) addUnplaced(span Span) {
 	for seq := span.From; seq < span.To; seq++ {
 		i, _ := l.add(seq)
 		l.pages[i].oldest, l.pages[i].exact = 0, false

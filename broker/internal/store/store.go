@@ -51,7 +51,7 @@ type Store struct {
 	valuesLent bool
 
 	accounts           *Accounts
-	links              links
+	bindingsByExchange bindingIndex
 	group              []stagedEntry
 	gatherThrough      uint64
 	pager              *pager
@@ -60,9 +60,9 @@ type Store struct {
 	unsavedBytes       int
 	err                error
 
-	definedAt, replacements uint64
-	feeding                 bool
-	changes                 []byte
+	definedAt, mirroringChanges uint64
+	feeding                     bool
+	changes                     []byte
 }
 
 // Queue is a stored queue.
@@ -83,15 +83,15 @@ func New(shelf Shelf, slots int) *Store {
 
 func newStore(shelf Shelf, slots int) *Store {
 	return &Store{
-		Catalog:          newCatalog(),
-		Exchanges:        map[ExchangeName]Exchange{},
-		Queues:           map[QueueID]*Queue{},
-		ExchangeBindings: map[ExchangeBinding]struct{}{},
-		Base:             replicate.Base{First: 1},
-		links:            links{},
-		values:           newValues(0),
-		pager:            newPager(shelf, cmp.Or(slots, DefaultSlots)),
-		saved:            savedDefinitions{room: -1},
+		Catalog:            newCatalog(),
+		Exchanges:          map[ExchangeName]Exchange{},
+		Queues:             map[QueueID]*Queue{},
+		ExchangeBindings:   map[ExchangeBinding]struct{}{},
+		Base:               replicate.Base{First: 1},
+		bindingsByExchange: bindingIndex{},
+		values:             newValues(0),
+		pager:              newPager(shelf, cmp.Or(slots, defaultSlots)),
+		saved:              savedDefinitions{room: -1},
 	}
 }
 
@@ -234,16 +234,16 @@ func (s *Store) define(k kind, fields *scanner) {
 		s.deleteQueue(fields.queueID())
 	case kindBind:
 		if q := s.Queues[fields.queueID()]; q != nil {
-			s.bind(q.link(fields.binding()))
+			s.bind(q.binding(fields.binding()))
 		}
 	case kindUnbind:
 		if q := s.Queues[fields.queueID()]; q != nil {
-			s.unbind(q.link(fields.binding()))
+			s.unbind(q.binding(fields.binding()))
 		}
 	case kindBindExchange:
-		s.bind(link{ExchangeBinding: ExchangeBinding{fields.exchangeName(), fields.binding()}})
+		s.bind(anyBinding{ExchangeBinding: ExchangeBinding{fields.exchangeName(), fields.binding()}})
 	case kindUnbindExchange:
-		s.unbind(link{ExchangeBinding: ExchangeBinding{fields.exchangeName(), fields.binding()}})
+		s.unbind(anyBinding{ExchangeBinding: ExchangeBinding{fields.exchangeName(), fields.binding()}})
 	case kindLoss, kindPastLoss:
 		s.applyLoss(k, fields.loss())
 	case kindCounters:
@@ -274,7 +274,7 @@ func (s *Store) deleteQueue(id QueueID) {
 		return
 	}
 	for b := range q.Bindings {
-		s.unbind(q.link(b))
+		s.unbind(q.binding(b))
 	}
 	s.pager.dropIndex(&q.Index)
 	if delete(s.Queues, id); id == s.values.Queue {
@@ -282,7 +282,7 @@ func (s *Store) deleteQueue(id QueueID) {
 	}
 	if _, mirrored := s.Mirrored[id]; mirrored {
 		delete(s.Mirrored, id)
-		s.replacements++
+		s.mirroringChanges++
 	}
 }
 
@@ -295,5 +295,5 @@ func (s *Store) deleteVhost(name string) {
 	}
 	maps.DeleteFunc(s.Exchanges, func(x ExchangeName, _ Exchange) bool { return x.Vhost == name })
 	maps.DeleteFunc(s.ExchangeBindings, func(b ExchangeBinding, _ struct{}) bool { return b.To.Vhost == name })
-	maps.DeleteFunc(s.links, func(x ExchangeName, _ map[link]struct{}) bool { return x.Vhost == name })
+	maps.DeleteFunc(s.bindingsByExchange, func(x ExchangeName, _ map[anyBinding]struct{}) bool { return x.Vhost == name })
 }

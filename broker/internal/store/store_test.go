@@ -176,8 +176,8 @@ func TestDefinitionsAreReplayed(t *testing.T) {
 		}
 	}
 	err = got.Apply(AppendDeleteQueue(AppendUnbindExchange(nil, kept.ExchangeName, binding), 4))
-	if err != nil || len(got.links) > 0 {
-		t.Errorf("with no bindings left: got %+v, error %v", got.links, err)
+	if err != nil || len(got.bindingsByExchange) > 0 {
+		t.Errorf("with no bindings left: got %+v, error %v", got.bindingsByExchange, err)
 	}
 }
 

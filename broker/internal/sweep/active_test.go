@@ -214,8 +214,8 @@ func (e *active) Lock() {
 	}
 }
 
-func (e *active) Unlock()               {}
-func (e *active) Forsake(before uint64) { e.forsaken = before }
+func (e *active) Unlock()                  {}
+func (e *active) Invalidate(before uint64) { e.forsaken = before }
 
 func (e *active) Append(entry, tail []byte) uint64 {
 	b, number := e.put(entry, tail)

@@ -12,8 +12,8 @@ const (
 	// maxBatch bounds the places that a sweep holds in memory, give or take one block's.
 	maxBatch = 32 << 10
 	// A sweep has two strides uncommitted at most, so that a confirm never waits behind more.
-	maxStrideBytes  = 1 << 20
-	usualPieceBytes = 127 << 10
+	maxStrideBytes    = 1 << 20
+	defaultPieceBytes = 127 << 10
 )
 
 func byAge(a, b store.Page) int {
@@ -41,7 +41,7 @@ func (s *Sweeper) copyForward(pages []store.Page, before uint64) (copied bool, e
 			break
 		}
 	}
-	err = cmp.Or(s.bury(lost), err)
+	err = cmp.Or(s.replaceLost(lost), err)
 	return s.wrote, err
 }
 

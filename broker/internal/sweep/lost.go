@@ -26,7 +26,7 @@ func (s *Sweeper) Inspect(lost []replicate.Range) error {
 		return ref.Oldest() < first || slices.ContainsFunc(lost, func(r replicate.Range) bool { return r.From <= ref.Block && ref.Oldest() <= r.Through })
 	}
 	var places []store.Placed
-	pages, _ := s.survey()
+	pages, _ := s.pagesByAge()
 	for _, p := range pages {
 		if p.Oldest > last {
 			break
@@ -61,7 +61,7 @@ func (s *Sweeper) Check(places []store.Placed) (awaited []store.Placed, err erro
 			return nil, err
 		}
 	}
-	return awaited, s.bury(lost)
+	return awaited, s.replaceLost(lost)
 }
 
 func (s *Sweeper) readThrough(ref store.Ref) error {
@@ -72,17 +72,17 @@ func (s *Sweeper) readThrough(ref store.Ref) error {
 	return err
 }
 
-// bury records lost messages, and moves each to a stand-in that holds up no
+// replaceLost records lost messages, and moves each to a stand-in that holds up no
 // trim, which its queue drops when it comes to it. It returns once all that the
 // sweeper has appended is applied.
-func (s *Sweeper) bury(lost []store.Placed) error {
+func (s *Sweeper) replaceLost(lost []store.Placed) error {
 	slices.SortFunc(lost, func(a, b store.Placed) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Seq, b.Seq)) })
 	for len(lost) > 0 {
 		n := 1
 		for n < len(lost) && lost[n].Queue == lost[0].Queue && lost[n].Seq == lost[0].Seq+store.Seq(n) {
 			n++
 		}
-		s.record(lost[:n])
+		s.recordLoss(lost[:n])
 		for i := range lost[:n] {
 			if err := s.appendMove(lost[i:i+1], &store.Message{Lost: true, BodyBytes: uint64(lost[i].Ref.BodyBytes)}); err != nil {
 				return err
@@ -95,8 +95,8 @@ func (s *Sweeper) bury(lost []store.Placed) error {
 	return s.Host.Await(s.appended)
 }
 
-// record comes before the stand-ins, so that a failover may repeat it but never leave it out.
-func (s *Sweeper) record(run []store.Placed) {
+// recordLoss comes before the stand-ins, so that a failover may repeat it but never leave it out.
+func (s *Sweeper) recordLoss(run []store.Placed) {
 	s.Host.Lock()
 	defer s.Host.Unlock()
 	if q := s.Store.Queues[run[0].Queue]; q != nil && !run[0].Seq.IsKey() {

@@ -22,7 +22,7 @@ type shelf struct {
 func newShelf() *shelf { return &shelf{keys: map[string][]byte{}} }
 
 func (s *shelf) Get(key string) ([]byte, error) { return s.keys[key], nil }
-func (s *shelf) Expect(string)                  {}
+func (s *shelf) Prefetch(string)                {}
 func (s *shelf) Clear()                         { s.Put(nil) }
 
 func (s *shelf) Scan(prefix string, each func(key string, value []byte)) error {

@@ -50,8 +50,8 @@ func (m space) pace() int64 {
 	return 0
 }
 
-// between asks for the nearer end last, so that a block which is added meanwhile cannot make it fall short.
-func (s *Sweeper) between(from, to uint64) int64 {
+// bytesBetween asks for the nearer end last, so that a block which is added meanwhile cannot make it fall short.
+func (s *Sweeper) bytesBetween(from, to uint64) int64 {
 	after := s.Volume.Bytes(to)
 	return s.Volume.Bytes(from) - after
 }
@@ -62,6 +62,6 @@ func (s *Sweeper) blockAfter(from uint64, bytes int64) uint64 {
 	end := s.Store.Applied + 1
 	s.Host.Unlock()
 	return from + uint64(sort.Search(int(end-from), func(n int) bool {
-		return s.between(from, from+uint64(n)) >= bytes
+		return s.bytesBetween(from, from+uint64(n)) >= bytes
 	}))
 }

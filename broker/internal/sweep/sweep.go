@@ -39,8 +39,8 @@ type Host interface {
 	// Hold returns the oldest block that is needed by anything but the store and
 	// the uploads: an entry that is not applied yet, or one that is still to come.
 	Hold() uint64
-	// Forsake says that a Ref from before a block is not to be used from now on.
-	Forsake(before uint64)
+	// Invalidate says that a Ref from before a block is not to be used from now on.
+	Invalidate(before uint64)
 	// Reading lists what is still being read from before a block, by Refs that were given out earlier.
 	Reading(before uint64) []replicate.Range
 	// Allow lets publishers add so many more bytes, and then has them wait. A negative count lifts the limit.
@@ -56,9 +56,9 @@ type Sweeper struct {
 	Host   Host
 	// StepBytes is the least that a trim must free.
 	StepBytes int64
-	// Interlude, if it is set, is called before each step of a Sweep, which under load may never end.
+	// BeforeStep, if it is set, is called before each step of a Sweep, which under load may never end.
 	// It may call Inspect and Check.
-	Interlude func() (roomIsShort bool, err error)
+	BeforeStep func() (roomIsShort bool, err error)
 	// NewChunks and PieceBytes are for tests. They take the place of
 	// [store.NewChunks], which is random, and of the usual size of a body's pieces.
 	NewChunks  func() *store.Chunks
@@ -80,14 +80,14 @@ type Sweeper struct {
 // Sweep trims for as long as that is worth the while. When room is short, much
 // less is. After an error that matches [replicate.ErrDamaged], it may be called again.
 func (s *Sweeper) Sweep(roomIsShort bool) error {
-	defer s.rest()
+	defer s.endSweep()
 	if s.keeping {
 		s.release()
 	}
 	for {
-		if s.Interlude != nil {
+		if s.BeforeStep != nil {
 			var err error
-			if roomIsShort, err = s.Interlude(); err != nil {
+			if roomIsShort, err = s.BeforeStep(); err != nil {
 				return err
 			}
 		}
@@ -97,8 +97,8 @@ func (s *Sweeper) Sweep(roomIsShort bool) error {
 		if space.garbage() < space.step {
 			return nil
 		}
-		pages, oldest := s.survey()
-		if s.between(s.Volume.Base().First, oldest) >= space.step {
+		pages, oldest := s.pagesByAge()
+		if s.bytesBetween(s.Volume.Base().First, oldest) >= space.step {
 			if trimmed, err := s.trim(space.step); err != nil || !trimmed {
 				return err
 			}
@@ -113,15 +113,15 @@ func (s *Sweeper) Sweep(roomIsShort bool) error {
 	}
 }
 
-func (s *Sweeper) rest() {
+func (s *Sweeper) endSweep() {
 	s.reader = store.Reader{}
 	s.Host.Lock()
 	defer s.Host.Unlock()
 	s.Host.Allow(-1)
 }
 
-// survey returns the pages, the oldest first, and the oldest block that they or an upload need.
-func (s *Sweeper) survey() (pages []store.Page, oldest uint64) {
+// pagesByAge returns the pages, the oldest first, and the oldest block that they or an upload need.
+func (s *Sweeper) pagesByAge() (pages []store.Page, oldest uint64) {
 	s.Host.Lock()
 	pages, oldest = slices.Collect(s.Store.Pages), s.oldestUpload()
 	s.Host.Unlock()
@@ -163,11 +163,11 @@ func (s *Sweeper) trim(least int64) (trimmed bool, err error) {
 		return false, err
 	}
 	t := store.Trim{First: min(s.Store.Oldest(), s.oldestUpload(), s.Host.Hold()), AsOf: s.Store.Applied}
-	if t.First <= s.Store.Base.First || s.between(s.Store.Base.First, t.First) < least {
+	if t.First <= s.Store.Base.First || s.bytesBetween(s.Store.Base.First, t.First) < least {
 		s.Host.Unlock()
 		return false, nil
 	}
-	s.Host.Forsake(t.First)
+	s.Host.Invalidate(t.First)
 	snapshot := s.Store.Snapshot()
 	s.Host.Unlock()
 
@@ -197,7 +197,7 @@ func (s *Sweeper) release() {
 	s.keeping = len(keep) > 0
 }
 
-func (s *Sweeper) pieceBytes() int { return cmp.Or(s.PieceBytes, usualPieceBytes) }
+func (s *Sweeper) pieceBytes() int { return cmp.Or(s.PieceBytes, defaultPieceBytes) }
 
 func (s *Sweeper) newChunks() store.Chunks {
 	if s.NewChunks != nil {

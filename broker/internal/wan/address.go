@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	maxAddresses     = 16
-	defaultHeartbeat = 10 * time.Second
-	defaultPatience  = 10 * time.Second
+	maxAddresses          = 16
+	defaultHeartbeat      = 10 * time.Second
+	defaultConnectTimeout = 10 * time.Second
 )
 
 // address is a URI, taken apart. No error here repeats one, since it may hold a password.
@@ -24,7 +24,7 @@ type address struct {
 	// hostPort is empty for this cluster, and vhost if the URI names none.
 	hostPort, vhost           string
 	user, password, mechanism string
-	heartbeat, patience       time.Duration
+	heartbeat, connectTimeout time.Duration
 
 	authorityFile, certificateFile, keyFile string
 	serverName                              string
@@ -81,7 +81,7 @@ func (a *address) takeOptions(query url.Values) (err error) {
 	if a.heartbeat, err = durationOption(query, "heartbeat", time.Second, defaultHeartbeat); err != nil {
 		return err
 	}
-	a.patience, err = durationOption(query, "connection_timeout", time.Millisecond, defaultPatience)
+	a.connectTimeout, err = durationOption(query, "connection_timeout", time.Millisecond, defaultConnectTimeout)
 	return err
 }
 

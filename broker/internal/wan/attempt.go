@@ -33,7 +33,7 @@ func (r *runner) try(ctx context.Context, work func(*attempt) error) error {
 	a.sockets, cut = context.WithCancel(r.supervisor.life)
 	a.tasks.Go(func() {
 		<-a.ctx.Done()
-		rest(a.sockets, closeGrace)
+		sleep(a.sockets, closeGrace)
 		cut()
 	})
 
@@ -66,8 +66,8 @@ func (a *attempt) fail(err error) {
 	a.windUp()
 }
 
-// beside runs a task that the attempt cannot go on without.
-func (a *attempt) beside(task func() error) {
+// spawn runs a task that the attempt cannot go on without.
+func (a *attempt) spawn(task func() error) {
 	a.tasks.Go(func() {
 		if err := task(); err != nil {
 			a.fail(err)

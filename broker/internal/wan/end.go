@@ -41,13 +41,13 @@ func (a *attempt) connect(as role, all addresses) (*end, error) {
 			a.noteAddress(as, e.address)
 			return e, nil
 		}
-		failures = append(failures, e.blame(err).Error())
+		failures = append(failures, e.wrap(err).Error())
 	}
 	return nil, cmp.Or(a.ctx.Err(), errors.New(strings.Join(failures, "; ")))
 }
 
 func (a *attempt) open(e *end) error {
-	ctx, cancel := context.WithTimeout(a.ctx, e.address.patience)
+	ctx, cancel := context.WithTimeout(a.ctx, e.address.connectTimeout)
 	defer cancel()
 	raw, stream, err := a.dial(ctx, e.address)
 	if err != nil {
@@ -67,7 +67,7 @@ func (a *attempt) open(e *end) error {
 		Properties: amqp.Table{"product": "Warren", "connection_name": a.connectionName()},
 	})
 	if !keep() {
-		err = fmt.Errorf("no AMQP handshake within %v", e.address.patience)
+		err = fmt.Errorf("no AMQP handshake within %v", e.address.connectTimeout)
 	}
 	if err != nil {
 		hangUp()
@@ -99,8 +99,8 @@ func (p *plan) connectionName() string {
 	return fmt.Sprintf("Federation link (upstream: %s, %s: %s)", p.upstream, p.kind, p.name)
 }
 
-// blame says at which end an error arose.
-func (e *end) blame(err error) error {
+// wrap says at which end an error arose.
+func (e *end) wrap(err error) error {
 	if refusal, is := errors.AsType[*amqp.Error](err); is && !isConsequence(err) {
 		if err = errors.New(refusal.Reason); refusal.Code == amqp.FrameError && !refusal.Server {
 			err = fmt.Errorf("the connection has failed: %s", refusal.Reason)
@@ -116,20 +116,20 @@ func (e *end) blame(err error) error {
 func (a *attempt) channel(e *end) (*amqp.Channel, error) {
 	ch, err := e.Channel()
 	if err != nil {
-		return nil, e.blame(err)
+		return nil, e.wrap(err)
 	}
 	closed := ch.NotifyClose(make(chan *amqp.Error, 1))
 	a.tasks.Go(func() {
 		if why := <-closed; why != nil {
-			a.fail(e.blame(why))
+			a.fail(e.wrap(why))
 		}
 		a.windUp()
 	})
 	return ch, nil
 }
 
-// aside makes a request on a channel of its own, which a refusal may close.
-func (e *end) aside(request func(*amqp.Channel) error) error {
+// onNewChannel makes a request on a channel of its own, which a refusal may close.
+func (e *end) onNewChannel(request func(*amqp.Channel) error) error {
 	ch, err := e.Channel()
 	if err == nil {
 		err = request(ch)
@@ -140,11 +140,11 @@ func (e *end) aside(request func(*amqp.Channel) error) error {
 
 // ensure declares only what is missing. So what exists may have any settings, and needs no permission to configure it.
 func (e *end) ensure(find, declare func(*amqp.Channel) error) error {
-	err := e.aside(find)
+	err := e.onNewChannel(find)
 	if isNotFound(err) && declare != nil {
-		err = e.aside(declare)
+		err = e.onNewChannel(declare)
 	}
-	return e.blame(err)
+	return e.wrap(err)
 }
 
 func isNotFound(err error) bool {
@@ -205,7 +205,7 @@ func (e *end) isWarren() bool { return e.Properties[IdentityProperty] != nil }
 // close returns nil once the broker has dealt with all that it was sent.
 func (e *end) close() error {
 	if e.intake != nil {
-		e.intake.unbar()
+		e.intake.liftLimit()
 	}
-	return e.blame(e.CloseDeadline(time.Now().Add(closeGrace)))
+	return e.wrap(e.CloseDeadline(time.Now().Add(closeGrace)))
 }

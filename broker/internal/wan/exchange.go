@@ -10,7 +10,7 @@ import (
 
 // connectFederation opens this cluster's end first, so that a creator who has no permissions here leaves no trace upstream.
 func (a *attempt) connectFederation() (sender, receiver *end, err error) {
-	here := addresses{{vhost: a.vhost, heartbeat: defaultHeartbeat, patience: defaultPatience}}
+	here := addresses{{vhost: a.vhost, heartbeat: defaultHeartbeat, connectTimeout: defaultConnectTimeout}}
 	if receiver, err = a.connect(destination, here); err == nil {
 		sender, err = a.connect(source, a.from)
 	}
@@ -38,9 +38,9 @@ func (a *attempt) runExchange() error {
 	if err := f.establish(h.passOn(local)); err != nil {
 		return err
 	}
-	a.beside(func() error { return f.keepBindings(h, revision) })
+	a.spawn(func() error { return f.keepBindings(h, revision) })
 
-	p, err := a.newPump(sender, receiver, course{steer: h.steerToExchange})
+	p, err := a.newPump(sender, receiver, forwarding{route: h.routeToExchange})
 	if err != nil {
 		return err
 	}
@@ -99,6 +99,6 @@ func (f *feed) keepBindings(h hop, revision uint64) error {
 		if err != nil {
 			return err
 		}
-		rest(f.ctx, max(added.Sub(began), leastRest))
+		sleep(f.ctx, max(added.Sub(began), leastRest))
 	}
 }

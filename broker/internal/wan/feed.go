@@ -59,7 +59,7 @@ func (f *feed) relayShape() exchangeShape {
 
 // establish needs no knowledge of what is there. A gets the wanted bindings beside any that it has, and then B gets only those.
 func (f *feed) establish(wanted bindings) error {
-	return f.alone(func() error {
+	return f.locked(func() error {
 		if err := f.at.ensureExchange(f.relay("A"), f.relayShape()); err != nil {
 			return err
 		}
@@ -71,10 +71,10 @@ func (f *feed) establish(wanted bindings) error {
 }
 
 func (f *feed) rebuild(wanted bindings) error {
-	return f.alone(func() error { return f.changeSides(wanted) })
+	return f.locked(func() error { return f.changeSides(wanted) })
 }
 
-func (f *feed) alone(work func() error) error {
+func (f *feed) locked(work func() error) error {
 	return f.supervisor.feeds.with(f.ctx, feedName{place{f.at.clusterName(), f.at.address.vhost}, f.queue}, work)
 }
 
@@ -84,7 +84,7 @@ func (f *feed) changeSides(wanted bindings) error {
 		other = "B"
 	}
 	if err := f.relayShape().declare(f.ch, f.relay(other)); err != nil {
-		return f.at.blame(err)
+		return f.at.wrap(err)
 	}
 	return f.switchTo(other, f.side, wanted)
 }
@@ -97,12 +97,12 @@ func (f *feed) switchTo(side, old string, wanted bindings) error {
 	if err := f.add(wanted); err != nil {
 		return err
 	}
-	return f.at.blame(f.ch.ExchangeDelete(f.relay(old), false, false))
+	return f.at.wrap(f.ch.ExchangeDelete(f.relay(old), false, false))
 }
 
 // attach fails if the queue or the relay is gone.
 func (f *feed) attach() error {
-	return f.at.blame(f.ch.QueueBind(f.queue, "", f.relay(f.side), false, nil))
+	return f.at.wrap(f.ch.QueueBind(f.queue, "", f.relay(f.side), false, nil))
 }
 
 // add waits for no answers. A refusal closes the channel, after which the broker does nothing more on it.
@@ -112,7 +112,7 @@ func (f *feed) add(wanted bindings) error {
 			continue
 		}
 		if err := f.ch.ExchangeBind(f.relay(f.side), b.Key, f.exchange, true, f.arguments(b)); err != nil {
-			return f.at.blame(err)
+			return f.at.wrap(err)
 		}
 		f.bound[b] = struct{}{}
 	}
@@ -132,7 +132,7 @@ func (f *feed) stale(wanted bindings) (stale []Binding) {
 func (f *feed) remove(stale []Binding) error {
 	for _, b := range stale {
 		if err := f.ch.ExchangeUnbind(f.relay(f.side), b.Key, f.exchange, true, f.arguments(b)); err != nil {
-			return f.at.blame(err)
+			return f.at.wrap(err)
 		}
 		delete(f.bound, b)
 	}
@@ -162,7 +162,7 @@ func (f *feed) check() error {
 // guard is for a feed whose bindings never change.
 func (f *feed) guard() error {
 	for {
-		if rest(f.ctx, guardInterval); f.ctx.Err() != nil {
+		if sleep(f.ctx, guardInterval); f.ctx.Err() != nil {
 			return f.ctx.Err()
 		} else if err := f.check(); err != nil {
 			return err
@@ -177,7 +177,7 @@ func (a *attempt) removeFeed() error {
 		return err
 	}
 	f := &feed{queue: a.feedQueue(at.address.vhost)}
-	err = at.aside(func(ch *amqp.Channel) error {
+	err = at.onNewChannel(func(ch *amqp.Channel) error {
 		if err := a.awaitUnused(ch, f.queue); err != nil {
 			return err
 		}
@@ -190,13 +190,13 @@ func (a *attempt) removeFeed() error {
 	if isNotFound(err) {
 		return nil
 	}
-	return at.blame(err)
+	return at.wrap(err)
 }
 
 // awaitUnused allows for a source that has yet to notice the end of the link's own consumer.
 func (a *attempt) awaitUnused(ch *amqp.Channel, queue string) error {
 	const interval = 200 * time.Millisecond
-	for ; a.ctx.Err() == nil; rest(a.ctx, interval) {
+	for ; a.ctx.Err() == nil; sleep(a.ctx, interval) {
 		if q, err := ch.QueueDeclarePassive(queue, false, false, false, false, nil); err != nil || q.Consumers == 0 {
 			return err
 		}

@@ -48,7 +48,7 @@ func (a *attempt) hopFrom(sender *end) hop {
 	}
 }
 
-func (h hop) steerToExchange(m *message, redelivered bool) bool {
+func (h hop) routeToExchange(m *message, redelivered bool) bool {
 	if path := pathOf(m.Headers[receivedFrom]); len(path) >= h.maxHops || h.to.among(path) {
 		return false
 	}
@@ -59,8 +59,8 @@ func (h hop) steerToExchange(m *message, redelivered bool) bool {
 	return true
 }
 
-// steerToQueue has no limit on hops. It counts the visits to each queue, so that the header cannot grow without end.
-func (h hop) steerToQueue(m *message, redelivered bool) bool {
+// routeToQueue has no limit on hops. It counts the visits to each queue, so that the header cannot grow without end.
+func (h hop) routeToQueue(m *message, redelivered bool) bool {
 	path, visits := pathOf(m.Headers[receivedFrom]), int64(1)
 	if len(path) == 0 {
 		m.setHeader("x-original-exchange", m.exchange)

@@ -23,10 +23,10 @@ type intake struct {
 	header []byte
 	skip   int
 
-	mu       sync.Mutex
-	sizes    []int // of the unsettled messages, of which the last may be incomplete
-	bytes    int
-	unbarred bool
+	mu        sync.Mutex
+	sizes     []int // of the unsettled messages, of which the last may be incomplete
+	bytes     int
+	unlimited bool
 }
 
 func newIntake(life context.Context, stream net.Conn) *intake {
@@ -49,7 +49,7 @@ func (in *intake) Read(p []byte) (int, error) {
 func (in *intake) full() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.bytes > maxIntakeBytes && len(in.sizes) > 1 && !in.unbarred
+	return in.bytes > maxIntakeBytes && len(in.sizes) > 1 && !in.unlimited
 }
 
 func (in *intake) follow(data []byte) {
@@ -89,11 +89,11 @@ func (in *intake) settled() {
 	in.wake()
 }
 
-// unbar lets the answer to a close through.
-func (in *intake) unbar() {
+// liftLimit lets the answer to a close through.
+func (in *intake) liftLimit() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.unbarred = true
+	in.unlimited = true
 	in.wake()
 }
 

@@ -13,8 +13,8 @@ import (
 
 // This file is for whoever stores and lists the parameters.
 
-// Reach is what a parameter needs of this cluster.
-type Reach struct {
+// Needs is what a parameter needs of this cluster.
+type Needs struct {
 	// Vhosts are those that it enters as its creator.
 	Vhosts []string
 	// Files is set if it reads certificates or keys from the node's disk.
@@ -22,7 +22,7 @@ type Reach struct {
 }
 
 // Check returns an error that is fit to show to whoever wrote the value, and has no password in it.
-func Check(p admin.Parameter) (reach Reach, _ error) {
+func Check(p admin.Parameter) (reach Needs, _ error) {
 	var all addresses
 	switch p.Component {
 	case admin.ShovelComponent:

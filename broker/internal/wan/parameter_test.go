@@ -82,10 +82,10 @@ func TestLinksBeyondTheLimitDisplaceNoneThatRuns(t *testing.T) {
 	}
 	last := next[len(next)-1]
 	next[0].paused = true
-	(&Supervisor{runners: map[key]*runner{last.key: {plan: last}}}).ration(next)
+	(&Supervisor{runners: map[key]*runner{last.key: {plan: last}}}).enforceLimit(next)
 	for i, p := range next {
-		if (p.flaw != "") != (i == maxLinks) {
-			t.Errorf("link %d has the flaw %q", i, p.flaw)
+		if (p.invalid != "") != (i == maxLinks) {
+			t.Errorf("link %d has the flaw %q", i, p.invalid)
 		}
 	}
 }

@@ -41,13 +41,13 @@ func digest(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byt
 // plan is all that a link is. When anything in it changes, the link starts again.
 type plan struct {
 	key
-	manner
+	commonSettings
 	from    addresses
 	creator Creator
 	// cluster is what other brokers know this one as.
 	cluster string
-	// flaw says why it cannot run.
-	flaw string
+	// invalid says why it cannot run.
+	invalid string
 
 	// A shovel has these two, and federation the next two.
 	shovel    *shovel
@@ -78,9 +78,9 @@ func plans(d Definitions, cluster string) (all []plan) {
 func planShovel(p Parameter) plan {
 	link := plan{key: key{kind: shovelLink, vhost: p.Vhost, name: p.Name}, creator: p.Creator, parameter: p}
 	if s, err := parseShovel(p.Value); err != nil {
-		link.flaw = err.Error()
+		link.invalid = err.Error()
 	} else {
-		link.shovel, link.manner, link.from = s, s.manner, s.from
+		link.shovel, link.commonSettings, link.from = s, s.commonSettings, s.from
 	}
 	return link
 }
@@ -115,11 +115,11 @@ func (u upstreams) federate(f Federated) (links []plan) {
 			members = append(members, member{upstream: name})
 		}
 	case !exists:
-		return []plan{flawed(f, f.Set, "the policy names the upstream set '%s', which this vhost does not have", f.Set)}
+		return []plan{invalidPlan(f, f.Set, "the policy names the upstream set '%s', which this vhost does not have", f.Set)}
 	default:
 		var err error
 		if members, err = parseSet(set.Value); err != nil {
-			return []plan{flawed(f, f.Set, "%v", err)}
+			return []plan{invalidPlan(f, f.Set, "%v", err)}
 		}
 	}
 	for _, m := range members {
@@ -136,13 +136,13 @@ func (u upstreams) federate(f Federated) (links []plan) {
 func (u upstreams) planFederation(f Federated, m member) plan {
 	p, exists := u.single[m.upstream]
 	if !exists {
-		return flawed(f, m.upstream, "this vhost has no upstream '%s'", m.upstream)
+		return invalidPlan(f, m.upstream, "this vhost has no upstream '%s'", m.upstream)
 	}
 	origin, err := parseUpstream(p, m.overrides)
 	if err != nil {
-		return flawed(f, m.upstream, "%v", err)
+		return invalidPlan(f, m.upstream, "%v", err)
 	}
-	link := plan{key: keyOf(f, m.upstream), manner: origin.manner, from: origin.from, creator: p.Creator, origin: origin, target: f}
+	link := plan{key: keyOf(f, m.upstream), commonSettings: origin.commonSettings, from: origin.from, creator: p.Creator, origin: origin, target: f}
 	if link.source = cmp.Or(string(origin.exchange), f.Name); link.kind == queueLink {
 		link.source = cmp.Or(string(origin.queue), f.Name)
 	}
@@ -158,8 +158,8 @@ func keyOf(f Federated, upstream string) key {
 	return k
 }
 
-func flawed(f Federated, upstream, format string, args ...any) plan {
-	return plan{key: keyOf(f, upstream), flaw: fmt.Sprintf(format, args...)}
+func invalidPlan(f Federated, upstream, format string, args ...any) plan {
+	return plan{key: keyOf(f, upstream), invalid: fmt.Sprintf(format, args...)}
 }
 
 // feedQueue is the queue at the source in which an exchange's messages wait for the link, or empty if it has none.
@@ -178,18 +178,18 @@ func (p *plan) feedQueue(sourceVhost string) string {
 		queue = fmt.Sprintf("federation: %s -> %s", p.source, p.cluster)
 	}
 	if room := maxNameBytes - len(" A"); len(queue) > room {
-		return withEnding(queue, digest(queue), room)
+		return withSuffix(queue, digest(queue), room)
 	}
 	return queue
 }
 
-// withEnding cuts a name as short as is needed for both to fit.
-func withEnding(name, ending string, mostBytes int) string {
+// withSuffix cuts a name as short as is needed for both to fit.
+func withSuffix(name, ending string, mostBytes int) string {
 	return strings.ToValidUTF8(name[:min(len(name), mostBytes-len(ending))], "") + ending
 }
 
-// usualFeed is feedQueue at the first address.
-func (p *plan) usualFeed() string {
+// firstFeed is feedQueue at the first address.
+func (p *plan) firstFeed() string {
 	if len(p.from) == 0 {
 		return ""
 	}

@@ -34,13 +34,13 @@ func messageOf(d *amqp.Delivery) *message {
 	}}
 }
 
-// course is what differs between the kinds of link.
-type course struct {
-	// steer addresses a message, or says that it is not to be passed on.
-	steer func(m *message, redelivered bool) (forward bool)
+// forwarding is what differs between the kinds of link.
+type forwarding struct {
+	// route addresses a message, or says that it is not to be passed on.
+	route func(m *message, redelivered bool) (forward bool)
 	// mandatory keeps a message that reaches no queue. mend, if it is not nil, is called before that is sent again.
 	mandatory bool
-	mend      func() error
+	redeclare func() error
 }
 
 // pump publishes deliveries without waiting for each, and acknowledges them as they are confirmed.
@@ -49,7 +49,7 @@ type course struct {
 // Giving it back would count against a delivery limit at the source, which may then drop it.
 type pump struct {
 	*attempt
-	course
+	forwarding
 	sender, receiver *end
 	in, out          *amqp.Channel
 	// returns has room for all that is in flight, since the library drops what it cannot hand over.
@@ -58,28 +58,28 @@ type pump struct {
 	taken uint64
 
 	// Both are in the order of their tags. Unless there is a refusal, those that fly come before those held.
-	flying, held []*message
-	refusal      error
-	unrouted     bool
-	// allowed is how many may fly. It starts from one after any trouble, so that few are repeated if that comes again.
-	allowed    int
-	retryPause time.Duration
+	inFlight, held []*message
+	refusal        error
+	unrouted       bool
+	// maxInFlight is how many may fly. It starts from one after any trouble, so that few are repeated if that comes again.
+	maxInFlight int
+	retryPause  time.Duration
 }
 
-func (a *attempt) newPump(sender, receiver *end, c course) (p *pump, err error) {
-	p = &pump{attempt: a, course: c, sender: sender, receiver: receiver, allowed: a.window()}
-	if a.wary {
-		p.allowed = 1
+func (a *attempt) newPump(sender, receiver *end, c forwarding) (p *pump, err error) {
+	p = &pump{attempt: a, forwarding: c, sender: sender, receiver: receiver, maxInFlight: a.window()}
+	if a.lastUnsettled {
+		p.maxInFlight = 1
 	}
 	if p.in, err = a.channel(sender); err != nil {
 		return nil, err
 	}
 	prefetch := int64(a.window())
-	if a.left > 0 {
-		prefetch = min(prefetch, a.left)
+	if a.leftToMove > 0 {
+		prefetch = min(prefetch, a.leftToMove)
 	}
 	if err := p.in.Qos(int(prefetch), 0, false); err != nil {
-		return nil, sender.blame(err)
+		return nil, sender.wrap(err)
 	}
 	if p.out, err = a.channel(receiver); err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (a *attempt) newPump(sender, receiver *end, c course) (p *pump, err error) 
 	if c.mandatory {
 		p.returns = p.out.NotifyReturn(make(chan amqp.Return, a.window()))
 	}
-	return p, receiver.blame(p.out.Confirm(false))
+	return p, receiver.wrap(p.out.Confirm(false))
 }
 
 func (p *pump) confirms() bool { return p.ackMode != onPublish && p.ackMode != noAck }
@@ -101,7 +101,7 @@ func (a *attempt) watchAlarms(e *end) {
 	a.tasks.Go(func() {
 		for notice := range notices {
 			if notice.Active {
-				a.noteAlarm(e.blame(fmt.Errorf("it takes no messages just now: %s", notice.Reason)).Error())
+				a.noteAlarm(e.wrap(fmt.Errorf("it takes no messages just now: %s", notice.Reason)).Error())
 			} else {
 				a.noteAlarm("")
 			}
@@ -111,7 +111,7 @@ func (a *attempt) watchAlarms(e *end) {
 
 func (p *pump) consume(queue, tag string, arguments amqp.Table) (<-chan amqp.Delivery, error) {
 	deliveries, err := p.in.Consume(queue, tag, false, false, false, false, arguments)
-	return deliveries, p.sender.blame(err)
+	return deliveries, p.sender.wrap(err)
 }
 
 func (p *pump) announce() {
@@ -127,18 +127,18 @@ func (p *pump) run(deliveries <-chan amqp.Delivery) error {
 		for range deliveries { // the source gives these to the next attempt
 		}
 	})
-	if len(p.flying) > 0 {
+	if len(p.inFlight) > 0 {
 		p.windUp()
-		p.wary = !p.land()
+		p.lastUnsettled = !p.settleInFlight()
 	}
 	return err
 }
 
-// land settles what it can of the messages in flight, so that they are not sent twice. It reports whether that was all.
-func (p *pump) land() bool {
-	for len(p.flying) > 0 {
+// settleInFlight settles what it can of the messages in flight, so that they are not sent twice. It reports whether that was all.
+func (p *pump) settleInFlight() bool {
+	for len(p.inFlight) > 0 {
 		select {
-		case <-p.flying[0].confirmation.Done():
+		case <-p.inFlight[0].confirmation.Done():
 		case <-p.sockets.Done():
 			return false
 		}
@@ -151,19 +151,19 @@ func (p *pump) land() bool {
 
 func (p *pump) move(deliveries <-chan amqp.Delivery) (err error) {
 	for err == nil {
-		unsettled := len(p.flying) + len(p.held)
+		unsettled := len(p.inFlight) + len(p.held)
 		p.pending.Store(int64(unsettled))
-		room := p.refusal == nil && len(p.flying) < p.allowed
+		room := p.refusal == nil && len(p.inFlight) < p.maxInFlight
 		var next <-chan amqp.Delivery
 		var answered <-chan struct{}
 		switch {
 		case p.ctx.Err() != nil:
 			return p.ctx.Err()
-		case p.left == 0:
+		case p.leftToMove == 0:
 			return nil
 		case unsettled == 0 && deliveries == nil:
-			return p.sender.blame(errCancelled)
-		case p.refusal != nil && len(p.flying) == 0:
+			return p.sender.wrap(errCancelled)
+		case p.refusal != nil && len(p.inFlight) == 0:
 			err = p.prepareRetry()
 			continue
 		case room && len(p.held) > 0:
@@ -171,11 +171,11 @@ func (p *pump) move(deliveries <-chan amqp.Delivery) (err error) {
 			p.held[0], p.held = nil, p.held[1:]
 			err = p.send(m)
 			continue
-		case room && int64(unsettled) != p.left:
+		case room && int64(unsettled) != p.leftToMove:
 			next = deliveries
 		}
-		if len(p.flying) > 0 {
-			answered = p.flying[0].confirmation.Done()
+		if len(p.inFlight) > 0 {
+			answered = p.inFlight[0].confirmation.Done()
 		}
 		select {
 		case d, open := <-next:
@@ -195,11 +195,11 @@ func (p *pump) move(deliveries <-chan amqp.Delivery) (err error) {
 func (p *pump) take(d *amqp.Delivery) error {
 	// The library drops a delivery to a consumer that has been cancelled, and the ack of a later one would cover it.
 	if p.taken++; d.DeliveryTag != p.taken {
-		return p.sender.blame(errors.New("a delivery has gone astray; the link connects again, to be given it anew"))
+		return p.sender.wrap(errors.New("a delivery has gone astray; the link connects again, to be given it anew"))
 	}
 	m := messageOf(d)
 	switch {
-	case !p.steer(m, d.Redelivered):
+	case !p.route(m, d.Redelivered):
 		p.sender.intake.settled()
 		return p.ack(m.tag, false)
 	case p.confirms():
@@ -210,7 +210,7 @@ func (p *pump) take(d *amqp.Delivery) error {
 		}
 	}
 	if err := p.out.Publish(m.exchange, m.key, false, false, m.Publishing); err != nil {
-		return p.receiver.blame(err)
+		return p.receiver.wrap(err)
 	}
 	if p.noteMoved(); p.ackMode == onPublish {
 		return p.ack(m.tag, false)
@@ -221,37 +221,37 @@ func (p *pump) take(d *amqp.Delivery) error {
 func (p *pump) send(m *message) (err error) {
 	m.returned = false
 	if m.confirmation, err = p.out.PublishWithDeferredConfirm(m.exchange, m.key, p.mandatory, false, m.Publishing); err != nil {
-		return p.receiver.blame(err)
+		return p.receiver.wrap(err)
 	}
-	p.flying = append(p.flying, m)
+	p.inFlight = append(p.inFlight, m)
 	return nil
 }
 
 func (p *pump) ack(tag uint64, andEarlier bool) error {
-	return p.sender.blame(p.in.Ack(tag, andEarlier))
+	return p.sender.wrap(p.in.Ack(tag, andEarlier))
 }
 
 func (p *pump) noteMoved() {
 	p.forwarded.Add(1)
 	p.sender.intake.settled()
-	if p.left > 0 {
-		p.left--
+	if p.leftToMove > 0 {
+		p.leftToMove--
 	}
 }
 
 // settle deals with the oldest messages in flight, as far as they have been answered.
 func (p *pump) settle() (err error) {
 	var through uint64
-	for err == nil && len(p.flying) > 0 && isDone(p.flying[0].confirmation.Done()) {
-		m := p.flying[0]
+	for err == nil && len(p.inFlight) > 0 && isDone(p.inFlight[0].confirmation.Done()) {
+		m := p.inFlight[0]
 		// A return comes before its confirm, and the end of a channel looks like a nack.
 		if err = p.noteReturns(); err == nil && !m.confirmation.Acked() && p.out.IsClosed() {
-			err = p.receiver.blame(amqp.ErrClosed)
+			err = p.receiver.wrap(amqp.ErrClosed)
 		}
 		if err != nil {
 			break
 		}
-		p.flying[0], p.flying = nil, p.flying[1:]
+		p.inFlight[0], p.inFlight = nil, p.inFlight[1:]
 		switch {
 		case m.returned || !m.confirmation.Acked():
 			p.hold(m)
@@ -260,13 +260,13 @@ func (p *pump) settle() (err error) {
 			err = p.ack(m.tag, false)
 		default:
 			p.noteMoved()
-			through, p.allowed = m.tag, min(p.allowed+1, p.window())
+			through, p.maxInFlight = m.tag, min(p.maxInFlight+1, p.window())
 		}
 	}
 	if through == 0 {
 		return err
 	}
-	if p.wary = false; p.retryPause > 0 && p.refusal == nil {
+	if p.lastUnsettled = false; p.retryPause > 0 && p.refusal == nil {
 		p.retryPause = 0
 		p.enter(running, nil)
 	}
@@ -286,13 +286,13 @@ func isDone(done <-chan struct{}) bool {
 func (p *pump) noteReturns() error {
 	for len(p.returns) > 0 {
 		r, found := <-p.returns, false
-		for _, m := range p.flying {
+		for _, m := range p.inFlight {
 			if m.exchange == r.Exchange && m.key == r.RoutingKey && m.MessageId == r.MessageId && bytes.Equal(m.Body, r.Body) {
 				m.returned, found = true, true
 			}
 		}
 		if !found {
-			return p.receiver.blame(errors.New("it returned a message that is not in flight"))
+			return p.receiver.wrap(errors.New("it returned a message that is not in flight"))
 		}
 	}
 	return nil
@@ -314,14 +314,14 @@ func (p *pump) hold(m *message) {
 
 func (p *pump) prepareRetry() error {
 	// A consumer that keeps a full queue moving is no cause for a warning.
-	if p.enter(blocked, p.receiver.blame(p.refusal)); p.retryPause < time.Second && 2*p.retryPause >= time.Second {
-		p.log.Warn("a link is held up", "error", p.receiver.blame(p.refusal))
+	if p.enter(blocked, p.receiver.wrap(p.refusal)); p.retryPause < time.Second && 2*p.retryPause >= time.Second {
+		p.log.Warn("a link is held up", "error", p.receiver.wrap(p.refusal))
 	}
 	p.retryPause = min(max(2*p.retryPause, leastRetryPause), mostRetryPause)
-	rest(p.ctx, p.retryPause)
-	mend := p.unrouted && p.mend != nil && p.ctx.Err() == nil
-	if p.refusal, p.unrouted, p.allowed = nil, false, 1; mend {
-		return p.mend()
+	sleep(p.ctx, p.retryPause)
+	mend := p.unrouted && p.redeclare != nil && p.ctx.Err() == nil
+	if p.refusal, p.unrouted, p.maxInFlight = nil, false, 1; mend {
+		return p.redeclare()
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ func (a *attempt) runQueue() error {
 	if _, err := sender.ensureQueue(a.source, queueShape{transient: !q.Durable, autoDelete: q.AutoDelete, arguments: clientTable(q.Arguments)}); err != nil {
 		return err
 	}
-	p, err := a.newPump(sender, receiver, course{steer: a.hopFrom(sender).steerToQueue, mandatory: true})
+	p, err := a.newPump(sender, receiver, forwarding{route: a.hopFrom(sender).routeToQueue, mandatory: true})
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (p *plan) consumerTag(turn int) string {
 	if turn == 1 {
 		return tag
 	}
-	return withEnding(tag, fmt.Sprint("-", turn), maxNameBytes)
+	return withSuffix(tag, fmt.Sprint("-", turn), maxNameBytes)
 }
 
 func (p *pump) meetDemand(tag string) error {
@@ -49,13 +49,13 @@ func (p *pump) meetDemand(tag string) error {
 	}
 	var met atomic.Bool
 	cancelled := make(chan struct{})
-	p.beside(func() error {
+	p.spawn(func() error {
 		defer close(cancelled)
 		if err := p.supervisor.Site.AwaitDemand(p.ctx, p.vhost, p.name, false); err != nil {
 			return err
 		}
 		met.Store(true)
-		return p.sender.blame(p.in.Cancel(tag, false))
+		return p.sender.wrap(p.in.Cancel(tag, false))
 	})
 	if err := p.run(deliveries); !errors.Is(err, errCancelled) || !met.Load() {
 		return err

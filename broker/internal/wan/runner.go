@@ -14,10 +14,10 @@ import (
 const (
 	// maxReconnectDelay is where the delay stops doubling, unless it began higher.
 	maxReconnectDelay = 30 * time.Second
-	// soundAfter is how long an attempt that moves nothing must have run for the delay to start afresh.
-	soundAfter = 5 * time.Second
-	// tidyPatience bounds the removal of a feed.
-	tidyPatience = 10 * time.Second
+	// stableAfter is how long an attempt that moves nothing must have run for the delay to start afresh.
+	stableAfter = 5 * time.Second
+	// removeFeedTimeout bounds the removal of a feed.
+	removeFeedTimeout = 10 * time.Second
 )
 
 var errRestarted = errors.New("restarted by an operator")
@@ -26,34 +26,34 @@ var errRestarted = errors.New("restarted by an operator")
 type runner struct {
 	plan
 	report
-	supervisor *Supervisor
-	log        *slog.Logger
-	wanted     context.Context
-	dismiss    context.CancelFunc
-	tidies     atomic.Bool
-	done       chan struct{}
+	supervisor  *Supervisor
+	log         *slog.Logger
+	wanted      context.Context
+	dismiss     context.CancelFunc
+	removesFeed atomic.Bool
+	done        chan struct{}
 
 	restarting sync.Mutex
 	interrupt  context.CancelCauseFunc
 
 	// These pass from one attempt to the next. wary is set if the last ended with messages in flight.
-	wary bool
-	// left is how many messages a shovel that deletes itself has yet to move, and negative for any other link.
-	left int64
+	lastUnsettled bool
+	// leftToMove is how many messages a shovel that deletes itself has yet to move, and negative for any other link.
+	leftToMove int64
 }
 
 func newRunner(s *Supervisor, p plan) *runner {
-	r := &runner{plan: p, supervisor: s, done: make(chan struct{}), left: -1, interrupt: func(error) {}}
+	r := &runner{plan: p, supervisor: s, done: make(chan struct{}), leftToMove: -1, interrupt: func(error) {}}
 	r.wanted, r.dismiss = context.WithCancel(s.wanted)
 	if r.log = s.Log.With("vhost", p.vhost, string(p.kind), p.name); p.kind != shovelLink {
 		r.log = r.log.With("upstream", p.upstream)
 	}
 	if p.shovel != nil && p.shovel.deleteAfter.limited {
-		r.left = int64(p.shovel.deleteAfter.messages)
+		r.leftToMove = int64(p.shovel.deleteAfter.messages)
 	}
 	switch {
-	case p.flaw != "":
-		r.enter(failed, errors.New(p.flaw))
+	case p.invalid != "":
+		r.enter(failed, errors.New(p.invalid))
 	case p.paused:
 		r.enter(paused, nil)
 	default:
@@ -66,7 +66,7 @@ func newRunner(s *Supervisor, p plan) *runner {
 func byFeed(links []plan) map[string][]*plan {
 	sorted := map[string][]*plan{}
 	for i := range links {
-		if queue := links[i].usualFeed(); queue != "" {
+		if queue := links[i].firstFeed(); queue != "" {
 			sorted[queue] = append(sorted[queue], &links[i])
 		}
 	}
@@ -76,21 +76,21 @@ func byFeed(links []plan) map[string][]*plan {
 // retire has the feed removed, unless a link that is to run may go on with it.
 func (r *runner) retire(next map[string][]*plan) {
 	defer r.dismiss()
-	heirs := next[r.usualFeed()]
+	heirs := next[r.firstFeed()]
 	switch {
-	case r.usualFeed() == "" || r.origin != nil && r.origin.cleanupMode == "never":
+	case r.firstFeed() == "" || r.origin != nil && r.origin.cleanupMode == "never":
 	case slices.ContainsFunc(heirs, func(n *plan) bool { return n.from.overlap(r.from) }):
 	case slices.ContainsFunc(heirs, func(n *plan) bool { return n.key == r.key }):
 		r.warnOfFeed("the link has a new address, which may be another broker's")
 	case r.paused: // its feed may be that of a RabbitMQ from which it was imported
 		r.warnOfFeed("the link was removed while it was paused")
 	default:
-		r.tidies.Store(true)
+		r.removesFeed.Store(true)
 	}
 }
 
 func (r *runner) warnOfFeed(reason string) {
-	r.log.Warn("a link may have left a queue at its source; delete it there once it is not needed", "queue", r.usualFeed(), "source", r.from[0].String(), "reason", reason)
+	r.log.Warn("a link may have left a queue at its source; delete it there once it is not needed", "queue", r.firstFeed(), "source", r.from[0].String(), "reason", reason)
 }
 
 func (r *runner) restart() {
@@ -110,12 +110,12 @@ func (r *runner) nextTurn() context.Context {
 }
 
 func (r *runner) run() {
-	if r.flaw != "" || r.paused {
+	if r.invalid != "" || r.paused {
 		return
 	}
 	r.keepTrying()
-	if r.tidies.Load() {
-		ctx, cancel := context.WithTimeout(r.supervisor.wanted, tidyPatience)
+	if r.removesFeed.Load() {
+		ctx, cancel := context.WithTimeout(r.supervisor.wanted, removeFeedTimeout)
 		defer cancel()
 		if err := r.try(ctx, (*attempt).removeFeed); err != nil {
 			r.warnOfFeed(err.Error())
@@ -139,13 +139,13 @@ func (r *runner) keepTrying() {
 			delay = r.reconnectDelay()
 			continue
 		}
-		if r.forwarded.Load() > moved || r.runningFor() > soundAfter {
+		if r.forwarded.Load() > moved || r.runningFor() > stableAfter {
 			delay = r.reconnectDelay()
 		}
 		if r.failures.Add(1); r.enter(failed, err) {
 			r.log.Warn("a link has failed, and will keep trying", "error", err)
 		}
-		rest(turn, delay+rand.N(delay/4))
+		sleep(turn, delay+rand.N(delay/4))
 		if delay = max(min(2*delay, maxReconnectDelay), r.reconnectDelay()); turn.Err() != nil {
 			delay = r.reconnectDelay()
 		}

@@ -22,18 +22,18 @@ func (a *attempt) runShovel() error {
 	if err != nil {
 		return err
 	}
-	c := course{steer: a.shovelSteering(sender, receiver), mandatory: !s.dropUnroutable}
+	c := forwarding{route: a.shovelRoute(sender, receiver), mandatory: !s.dropUnroutable}
 	if s.queue != "" {
-		c.mend = func() error {
+		c.redeclare = func() error {
 			_, err := receiver.ensureQueue(string(s.queue), queueShape{arguments: amqp.Table(s.queueArguments), declared: s.declared})
 			return err
 		}
-		if err := c.mend(); err != nil {
+		if err := c.redeclare(); err != nil {
 			return err
 		}
 	}
 	p, err := a.newPump(sender, receiver, c)
-	if err != nil || a.left == 0 {
+	if err != nil || a.leftToMove == 0 {
 		return err
 	}
 	deliveries, err := p.consume(queue, "", amqp.Table(s.consumerArguments))
@@ -54,19 +54,19 @@ func (a *attempt) prepareSource(sender *end) (queue string, _ error) {
 		if err := f.establish(bindings{{Key: string(s.sourceKey)}: {}}); err != nil {
 			return "", err
 		}
-		a.beside(f.guard)
+		a.spawn(f.guard)
 		queue = f.queue
 	} else {
 		queue = string(s.sourceQueue)
 	}
 	ready, err := sender.ensureQueue(queue, queueShape{arguments: amqp.Table(s.sourceArguments), declared: s.sourceDeclared})
 	if s.deleteAfter.queueLength {
-		a.left = max(a.left, int64(ready)) // the source may not have noticed yet that the last attempt is over
+		a.leftToMove = max(a.leftToMove, int64(ready)) // the source may not have noticed yet that the last attempt is over
 	}
 	return queue, err
 }
 
-func (a *attempt) shovelSteering(sender, receiver *end) func(*message, bool) bool {
+func (a *attempt) shovelRoute(sender, receiver *end) func(*message, bool) bool {
 	s, row := a.shovel, a.describeShovel()
 	origin := amqp.Table{
 		"shovelled-by": a.cluster, "shovel-type": row.Type, "shovel-name": a.name, "shovel-vhost": a.vhost,

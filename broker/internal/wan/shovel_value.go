@@ -11,7 +11,7 @@ import (
 
 // shovel is the value of such a parameter.
 type shovel struct {
-	manner
+	commonSettings
 	from, to addresses
 
 	sourceQueue, sourceExchange, sourceKey name

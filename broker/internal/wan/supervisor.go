@@ -78,7 +78,7 @@ func (s *Supervisor) supervise() {
 			return
 		}
 		s.reconcile(next)
-		rest(s.wanted, max(restFactor*took, leastRest))
+		sleep(s.wanted, max(restFactor*took, leastRest))
 	}
 }
 
@@ -88,7 +88,7 @@ const (
 	leastRest  = 20 * time.Millisecond
 )
 
-func rest(ctx context.Context, d time.Duration) {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():
@@ -98,7 +98,7 @@ func rest(ctx context.Context, d time.Duration) {
 func (s *Supervisor) reconcile(next []plan) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ration(next)
+	s.enforceLimit(next)
 	old := s.runners
 	s.runners = make(map[key]*runner, len(next))
 	for _, p := range next {
@@ -120,17 +120,17 @@ func (s *Supervisor) reconcile(next []plan) {
 	}
 }
 
-// ration holds links to their limit. Those that run already go on.
-func (s *Supervisor) ration(next []plan) {
+// enforceLimit holds links to their limit. Those that run already go on.
+func (s *Supervisor) enforceLimit(next []plan) {
 	room := maxLinks
 	for _, veterans := range []bool{true, false} {
 		for i := range next {
 			p, r := &next[i], s.runners[next[i].key]
-			if p.paused || p.flaw != "" || veterans != (r != nil && r.flaw == "" && !r.paused) {
+			if p.paused || p.invalid != "" || veterans != (r != nil && r.invalid == "" && !r.paused) {
 				continue
 			}
 			if room--; room < 0 {
-				p.flaw = fmt.Sprintf("the cluster runs %d links already, which is the limit; remove some, or narrow a policy", maxLinks)
+				p.invalid = fmt.Sprintf("the cluster runs %d links already, which is the limit; remove some, or narrow a policy", maxLinks)
 			}
 		}
 	}
@@ -140,7 +140,7 @@ func (s *Supervisor) ration(next []plan) {
 func (s *Supervisor) start(p plan) {
 	var before []*runner
 	for _, old := range s.leaving {
-		if old.key == p.key || old.tidies.Load() && old.from.overlap(p.from) && old.usualFeed() == p.usualFeed() {
+		if old.key == p.key || old.removesFeed.Load() && old.from.overlap(p.from) && old.firstFeed() == p.firstFeed() {
 			before = append(before, old)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // upstream is the value of such a parameter, and of any set that changes it.
 type upstream struct {
-	manner
+	commonSettings
 	from         addresses
 	trustsUserID bool
 

@@ -166,30 +166,32 @@ const (
 	noAck     = "no-ack"
 )
 
-// manner is the settings that every kind of link has.
-type manner struct {
+// commonSettings is the settings that every kind of link has.
+type commonSettings struct {
 	ackMode      string
 	prefetch     uint16
 	delaySeconds float64
 	paused       bool
 }
 
-func (m *manner) addKeys(k keys) keys {
+func (m *commonSettings) addKeys(k keys) keys {
 	k["ack-mode"], k["prefetch-count"] = oneOf(&m.ackMode, onConfirm, onPublish, noAck), &m.prefetch
 	k["reconnect-delay"], k["paused"] = &m.delaySeconds, &m.paused
 	return k
 }
 
-func (m *manner) check() error {
+func (m *commonSettings) check() error {
 	if m.delaySeconds < 0 || m.delaySeconds > time.Hour.Seconds() {
 		return errors.New("reconnect-delay must be from 0 to 3600 seconds")
 	}
 	return nil
 }
 
-func (m *manner) window() int { return min(cmp.Or(int(m.prefetch), defaultPrefetch), maxPrefetch) }
+func (m *commonSettings) window() int {
+	return min(cmp.Or(int(m.prefetch), defaultPrefetch), maxPrefetch)
+}
 
-func (m *manner) reconnectDelay() time.Duration {
+func (m *commonSettings) reconnectDelay() time.Duration {
 	const least = 10 * time.Millisecond
 	return max(time.Duration(cmp.Or(m.delaySeconds, 1)*float64(time.Second)), least)
 }
