@@ -3,7 +3,6 @@ package offline
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -168,7 +167,7 @@ func (t *tail) writePosting(p *store.Posting, uncommitted bool) error {
 func (t *tail) queue(id store.QueueID) store.QueueDefinition {
 	q, known := t.names[id]
 	if !known {
-		q = store.QueueDefinition{ID: id, Vhost: "/", Name: fmt.Sprintf("warren.recovered.%d", id)}
+		q = store.RecoveredQueue(id)
 		t.names[id] = q
 		t.warn("the name and the virtual host of a queue are not known, so it is called %s", q.Name)
 	}

@@ -9,7 +9,7 @@ type Accounts struct {
 	catalog *Catalog
 }
 
-// Accounts returns the same each time.
+// Accounts returns the store's one Accounts, which the first call makes.
 func (s *Store) Accounts() *Accounts {
 	if s.accounts == nil {
 		s.accounts = &Accounts{catalog: s.Fork()}

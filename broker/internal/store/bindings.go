@@ -2,7 +2,7 @@ package store
 
 import "strings"
 
-// anyBinding is a binding of either kind.
+// anyBinding is a binding to a queue or to an exchange.
 type anyBinding struct {
 	queue *Queue // if it is set, To has only the virtual host
 	ExchangeBinding
@@ -12,40 +12,40 @@ type anyBinding struct {
 // exchange costs no search of all the others' bindings.
 type bindingIndex map[ExchangeName]map[anyBinding]struct{}
 
-func (q *Queue) binding(b Binding) anyBinding {
-	return anyBinding{q, ExchangeBinding{ExchangeName{Vhost: q.Vhost}, b}}
+func (q *Queue) binding(binding Binding) anyBinding {
+	return anyBinding{q, ExchangeBinding{ExchangeName{Vhost: q.Vhost}, binding}}
 }
 
-func (l anyBinding) exchanges() []ExchangeName {
-	source := ExchangeName{l.To.Vhost, l.Exchange}
-	if l.queue != nil {
+func (b anyBinding) exchanges() []ExchangeName {
+	source := ExchangeName{b.To.Vhost, b.Exchange}
+	if b.queue != nil {
 		return []ExchangeName{source}
 	}
-	return []ExchangeName{source, l.To}
+	return []ExchangeName{source, b.To}
 }
 
-func (s *Store) bind(l anyBinding) {
-	if l.queue != nil {
-		l.queue.Bindings[l.Binding] = struct{}{}
+func (s *Store) bind(b anyBinding) {
+	if b.queue != nil {
+		b.queue.Bindings[b.Binding] = struct{}{}
 	} else {
-		s.ExchangeBindings[l.ExchangeBinding] = struct{}{}
+		s.ExchangeBindings[b.ExchangeBinding] = struct{}{}
 	}
-	for _, x := range l.exchanges() {
+	for _, x := range b.exchanges() {
 		if s.bindingsByExchange[x] == nil {
 			s.bindingsByExchange[x] = map[anyBinding]struct{}{}
 		}
-		s.bindingsByExchange[x][l] = struct{}{}
+		s.bindingsByExchange[x][b] = struct{}{}
 	}
 }
 
-func (s *Store) unbind(l anyBinding) {
-	if l.queue != nil {
-		delete(l.queue.Bindings, l.Binding)
+func (s *Store) unbind(b anyBinding) {
+	if b.queue != nil {
+		delete(b.queue.Bindings, b.Binding)
 	} else {
-		delete(s.ExchangeBindings, l.ExchangeBinding)
+		delete(s.ExchangeBindings, b.ExchangeBinding)
 	}
-	for _, x := range l.exchanges() {
-		if delete(s.bindingsByExchange[x], l); len(s.bindingsByExchange[x]) == 0 {
+	for _, x := range b.exchanges() {
+		if delete(s.bindingsByExchange[x], b); len(s.bindingsByExchange[x]) == 0 {
 			delete(s.bindingsByExchange, x)
 		}
 	}
@@ -53,8 +53,8 @@ func (s *Store) unbind(l anyBinding) {
 
 func (s *Store) deleteExchange(name ExchangeName) {
 	delete(s.Exchanges, name)
-	for l := range s.bindingsByExchange[name] {
-		s.unbind(l)
+	for b := range s.bindingsByExchange[name] {
+		s.unbind(b)
 	}
 }
 

@@ -58,17 +58,33 @@ type Policy struct {
 
 func newCatalog() Catalog {
 	return Catalog{
-		map[string]Vhost{}, map[string]User{}, map[Grantee]Permission{},
-		map[Grantee]map[string]TopicPermission{}, map[PolicyName]Policy{},
-		map[ParameterName]string{}, map[ParameterName]string{}, map[Grantee]map[string]int{}, map[QueueID]Mirrored{}, map[VolumeID]uint64{}, false,
+		Vhosts:           map[string]Vhost{},
+		Users:            map[string]User{},
+		Permissions:      map[Grantee]Permission{},
+		TopicPermissions: map[Grantee]map[string]TopicPermission{},
+		Policies:         map[PolicyName]Policy{},
+		Parameters:       map[ParameterName]string{},
+		Creators:         map[ParameterName]string{},
+		Limits:           map[Grantee]map[string]int{},
+		Mirrored:         map[QueueID]Mirrored{},
+		Forced:           map[VolumeID]uint64{},
 	}
 }
 
 // Fork returns a copy that can run ahead of the commit.
 func (c *Catalog) Fork() *Catalog {
 	return &Catalog{
-		maps.Clone(c.Vhosts), maps.Clone(c.Users), maps.Clone(c.Permissions), maps.Clone(c.TopicPermissions),
-		maps.Clone(c.Policies), maps.Clone(c.Parameters), maps.Clone(c.Creators), maps.Clone(c.Limits), maps.Clone(c.Mirrored), maps.Clone(c.Forced), c.ActiveActive,
+		Vhosts:           maps.Clone(c.Vhosts),
+		Users:            maps.Clone(c.Users),
+		Permissions:      maps.Clone(c.Permissions),
+		TopicPermissions: maps.Clone(c.TopicPermissions),
+		Policies:         maps.Clone(c.Policies),
+		Parameters:       maps.Clone(c.Parameters),
+		Creators:         maps.Clone(c.Creators),
+		Limits:           maps.Clone(c.Limits),
+		Mirrored:         maps.Clone(c.Mirrored),
+		Forced:           maps.Clone(c.Forced),
+		ActiveActive:     c.ActiveActive,
 	}
 }
 

@@ -91,25 +91,3 @@ func AppendDeletePolicy(buf []byte, p PolicyName) []byte {
 	b.flag(p.Operator)
 	return b.end(0)
 }
-
-func beginWith(buf []byte, k kind, texts ...string) *builder {
-	b := begin(buf, k)
-	for _, text := range texts {
-		b.text(text)
-	}
-	return &b
-}
-
-func (b *builder) texts(tags []string) {
-	b.number(uint64(len(tags)))
-	for _, tag := range tags {
-		b.text(tag)
-	}
-}
-
-func (s *scanner) texts() (tags []string) {
-	for range s.count() {
-		tags = append(tags, s.text())
-	}
-	return tags
-}

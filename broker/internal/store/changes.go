@@ -70,12 +70,12 @@ func (s *Store) DefinedAt() uint64 { return s.definedAt }
 func (s *Store) MirroringChanges() uint64 { return s.mirroringChanges }
 
 func (s *Store) noteChange(k kind, fields []byte) {
-	if s.definedAt = s.Applied + 1; k == kindMirrored || k == kindUnmirrored || k == kindMode {
+	s.definedAt = s.Applied + 1
+	if k == kindMirrored || k == kindUnmirrored || k == kindMode {
 		s.mirroringChanges++
 	}
 	if s.feeding {
-		b := begin(s.changes, k)
-		s.changes = append(b.end(len(fields)), fields...)
+		s.changes = appendEntry(s.changes, k, fields)
 	}
 }
 

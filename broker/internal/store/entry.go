@@ -72,6 +72,12 @@ func begin(buf []byte, k kind) builder {
 	return builder{append(buf, byte(k), 0, 0, 0, 0), len(buf)}
 }
 
+// appendEntry adds an entry whose fields are encoded already.
+func appendEntry(buf []byte, k kind, fields []byte) []byte {
+	b := begin(buf, k)
+	return append(b.end(len(fields)), fields...)
+}
+
 func (b *builder) number(n uint64) { b.buf = binary.AppendUvarint(b.buf, n) }
 
 // difference is short for a number that is close to the last, on either side.
@@ -164,3 +170,25 @@ func (s *scanner) count() uint64 {
 func (s *scanner) flag() bool    { return s.number() != 0 }
 func (s *scanner) bytes() []byte { return s.take(s.number()) }
 func (s *scanner) text() string  { return string(s.bytes()) }
+
+func beginWith(buf []byte, k kind, texts ...string) *builder {
+	b := begin(buf, k)
+	for _, text := range texts {
+		b.text(text)
+	}
+	return &b
+}
+
+func (b *builder) texts(texts []string) {
+	b.number(uint64(len(texts)))
+	for _, text := range texts {
+		b.text(text)
+	}
+}
+
+func (s *scanner) texts() (texts []string) {
+	for range s.count() {
+		texts = append(texts, s.text())
+	}
+	return texts
+}

@@ -94,7 +94,12 @@ func (s *Store) recoverQueue(id QueueID) *Queue {
 
 func (s *Store) declareRecovered(id QueueID) *Queue {
 	s.invalidateDefinitions()
-	return s.declare(QueueDefinition{ID: id, Vhost: "/", Name: fmt.Sprintf("warren.recovered.%d", id)})
+	return s.declare(RecoveredQueue(id))
+}
+
+// RecoveredQueue stands in for a queue whose declaration is lost.
+func RecoveredQueue(id QueueID) QueueDefinition {
+	return QueueDefinition{ID: id, Vhost: "/", Name: fmt.Sprintf("warren.recovered.%d", id)}
 }
 
 // noteGap accounts for the messages before seq that were enqueued in lost blocks, so that they can be named.
@@ -115,43 +120,52 @@ func (s *Store) Mend() (changed bool) {
 	}
 	before := s.definitions()
 	s.invalidateDefinitions()
-	defer func() { changed = !bytes.Equal(before, s.definitions()) }()
 	for id := range s.Mirrored {
 		if s.Queues[id] == nil {
 			s.declareRecovered(id)
 		}
 	}
-	keepVhost := func(name string) {
-		if _, exists := s.Vhosts[name]; !exists {
-			s.Vhosts[name] = Vhost{Name: name}
-		}
-	}
 	for x := range s.Exchanges {
-		keepVhost(x.Vhost)
+		s.ensureVhost(x.Vhost)
 	}
 	for p := range s.Policies {
-		keepVhost(p.Vhost)
+		s.ensureVhost(p.Vhost)
 	}
 	for x := range s.bindingsByExchange {
 		if _, exists := s.Exchanges[x]; !exists && !isSystemExchange(x.Name) {
 			s.deleteExchange(x)
 		} else {
-			keepVhost(x.Vhost)
+			s.ensureVhost(x.Vhost)
 		}
 	}
+	s.mendQueues()
+	return !bytes.Equal(before, s.definitions())
+}
+
+// mendQueues gives each queue a virtual host, and a name of its own. Of two with one name, the later keeps it.
+func (s *Store) mendQueues() {
 	taken := map[[2]string]bool{}
 	for _, id := range slices.Backward(slices.Sorted(maps.Keys(s.Queues))) {
 		q := s.Queues[id]
 		if q.HoldsValues() {
 			continue
 		}
-		if keepVhost(q.Vhost); q.InTransit() {
+		s.ensureVhost(q.Vhost)
+		if q.InTransit() {
 			continue
 		}
 		if taken[[2]string{q.Vhost, q.Name}] { // its deletion was lost
-			q.Name = fmt.Sprintf("warren.recovered.%d", id)
+			q.Name = RecoveredQueue(id).Name
 		}
 		taken[[2]string{q.Vhost, q.Name}] = true
 	}
-	return changed
 }
+
+func (s *Store) ensureVhost(name string) {
+	if _, exists := s.Vhosts[name]; !exists {
+		s.Vhosts[name] = Vhost{Name: name}
+	}
+}
+
+// Salvaged reports whether the store has started without its snapshot. It then takes a move for an enqueue.
+func (s *Store) Salvaged() bool { return s.pastUnknown }

@@ -160,3 +160,10 @@ func AppendReturns(buf []byte, id QueueID, items []Item) []byte {
 	}
 	return b.end(0)
 }
+
+// AppendClear adds an entry that forgets a queue's messages, numbers and receipts, and keeps its definition.
+func AppendClear(buf []byte, id QueueID) []byte {
+	b := begin(buf, kindClear)
+	b.number(uint64(id))
+	return b.end(0)
+}

@@ -143,12 +143,5 @@ func AppendMode(buf []byte, activeActive bool) []byte {
 	return b.end(0)
 }
 
-// AppendClear adds an entry that forgets a queue's messages, numbers and receipts, and keeps its definition.
-func AppendClear(buf []byte, id QueueID) []byte {
-	b := begin(buf, kindClear)
-	b.number(uint64(id))
-	return b.end(0)
-}
-
 // Clustered reports whether every node has work to do: the cluster is active-active, or has yet to come back from that.
 func (c *Catalog) Clustered() bool { return c.ActiveActive || len(c.Mirrored) > 0 }

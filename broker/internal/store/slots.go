@@ -2,7 +2,7 @@ package store
 
 // slotDeltas describe a slot by what it has in common with the one before. Most are
 // the same from slot to slot, so a page is stored as a byte for each slot, whose
-// bits say which traits have changed, and after it the change in each of those.
+// bits say which deltas have changed, and after it the change in each of those.
 type slotDeltas [8]uint64
 
 func (s slot) deltasAfter(last slot, gap Seq) slotDeltas {
@@ -23,7 +23,7 @@ func (s slot) end() uint64 { return uint64(s.ref.Offset) + uint64(s.ref.Length) 
 
 func (p *page) encodeSlots() []byte {
 	const usualSlotBytes = 4
-	b, lastSeq, last, lastTraits := builder{buf: make([]byte, 0, usualSlotBytes*p.count)}, p.first, slot{}, slotDeltas{}
+	b, lastSeq, last, lastDeltas := builder{buf: make([]byte, 0, usualSlotBytes*p.count)}, p.first, slot{}, slotDeltas{}
 	for seq := p.next(0); seq < p.end(); seq = p.next(seq + 1) {
 		s := p.slot(seq)
 		if s.ref.Block == 0 {
@@ -32,12 +32,12 @@ func (p *page) encodeSlots() []byte {
 		t, changed := s.deltasAfter(last, seq-lastSeq), len(b.buf)
 		b.buf = append(b.buf, 0)
 		for i := range t {
-			if t[i] != lastTraits[i] {
+			if t[i] != lastDeltas[i] {
 				b.buf[changed] |= 1 << i
-				b.difference(t[i], lastTraits[i])
+				b.difference(t[i], lastDeltas[i])
 			}
 		}
-		lastSeq, last, lastTraits = seq, s, t
+		lastSeq, last, lastDeltas = seq, s, t
 	}
 	return b.buf
 }

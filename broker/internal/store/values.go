@@ -15,7 +15,7 @@ const (
 	valueLane  = 2<<priorityShift | keyBit
 )
 
-// ValuesQueue defines that queue.
+// ValuesQueue defines the deduplication store's queue.
 func ValuesQueue(id QueueID) QueueDefinition { return QueueDefinition{ID: id, Name: valuesName} }
 
 // HoldsValues reports whether the queue is the deduplication store's.
@@ -24,7 +24,7 @@ func (q *QueueDefinition) HoldsValues() bool { return q.Vhost == "" && q.Name ==
 // Hidden reports whether the queue is one that no client or operator sees.
 func (q *QueueDefinition) Hidden() bool { return q.InTransit() || q.HoldsValues() }
 
-// Values is what has been read of that lane. Every copy keeps it up, so that a takeover has little to read.
+// Values is the records that have been read so far. Every copy keeps it up, so that a takeover has little to read.
 type Values struct {
 	// Queue is zero until the first write.
 	Queue QueueID

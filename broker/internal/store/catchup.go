@@ -28,6 +28,3 @@ func (x *Index) CatchUpEntries(yield func(entry []byte) bool) {
 	}
 	slices.Values(slices.AppendSeq(entries, x.streamEntries))(yield)
 }
-
-// Blank reports whether nothing has happened to the queue since it was declared or cleared.
-func (x *Index) Blank() bool { return len(x.lanes)+len(x.keyLanes)+len(x.Receipts.streams) == 0 }
