@@ -51,24 +51,24 @@ func (t *tally) trailer() trailer {
 }
 
 func (t *tally) summary(h Header, fileBytes int64) admin.Backup {
-	r := t.manifest
+	m := t.manifest
 	b := admin.Backup{
 		Taken: h.Taken, Node: h.Node, Release: h.Release, Block: h.Block, Bytes: fileBytes,
-		Vhosts: len(r.Vhosts), Users: len(r.Users), Policies: len(r.Policies),
-		Exchanges: len(r.Exchanges), Bindings: len(r.ExchangeBindings), Messages: t.messages,
+		Vhosts: len(m.Vhosts), Users: len(m.Users), Policies: len(m.Policies),
+		Exchanges: len(m.Exchanges), Bindings: len(m.ExchangeBindings), Messages: t.messages,
 		TransientQueues: h.TransientQueues, TransientMessages: h.TransientMessages,
 	}
-	for _, q := range r.Queues {
+	for _, q := range m.Queues {
 		if b.Bindings += len(q.Bindings); !q.Hidden() {
 			b.Queues++
 		}
 	}
 	for _, id := range h.Skipped {
-		if q := r.Queues[id]; q != nil {
+		if q := m.Queues[id]; q != nil {
 			b.Skipped = append(b.Skipped, admin.SkippedQueue{Vhost: q.Vhost, Queue: q.Name})
 		}
 	}
-	for q, spans := range r.Missing() {
+	for q, spans := range m.Missing() {
 		NoteMissing(&b.Missing, h.Taken, q.QueueDefinition, spans)
 	}
 	return b

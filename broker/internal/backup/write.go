@@ -49,16 +49,16 @@ type writer struct {
 // Write leaves out the messages that have no good copy, and names them. After
 // an error, what it has written is refused by every reader.
 func Write(ctx context.Context, out io.Writer, from Source) (admin.Backup, error) {
-	roll, err := store.NewManifest(from.Snapshot)
+	manifest, err := store.NewManifest(from.Snapshot)
 	if err != nil {
 		return admin.Backup{}, err
 	}
-	w := writer{records: newRecordWriter(out), volume: from.Volume, tally: tally{manifest: roll}, flushed: time.Now()}
-	roll.Prune()
+	w := writer{records: newRecordWriter(out), volume: from.Volume, tally: tally{manifest: manifest}, flushed: time.Now()}
+	manifest.Prune()
 	if err := w.graft(from.Parts); err != nil {
 		return admin.Backup{}, err
 	}
-	from.Snapshot = roll.Snapshot()
+	from.Snapshot = manifest.Snapshot()
 	from.SnapshotBytes = len(from.Snapshot)
 	if err := w.writeAll(ctx, from); err != nil {
 		_ = w.records.write(kindAbort, []byte(err.Error())) // with or without it, there is no trailer
@@ -113,7 +113,7 @@ func (w *writer) writeJSON(k kind, value any) error {
 func (w *writer) copyBlock(block uint64) error {
 	payload, err := w.volume.Read(block)
 	switch {
-	case errors.Is(err, replicate.ErrDamaged): // the roll will show what it held, and replay too takes it for a commit
+	case errors.Is(err, replicate.ErrDamaged): // the manifest will show what it held, and replay too takes it for a commit
 		err = w.endGroup(true)
 	case err != nil:
 		err = fmt.Errorf("read block %d: %w", block, err)

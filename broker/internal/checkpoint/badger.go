@@ -28,7 +28,7 @@ func badgerOptions(dir string) badger.Options {
 	o.Compression, o.BlockCacheSize = options.None, 0
 	// No value reaches the value log, so there is no garbage to collect there.
 	o.ValueThreshold, o.ValueLogFileSize = maxValueBytes+1, 1<<20
-	// The engine holds a lock of its own, and writes from one goroutine at a time.
+	// The service holds a lock of its own, and writes from one goroutine at a time.
 	o.BypassLockGuard, o.DetectConflicts = true, false
 	o.Logger, o.MetricsEnabled = nil, false
 	return o

@@ -37,18 +37,18 @@ func Serve(in io.Reader, out io.Writer) error {
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	debug.SetGCPercent(childGCPercent)
 	debug.SetMemoryLimit(childMemoryBytes)
-	e := newService(func(reason string) { fmt.Fprintln(os.Stderr, discardNotice+reason) })
-	go e.limitResidentMemory()
+	s := newService(func(reason string) { fmt.Fprintln(os.Stderr, discardNotice+reason) })
+	go s.limitResidentMemory()
 	// The server itself would wait for calls in progress after the end of its input.
 	requests, feed := io.Pipe()
-	go serve(e, duplex{requests, out, requests})
+	go serve(s, duplex{requests, out, requests})
 	_, err := io.Copy(feed, in)
 	return err
 }
 
-func serve(e *service, conn io.ReadWriteCloser) {
+func serve(s *service, conn io.ReadWriteCloser) {
 	server := rpc.NewServer()
-	if err := server.RegisterName(serviceName, e); err != nil {
+	if err := server.RegisterName(serviceName, s); err != nil {
 		panic(err)
 	}
 	server.ServeConn(conn)
@@ -60,7 +60,7 @@ type duplex struct {
 	io.Closer
 }
 
-// child is a running engine, as its parent sees it.
+// child is a running service, as its parent sees it.
 type child struct {
 	*rpc.Client
 	// kill does not wait: a process that is stuck on its disk dies only when that answers.
@@ -76,9 +76,9 @@ func startInProcess(discarded func(reason string)) *child {
 	c := &child{Client: rpc.NewClient(near), kill: func() { near.Close() }, ended: make(chan struct{}), reason: errClosed}
 	go func() {
 		defer close(c.ended)
-		e := newService(discarded)
-		serve(e, far)
-		_ = e.Stop(true, nil)
+		s := newService(discarded)
+		serve(s, far)
+		_ = s.Stop(true, nil)
 	}()
 	return c
 }

@@ -16,94 +16,94 @@ const (
 
 // runHousekeeping gives back disk space after saves, and CPU and memory between them.
 // A chore that fails is tried again after the next save.
-func (e *service) runHousekeeping() {
+func (s *service) runHousekeeping() {
 	quiet := time.NewTimer(idleAfter)
 	defer quiet.Stop()
 	for {
 		select {
-		case <-e.saved:
+		case <-s.saved:
 			for more := true; more; {
-				more = e.chore(e.purge) || e.chore(e.sweep)
+				more = s.chore(s.purge) || s.chore(s.sweep)
 			}
-			e.chore(e.flatten)
+			s.chore(s.flatten)
 			quiet.Reset(idleAfter)
 		case <-quiet.C:
-			e.chore(e.becomeReadOnly)
-		case <-e.stopped:
+			s.chore(s.becomeReadOnly)
+		case <-s.stopped:
 			return
 		}
 	}
 }
 
 // chore runs between saves, if Badger may write, and reports whether there is more to do.
-func (e *service) chore(do func() (more bool, err error)) bool {
-	e.writing.Lock()
-	defer e.writing.Unlock()
-	if e.db == nil || e.db.Opts().ReadOnly || e.draft != nil || e.dir.room(0) != nil {
+func (s *service) chore(do func() (more bool, err error)) bool {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.db == nil || s.db.Opts().ReadOnly || s.draft != nil || s.dir.room(0) != nil {
 		return false
 	}
-	signalOn(e.used)
+	signalOn(s.used)
 	more, err := do()
 	return more && err == nil
 }
 
-func (e *service) purge() (more bool, err error) {
-	if len(e.retired) == 0 {
+func (s *service) purge() (more bool, err error) {
+	if len(s.retired) == 0 {
 		return false, nil
 	}
 	var left [][]byte
-	err = e.db.Update(func(txn *badger.Txn) error {
-		left, err = purge(txn, e.retired)
+	err = s.db.Update(func(txn *badger.Txn) error {
+		left, err = purge(txn, s.retired)
 		return err
 	})
 	if err == nil {
-		e.retired = left
+		s.retired = left
 	}
 	return len(left) > 0, err
 }
 
-func (e *service) sweep() (more bool, err error) {
-	if e.sweepFrom == nil {
+func (s *service) sweep() (more bool, err error) {
+	if s.sweepFrom == nil {
 		return false, nil
 	}
 	var next []byte
-	err = e.db.Update(func(txn *badger.Txn) error {
-		next, err = sweep(txn, e.sweepFrom)
+	err = s.db.Update(func(txn *badger.Txn) error {
+		next, err = sweep(txn, s.sweepFrom)
 		return err
 	})
 	if err == nil {
-		e.sweepFrom = next
+		s.sweepFrom = next
 	}
 	return next != nil, err
 }
 
 // flatten is needed because tombstones are too small to make Badger compact the
 // values under them. Waiting until half is waste keeps its cost in proportion.
-func (e *service) flatten() (more bool, err error) {
+func (s *service) flatten() (more bool, err error) {
 	var wasted, size int64
-	if err := e.db.View(func(txn *badger.Txn) error { wasted, err = waste(txn); return err }); err != nil {
+	if err := s.db.View(func(txn *badger.Txn) error { wasted, err = waste(txn); return err }); err != nil {
 		return false, err
 	}
-	for _, level := range e.db.Levels() {
+	for _, level := range s.db.Levels() {
 		size += level.Size
 	}
 	if size < minWasteBytes || wasted < max(minWasteBytes, size/2) {
 		return false, nil
 	}
-	if err := e.dir.room(max(0, size-wasted)); err != nil {
+	if err := s.dir.room(max(0, size-wasted)); err != nil {
 		return false, err
 	}
 	// Only closing moves the newest tombstones from the memtable to a table.
-	if err := e.reopen(true); err != nil {
+	if err := s.reopen(true); err != nil {
 		return false, err
 	}
-	if err := e.db.Flatten(1); err != nil {
+	if err := s.db.Flatten(1); err != nil {
 		return false, err
 	}
-	return false, e.db.Update(func(txn *badger.Txn) error { return txn.Delete([]byte(wasteKey)) })
+	return false, s.db.Update(func(txn *badger.Txn) error { return txn.Delete([]byte(wasteKey)) })
 }
 
-func (e *service) becomeReadOnly() (more bool, err error) {
+func (s *service) becomeReadOnly() (more bool, err error) {
 	defer debug.FreeOSMemory()
-	return false, e.reopen(false)
+	return false, s.reopen(false)
 }

@@ -21,13 +21,13 @@ const (
 
 // limitResidentMemory runs in the child only. Badger maps every table, so without it the
 // process would seem to grow to the size of the data. The pages stay in the kernel's cache.
-func (e *service) limitResidentMemory() {
+func (s *service) limitResidentMemory() {
 	floor := residentFileBytes()
-	for range e.used {
+	for range s.used {
 		for until := time.Now().Add(residentWatch); time.Now().Before(until); time.Sleep(residentPoll) {
 			now := residentFileBytes()
 			if floor = min(floor, now); now-floor > maxMappedGrowthBytes {
-				e.releaseTables()
+				s.releaseTables()
 				floor, until = residentFileBytes(), time.Now().Add(residentWatch)
 			}
 		}
@@ -45,18 +45,18 @@ func residentFileBytes() int {
 // their addresses were reused, the advice would zero someone's memory. An
 // iterator pins the tables of its time, which include all that are listed both
 // before and after it is made.
-func (e *service) releaseTables() {
-	e.swapping.RLock()
-	defer e.swapping.RUnlock()
-	if e.db == nil {
+func (s *service) releaseTables() {
+	s.swapping.RLock()
+	defer s.swapping.RUnlock()
+	if s.db == nil {
 		return
 	}
-	before := tableNames(e.db)
-	txn := e.db.NewTransaction(false)
+	before := tableNames(s.db)
+	txn := s.db.NewTransaction(false)
 	defer txn.Discard()
 	pin := txn.NewIterator(badger.IteratorOptions{})
 	defer pin.Close()
-	after := tableNames(e.db)
+	after := tableNames(s.db)
 
 	mappings, _ := os.ReadFile("/proc/self/maps")
 	for line := range strings.Lines(string(mappings)) {

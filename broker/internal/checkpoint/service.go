@@ -41,38 +41,38 @@ func newService(discarded func(reason string)) *service {
 }
 
 // Start reports whether the crashes so far may yet prove to be the data's fault.
-func (e *service) Start(setup Setup, stillSuspect *bool) error {
-	e.writing.Lock()
-	defer e.writing.Unlock()
-	e.dir, e.served = directory(setup.Dir), setup.Served
-	go e.runHousekeeping()
-	if setup.Crashes == 0 || e.dir.probe() != nil {
+func (s *service) Start(setup Setup, stillSuspect *bool) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.dir, s.served = directory(setup.Dir), setup.Served
+	go s.runHousekeeping()
+	if setup.Crashes == 0 || s.dir.probe() != nil {
 		return nil
 	}
-	*stillSuspect = setup.Crashes < maxCrashes || e.takeLock() != nil ||
-		e.discard(fmt.Errorf("its process crashed %d times in a row", setup.Crashes)) != nil
+	*stillSuspect = setup.Crashes < maxCrashes || s.takeLock() != nil ||
+		s.discard(fmt.Errorf("its process crashed %d times in a row", setup.Crashes)) != nil
 	return nil
 }
 
 // Stop closes Badger for good.
-func (e *service) Stop(bool, *bool) error {
-	e.writing.Lock()
-	defer e.writing.Unlock()
-	if e.isStopped() {
+func (s *service) Stop(bool, *bool) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.isStopped() {
 		return nil
 	}
-	close(e.stopped)
-	e.dropDraft()
-	e.swapping.Lock()
-	defer e.swapping.Unlock()
-	e.closeBadger()
-	e.dropLock()
+	close(s.stopped)
+	s.dropDraft()
+	s.swapping.Lock()
+	defer s.swapping.Unlock()
+	s.closeBadger()
+	s.dropLock()
 	return nil
 }
 
-func (e *service) isStopped() bool {
+func (s *service) isStopped() bool {
 	select {
-	case <-e.stopped:
+	case <-s.stopped:
 		return true
 	default:
 		return false
@@ -80,25 +80,25 @@ func (e *service) isStopped() bool {
 }
 
 // Get answers with one entry or none.
-func (e *service) Get(query Query, page *Page) error { return e.read(get, query, page) }
+func (s *service) Get(query Query, page *Page) error { return s.read(get, query, page) }
 
 // Scan answers with a page of entries.
-func (e *service) Scan(query Query, page *Page) error { return e.read(scan, query, page) }
+func (s *service) Scan(query Query, page *Page) error { return s.read(scan, query, page) }
 
-func (e *service) read(answer func(*badger.Txn, []byte, Query, *Page) error, query Query, page *Page) error {
-	signalOn(e.used)
-	e.swapping.RLock()
-	for e.db == nil {
-		e.swapping.RUnlock()
-		if err := e.openToRead(); errors.Is(err, errBlank) {
+func (s *service) read(answer func(*badger.Txn, []byte, Query, *Page) error, query Query, page *Page) error {
+	signalOn(s.used)
+	s.swapping.RLock()
+	for s.db == nil {
+		s.swapping.RUnlock()
+		if err := s.openToRead(); errors.Is(err, errBlank) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		e.swapping.RLock()
+		s.swapping.RLock()
 	}
-	defer e.swapping.RUnlock()
-	return e.db.View(func(txn *badger.Txn) error {
+	defer s.swapping.RUnlock()
+	return s.db.View(func(txn *badger.Txn) error {
 		id, err := shelfID(txn, query.Shelf)
 		if id == nil {
 			return err
@@ -108,74 +108,74 @@ func (e *service) read(answer func(*badger.Txn, []byte, Query, *Page) error, que
 }
 
 // SaveWhole makes saves of one part each durable, in one transaction.
-func (e *service) SaveWhole(parts []Part, _ *bool) error {
-	return e.write(true, func() error {
+func (s *service) SaveWhole(parts []Part, _ *bool) error {
+	return s.write(true, func() error {
 		var bytes int64
 		for _, part := range parts {
 			bytes += part.TotalBytes
 		}
-		if err := e.beginSave(bytes); err != nil {
+		if err := s.beginSave(bytes); err != nil {
 			return err
 		}
-		return e.apply(e.db, parts...)
+		return s.apply(s.db, parts...)
 	})
 }
 
 // Save has made the whole save durable when it returns from the last part.
-func (e *service) Save(part Part, _ *bool) error {
-	return e.write(part.Last, func() error { return e.save(part) })
+func (s *service) Save(part Part, _ *bool) error {
+	return s.write(part.Last, func() error { return s.save(part) })
 }
 
-func (e *service) write(last bool, save func() error) error {
-	e.writing.Lock()
-	defer e.writing.Unlock()
-	defer signalOn(e.saved)
+func (s *service) write(last bool, save func() error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	defer signalOn(s.saved)
 	err := save()
 	if err != nil || last {
-		e.dropDraft()
+		s.dropDraft()
 	}
 	if errors.Is(err, errDamaged) {
-		e.swapping.Lock()
-		defer e.swapping.Unlock()
-		e.closeBadger() // The next opening decides whether to discard.
-		e.served = false
+		s.swapping.Lock()
+		defer s.swapping.Unlock()
+		s.closeBadger() // The next opening decides whether to discard.
+		s.served = false
 	}
 	return err
 }
 
-func (e *service) beginSave(bytes int64) error {
-	e.dropDraft()
+func (s *service) beginSave(bytes int64) error {
+	s.dropDraft()
 	// The redo file, the tables and their compaction may each hold a copy.
-	return e.openToWrite(3 * bytes)
+	return s.openToWrite(3 * bytes)
 }
 
-func (e *service) save(part Part) (err error) {
+func (s *service) save(part Part) (err error) {
 	if part.Index == 0 {
-		if err := e.beginSave(part.TotalBytes); err != nil {
+		if err := s.beginSave(part.TotalBytes); err != nil {
 			return err
 		}
-		if e.draft, err = newDraft(e.dir); err != nil {
+		if s.draft, err = newDraft(s.dir); err != nil {
 			return err
 		}
 	}
-	if e.draft == nil || e.draft.parts != part.Index {
+	if s.draft == nil || s.draft.parts != part.Index {
 		return errors.New("the checkpoint was reopened in the middle of a save")
 	}
-	if err := e.draft.add(part); err != nil || !part.Last {
+	if err := s.draft.add(part); err != nil || !part.Last {
 		return err
 	}
-	e.redoDone = false
-	if err := e.draft.commit(); err != nil {
+	s.redoDone = false
+	if err := s.draft.commit(); err != nil {
 		return err
 	}
-	return e.openToWrite(0)
+	return s.openToWrite(0)
 }
 
-func (e *service) apply(db *badger.DB, parts ...Part) error {
-	if err := e.dir.room(0); err != nil {
+func (s *service) apply(db *badger.DB, parts ...Part) error {
+	if err := s.dir.room(0); err != nil {
 		return err
 	}
-	signalOn(e.used)
+	signalOn(s.used)
 	var retired [][]byte
 	err := db.Update(func(txn *badger.Txn) error {
 		for _, part := range parts {
@@ -190,25 +190,25 @@ func (e *service) apply(db *badger.DB, parts ...Part) error {
 		return nil
 	})
 	if err == nil {
-		e.retired = append(e.retired, retired...)
+		s.retired = append(s.retired, retired...)
 	} else { // it may have taken effect all the same
-		e.sweepFrom = []byte(dataTag)
+		s.sweepFrom = []byte(dataTag)
 	}
 	return err
 }
 
-func (e *service) finishRedo(db *badger.DB) error {
-	if e.redoDone {
+func (s *service) finishRedo(db *badger.DB) error {
+	if s.redoDone {
 		return nil
 	}
-	err := e.dir.redo(func(part Part) error { return e.apply(db, part) })
-	e.redoDone = err == nil
+	err := s.dir.redo(func(part Part) error { return s.apply(db, part) })
+	s.redoDone = err == nil
 	return err
 }
 
-func (e *service) dropDraft() {
-	if e.draft != nil {
-		e.draft.close()
-		e.draft = nil
+func (s *service) dropDraft() {
+	if s.draft != nil {
+		s.draft.close()
+		s.draft = nil
 	}
 }

@@ -8,139 +8,139 @@ import (
 	"strings"
 )
 
-// This file opens, closes and discards the engine's Badger. Except for
-// openToRead, it all runs with engine.writing held.
+// This file opens, closes and discards the service's Badger. Except for
+// openToRead, it all runs with service.writing held.
 
 // errBlank says that there is nothing to read, and no room to set Badger up.
 var errBlank = errors.New("the checkpoint is blank")
 
-func (e *service) openToRead() error {
-	e.writing.Lock()
-	defer e.writing.Unlock()
-	if e.db != nil {
+func (s *service) openToRead() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.db != nil {
 		return nil
 	}
-	if err := e.takeLock(); err != nil {
+	if err := s.takeLock(); err != nil {
 		return err
 	}
-	if e.dir.room(0) == nil && e.reopen(true) == nil {
+	if s.dir.room(0) == nil && s.reopen(true) == nil {
 		return nil
 	}
-	return e.reopen(false)
+	return s.reopen(false)
 }
 
 // openToWrite leaves Badger writable, with no save half applied and room for so many bytes.
-func (e *service) openToWrite(bytes int64) error {
-	if e.db != nil && (!e.dir.has(formatName) || !e.dir.has(badgerName, "MANIFEST")) {
+func (s *service) openToWrite(bytes int64) error {
+	if s.db != nil && (!s.dir.has(formatName) || !s.dir.has(badgerName, "MANIFEST")) {
 		// Whatever is left of it is discarded by the opening below.
-		e.swapping.Lock()
-		e.closeBadger()
-		e.swapping.Unlock()
+		s.swapping.Lock()
+		s.closeBadger()
+		s.swapping.Unlock()
 	}
-	if err := e.takeLock(); err != nil {
+	if err := s.takeLock(); err != nil {
 		return err
 	}
-	if err := e.dir.room(bytes); err != nil {
+	if err := s.dir.room(bytes); err != nil {
 		return err
 	}
-	if e.db == nil || e.db.Opts().ReadOnly {
-		if err := e.reopen(true); err != nil {
+	if s.db == nil || s.db.Opts().ReadOnly {
+		if err := s.reopen(true); err != nil {
 			return err
 		}
 	}
-	return e.finishRedo(e.db)
+	return s.finishRedo(s.db)
 }
 
-func (e *service) takeLock() error {
-	if e.isStopped() {
+func (s *service) takeLock() error {
+	if s.isStopped() {
 		return errClosed
 	}
-	if e.lock != nil && e.dir.has(lockName) {
+	if s.lock != nil && s.dir.has(lockName) {
 		return nil
 	}
-	e.dropLock()
-	lock, err := e.dir.lock()
+	s.dropLock()
+	lock, err := s.dir.lock()
 	if err == nil {
-		e.lock = lock
+		s.lock = lock
 	}
 	return err
 }
 
-func (e *service) dropLock() {
-	if e.lock != nil {
-		e.lock.Close()
-		e.lock = nil
+func (s *service) dropLock() {
+	if s.lock != nil {
+		s.lock.Close()
+		s.lock = nil
 	}
 }
 
 // reopen discards only what has failed to open both before and after the disk was seen to work.
-func (e *service) reopen(writable bool) error {
-	e.swapping.Lock()
-	defer e.swapping.Unlock()
-	e.closeBadger()
-	err := e.open(writable)
+func (s *service) reopen(writable bool) error {
+	s.swapping.Lock()
+	defer s.swapping.Unlock()
+	s.closeBadger()
+	err := s.open(writable)
 	if !writable || !errors.Is(err, errDamaged) {
 		return err
 	}
-	if err := e.dir.probe(); err != nil {
+	if err := s.dir.probe(); err != nil {
 		return err
 	}
-	if err = e.open(true); !errors.Is(err, errDamaged) {
+	if err = s.open(true); !errors.Is(err, errDamaged) {
 		return err
 	}
-	if err := e.dir.probe(); err != nil {
+	if err := s.dir.probe(); err != nil {
 		return err
 	}
-	if err := e.discard(err); err != nil {
+	if err := s.discard(err); err != nil {
 		return err
 	}
-	return e.open(true)
+	return s.open(true)
 }
 
-func (e *service) open(writable bool) error {
-	blank, err := e.dir.check()
+func (s *service) open(writable bool) error {
+	blank, err := s.dir.check()
 	if err != nil {
 		return err
 	}
 	if !writable && blank {
 		return errBlank
 	}
-	if !writable && !e.served && e.dir.has(redoName) {
-		return cmp.Or(e.dir.probe(), fmt.Errorf("the checkpoint in %s cannot be read until it can be written", e.dir))
+	if !writable && !s.served && s.dir.has(redoName) {
+		return cmp.Or(s.dir.probe(), fmt.Errorf("the checkpoint in %s cannot be read until it can be written", s.dir))
 	}
-	db, err := openBadger(e.dir.path(badgerName), writable)
+	db, err := openBadger(s.dir.path(badgerName), writable)
 	if err != nil {
 		return damaged(err)
 	}
 	if blank {
-		err = e.dir.write(formatName, format)
-	} else if writable && !e.served {
-		err = e.finishRedo(db)
+		err = s.dir.write(formatName, format)
+	} else if writable && !s.served {
+		err = s.finishRedo(db)
 	}
 	if err != nil {
 		db.Close()
 		return err
 	}
-	e.db, e.served = db, true
+	s.db, s.served = db, true
 	return nil
 }
 
-func (e *service) closeBadger() {
-	if e.db == nil {
+func (s *service) closeBadger() {
+	if s.db == nil {
 		return
 	}
 	// If its directory has been deleted, Badger would try to flush to it for ever.
-	_ = os.MkdirAll(e.dir.path(badgerName), 0o700)
-	e.db.Close()
-	e.db = nil
+	_ = os.MkdirAll(s.dir.path(badgerName), 0o700)
+	s.db.Close()
+	s.db = nil
 }
 
-func (e *service) discard(reason error) error {
-	e.dropDraft()
-	if err := e.dir.empty(); err != nil {
+func (s *service) discard(reason error) error {
+	s.dropDraft()
+	if err := s.dir.empty(); err != nil {
 		return err
 	}
 	firstLine, _, _ := strings.Cut(reason.Error(), "\n")
-	e.discarded(firstLine)
+	s.discarded(firstLine)
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 // maxPrefetched is how many values a shelf holds for Gets to come.
 const maxPrefetched = 128
 
-// Shelf is a key space of its own.
+// Shelf is a key space of its own. Each volume keeps its checkpoint on one.
 type Shelf struct {
 	db   *DB
 	name string

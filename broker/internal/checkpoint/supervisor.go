@@ -33,29 +33,29 @@ type childState struct {
 }
 
 func newSupervisor(cfg Config) *supervisor {
-	l := &supervisor{cfg: cfg, reads: make(chan struct{}, maxReads)}
-	l.state.Store(&childState{outdated: make(chan struct{})})
-	return l
+	s := &supervisor{cfg: cfg, reads: make(chan struct{}, maxReads)}
+	s.state.Store(&childState{outdated: make(chan struct{})})
+	return s
 }
 
-func (l *supervisor) publish(c *child, down error) {
-	close(l.state.Swap(&childState{c, down, make(chan struct{})}).outdated)
+func (s *supervisor) publish(c *child, down error) {
+	close(s.state.Swap(&childState{c, down, make(chan struct{})}).outdated)
 }
 
-func (l *supervisor) run(ctx context.Context) {
+func (s *supervisor) run(ctx context.Context) {
 	crashes := 0
 	for wait := firstRetryWait; ; wait = min(2*wait, maxRetryWait) {
 		born := time.Now()
-		err := l.runOnce(ctx, &crashes)
+		err := s.runOnce(ctx, &crashes)
 		if ctx.Err() != nil {
 			return
 		}
-		l.publish(nil, err)
+		s.publish(nil, err)
 		if time.Since(born) > shortLife {
 			wait, crashes = firstRetryWait, 0
 		}
 		if wait < maxRetryWait {
-			l.cfg.Log.Warn("restarting the checkpoint's process", "reason", err)
+			s.cfg.Log.Warn("restarting the checkpoint's process", "reason", err)
 		}
 		select {
 		case <-time.After(wait):
@@ -65,21 +65,21 @@ func (l *supervisor) run(ctx context.Context) {
 	}
 }
 
-func (l *supervisor) runOnce(ctx context.Context, crashes *int) error {
-	c, err := l.start()
+func (s *supervisor) runOnce(ctx context.Context, crashes *int) error {
+	c, err := s.start()
 	if err != nil {
 		return err
 	}
 	defer c.stop()
 	var stillSuspect bool
-	setup := Setup{Dir: l.cfg.Dir, Crashes: *crashes, Served: l.served.Load()}
+	setup := Setup{Dir: s.cfg.Dir, Crashes: *crashes, Served: s.served.Load()}
 	if c.call(ctx, "Start", setup, &stillSuspect, func() {}) != nil {
 		c.kill()
 	} else {
 		if !stillSuspect {
 			*crashes = 0
 		}
-		l.publish(c, nil)
+		s.publish(c, nil)
 	}
 	select {
 	case <-c.ended:
@@ -92,28 +92,28 @@ func (l *supervisor) runOnce(ctx context.Context, crashes *int) error {
 	}
 }
 
-func (l *supervisor) start() (*child, error) {
+func (s *supervisor) start() (*child, error) {
 	discarded := func(reason string) {
-		l.cfg.Log.Warn("discarded the checkpoint; it will be rebuilt from the volume", "dir", l.cfg.Dir, "reason", reason)
+		s.cfg.Log.Warn("discarded the checkpoint; it will be rebuilt from the volume", "dir", s.cfg.Dir, "reason", reason)
 	}
-	if len(l.cfg.Command) == 0 {
+	if len(s.cfg.Command) == 0 {
 		return startInProcess(discarded), nil
 	}
-	return startProcess(l.cfg.Command, discarded)
+	return startProcess(s.cfg.Command, discarded)
 }
 
-// answered tells the engine's own verdict from a broken connection.
+// answered tells the service's own verdict from a broken connection.
 func answered(err error) bool {
 	_, refused := errors.AsType[rpc.ServerError](err)
 	return err == nil || refused
 }
 
 // read asks one child after another, until one answers or ctx ends.
-func (l *supervisor) read(ctx context.Context, method string, query Query) (Page, error) {
+func (s *supervisor) read(ctx context.Context, method string, query Query) (Page, error) {
 	for {
-		state := l.state.Load()
+		state := s.state.Load()
 		if state.child != nil {
-			if page, err := l.readFrom(ctx, state.child, method, query); answered(err) {
+			if page, err := s.readFrom(ctx, state.child, method, query); answered(err) {
 				return page, err
 			}
 		}
@@ -128,31 +128,31 @@ func (l *supervisor) read(ctx context.Context, method string, query Query) (Page
 	}
 }
 
-func (l *supervisor) readFrom(ctx context.Context, c *child, method string, query Query) (Page, error) {
+func (s *supervisor) readFrom(ctx context.Context, c *child, method string, query Query) (Page, error) {
 	select {
-	case l.reads <- struct{}{}:
+	case s.reads <- struct{}{}:
 	case <-ctx.Done():
 		return Page{}, ctx.Err()
 	}
 	var page Page
-	if err := c.call(ctx, method, query, &page, func() { <-l.reads }); err != nil {
+	if err := c.call(ctx, method, query, &page, func() { <-s.reads }); err != nil {
 		return Page{}, err
 	}
-	l.served.Store(true)
+	s.served.Store(true)
 	return page, nil
 }
 
 // save waits for as long as the disk does: a second child could do no better.
-func (l *supervisor) save(ctx context.Context, method string, args any) error {
+func (s *supervisor) save(ctx context.Context, method string, args any) error {
 	for {
-		state := l.state.Load()
+		state := s.state.Load()
 		if state.down != nil {
 			return state.down
 		}
 		if state.child != nil {
 			err := state.child.call(ctx, method, args, nil, func() {})
 			if err == nil {
-				l.served.Store(true)
+				s.served.Store(true)
 			}
 			if answered(err) {
 				return err

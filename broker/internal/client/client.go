@@ -10,7 +10,7 @@ import (
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
-// Channel is the number of a connection's only one.
+// Channel is the number of a connection's only channel.
 const Channel = 1
 
 // Conn is a connection with one channel, and no heartbeats.
@@ -97,7 +97,7 @@ func Call[M wire.Method](c *Conn, m wire.Method) error {
 // Close returns once the broker has dealt with all that was sent. It leaves the socket open.
 func (c *Conn) Close() error {
 	c.BeforeRead = nil
-	c.Out.Method(0, &wire.ConnectionClose{ReplyCode: 200})
+	c.Out.Method(0, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
 	_, err := Await[*wire.ConnectionCloseOk](c)
 	return err
 }

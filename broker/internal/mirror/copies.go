@@ -1,17 +1,8 @@
-// Package mirror keeps a node's copies of the mirrored queues' volumes. It opens
-// those that home lists for the node, links them to their peers, replays them, and
-// runs a master on each that home has appointed it to.
-//
-// The copies outlast the node's front, so that a change of home's primary takes none out of its set.
 package mirror
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"maps"
-	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -40,7 +31,7 @@ type Config struct {
 	Log         *slog.Logger
 }
 
-// Copies are one node's.
+// Copies are one node's copies of the mirrored queues' volumes.
 type Copies struct {
 	cfg Config
 	dir directory
@@ -49,7 +40,7 @@ type Copies struct {
 	open map[store.VolumeID]*replica
 	// awaited has a channel to close for each volume that a peer is waiting for news of.
 	awaited map[store.VolumeID]chan struct{}
-	// retired is the front whose masters have been.
+	// retired is the last front that Retire was called for.
 	retired *engine.Engine
 }
 
@@ -102,51 +93,6 @@ func (c *Copies) assign(front *engine.Engine, duties []engine.Duty) (listed map[
 	return listed
 }
 
-// disposeOfOthers deletes nothing if home was forced since it last did, for home may then have forgotten a volume.
-// Nor does it delete a copy from before its own volume was forced.
-func (c *Copies) disposeOfOthers(listed map[store.VolumeID]bool, forcedAt uint64, volumeForcedAt map[store.VolumeID]uint64) {
-	found, err := c.dir.volumes()
-	forced := forcedAt != c.dir.forcedAt()
-	for _, id := range found {
-		if listed[id] {
-			continue
-		}
-		if c.cfg.Checkpoints != nil {
-			c.cfg.Checkpoints.Drop(nameOf(id))
-		}
-		if !forced && !c.predates(id, volumeForcedAt[id]) {
-			err = errors.Join(err, c.dir.remove(id))
-			continue
-		}
-		aside, failed := c.dir.setAside(id, max(forcedAt, volumeForcedAt[id]))
-		if err = errors.Join(err, failed); failed == nil {
-			c.cfg.Log.Warn("a copy of a queue's volume that a forced takeover has displaced is set aside, and may hold confirmed messages", "directory", aside)
-		}
-	}
-	if err == nil && forced {
-		err = c.dir.saveForcedAt(forcedAt)
-	}
-	if err != nil {
-		c.cfg.Log.Warn("cannot clear up the volumes of queues that this node no longer mirrors", "error", err)
-	}
-}
-
-// predates reports whether a closed copy ends before an epoch, or cannot tell.
-func (c *Copies) predates(id store.VolumeID, epoch uint64) bool {
-	if epoch == 0 {
-		return false
-	}
-	cfg := c.cfg.Volume
-	cfg.Dir = c.dir.path(nameOf(id))
-	volume, err := replicate.Open(cfg)
-	if err != nil {
-		return true
-	}
-	defer volume.Close()
-	status := volume.Status()
-	return status.End > 0 && status.LastEpoch < epoch
-}
-
 func (c *Copies) closeAll(chosen func(store.VolumeID) bool) (some bool) {
 	var closing []*replica
 	c.mu.Lock()
@@ -164,7 +110,7 @@ func (c *Copies) closeAll(chosen func(store.VolumeID) bool) (some bool) {
 	return len(closing) > 0
 }
 
-// Close must follow the return of Keep.
+// Close must follow the return of Run.
 func (c *Copies) Close() { c.closeAll(func(store.VolumeID) bool { return true }) }
 
 // Retire stops a front's masters with all that they took confirmed, and starts no more for it.
@@ -190,21 +136,19 @@ func (c *Copies) Any() bool {
 // SetAside lists the directories with what forced takeovers have displaced.
 func (c *Copies) SetAside() []string { return c.dir.asides() }
 
-// Copy is an open one.
+// Copy is one that is open.
 type Copy struct {
 	engine.Duty
 	Blocks *replicate.Volume
-	// Master is nil unless this node is.
-	Master *engine.Engine
 }
 
-// All returns them in no order.
+// All returns the open copies, in no order.
 func (c *Copies) All() (all []Copy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for r := range maps.Values(c.open) {
+	for _, r := range c.open {
 		if r.volume != nil {
-			all = append(all, Copy{r.duty, r.volume, r.master})
+			all = append(all, Copy{r.duty, r.volume})
 		}
 	}
 	return all
@@ -228,45 +172,3 @@ func (c *Copies) OutOfService() (duties []engine.Duty) {
 	}
 	return duties
 }
-
-// Accept serves a link that a peer has dialled, until that breaks.
-func (c *Copies) Accept(ctx context.Context, conn net.Conn, g peer.Greeting) {
-	patience := time.NewTimer(acceptTimeout)
-	defer patience.Stop()
-	for {
-		c.mu.Lock()
-		r := c.open[g.To.Volume]
-		if r != nil && r.links[g.From.Node] != nil {
-			l := r.links[g.From.Node]
-			c.mu.Unlock()
-			if peer.Greet(conn, r.greeting(g.From.Node)) == nil {
-				l.serve(conn, g.Disk)
-			}
-			return
-		}
-		if c.awaited[g.To.Volume] == nil {
-			c.awaited[g.To.Volume] = make(chan struct{})
-		}
-		news := c.awaited[g.To.Volume]
-		c.mu.Unlock()
-		select {
-		case <-news:
-			continue
-		case <-patience.C:
-		case <-ctx.Done():
-		}
-		c.mu.Lock()
-		c.announce(g.To.Volume)
-		c.mu.Unlock()
-		return
-	}
-}
-
-func (c *Copies) announce(id store.VolumeID) {
-	if news := c.awaited[id]; news != nil {
-		close(news)
-		delete(c.awaited, id)
-	}
-}
-
-func holds(duty engine.Duty, node string) bool { return slices.Contains(duty.Holders, node) }

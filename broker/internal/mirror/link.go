@@ -3,7 +3,10 @@ package mirror
 import (
 	"context"
 	"net"
+	"slices"
 	"time"
+
+	"github.com/warrenmq/warren/broker/internal/engine"
 
 	"github.com/warrenmq/warren/broker/internal/peer"
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -69,3 +72,45 @@ func (r *replica) keepDialled(l *link) {
 func (l *link) serve(conn net.Conn, disk string) {
 	_ = l.volume.Link(l.life, replicate.Member{Node: l.node, Disk: disk}, conn)
 }
+
+// Accept serves a link that a peer has dialled, until that breaks.
+func (c *Copies) Accept(ctx context.Context, conn net.Conn, g peer.Greeting) {
+	patience := time.NewTimer(acceptTimeout)
+	defer patience.Stop()
+	for {
+		c.mu.Lock()
+		r := c.open[g.To.Volume]
+		if r != nil && r.links[g.From.Node] != nil {
+			l := r.links[g.From.Node]
+			c.mu.Unlock()
+			if peer.Greet(conn, r.greeting(g.From.Node)) == nil {
+				l.serve(conn, g.Disk)
+			}
+			return
+		}
+		if c.awaited[g.To.Volume] == nil {
+			c.awaited[g.To.Volume] = make(chan struct{})
+		}
+		news := c.awaited[g.To.Volume]
+		c.mu.Unlock()
+		select {
+		case <-news:
+			continue
+		case <-patience.C:
+		case <-ctx.Done():
+		}
+		c.mu.Lock()
+		c.announce(g.To.Volume)
+		c.mu.Unlock()
+		return
+	}
+}
+
+func (c *Copies) announce(id store.VolumeID) {
+	if news := c.awaited[id]; news != nil {
+		close(news)
+		delete(c.awaited, id)
+	}
+}
+
+func holds(duty engine.Duty, node string) bool { return slices.Contains(duty.Holders, node) }

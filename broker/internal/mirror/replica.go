@@ -121,15 +121,15 @@ func (r *replica) openAndServe(log *slog.Logger) error {
 
 	life, fail := context.WithCancelCause(r.life)
 	defer fail(nil)
-	kept := &follower{Replay: replay.Replay{Volume: volume, Slots: indexSlots, Log: log}, volume: volume, life: life, fail: fail}
+	f := &follower{Replay: replay.Replay{Volume: volume, Slots: indexSlots, Log: log}, volume: volume, life: life, fail: fail}
 	if r.cfg.Checkpoints != nil {
-		kept.Shelf = r.cfg.Checkpoints.Shelf(nameOf(r.id))
+		f.Shelf = r.cfg.Checkpoints.Shelf(nameOf(r.id))
 	}
-	kept.start()
-	defer func() { kept.stop() }()
+	f.start()
+	defer func() { f.stop() }()
 	for {
 		if t := r.beginTerm(); t != nil {
-			t.follower, t.log = kept, log
+			t.follower, t.log = f, log
 			t.resign(t.lead())
 			r.wake() // the term may have taken the news of the next
 		}
@@ -154,29 +154,6 @@ func (r *replica) setVolume(volume *replicate.Volume) {
 func (r *replica) Swap(ctx context.Context, old, next replicate.Record) (replicate.Record, error) {
 	front, duty := r.current()
 	return front.Swap(ctx, engine.Swap{Term: engine.Term{Queue: duty.Queue, Volume: r.id, Epoch: old.Epoch}, Old: old, Next: next})
-}
-
-// follower has a volume replayed whenever no master does that.
-type follower struct {
-	replay.Replay
-	volume *replicate.Volume
-	life   context.Context
-	fail   context.CancelCauseFunc
-	stop   func()
-}
-
-func (k *follower) start() {
-	ctx, cancel := context.WithCancel(k.life)
-	var following sync.WaitGroup
-	following.Go(func() {
-		if err := k.Follow(ctx, k.volume); err != nil {
-			k.fail(err)
-		}
-	})
-	k.stop = func() {
-		cancel()
-		following.Wait()
-	}
 }
 
 // infoAsDebug keeps a thousand volumes from each telling the log that a node has come or gone.

@@ -9,8 +9,6 @@ import (
 	"github.com/warrenmq/warren/broker/internal/keyspace"
 )
 
-// This file has the commands that are about the connection.
-
 const (
 	// followedVersion is that of the Redis whose behaviour the store follows.
 	followedVersion = "7.0.0"

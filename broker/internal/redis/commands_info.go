@@ -10,8 +10,6 @@ import (
 	"github.com/warrenmq/warren/broker/internal/keyspace"
 )
 
-// This file has the commands that describe the store.
-
 func (c *connection) ping(_ transaction, args arguments) error {
 	if len(args) > 0 {
 		return c.echo(args)

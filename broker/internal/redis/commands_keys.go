@@ -7,8 +7,6 @@ import (
 	"github.com/warrenmq/warren/broker/internal/keyspace"
 )
 
-// This file has the commands that find and delete keys.
-
 const (
 	defaultScanCount = 10
 	maxScanCount     = 10_000

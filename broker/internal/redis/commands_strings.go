@@ -8,8 +8,6 @@ import (
 	"github.com/warrenmq/warren/broker/internal/keyspace"
 )
 
-// This file has the commands that read and write values.
-
 // reserveShare is the part of the memory that MSETNX leaves free. Beetle begins a message with
 // that command, and needs a few more keys before it can finish the message and delete them all.
 const reserveShare = 16

@@ -21,7 +21,7 @@ const (
 	maxUnsentBytes = 64 << 10
 )
 
-// Authenticator is what a connection needs of whoever accepted it.
+// Authenticator checks a connection's logins.
 type Authenticator interface {
 	// LogIn returns a context that ends when the user is deleted. An error other than ErrLogin is told to the client, and closes it.
 	LogIn(user, password string) (context.Context, error)
@@ -30,7 +30,7 @@ type Authenticator interface {
 // ErrLogin says no more than that a login is refused.
 var ErrLogin error = refusal("WRONGPASS invalid username-password pair or user is disabled.")
 
-// finalReply is a last reply.
+// finalReply is an error reply after which the connection is closed.
 type finalReply struct{ error }
 
 var (

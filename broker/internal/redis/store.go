@@ -1,9 +1,3 @@
-// Package redis is the deduplication store: as much of the Redis protocol as Beetle
-// and the usual clients need, on the active's home volume.
-//
-// Commands run one at a time, on a table that is ahead of the commit, and what each
-// changes is appended in one piece. A reply is held back until all that its command
-// saw or wrote is committed, and the in-sync set has shown that this node was still the primary.
 package redis
 
 import (
@@ -56,7 +50,7 @@ type Store struct {
 	halted bool
 }
 
-// New is for the active's engine. Keep must follow.
+// New is for the active's engine. Run must follow.
 func New(e *engine.Engine, settings Settings, log *slog.Logger) *Store {
 	s := &Store{engine: e, settings: settings, log: log, started: time.Now()}
 	if err := s.open(); err != nil && e.Serving() {

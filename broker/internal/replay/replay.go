@@ -1,5 +1,7 @@
 // Package replay keeps a store up with its volume. It starts from the
 // checkpoint if that agrees with the volume, and from the trim point if not.
+//
+// [Replay.Through] does the work. A passive calls it through [Replay.Follow], and a new primary through [Replay.Reach].
 package replay
 
 import (

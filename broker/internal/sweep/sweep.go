@@ -3,6 +3,8 @@
 //
 // A copy is conditional: replay ignores it for a queue that the message has
 // left. So a sweep works from the committed store alone, beside the clients.
+//
+// Start at [Sweeper.Sweep]. space.go decides when copying pays, and lost.go deals with damaged blocks.
 package sweep
 
 import (

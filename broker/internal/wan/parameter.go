@@ -11,8 +11,6 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-// This file is for whoever stores and lists the parameters.
-
 // Needs is what a parameter needs of this cluster.
 type Needs struct {
 	// Vhosts are those that it enters as its creator.
@@ -22,37 +20,37 @@ type Needs struct {
 }
 
 // Check returns an error that is fit to show to whoever wrote the value, and has no password in it.
-func Check(p admin.Parameter) (reach Needs, _ error) {
+func Check(p admin.Parameter) (needs Needs, _ error) {
 	var all addresses
 	switch p.Component {
 	case admin.ShovelComponent:
 		s, err := parseShovel(string(p.Value))
 		if err != nil {
-			return reach, err
+			return needs, err
 		}
 		all = slices.Concat(s.from, s.to)
 	case admin.UpstreamComponent:
 		u, err := parseUpstream(Parameter{Vhost: p.Vhost, Value: string(p.Value)}, nil)
 		if err != nil {
-			return reach, err
+			return needs, err
 		}
 		all = u.from
 	case admin.UpstreamSetComponent:
 		if p.Name == everyUpstream {
-			return reach, errors.New("that set always exists, and has every upstream; choose another name")
+			return needs, errors.New("that set always exists, and has every upstream; choose another name")
 		}
 		_, err := parseSet(string(p.Value))
-		return reach, err
+		return needs, err
 	}
 	for _, a := range all {
 		if a.password == hiddenPassword {
-			return reach, errors.New("a URI has " + hiddenPassword + " for its password, which only an administrator or the link's creator may keep, and only in the same URI; give the password")
+			return needs, errors.New("a URI has " + hiddenPassword + " for its password, which only an administrator or the link's creator may keep, and only in the same URI; give the password")
 		}
-		if reach.Files = reach.Files || a.namesFiles(); a.local() {
-			reach.Vhosts = append(reach.Vhosts, a.vhost)
+		if needs.Files = needs.Files || a.namesFiles(); a.local() {
+			needs.Vhosts = append(needs.Vhosts, a.vhost)
 		}
 	}
-	return reach, nil
+	return needs, nil
 }
 
 const hiddenPassword = "********"

@@ -9,7 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// shovel is the value of such a parameter.
+// shovel is the value of a shovel parameter.
 type shovel struct {
 	commonSettings
 	from, to addresses

@@ -8,7 +8,7 @@ import (
 	"maps"
 )
 
-// upstream is the value of such a parameter, and of any set that changes it.
+// upstream is the value of an upstream parameter, with any overrides from its set.
 type upstream struct {
 	commonSettings
 	from         addresses

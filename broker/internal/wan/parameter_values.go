@@ -18,8 +18,6 @@ import (
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
-// This file reads the kinds of value that the parameters are made of.
-
 const (
 	maxNameBytes    = 255
 	defaultPrefetch = 1000
@@ -166,7 +164,7 @@ const (
 	noAck     = "no-ack"
 )
 
-// commonSettings is the settings that every kind of link has.
+// commonSettings are those that every kind of link has.
 type commonSettings struct {
 	ackMode      string
 	prefetch     uint16
@@ -174,24 +172,24 @@ type commonSettings struct {
 	paused       bool
 }
 
-func (m *commonSettings) addKeys(k keys) keys {
-	k["ack-mode"], k["prefetch-count"] = oneOf(&m.ackMode, onConfirm, onPublish, noAck), &m.prefetch
-	k["reconnect-delay"], k["paused"] = &m.delaySeconds, &m.paused
+func (c *commonSettings) addKeys(k keys) keys {
+	k["ack-mode"], k["prefetch-count"] = oneOf(&c.ackMode, onConfirm, onPublish, noAck), &c.prefetch
+	k["reconnect-delay"], k["paused"] = &c.delaySeconds, &c.paused
 	return k
 }
 
-func (m *commonSettings) check() error {
-	if m.delaySeconds < 0 || m.delaySeconds > time.Hour.Seconds() {
+func (c *commonSettings) check() error {
+	if c.delaySeconds < 0 || c.delaySeconds > time.Hour.Seconds() {
 		return errors.New("reconnect-delay must be from 0 to 3600 seconds")
 	}
 	return nil
 }
 
-func (m *commonSettings) window() int {
-	return min(cmp.Or(int(m.prefetch), defaultPrefetch), maxPrefetch)
+func (c *commonSettings) window() int {
+	return min(cmp.Or(int(c.prefetch), defaultPrefetch), maxPrefetch)
 }
 
-func (m *commonSettings) reconnectDelay() time.Duration {
+func (c *commonSettings) reconnectDelay() time.Duration {
 	const least = 10 * time.Millisecond
-	return max(time.Duration(cmp.Or(m.delaySeconds, 1)*float64(time.Second)), least)
+	return max(time.Duration(cmp.Or(c.delaySeconds, 1)*float64(time.Second)), least)
 }

@@ -16,29 +16,11 @@ const leastRetryPause, mostRetryPause = 10 * time.Millisecond, 5 * time.Second
 
 var errCancelled = errors.New("the consumer was cancelled, as happens when its queue is deleted")
 
-// message is one on its way.
-type message struct {
-	amqp.Publishing
-	exchange, key string
-
-	tag          uint64 // at the source
-	confirmation *amqp.DeferredConfirmation
-	returned     bool
-}
-
-func messageOf(d *amqp.Delivery) *message {
-	return &message{exchange: d.Exchange, key: d.RoutingKey, tag: d.DeliveryTag, Publishing: amqp.Publishing{
-		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, DeliveryMode: d.DeliveryMode, Priority: d.Priority,
-		CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,
-		Type: d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
-	}}
-}
-
 // forwarding is what differs between the kinds of link.
 type forwarding struct {
 	// route addresses a message, or says that it is not to be passed on.
 	route func(m *message, redelivered bool) (forward bool)
-	// mandatory keeps a message that reaches no queue. mend, if it is not nil, is called before that is sent again.
+	// mandatory keeps a message that reaches no queue. redeclare, if it is not nil, is called before that is sent again.
 	mandatory bool
 	redeclare func() error
 }
@@ -57,17 +39,17 @@ type pump struct {
 	// taken is the tag of the last delivery.
 	taken uint64
 
-	// Both are in the order of their tags. Unless there is a refusal, those that fly come before those held.
+	// Both are in the order of their tags. Unless there is a refusal, those in flight come before those held.
 	inFlight, held []*message
 	refusal        error
 	unrouted       bool
-	// maxInFlight is how many may fly. It starts from one after any trouble, so that few are repeated if that comes again.
+	// maxInFlight is starts from one after any trouble, so that few are repeated if that comes again.
 	maxInFlight int
 	retryPause  time.Duration
 }
 
-func (a *attempt) newPump(sender, receiver *end, c forwarding) (p *pump, err error) {
-	p = &pump{attempt: a, forwarding: c, sender: sender, receiver: receiver, maxInFlight: a.window()}
+func (a *attempt) newPump(sender, receiver *end, f forwarding) (p *pump, err error) {
+	p = &pump{attempt: a, forwarding: f, sender: sender, receiver: receiver, maxInFlight: a.window()}
 	if a.lastUnsettled {
 		p.maxInFlight = 1
 	}
@@ -88,7 +70,7 @@ func (a *attempt) newPump(sender, receiver *end, c forwarding) (p *pump, err err
 	if !p.confirms() {
 		return p, nil
 	}
-	if c.mandatory {
+	if f.mandatory {
 		p.returns = p.out.NotifyReturn(make(chan amqp.Return, a.window()))
 	}
 	return p, receiver.wrap(p.out.Confirm(false))
@@ -319,8 +301,8 @@ func (p *pump) prepareRetry() error {
 	}
 	p.retryPause = min(max(2*p.retryPause, leastRetryPause), mostRetryPause)
 	sleep(p.ctx, p.retryPause)
-	mend := p.unrouted && p.redeclare != nil && p.ctx.Err() == nil
-	if p.refusal, p.unrouted, p.maxInFlight = nil, false, 1; mend {
+	redeclare := p.unrouted && p.redeclare != nil && p.ctx.Err() == nil
+	if p.refusal, p.unrouted, p.maxInFlight = nil, false, 1; redeclare {
 		return p.redeclare()
 	}
 	return nil

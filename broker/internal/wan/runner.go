@@ -36,7 +36,7 @@ type runner struct {
 	restarting sync.Mutex
 	interrupt  context.CancelCauseFunc
 
-	// These pass from one attempt to the next. wary is set if the last ended with messages in flight.
+	// These pass from one attempt to the next. lastUnsettled is set if the last ended with messages in flight.
 	lastUnsettled bool
 	// leftToMove is how many messages a shovel that deletes itself has yet to move, and negative for any other link.
 	leftToMove int64

@@ -94,25 +94,3 @@ func (a *attempt) shovelRoute(sender, receiver *end) func(*message, bool) bool {
 		return true
 	}
 }
-
-// sendToQueue sets CC aside, since its keys would be taken for the names of more queues.
-func (m *message) sendToQueue(queue string) {
-	m.exchange, m.key = "", queue
-	if copies, has := m.Headers["CC"]; has {
-		m.Headers["x-original-cc"] = copies
-		delete(m.Headers, "CC")
-	}
-}
-
-func (m *message) setHeader(name string, value any) {
-	if m.Headers == nil {
-		m.Headers = amqp.Table{}
-	}
-	m.Headers[name] = value
-}
-
-// prepend adds an entry to a header that lists where the message has been, the latest first.
-func (m *message) prepend(header string, entry amqp.Table) {
-	earlier, _ := m.Headers[header].([]any)
-	m.setHeader(header, append([]any{entry}, earlier...))
-}

@@ -42,7 +42,7 @@ type Supervisor struct {
 	feeds feedLocks
 }
 
-// Supervise starts one that lasts until life ends, or Stop is called.
+// Supervise starts a supervisor that lasts until life ends, or Stop is called.
 func Supervise(life context.Context, cfg Config) *Supervisor {
 	s := &Supervisor{Config: cfg, done: make(chan struct{}), runners: map[key]*runner{}, leaving: map[key]*runner{}}
 	s.life, s.cut = context.WithCancel(life)
@@ -82,7 +82,7 @@ func (s *Supervisor) supervise() {
 	}
 }
 
-// Work that is repeated for each change rests in between, so that many changes share it.
+// Work that is repeated for each change sleeps in between, so that many changes share it.
 const (
 	restFactor = 10
 	leastRest  = 20 * time.Millisecond
@@ -123,10 +123,10 @@ func (s *Supervisor) reconcile(next []plan) {
 // enforceLimit holds links to their limit. Those that run already go on.
 func (s *Supervisor) enforceLimit(next []plan) {
 	room := maxLinks
-	for _, veterans := range []bool{true, false} {
+	for _, alreadyRunning := range []bool{true, false} {
 		for i := range next {
 			p, r := &next[i], s.runners[next[i].key]
-			if p.paused || p.invalid != "" || veterans != (r != nil && r.invalid == "" && !r.paused) {
+			if p.paused || p.invalid != "" || alreadyRunning != (r != nil && r.invalid == "" && !r.paused) {
 				continue
 			}
 			if room--; room < 0 {

@@ -1,10 +1,3 @@
-// Package wire encodes and decodes AMQP 0-9-1 as RabbitMQ speaks it, for
-// servers and clients alike. Publishes, deliveries and acknowledgements pass
-// through it without allocating.
-//
-// A frame is:
-//
-//	type (1) | channel (2) | size (4) | payload (size) | 0xCE
 package wire
 
 import (
