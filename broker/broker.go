@@ -4,6 +4,10 @@
 // so that little is left to replay at a takeover. On the active node it is
 // activated, which gives a Service for that one epoch. In an active-active cluster
 // the other nodes attend, which gives each a Service too.
+//
+// Start with [New], and then [Broker.Follow], [Broker.Activate] and [Service.Serve]. This
+// package only puts the parts together: internal/engine is AMQP's model, internal/server
+// the sockets, and internal/store what the volume's entries add up to.
 package broker
 
 import (
@@ -38,7 +42,7 @@ type Broker struct {
 	starting sync.Mutex
 	mu       sync.Mutex
 	service  *Service
-	view     View
+	view     engine.View
 	// ended has the counters of the services before this one.
 	ended admin.NodeTotals
 
@@ -163,3 +167,16 @@ func (b *Broker) foundingEntries() []byte {
 	entries = store.AppendUser(entries, administrator)
 	return store.AppendPermission(entries, store.Grantee{Vhost: "/", User: administrator.Name}, store.Permission{Configure: ".*", Write: ".*", Read: ".*"})
 }
+
+func (b *Broker) currentService() *Service {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.service
+}
+
+func (b *Broker) node() engine.Node {
+	return engine.Node{Name: b.cfg.Node, Disk: b.cfg.Mirrors.Self.Disk, Dial: b.dial, Locator: b.cfg.MasterLocator, Spooled: HasSpool(b.cfg.SpoolDir)}
+}
+
+// SetAside lists the directories that hold what forced takeovers have displaced from mirrored queues.
+func (b *Broker) SetAside() []string { return b.copies.SetAside() }

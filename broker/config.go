@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"net/netip"
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/engine"
@@ -169,4 +170,13 @@ func (c Config) serverSettings() server.Settings {
 		NoPasswordLogin: c.NoPasswordLogin, CertificateLogin: c.CertificateLogin, CommonNameLogin: c.CertificateLoginFrom == "common_name",
 		Logins: c.Logins, DedupUsers: c.DedupUsers,
 	}
+}
+
+// RabbitMQVersion returns that of the RabbitMQ whose behaviour Warren follows. A later release may follow a later one.
+func RabbitMQVersion() string { return server.RabbitMQVersion }
+
+// Logins is told of each client's attempt to log in, and may slow it down. The interface is complete, and will gain no method.
+type Logins interface {
+	// Begin says whether to make the client wait before its password is checked. With a certificate, both texts are empty.
+	Begin(from netip.Addr, user, password string) (suspect bool, end func(accepted bool))
 }

@@ -46,7 +46,7 @@ func (n *node) stopWithCheckpoint() {
 	n.crash()
 }
 
-func lossesOf(service *broker.Service) string { return fmt.Sprint(service.Damage().Losses) }
+func lossesOf(b *broker.Broker) string { return fmt.Sprint(b.Damage().Losses) }
 
 func TestALostMessageIsNamedAndTheRestAreServed(t *testing.T) {
 	const size, named = 90, `lost message 4 of queue "q" in vhost "/"`
@@ -69,8 +69,8 @@ func TestALostMessageIsNamedAndTheRestAreServed(t *testing.T) {
 		"by a trim":                  func(n *node) { n.trimAll(); get(n.client()) },
 		"by a scrub": func(n *node) {
 			must(n.volume.Verify(t.Context(), func(int64, int64) {}))
-			check(n.service.Inspect(t.Context()))
-			equal(t, "the losses", lossesOf(n.service), "["+named+"]")
+			check(n.broker.Inspect(t.Context()))
+			equal(t, "the losses", lossesOf(n.broker), "["+named+"]")
 		},
 		"as it is dead-lettered": func(n *node) {
 			c := n.client()
@@ -85,10 +85,10 @@ func TestALostMessageIsNamedAndTheRestAreServed(t *testing.T) {
 			n.spoil(labelled(3, size).Body)
 			n.restart(2)
 			find(n)
-			eventually(t, "it is named", func() bool { return n.service.Damage().LostMessages > 0 })
+			eventually(t, "it is named", func() bool { return n.broker.Damage().LostMessages > 0 })
 			n.trimAll()
 			n.restart(3)
-			equal(t, "the losses", lossesOf(n.service), "["+named+"]")
+			equal(t, "the losses", lossesOf(n.broker), "["+named+"]")
 		})
 	}
 }
@@ -107,7 +107,7 @@ func TestALargeMessageThatIsLostEndsOneConnection(t *testing.T) {
 		t.Fatalf("got %.9q, though the first body is lost", d.Body)
 	}
 	isLabelled(t, n.client().get("q"), 0, size)
-	eventually(t, "it is named", func() bool { return strings.Contains(lossesOf(n.service), "message 1 of") })
+	eventually(t, "it is named", func() bool { return strings.Contains(lossesOf(n.broker), "message 1 of") })
 }
 
 func TestReplayGoesOnPastALostBlock(t *testing.T) {
@@ -133,7 +133,7 @@ func TestReplayGoesOnPastALostBlock(t *testing.T) {
 				isLabelled(t, n.client().get(want.queue), i, size)
 			}
 		}
-		if losses := lossesOf(n.service); !strings.Contains(losses, want.named) {
+		if losses := lossesOf(n.broker); !strings.Contains(losses, want.named) {
 			t.Errorf("the losses are %s, want %s among them", losses, want.named)
 		}
 	}
@@ -167,11 +167,11 @@ func TestADamagedMessageWaitsForANodeThatIsAway(t *testing.T) {
 	for i := 1; i < 10; i++ {
 		isLabelled(t, receive(t, deliveries), i, size)
 	}
-	equal(t, "set aside", n.service.Damage().UnreadableMessages, 1)
+	equal(t, "set aside", n.broker.Damage().UnreadableMessages, 1)
 
 	link(n, p.passive)
 	isLabelled(t, receive(t, deliveries), 0, size)
-	equal(t, "lost", n.service.Damage().LostMessages, 0)
+	equal(t, "lost", n.broker.Damage().LostMessages, 0)
 }
 
 // damagedAway has ten messages that cannot be read until the function that it returns brings a peer back.
@@ -192,7 +192,7 @@ func TestAGetWithoutAcksCostsNoMoreThanOneDamagedMessage(t *testing.T) {
 		t.Fatalf("got %q and error %v", d.Body, err)
 	}
 	equal(t, "deleting it as empty", c.verdict(func(c client) error { return errorOf(c.QueueDelete("q", false, true, false)) })[:3], "406")
-	equal(t, "set aside", n.service.Damage().UnreadableMessages, 9)
+	equal(t, "set aside", n.broker.Damage().UnreadableMessages, 9)
 
 	repair()
 	deliveries := must(c.Consume("q", "", true, false, false, false, nil))
@@ -206,7 +206,7 @@ func TestADamagedLetterIsForwardedOnceItIsRepaired(t *testing.T) {
 	const size = 90
 	n, repair := damagedAway(t, size)
 	check(n.service.Admin().SetPolicy(t.Context(), admin.Policy{Vhost: "/", Name: "p", Pattern: "^q$", ApplyTo: "all", Definition: admin.Table{"max-length": 0}}))
-	eventually(t, "they are set aside", func() bool { return n.service.Damage().UnreadableMessages == 10 })
+	eventually(t, "they are set aside", func() bool { return n.broker.Damage().UnreadableMessages == 10 })
 	check(n.service.Admin().ClearPolicy(t.Context(), "/", "p"))
 	repair()
 	eventually(t, "they are forwarded", func() bool { return operate(n).queue("/", "dead").Messages == 10 })

@@ -272,7 +272,7 @@ func TestAMessageThatDamageHasTakenCanBeSentAgain(t *testing.T) {
 		"named": func(n *node) *node {
 			n.restart(2)
 			must(n.volume.Verify(n.t.Context(), func(int64, int64) {}))
-			check(n.service.Inspect(n.t.Context()))
+			check(n.broker.Inspect(n.t.Context()))
 			n.restart(3)
 			return n
 		},

@@ -170,7 +170,7 @@ func TestAQueueIsServedBetweenMovesThatFail(t *testing.T) {
 	client := c.members[0].client()
 	client.declare("ha")
 	client.fill("ha", 100)
-	epoch := func() uint64 { return c.members[0].broker.Mirrors()[0].Record.Epoch }
+	epoch := func() uint64 { return c.members[0].broker.FirstMirrorEpoch() }
 	first := epoch()
 	c.unmirror()
 	eventually(t, "the move has failed", func() bool { return epoch() > first })

@@ -88,9 +88,6 @@ func (s *Service) Admin() admin.Broker { return s.engine.Admin() }
 // Mirroring is like Admin.
 func (s *Service) Mirroring() admin.Mirroring { return s.engine.Mirroring() }
 
-// Totals are this node's own, in any role. They wait for no commit, and ask no other node.
-func (s *Service) Totals() admin.NodeTotals { return s.engine.Totals() }
-
 // ModeState waits for no commit. Only the active's knows more than the mode.
 func (s *Service) ModeState() admin.ModeState { return s.engine.ModeState() }
 
@@ -127,13 +124,6 @@ func (s *Service) SetAlarm(reason string) { s.engine.SetAlarm(reason) }
 // SetRoomIsShort says whether a disk is nearly full. While one is, space is
 // given back even where that takes much copying for little gain.
 func (s *Service) SetRoomIsShort(short bool) { s.engine.SetRoomIsShort(short) }
-
-// Damage says what bad blocks have done to the queues so far.
-func (s *Service) Damage() admin.Damage { return s.engine.Damage() }
-
-// Inspect returns once Damage names every message in the blocks that the volumes
-// which this node leads have found to be lost. The service does that unasked too, within seconds.
-func (s *Service) Inspect(ctx context.Context) error { return s.engine.Inspect(ctx) }
 
 // Drain prepares a planned handover. It stops taking publishes and making
 // deliveries, gives acks in flight 10 ms, waits for the commit, and gives

@@ -16,24 +16,25 @@ import (
 // comparePatience is how long a node may take to give the stamps of its copies.
 const comparePatience = 10 * time.Second
 
-// Damage is that of the node's service, if it has one. Each node knows of the volumes that it leads.
+// Damage says what bad blocks have done to the queues so far. Each node knows of the volumes that it leads, and of none without a Service.
 func (b *Broker) Damage() admin.Damage {
 	if s := b.currentService(); s != nil {
-		return s.Damage()
+		return s.engine.Damage()
 	}
 	return admin.Damage{Losses: []admin.Loss{}}
 }
 
-// Inspect is that of the node's service, if it has one.
+// Inspect returns once Damage names every message in the blocks that the volumes
+// which this node leads have found to be lost. A Service does that unasked too, within seconds.
 func (b *Broker) Inspect(ctx context.Context) error {
 	if s := b.currentService(); s != nil {
-		return s.Inspect(ctx)
+		return s.engine.Inspect(ctx)
 	}
 	return nil
 }
 
 type checkedMirror struct {
-	Mirror
+	mirrorCopy
 	admin.MirrorTrouble
 }
 
@@ -41,7 +42,7 @@ type checkedMirror struct {
 // can, and compares the copy with the master's. It calls progress with counts of bytes.
 func (b *Broker) VerifyMirrors(ctx context.Context, progress func(done, total int64)) (admin.MirrorsCheck, error) {
 	found, checked := admin.MirrorsCheck{Troubled: []admin.MirrorTrouble{}}, map[uint64]*checkedMirror{}
-	mirrors, total := b.Mirrors(), int64(0)
+	mirrors, total := b.mirrorCopies(), int64(0)
 	for _, m := range mirrors {
 		total += m.Volume.Bytes(m.Volume.Base().First)
 	}
@@ -94,7 +95,7 @@ func countBlocks(ranges []replicate.Range) (count uint64) {
 
 // counterparts are the other nodes that are, or last were, masters of this node's copies.
 func (b *Broker) counterparts() (nodes []string) {
-	for _, m := range b.Mirrors() {
+	for _, m := range b.mirrorCopies() {
 		if node := m.Record.Primary.Node; node != b.cfg.Node && !slices.Contains(nodes, node) {
 			nodes = append(nodes, node)
 		}
@@ -106,7 +107,7 @@ func (b *Broker) counterparts() (nodes []string) {
 // to all before it, so two copies that are whole and agree on one block agree up to there.
 func (b *Broker) compareWith(ctx context.Context, master string, checked map[uint64]*checkedMirror) {
 	blocks, own := map[uint64]uint64{}, map[uint64]replicate.Stamp{}
-	for _, m := range b.Mirrors() {
+	for _, m := range b.mirrorCopies() {
 		c := checked[m.ID]
 		if c == nil || c.Problem != "" || m.Record.Primary.Node != master {
 			continue
@@ -150,7 +151,7 @@ func (s stamper) Stamps(blocks map[uint64]uint64, stamps *map[uint64]stampOrReas
 	for id := range blocks {
 		(*stamps)[id] = stampOrReason{Reason: "it has no copy open"}
 	}
-	for _, m := range s.broker.Mirrors() {
+	for _, m := range s.broker.mirrorCopies() {
 		block, asked := blocks[m.ID]
 		if !asked {
 			continue
@@ -161,4 +162,22 @@ func (s stamper) Stamps(blocks map[uint64]uint64, stamps *map[uint64]stampOrReas
 		}
 	}
 	return nil
+}
+
+// mirrorCopy is this node's copy of a mirrored queue.
+type mirrorCopy struct {
+	Vhost, Queue string
+	// ID is the same on every node, and no other volume has it.
+	ID     uint64
+	Volume *replicate.Volume
+	// Record is the last that this node has learnt of.
+	Record replicate.Record
+}
+
+// mirrorCopies returns the copies that are open, in no order. Any may be closed at any time.
+func (b *Broker) mirrorCopies() (mirrors []mirrorCopy) {
+	for _, c := range b.copies.All() {
+		mirrors = append(mirrors, mirrorCopy{Vhost: c.Definition.Vhost, Queue: c.Definition.Name, ID: uint64(c.Volume), Volume: c.Blocks, Record: c.Record})
+	}
+	return mirrors
 }

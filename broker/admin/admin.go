@@ -1,5 +1,7 @@
 // Package admin is what an operator can see of a broker and do to it. Its types
 // are plain data, with the JSON names of RabbitMQ's management API.
+//
+// Start with [Broker]. [Client], [Mirroring] and [Links] have the other operations.
 package admin
 
 import (

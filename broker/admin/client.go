@@ -2,11 +2,8 @@ package admin
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/warrenmq/warren/broker/internal/seal"
 )
@@ -35,6 +32,7 @@ type Client interface {
 	// Publish returns once the message is confirmed. It fails with ErrRefused if a queue or an alarm refuses it.
 	Publish(ctx context.Context, vhost string, m Message) (routed bool, err error)
 	// Get takes messages from the head of a queue. Requeueing them does not count against a delivery limit.
+	// It may return fewer than the queue has and the caller asks for, since one call is limited in messages, bytes and time.
 	Get(ctx context.Context, vhost, queue string, options GetOptions) ([]Fetched, error)
 }
 
@@ -85,13 +83,6 @@ const (
 	RejectRemove  AckMode = "reject_requeue_false"
 )
 
-// A get takes no further message once it has MaxGetMessages, or MaxGetBytes of bodies and properties, or has lasted MaxGetTime.
-const (
-	MaxGetMessages = 10_000
-	MaxGetBytes    = 32 << 20
-	MaxGetTime     = 8 * time.Second
-)
-
 // GetOptions are an operator's choices.
 type GetOptions struct {
 	Count   int
@@ -110,20 +101,7 @@ type Fetched struct {
 	Remaining int
 }
 
-// PropertiesKey tells a binding from the others between its two ends. It takes the arguments in a canonical encoding.
-func PropertiesKey(routingKey string, arguments []byte) string {
-	key := strings.ReplaceAll(url.QueryEscape(routingKey), "~", "%7E")
-	switch {
-	case len(arguments) > 0:
-		sum := sha256.Sum256(arguments)
-		return key + "~" + base64.RawURLEncoding.EncodeToString(sum[:9])
-	case key == "":
-		return "~"
-	}
-	return key
-}
-
-// SamePropertiesKey compares two, of which either may have its routing key unescaped, as RabbitMQ allows.
+// SamePropertiesKey compares the PropertiesKey of two bindings, of which either may have its routing key unescaped, as RabbitMQ allows.
 func SamePropertiesKey(a, b string) bool {
 	plain := func(key string) [2]string {
 		routingKey, hash, _ := strings.Cut(key, "~")

@@ -13,11 +13,6 @@ const (
 	UpstreamSetComponent = "federation-upstream-set"
 )
 
-// DefinesLinks reports whether a component is one of those.
-func DefinesLinks(component string) bool {
-	return component == ShovelComponent || component == UpstreamComponent || component == UpstreamSetComponent
-}
-
 // Links is the shovels and the federation that the active runs. Its operations return as those of [Broker] do.
 type Links interface {
 	seal.Required

@@ -5,6 +5,8 @@ import "context"
 // Mirroring is the operations on the cluster's mode and on mirrored queues. Each
 // returns as those of [Broker] do, once the wish is committed. The work goes on by
 // itself, and Mode and Queue show how far it has come.
+//
+// Other packages implement it too, so it is complete: a later operation will come in another interface.
 type Mirroring interface {
 	Mode(ctx context.Context) (ModeState, error)
 	// SetMode lists the queues that will end with fewer copies than they have. A dry run does nothing else.

@@ -10,14 +10,14 @@ type PolicyChange struct {
 // PolicyPreview is what a PolicyChange would do. Its lists are sorted.
 type PolicyPreview struct {
 	// Queues and Exchanges would get another policy, or other settings from the same one.
-	Queues    []Regoverned `json:"queues"`
-	Exchanges []Regoverned `json:"exchanges"`
+	Queues    []PolicyEffect `json:"queues"`
+	Exchanges []PolicyEffect `json:"exchanges"`
 	// Moves is empty unless the cluster is active-active.
 	Moves []Relocation `json:"moves"`
 }
 
-// Regoverned is a queue or an exchange whose policy, or for an operator's change whose operator policy, goes From one To another. Empty is none.
-type Regoverned struct {
+// PolicyEffect is a queue or an exchange whose policy, or for an operator's change whose operator policy, goes From one To another. Empty is none.
+type PolicyEffect struct {
 	Name string `json:"name"`
 	From string `json:"from"`
 	To   string `json:"to"`

@@ -1,5 +1,7 @@
 package admin
 
+import "slices"
+
 // Readings are what one node can say of its own broker, with no commit and no other node.
 // Its counters go on from one service to the next.
 type Readings struct {
@@ -40,20 +42,22 @@ func (q *QueueReading) Add(more QueueReading) {
 	q.Keys += more.Keys
 }
 
-// SizeBounds are RabbitMQ's classes of message size, each by the most bytes of body that it takes.
-var SizeBounds = [...]uint64{100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 50_000_000, 100_000_000}
+var sizeBounds = [...]uint64{100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 50_000_000, 100_000_000}
+
+// SizeBounds returns RabbitMQ's classes of message size, each by the most bytes of body that it takes.
+func SizeBounds() []uint64 { return slices.Clone(sizeBounds[:]) }
 
 // Sizes count the bodies that clients have published.
 type Sizes struct {
 	// Messages has a count for each of the SizeBounds, and one for what is larger.
-	Messages [len(SizeBounds) + 1]uint64
+	Messages [len(sizeBounds) + 1]uint64
 	Bytes    uint64
 }
 
 // Note counts one.
 func (s *Sizes) Note(bodyBytes uint64) {
 	class := 0
-	for class < len(SizeBounds) && bodyBytes > SizeBounds[class] {
+	for class < len(sizeBounds) && bodyBytes > sizeBounds[class] {
 		class++
 	}
 	s.Messages[class]++

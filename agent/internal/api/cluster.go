@@ -144,7 +144,7 @@ func overview(r request, cluster Cluster) (shownOverview, error) {
 	self, _ := findNode(status, status.Node)
 	shown := shownOverview{
 		Overview: totals, ClusterName: cmp.Or(totals.ClusterName, admin.DefaultClusterName), Node: status.Node,
-		Product: "Warren", ProductVersion: self.Version, RabbitMQVersion: broker.FollowedVersion, ManagementVersion: broker.FollowedVersion, RatesMode: "basic",
+		Product: "Warren", ProductVersion: self.Version, RabbitMQVersion: broker.RabbitMQVersion(), ManagementVersion: broker.RabbitMQVersion(), RatesMode: "basic",
 		ExchangeTypes: []exchangeType{{"direct", true}, {"fanout", true}, {"headers", true}, {"topic", true}}, Listeners: cluster.Listeners(),
 	}
 	if !r.caller.Is(gate.Monitoring) {

@@ -66,10 +66,10 @@ func collectDedup(out sink, r *admin.DedupReading) {
 
 func collectSizes(out sink, sizes admin.Sizes) {
 	var messages uint64
-	buckets := map[float64]uint64{}
+	bounds, buckets := admin.SizeBounds(), map[float64]uint64{}
 	for i, count := range sizes.Messages {
-		if messages += count; i < len(admin.SizeBounds) {
-			buckets[float64(admin.SizeBounds[i])] = messages
+		if messages += count; i < len(bounds) {
+			buckets[float64(bounds[i])] = messages
 		}
 	}
 	desc := prometheus.NewDesc("rabbitmq_message_size_bytes", "Sizes of the bodies received from publishers.", nil, nil)

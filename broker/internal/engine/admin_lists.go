@@ -3,8 +3,12 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"math"
+	"net/url"
+	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/store"
@@ -72,7 +76,18 @@ func describeBindings(rows []admin.Binding, v *vhost) []admin.Binding {
 	return rows
 }
 
-func propertiesKey(b store.Binding) string { return admin.PropertiesKey(b.Key, []byte(b.Arguments)) }
+// propertiesKey tells a binding from the others between its two ends.
+func propertiesKey(b store.Binding) string {
+	key := strings.ReplaceAll(url.QueryEscape(b.Key), "~", "%7E")
+	switch {
+	case len(b.Arguments) > 0:
+		sum := sha256.Sum256([]byte(b.Arguments))
+		return key + "~" + base64.RawURLEncoding.EncodeToString(sum[:9])
+	case key == "":
+		return "~"
+	}
+	return key
+}
 
 // plainTable returns a copy that has only values that JSON can carry.
 func plainTable(table wire.Table) admin.Table {

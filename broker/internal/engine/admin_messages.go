@@ -13,6 +13,13 @@ import (
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
+// A get takes no further message once it has maxGetMessages, or maxGetBytes of bodies and properties, or has lasted maxGetTime.
+const (
+	maxGetMessages = 10_000
+	maxGetBytes    = 32 << 20
+	maxGetTime     = 8 * time.Second
+)
+
 // A get that removes messages keeps answerTime of its caller's for the answer, and needs removalTime before that.
 const answerTime, removalTime = 2 * time.Second, time.Second
 
@@ -162,7 +169,7 @@ func (r *errand) checkAnswerable() error {
 
 func (r *errand) fetchAll(queue string, options admin.GetOptions) ([]admin.Fetched, error) {
 	fetched, began := []admin.Fetched{}, time.Now()
-	for bytes := 0; len(fetched) < min(options.Count, admin.MaxGetMessages) && bytes < admin.MaxGetBytes && time.Since(began) < admin.MaxGetTime; {
+	for bytes := 0; len(fetched) < min(options.Count, maxGetMessages) && bytes < maxGetBytes && time.Since(began) < maxGetTime; {
 		if err := r.send(&wire.BasicGet{Queue: queue}); err != nil {
 			return nil, err
 		}

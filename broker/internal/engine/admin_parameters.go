@@ -124,7 +124,7 @@ func (o operator) Parameters(ctx context.Context, vhost string) ([]admin.Paramet
 }
 
 func (o operator) SetParameter(ctx context.Context, p admin.Parameter) error {
-	if admin.DefinesLinks(p.Component) {
+	if definesLinks(p.Component) {
 		return o.do(ctx, func() error { return o.setLink(p) })
 	}
 	if err := checkParameter(p); err != nil {

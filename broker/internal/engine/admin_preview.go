@@ -13,7 +13,7 @@ import (
 )
 
 func (o operator) PreviewPolicy(ctx context.Context, change admin.PolicyChange) (admin.PolicyPreview, error) {
-	preview := admin.PolicyPreview{Queues: []admin.Regoverned{}, Exchanges: []admin.Regoverned{}, Moves: []admin.Relocation{}}
+	preview := admin.PolicyPreview{Queues: []admin.PolicyEffect{}, Exchanges: []admin.PolicyEffect{}, Moves: []admin.Relocation{}}
 	var p *policy.Policy
 	if !change.Clear {
 		var err error
@@ -37,8 +37,8 @@ func (o operator) PreviewPolicy(ctx context.Context, change admin.PolicyChange) 
 }
 
 func (o operator) foresee(preview *admin.PolicyPreview, d policyDraft, names []string, operators bool) {
-	compare := func(rows *[]admin.Regoverned, name string, now, then policy.Applied) bool {
-		row := admin.Regoverned{Name: name, From: now.Policy, To: then.Policy}
+	compare := func(rows *[]admin.PolicyEffect, name string, now, then policy.Applied) bool {
+		row := admin.PolicyEffect{Name: name, From: now.Policy, To: then.Policy}
 		if operators {
 			row.From, row.To = now.OperatorPolicy, then.OperatorPolicy
 		}

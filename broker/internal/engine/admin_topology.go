@@ -7,6 +7,7 @@ import (
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/access"
+	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -110,7 +111,7 @@ func (a actor) Bind(ctx context.Context, b admin.Binding) (string, error) {
 		return "", err
 	}
 	encoded, err := wire.EncodeTable(arguments)
-	return admin.PropertiesKey(b.RoutingKey, encoded), err
+	return propertiesKey(store.Binding{Key: b.RoutingKey, Arguments: store.Arguments(encoded)}), err
 }
 
 func (a actor) Unbind(ctx context.Context, b admin.Binding) error {

@@ -35,6 +35,11 @@ func (l *linking) relinkFor(policies ...policy.Applied) {
 	}
 }
 
+// definesLinks reports whether a component's parameters are shovels or federation upstreams.
+func definesLinks(component string) bool {
+	return component == admin.ShovelComponent || component == admin.UpstreamComponent || component == admin.UpstreamSetComponent
+}
+
 func federates(p policy.Applied) bool {
 	return p.Definition[admin.UpstreamComponent] != nil || p.Definition[admin.UpstreamSetComponent] != nil
 }
@@ -61,7 +66,7 @@ func (s linkSite) AwaitDefinitions(ctx context.Context, seen uint64) (d wan.Defi
 	maps.DeleteFunc(s.finishes, func(name store.ParameterName, _ uint64) bool { return s.catalog.Parameters[name] == "" })
 	creators := map[string]wan.Creator{}
 	for name, value := range s.catalog.Parameters {
-		if !admin.DefinesLinks(name.Component) {
+		if !definesLinks(name.Component) {
 			continue
 		}
 		user := s.catalog.Creators[name]

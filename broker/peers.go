@@ -6,40 +6,12 @@ import (
 	"net"
 	"time"
 
-	"github.com/warrenmq/warren/broker/internal/engine"
 	"github.com/warrenmq/warren/broker/internal/peer"
 	"github.com/warrenmq/warren/broker/internal/server"
-	"github.com/warrenmq/warren/replicate"
 )
 
 // greetingTimeout is how long a peer may take to say what its stream is for.
 const greetingTimeout = 10 * time.Second
-
-type (
-	// View is the cluster as the node's agent sees it.
-	View = engine.View
-	// NodeView is one of a View's nodes.
-	NodeView = engine.NodeView
-)
-
-// SetView must be called whenever the view changes. A stale one costs time, and never a message.
-func (b *Broker) SetView(view View) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.view = view; b.service != nil {
-		b.service.engine.SetView(view)
-	}
-}
-
-func (b *Broker) currentService() *Service {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.service
-}
-
-func (b *Broker) node() engine.Node {
-	return engine.Node{Name: b.cfg.Node, Disk: b.cfg.Mirrors.Self.Disk, Dial: b.dial, Locator: b.cfg.MasterLocator, Spooled: HasSpool(b.cfg.SpoolDir)}
-}
 
 func (b *Broker) dial(ctx context.Context, node string) (net.Conn, error) {
 	switch {
@@ -87,24 +59,3 @@ func (b *Broker) ServePeer(node string, stream net.Conn) {
 		server.ServeGuest(host, stream, g, b.cfg.Log)
 	}
 }
-
-// Mirror is this node's copy of a mirrored queue.
-type Mirror struct {
-	Vhost, Queue string
-	// ID is the same on every node, and no other volume has it.
-	ID     uint64
-	Volume *replicate.Volume
-	// Record is the last that this node has learnt of.
-	Record replicate.Record
-}
-
-// Mirrors returns the copies that are open, in no order. Any may be closed at any time.
-func (b *Broker) Mirrors() (mirrors []Mirror) {
-	for _, c := range b.copies.All() {
-		mirrors = append(mirrors, Mirror{Vhost: c.Definition.Vhost, Queue: c.Definition.Name, ID: uint64(c.Volume), Volume: c.Blocks, Record: c.Record})
-	}
-	return mirrors
-}
-
-// SetAside lists the directories that hold what forced takeovers have displaced from mirrored queues.
-func (b *Broker) SetAside() []string { return b.copies.SetAside() }
