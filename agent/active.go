@@ -17,7 +17,7 @@ import (
 // term is one epoch as the active. Its resources are listed in the order that they start.
 type term struct {
 	*agent
-	victory
+	wonEpoch
 	recovery
 	// life ends when the term must, with the reason.
 	life context.Context
@@ -29,19 +29,19 @@ type term struct {
 	awaitsCustody atomic.Bool
 
 	// hold is nil without a shared disk.
-	hold       *hold
+	hold       *diskHold
 	departures chan *departure
 
 	writer  *replicate.Writer
 	service *broker.Service
-	doors   *doors
+	ports   *clientPorts
 	// setConfirmedAt is the latest time after which the in-sync set still followed this epoch.
 	setConfirmedAt atomic.Pointer[time.Time]
 }
 
 // lead is the active role. It lasts until this node hands over or stands down.
-func (a *agent) lead(ctx context.Context, follower *attendance, won victory) {
-	t := &term{agent: a, victory: won, recovery: recovery{failures: make(chan error, 1)}}
+func (a *agent) lead(ctx context.Context, passive *passiveBroker, won wonEpoch) {
+	t := &term{agent: a, wonEpoch: won, recovery: recovery{failures: make(chan error, 1)}}
 	t.life, t.end = context.WithCancelCause(ctx)
 	defer t.end(nil)
 	t.hold, t.departures = t.newHold(), make(chan *departure)
@@ -50,14 +50,14 @@ func (a *agent) lead(ctx context.Context, follower *attendance, won victory) {
 		s.report.Role, s.report.Claims, s.ledEpoch = control.RolePromoting, won.record.Epoch, won.record.Epoch
 	})
 	defer background(t.guard)()
-	defer a.serving.Store(nil)
+	defer a.asActive.Store(nil)
 
-	if err := t.start(follower); err != nil {
+	if err := t.start(passive); err != nil {
 		t.noteTakeover(err)
 		t.standDown(err)
 		return
 	}
-	defer background(t.askSet)()
+	defer background(t.confirmBySet)()
 	stopMonitor := background(t.watchBroker)
 	successor, err := t.serve()
 	stopMonitor()
@@ -78,28 +78,28 @@ func (a *agent) lead(ctx context.Context, follower *attendance, won victory) {
 	}
 }
 
-func (t *term) start(follower *attendance) (err error) {
+func (t *term) start(passive *passiveBroker) (err error) {
 	if err := t.takeCustody(); err != nil {
 		return err
 	}
 	if t.writer, err = t.leadVolume(); err != nil {
 		return err
 	}
-	if err := t.activate(follower); err != nil {
+	if err := t.activate(passive); err != nil {
 		return t.blame(err)
 	}
 	t.importIntoBlank()
 	t.passOnAlarm()
-	t.reportFront()
+	t.reportBroker()
 	if t.life.Err() != nil { // the guard has given up on a disk that hung
 		return context.Cause(t.life)
 	}
-	if t.doors == nil {
-		if t.doors, err = t.openDoors(t.life, t.service); err != nil {
+	if t.ports == nil {
+		if t.ports, err = t.openClientPorts(t.life, t.service); err != nil {
 			return t.blame(err)
 		}
 	}
-	if err := t.doors.openDedup(t.life, t.service); err != nil {
+	if err := t.ports.openDedup(t.life, t.service); err != nil {
 		return t.blame(err)
 	}
 	stale := t.mesh.Clients.Inherit(t.record.Epoch)
@@ -122,20 +122,20 @@ func (t *term) start(follower *attendance) (err error) {
 	return nil
 }
 
-// activate keeps the follower's broker and its clients, if that can go on. After a failure the follower still has them.
-func (t *term) activate(follower *attendance) (err error) {
-	follower.suspend()
+// activate keeps the passive's broker and its clients, if that can go on. After a failure the passive still has them.
+func (t *term) activate(passive *passiveBroker) (err error) {
+	passive.suspend()
 	if t.service, err = t.broker.Activate(t.life, t.writer); err != nil {
 		return err
 	}
-	front, doors := follower.release()
-	follower.forget()
-	if front == nil || front.service != t.service {
-		doors.close()
-		front, doors = &serving{service: t.service}, nil
+	running, ports := passive.release()
+	passive.clearState()
+	if running == nil || running.service != t.service {
+		ports.close()
+		running, ports = &runningBroker{service: t.service}, nil
 	}
-	t.serving.Store(front)
-	t.doors = doors
+	t.asActive.Store(running)
+	t.ports = ports
 	return nil
 }
 
@@ -143,7 +143,7 @@ func (t *term) tookOver() string { return "took over because " + t.reason }
 
 // serve returns the node to hand over to, or why it cannot go on.
 func (t *term) serve() (successor string, err error) {
-	renewal := time.NewTicker(t.renewal())
+	renewal := time.NewTicker(t.renewalInterval())
 	defer renewal.Stop()
 	defer t.loopLeft()
 	for {
@@ -158,7 +158,7 @@ func (t *term) serve() (successor string, err error) {
 			}
 		case request := <-t.handovers:
 			successor, err := t.approve(request.to)
-			request.answer <- approval{successor: successor, epoch: t.record.Epoch, err: err}
+			request.answer <- handoverAnswer{successor: successor, epoch: t.record.Epoch, err: err}
 			if err == nil {
 				t.ending.Reason = "an operator asked"
 				return successor, nil
@@ -174,7 +174,7 @@ func (t *term) serve() (successor string, err error) {
 				return "", err
 			}
 			return t.ending.To, nil
-		case err := <-t.doors.failed:
+		case err := <-t.ports.failed:
 			t.monitorFailed(err)
 		case <-t.service.Done():
 			return "", cmp.Or(context.Cause(t.life), t.blame(t.service.Err()))
@@ -206,7 +206,7 @@ func (t *term) standDown(cause error) {
 	t.end(cause)
 	t.giveUpCustody()
 	t.releaseAddresses()
-	t.doors.close()
+	t.ports.close()
 	if t.writer != nil {
 		_ = t.writer.Close(t.life) // which has ended, so this does not wait
 	}

@@ -49,8 +49,8 @@ type agent struct {
 	Options
 	dir      *datadir.Dir
 	keys     atomic.Pointer[keys]
-	seating  seating
-	floating *floating
+	members  membershipState
+	floating *floatingAddresses
 	mesh     *mesh.Mesh
 	etcd     *etcd.Client
 	// volume is nil unless the node is a member, with its copy open.
@@ -58,14 +58,14 @@ type agent struct {
 	// openBroker is the broker of that volume, for any goroutine.
 	openBroker atomic.Pointer[broker.Broker]
 	broker     *broker.Broker
-	// serving is nil unless this node is active.
-	serving atomic.Pointer[serving]
-	// attending is nil unless it runs a broker without being active, and isolated is set while that spools.
-	attending atomic.Pointer[serving]
+	// asActive is nil unless this node is active.
+	asActive atomic.Pointer[runningBroker]
+	// asPassive is nil unless it runs a broker without being active, and isolated is set while that spools.
+	asPassive atomic.Pointer[runningBroker]
 	isolated  atomic.Bool
 
-	gate      *gate.Gate
-	reception *reception
+	gate     *gate.Gate
+	gateNode *gateNode
 
 	recentLog   *recent.Log
 	alarms      *alarm.Watcher
@@ -73,22 +73,22 @@ type agent struct {
 	certificate *certificate.Keeper // nil without TLS
 	reloading   sync.Mutex
 	verifying   sync.Mutex
-	// reportingFront keeps an older state from being reported after a newer.
-	reportingFront sync.Mutex
+	// reportingBroker keeps an older state from being reported after a newer.
+	reportingBroker sync.Mutex
 
 	// fail stops the node, as SIGTERM does, but with an error.
 	fail context.CancelCauseFunc
 	// stopping is closed once the node has been told to stop.
-	stopping  <-chan struct{}
-	handovers chan handover
-	forcings  chan forcing
-	turns     chan *turn
-	changes   changes
-	managed   managed
-	shared    sharing
-	pulse     pulse
-	booting   booting
-	steward
+	stopping      <-chan struct{}
+	handovers     chan handoverRequest
+	forceRequests chan forceRequest
+	transitions   chan *transition
+	changes       changeSignal
+	managed       managedResources
+	shared        sharedDisk
+	liveness      liveness
+	bootImport    bootImportState
+	housekeeping
 
 	mu    sync.Mutex
 	state state
@@ -107,16 +107,16 @@ func Run(ctx context.Context, file string, options Options) error {
 	defer stop(nil)
 	a := &agent{
 		cfg: cfg, Options: options,
-		fail:      func(err error) { stop(fatalError{err}) },
-		stopping:  ctx.Done(),
-		handovers: make(chan handover),
-		forcings:  make(chan forcing),
-		turns:     make(chan *turn),
-		alarms:    alarm.NewWatcher(cfg),
-		events:    metrics.NewEvents(),
+		fail:          func(err error) { stop(fatalError{err}) },
+		stopping:      ctx.Done(),
+		handovers:     make(chan handoverRequest),
+		forceRequests: make(chan forceRequest),
+		transitions:   make(chan *transition),
+		alarms:        alarm.NewWatcher(cfg),
+		events:        metrics.NewEvents(),
 	}
 	a.openGate()
-	a.rememberLog()
+	a.captureLog()
 	a.loopLeft()
 	if err := a.run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
 		return err
@@ -141,9 +141,9 @@ func (a *agent) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer a.dir.Close()
-	stopLog := a.keepLog()
+	stopLog := a.keepLogFile()
 	defer func() { stopLog(cmp.Or(err, context.Cause(ctx))) }()
-	a.seating.current.Store(a.storedRoster())
+	a.members.current.Store(a.storedRoster())
 
 	// Only now is it certain that an address on this host is not a running daemon's.
 	if a.floating, err = a.openFloating(); err != nil {
@@ -162,20 +162,20 @@ func (a *agent) run(ctx context.Context) (err error) {
 	if err := a.openManaged(ctx); err != nil {
 		return err
 	}
-	if err := a.openSteward(); err != nil {
+	if err := a.openHousekeeping(); err != nil {
 		return err
 	}
-	defer a.closeSteward()
+	defer a.closeHousekeeping()
 
 	// systemd must hear from the node until the very end: stopTalking may wait for a resource to stop.
 	stopInforming := func() {}
 	defer func() { stopInforming() }()
-	stopTalking, err := a.startTalking()
+	stopCommunication, err := a.startCommunication()
 	if err != nil {
 		return err
 	}
-	defer stopTalking()
-	defer a.reception.spreadTrail()
+	defer stopCommunication()
+	defer a.gateNode.spreadTrail()
 	stopHTTP, err := a.startHTTP(ctx)
 	if err != nil {
 		return err
@@ -187,11 +187,11 @@ func (a *agent) run(ctx context.Context) (err error) {
 	}
 	defer stopMetrics()
 	stopInforming = background(a.keepSystemdInformed)
-	return a.live(ctx)
+	return a.runLifecycle(ctx)
 }
 
-// startTalking starts the heartbeats and the control socket.
-func (a *agent) startTalking() (stop func(), err error) {
+// startCommunication starts the heartbeats and the control socket.
+func (a *agent) startCommunication() (stop func(), err error) {
 	a.state.report = gossip.Report{Version: a.Version, Custody: a.firstCustody(), Settings: a.sharedSettings(), Roster: a.roster(), Cookies: a.keys.Load().Names()}
 	a.state.configuredVIPs = configuredRoster(a.cfg).VIPs
 	a.mesh = mesh.New(mesh.Config{
@@ -213,14 +213,14 @@ func (a *agent) startTalking() (stop func(), err error) {
 		a.mesh.Close()
 		return nil, err
 	}
-	a.assume(a.dir.Identity())
-	a.reception.recallLogouts()
-	a.reception.openTrail()
+	a.reportIdentity(a.dir.Identity())
+	a.gateNode.recallLogouts()
+	a.gateNode.openTrail()
 	a.Log.Info("starting", "node", a.cfg.Node, "version", a.Version, "data_dir", a.cfg.DataDir)
 	return background(
 		func(ctx context.Context) { a.mesh.Run(ctx, a.gate.ForPeers(a.routes(false))) }, a.followRoster,
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
-		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.keepSwept, a.keepCheckingDevices, a.tendService, a.watchPartitions,
+		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.keepResourcesStopped, a.keepCheckingDevices, a.runHousekeeping, a.watchPartitions,
 	), nil
 }
 
@@ -232,7 +232,7 @@ func (a *agent) runMember(ctx context.Context) (err error) {
 		return err
 	}
 	defer a.etcd.Close()
-	tasks := []func(context.Context){a.watchEtcd, a.obeyForcings, a.keepListed, a.tendRoster, a.importAtBoot}
+	tasks := []func(context.Context){a.watchEtcd, a.serveForceRequests, a.keepHolderEntry, a.tendRoster, a.importAtBoot}
 	if !identity.Charter.External() {
 		tasks = append(tasks, a.orFail(a.keepEtcdMember), a.orFail(keepDialled), a.tendEtcd, a.keepEtcdSmall)
 	}

@@ -15,267 +15,267 @@ import (
 // This file runs a broker on a node that is not active: in active-active, in a
 // minority under autoheal, and until what those have left behind is dealt with.
 
-// choreInterval is how often a follower asks whether it is current, and looks at its directories.
+// choreInterval is how often a passive's broker asks whether it is current, and looks at its directories.
 const choreInterval = time.Second
 
-// attendance outlasts the passive role, since a takeover may fail, and ends where
+// passiveBroker outlasts the passive role, since a takeover may fail, and ends where
 // the broker is activated. While it runs, its own goroutine has its fields.
-type attendance struct {
+type passiveBroker struct {
 	*agent
-	// halt is nil while it does not run.
-	halt func()
+	// stopLoop is nil while it does not run.
+	stopLoop func()
 
-	// front is nil while the node runs no broker, and doors while it takes no clients.
-	front      *serving
-	doors      *doors
-	stopAsking func()
-	// currentAt is when the front was last known to have every definition, or needed none.
+	// running is nil while the node runs no broker, and ports while it takes no clients.
+	running     *runningBroker
+	ports       *clientPorts
+	stopSyncing func()
+	// currentAt is when the broker was last known to have every definition, or needed none.
 	currentAt atomic.Pointer[time.Time]
 
 	// leftovers is set while the node has, or may have, copies of mirrored queues or a spool.
 	leftovers         bool
 	choresAt, retryAt time.Time
 	minoritySince     time.Time
-	// shut is set while the front has had clients, and is to have none.
-	shut bool
+	// refusing is set while the broker has had clients, and is to have none.
+	refusing bool
 }
 
-// resume does nothing if the attendance runs.
-func (n *attendance) resume() {
-	if n.halt == nil {
-		n.halt = background(n.run)
+// resume does nothing if the loop runs already.
+func (p *passiveBroker) resume() {
+	if p.stopLoop == nil {
+		p.stopLoop = background(p.run)
 	}
 }
 
-// suspend leaves the front and the doors as they are.
-func (n *attendance) suspend() {
-	if n.halt != nil {
-		n.halt()
-		n.halt = nil
+// suspend leaves the broker and its ports as they are.
+func (p *passiveBroker) suspend() {
+	if p.stopLoop != nil {
+		p.stopLoop()
+		p.stopLoop = nil
 	}
 }
 
-func (n *attendance) run(ctx context.Context) {
-	n.leftovers = n.broker.HasLeftovers()
-	n.watch(ctx, func(view gossip.View) time.Duration {
-		n.step(ctx, view)
-		if active, _ := view.Active(); n.front != nil || !n.minoritySince.IsZero() || isClustered(active.Mode) {
-			return n.cfg.Timeouts.Heartbeat
+func (p *passiveBroker) run(ctx context.Context) {
+	p.leftovers = p.broker.HasLeftovers()
+	p.watch(ctx, func(view gossip.View) time.Duration {
+		p.step(ctx, view)
+		if active, _ := view.Active(); p.running != nil || !p.minoritySince.IsZero() || isClustered(active.Mode) {
+			return p.cfg.Timeouts.Heartbeat
 		}
 		return choreInterval
 	})
 }
 
-func (n *attendance) step(ctx context.Context, view gossip.View) {
-	if n.front != nil && n.front.service.Err() != nil {
-		n.Log.Warn("the broker has ended, and starts again", "because", n.front.service.Err())
-		n.rest(n.front.service.Err())
-		n.end("this node's broker starts again")
+func (p *passiveBroker) step(ctx context.Context, view gossip.View) {
+	if p.running != nil && p.running.service.Err() != nil {
+		p.Log.Warn("the broker has ended, and starts again", "because", p.running.service.Err())
+		p.backOff(p.running.service.Err())
+		p.end("this node's broker starts again")
 	}
-	chores := time.Since(n.choresAt) >= choreInterval
+	chores := time.Since(p.choresAt) >= choreInterval
 	if chores {
-		n.choresAt = time.Now()
+		p.choresAt = time.Now()
 	}
-	f := n.observe(view)
-	n.setIsolated(f.Isolated())
+	f := p.observe(view)
+	p.setIsolated(f.Isolated())
 	needed := f.Clustered || f.Isolated()
 	if needed {
-		n.leftovers = true // until it has looked
-	} else if n.front != nil && (chores || n.doors != nil) {
-		n.leftovers, f.Self.HasSpool = n.broker.HasLeftovers(), broker.HasSpool(n.dir.Spool())
+		p.leftovers = true // until it has looked
+	} else if p.running != nil && (chores || p.ports != nil) {
+		p.leftovers, f.Self.HasSpool = p.broker.HasLeftovers(), broker.HasSpool(p.dir.Spool())
 	}
 
 	refusal := f.Refusal()
-	if n.front != nil && !needed && (!n.leftovers || n.doors != nil && refusal != "") {
-		n.dismiss(ctx, "this node is passive")
-		n.leftovers = n.broker.HasLeftovers() // a last publish may have made a spool
+	if p.running != nil && !needed && (!p.leftovers || p.ports != nil && refusal != "") {
+		p.dismiss(ctx, "this node is passive")
+		p.leftovers = p.broker.HasLeftovers() // a last publish may have made a spool
 	}
-	if n.front == nil && n.leftovers && !n.isStopping() && time.Now().After(n.retryAt) {
-		n.begin()
+	if p.running == nil && p.leftovers && !p.isStopping() && time.Now().After(p.retryAt) {
+		p.begin()
 	}
-	if n.front == nil {
+	if p.running == nil {
 		return
 	}
 	if refusal == "" {
-		n.admit(ctx)
-	} else if n.doors != nil || chores && n.shut {
-		n.refuse(ctx, refusal)
+		p.acceptClients(ctx)
+	} else if p.ports != nil || chores && p.refusing {
+		p.refuseClients(ctx, refusal)
 	}
 }
 
-func (n *attendance) observe(view gossip.View) election.Follower {
+func (p *passiveBroker) observe(view gossip.View) election.Follower {
 	now := time.Now()
 	if !view.InMinority() {
-		n.minoritySince = time.Time{}
-	} else if n.minoritySince.IsZero() {
-		n.minoritySince = now
+		p.minoritySince = time.Time{}
+	} else if p.minoritySince.IsZero() {
+		p.minoritySince = now
 	}
 	f := election.Follower{
-		View: view, Clustered: n.broker.Clustered(), Autoheal: n.cfg.PartitionHandling == config.Autoheal,
-		Minority: !n.minoritySince.IsZero() && now.Sub(n.minoritySince) >= n.cfg.Timeouts.Silence,
+		View: view, Clustered: p.broker.Clustered(), Autoheal: p.cfg.PartitionHandling == config.Autoheal,
+		Minority: !p.minoritySince.IsZero() && now.Sub(p.minoritySince) >= p.cfg.Timeouts.Silence,
 	}
 	if f.Isolated() { // so that its clients stay while it catches up
-		n.currentAt.Store(&now)
+		p.currentAt.Store(&now)
 	} else if f.Minority {
-		n.currentAt.Store(nil)
+		p.currentAt.Store(nil)
 	}
-	at := n.currentAt.Load()
-	f.Current = at != nil && now.Sub(*at) < choreInterval+n.cfg.Timeouts.Handover
+	at := p.currentAt.Load()
+	f.Current = at != nil && now.Sub(*at) < choreInterval+p.cfg.Timeouts.Handover
 	return f
 }
 
-func (n *attendance) setIsolated(isolated bool) {
-	if n.isolated.Swap(isolated) == isolated {
+func (p *passiveBroker) setIsolated(isolated bool) {
+	if p.isolated.Swap(isolated) == isolated {
 		return
 	}
-	if n.changes.announce(); isolated {
-		n.Log.Warn("this node is in a minority, and by autoheal confirms publishes into a spool on its own disk")
+	if p.changes.announce(); isolated {
+		p.Log.Warn("this node is in a minority, and by autoheal confirms publishes into a spool on its own disk")
 	}
 }
 
-func (n *attendance) begin() {
-	service, err := n.broker.Attend()
+func (p *passiveBroker) begin() {
+	service, err := p.broker.Attend()
 	if err != nil {
-		n.rest(fmt.Errorf("the broker cannot start: %w", err))
+		p.backOff(fmt.Errorf("the broker cannot start: %w", err))
 		return
 	}
-	n.front = &serving{service: service}
-	n.attending.Store(n.front)
-	n.update(func(s *state) { s.report.Attends, s.frontTrouble = true, nil })
-	n.passOnAlarm()
-	n.stopAsking = background(func(ctx context.Context) { n.keepAsking(ctx, service) })
+	p.running = &runningBroker{service: service}
+	p.asPassive.Store(p.running)
+	p.update(func(s *state) { s.report.Attends, s.passiveTrouble = true, nil })
+	p.passOnAlarm()
+	p.stopSyncing = background(func(ctx context.Context) { p.keepSyncing(ctx, service) })
 }
 
-// rest keeps a broker that fails again and again from doing so without a pause.
-func (n *attendance) rest(why error) {
-	if time.Since(n.retryAt) > provenAfter {
-		n.retryAt = time.Now()
+// backOff keeps a broker that fails again and again from doing so without a pause.
+func (p *passiveBroker) backOff(why error) {
+	if time.Since(p.retryAt) > provenAfter {
+		p.retryAt = time.Now()
 	} else {
-		n.retryAt = time.Now().Add(choreInterval)
+		p.retryAt = time.Now().Add(choreInterval)
 	}
-	n.trouble(why)
+	p.showTrouble(why)
 }
 
-func (n *attendance) trouble(err error) {
-	n.update(func(s *state) { s.frontTrouble = fmt.Errorf("%s serves no clients: %w", n.cfg.Node, err) })
+func (p *passiveBroker) showTrouble(err error) {
+	p.update(func(s *state) { s.passiveTrouble = fmt.Errorf("%s serves no clients: %w", p.cfg.Node, err) })
 }
 
-func (n *attendance) keepAsking(ctx context.Context, service *broker.Service) {
+func (p *passiveBroker) keepSyncing(ctx context.Context, service *broker.Service) {
 	every(ctx, choreInterval, func() {
 		if service.Sync(ctx) != nil {
 			return
 		}
-		if s := n.current(); s.diskTrouble() == nil {
-			if n.currentAt.Store(new(time.Now())); !s.report.Accepts {
-				n.changes.announce()
+		if s := p.current(); s.diskTrouble() == nil {
+			if p.currentAt.Store(new(time.Now())); !s.report.Accepts {
+				p.changes.announce()
 			}
 		}
 	})
 }
 
-func (n *attendance) admit(ctx context.Context) {
-	if n.doors != nil {
-		if len(n.doors.failed) > 0 {
-			n.rest(<-n.doors.failed)
-			n.closeDoors()
+func (p *passiveBroker) acceptClients(ctx context.Context) {
+	if p.ports != nil {
+		if len(p.ports.failed) > 0 {
+			p.backOff(<-p.ports.failed)
+			p.closePorts()
 		}
 		return
 	}
-	if time.Now().Before(n.retryAt) {
+	if time.Now().Before(p.retryAt) {
 		return
 	}
 	var err error
-	if n.doors, err = n.openDoors(ctx, n.front.service); err != nil {
-		n.rest(err)
+	if p.ports, err = p.openClientPorts(ctx, p.running.service); err != nil {
+		p.backOff(err)
 		return
 	}
-	n.shut = false
-	n.update(func(s *state) { s.frontTrouble = nil })
-	n.Log.Info("accepting clients")
+	p.refusing = false
+	p.update(func(s *state) { s.passiveTrouble = nil })
+	p.Log.Info("accepting clients")
 }
 
-// refuse is repeated, for the clients that were still logging in.
-func (n *attendance) refuse(ctx context.Context, reason string) {
-	if n.doors != nil {
-		n.Log.Warn("closing the clients' connections: " + reason)
-		n.closeDoors()
-		n.shut = true
+// refuseClients is repeated, for the clients that were still logging in.
+func (p *passiveBroker) refuseClients(ctx context.Context, reason string) {
+	if p.ports != nil {
+		p.Log.Warn("closing the clients' connections: " + reason)
+		p.closePorts()
+		p.refusing = true
 	}
-	ctx, cancel := context.WithTimeout(ctx, n.cfg.Timeouts.Heartbeat)
+	ctx, cancel := context.WithTimeout(ctx, p.cfg.Timeouts.Heartbeat)
 	defer cancel()
-	_ = n.front.service.Disconnect(ctx, reason) // they have been told, even if they are not gone yet
+	_ = p.running.service.Disconnect(ctx, reason) // they have been told, even if they are not gone yet
 }
 
-func (n *attendance) closeDoors() {
-	n.doors.close()
-	n.doors = nil
+func (p *passiveBroker) closePorts() {
+	p.ports.close()
+	p.ports = nil
 }
 
 // dismiss is a drain that can afford to wait for slow clients and a slow active, since no takeover waits for it.
-func (n *attendance) dismiss(ctx context.Context, reason string) {
-	n.stopAccepting(reason)
-	ctx, cancel := context.WithTimeout(ctx, n.cfg.Timeouts.Handover)
+func (p *passiveBroker) dismiss(ctx context.Context, reason string) {
+	p.stopAccepting(reason)
+	ctx, cancel := context.WithTimeout(ctx, p.cfg.Timeouts.Handover)
 	defer cancel()
-	defer n.cancelWithoutActive(cancel)()
-	if err := n.front.service.Dismiss(ctx, reason); err != nil {
-		n.Log.Warn("some clients may have to publish again", "error", err)
+	defer p.cancelWithoutActive(cancel)()
+	if err := p.running.service.Dismiss(ctx, reason); err != nil {
+		p.Log.Warn("some clients may have to publish again", "error", err)
 	}
-	n.drain(reason)
+	p.drain(reason)
 }
 
-func (n *attendance) stopAccepting(reason string) {
-	if n.doors != nil {
-		n.Log.Info("closing the clients' connections: " + reason)
+func (p *passiveBroker) stopAccepting(reason string) {
+	if p.ports != nil {
+		p.Log.Info("closing the clients' connections: " + reason)
 	}
-	n.closeDoors()
+	p.closePorts()
 }
 
-// drain ends the front, and gives the last confirms a moment to go out.
-func (n *attendance) drain(reason string) {
-	n.stopAccepting(reason)
-	ctx, cancel := context.WithTimeout(context.Background(), n.cfg.Timeouts.Silence)
+// drain ends the broker, and gives the last confirms a moment to go out.
+func (p *passiveBroker) drain(reason string) {
+	p.stopAccepting(reason)
+	ctx, cancel := context.WithTimeout(context.Background(), p.cfg.Timeouts.Silence)
 	defer cancel()
-	if err := n.front.service.Drain(ctx); err != nil {
-		n.Log.Warn("not every publish was confirmed before the broker stopped", "error", err)
+	if err := p.running.service.Drain(ctx); err != nil {
+		p.Log.Warn("not every publish was confirmed before the broker stopped", "error", err)
 	}
-	n.end(reason)
+	p.end(reason)
 }
 
-func (n *attendance) end(reason string) {
-	if front, doors := n.release(); front != nil {
-		doors.close()
-		n.closeService(front.service, reason)
+func (p *passiveBroker) end(reason string) {
+	if running, ports := p.release(); running != nil {
+		ports.close()
+		p.closeService(running.service, reason)
 	}
 }
 
-// release leaves the front and the doors to the caller. Either may be nil.
-func (n *attendance) release() (front *serving, open *doors) {
-	front, open, n.front, n.doors, n.shut = n.front, n.doors, nil, nil, false
-	if front != nil {
-		n.stopAsking()
-		n.currentAt.Store(nil)
-		n.attending.Store(nil)
-		n.update(func(s *state) { s.report.Attends = false })
+// release leaves the broker and its ports to the caller. Either may be nil.
+func (p *passiveBroker) release() (running *runningBroker, open *clientPorts) {
+	running, open, p.running, p.ports, p.refusing = p.running, p.ports, nil, nil, false
+	if running != nil {
+		p.stopSyncing()
+		p.currentAt.Store(nil)
+		p.asPassive.Store(nil)
+		p.update(func(s *state) { s.report.Attends = false })
 	}
-	return front, open
+	return running, open
 }
 
 // finish is for a node that takes no further role on this copy. The replay must still be running.
-func (n *attendance) finish() {
-	n.suspend()
-	if n.front != nil && n.isStopping() {
-		n.handOverMasters(n.front.service)
-		n.drain("this node is shutting down")
+func (p *passiveBroker) finish() {
+	p.suspend()
+	if p.running != nil && p.isStopping() {
+		p.handOverMasters(p.running.service)
+		p.drain("this node is shutting down")
 	}
-	n.end("this node is out of service")
-	n.forget()
+	p.end("this node is out of service")
+	p.clearState()
 }
 
-// forget clears what is true only of a follower.
-func (n *attendance) forget() {
-	n.minoritySince = time.Time{}
-	n.setIsolated(false)
-	n.update(func(s *state) { s.frontTrouble = nil })
+// clearState clears what is true only of a passive.
+func (p *passiveBroker) clearState() {
+	p.minoritySince = time.Time{}
+	p.setIsolated(false)
+	p.update(func(s *state) { s.passiveTrouble = nil })
 }
 
 // handOverMasters gives up once there is no active to appoint others.

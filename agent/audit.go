@@ -37,16 +37,16 @@ type auditing struct {
 	links   map[string]*audit.Link
 }
 
-func (r *reception) openTrail() {
+func (g *gateNode) openTrail() {
 	var err error
-	if r.trail, err = audit.Open(filepath.Join(r.cfg.DataDir, auditName)); err != nil {
-		r.Log.Warn("doing without a part of this disk's audit trail, which the other nodes will supply", "error", err)
+	if g.trail, err = audit.Open(filepath.Join(g.cfg.DataDir, auditName)); err != nil {
+		g.Log.Warn("doing without a part of this disk's audit trail, which the other nodes will supply", "error", err)
 	}
 }
 
-func (r *reception) routeAudit(t gate.Table) {
+func (g *gateNode) routeAudit(t gate.Table) {
 	t.Add("POST "+auditExchangeRoute, gate.Peers, audit.MaxMessageBytes, gate.Unaudited, handle(func(ctx context.Context, m audit.Message) (audit.Message, error) {
-		return r.trail.Answer(ctx, m)
+		return g.trail.Answer(ctx, m)
 	}))
 	t.Read(control.AuditRoute, gate.Administrator, func(w http.ResponseWriter, request *http.Request) {
 		query := request.URL.Query()
@@ -55,7 +55,7 @@ func (r *reception) routeAudit(t gate.Table) {
 			gate.Answer(w, nil, admin.ErrInvalid.Errorf("last must be a number of entries, or 0 for all"))
 			return
 		}
-		found := r.readTrail(request.Context())
+		found := g.readTrail(request.Context())
 		found.Entries = slices.DeleteFunc(found.Entries, func(e control.AuditEntry) bool { return query.Has("user") && e.User != query.Get("user") })
 		if last > 0 {
 			found.Entries = found.Entries[max(len(found.Entries)-last, 0):]
@@ -65,29 +65,29 @@ func (r *reception) routeAudit(t gate.Table) {
 }
 
 // heardLinks starts afresh with a peer that has been away.
-func (r *reception) heardLinks() map[string]*audit.Link {
-	r.linksMu.Lock()
-	defer r.linksMu.Unlock()
+func (g *gateNode) heardLinks() map[string]*audit.Link {
+	g.linksMu.Lock()
+	defer g.linksMu.Unlock()
 	links := map[string]*audit.Link{}
-	for _, peer := range r.mesh.Peers() {
+	for _, peer := range g.mesh.Peers() {
 		if peer.Contact != gossip.Heard {
 			continue
 		}
-		if links[peer.Name] = r.links[peer.Name]; links[peer.Name] == nil {
-			links[peer.Name] = r.trail.Link(func(ctx context.Context, question audit.Message) (answer audit.Message, err error) {
-				err = r.ask(ctx, peer.Name, http.MethodPost, auditExchangeRoute, question, &answer)
+		if links[peer.Name] = g.links[peer.Name]; links[peer.Name] == nil {
+			links[peer.Name] = g.trail.Link(func(ctx context.Context, question audit.Message) (answer audit.Message, err error) {
+				err = g.askPeer(ctx, peer.Name, http.MethodPost, auditExchangeRoute, question, &answer)
 				return answer, err
 			})
 		}
 	}
-	r.links = links
+	g.links = links
 	return links
 }
 
 // spreadTrail returns once a majority has stored the trail, or all in touch have tried. The rest goes on behind.
-func (r *reception) spreadTrail() {
-	stores := []func(context.Context) error{r.trail.Flush}
-	for _, link := range r.heardLinks() {
+func (g *gateNode) spreadTrail() {
+	stores := []func(context.Context) error{g.trail.Flush}
+	for _, link := range g.heardLinks() {
 		stores = append(stores, link.Push)
 	}
 	results, impatient := make(chan error, len(stores)), time.After(auditPatience)
@@ -98,7 +98,7 @@ func (r *reception) spreadTrail() {
 			results <- store(ctx)
 		}()
 	}
-	lacking := len(r.nodeNames())/2 + 1
+	lacking := len(g.nodeNames())/2 + 1
 	for left := len(stores); left > 0 && lacking > 0; left-- {
 		select {
 		case err := <-results:
@@ -111,12 +111,12 @@ func (r *reception) spreadTrail() {
 	}
 }
 
-func (r *reception) keepTrail(ctx context.Context) { every(ctx, stewardInterval, r.spreadTrail) }
+func (g *gateNode) keepTrail(ctx context.Context) { every(ctx, housekeepingInterval, g.spreadTrail) }
 
-func (r *reception) readTrail(ctx context.Context) control.Audit {
-	ctx, cancel := context.WithTimeout(ctx, r.cfg.Timeouts.Handover)
+func (g *gateNode) readTrail(ctx context.Context) control.Audit {
+	ctx, cancel := context.WithTimeout(ctx, g.cfg.Timeouts.Handover)
 	defer cancel()
-	links, peers := r.heardLinks(), r.peerNames()
+	links, peers := g.heardLinks(), g.peerNames()
 	var pulls sync.WaitGroup
 	for i, peer := range peers {
 		pulls.Go(func() {
@@ -126,39 +126,39 @@ func (r *reception) readTrail(ctx context.Context) control.Audit {
 		})
 	}
 	pulls.Wait()
-	return control.Audit{Entries: r.trail.Entries(), Missed: append([]string{}, slices.DeleteFunc(peers, func(peer string) bool { return peer == "" })...)}
+	return control.Audit{Entries: g.trail.Entries(), Missed: append([]string{}, slices.DeleteFunc(peers, func(peer string) bool { return peer == "" })...)}
 }
 
-func (r *reception) Announce(_ context.Context, entry control.AuditEntry) func(control.Outcome) {
-	entry.At, entry.Node = time.Now(), r.cfg.Node
-	id, entry := r.trail.Begin(entry)
-	r.spreadTrail()
+func (g *gateNode) Announce(_ context.Context, entry control.AuditEntry) func(control.Outcome) {
+	entry.At, entry.Node = time.Now(), g.cfg.Node
+	id, entry := g.trail.Begin(entry)
+	g.spreadTrail()
 	return func(outcome control.Outcome) {
-		r.trail.Conclude(id, outcome)
-		go r.spreadTrail()
+		g.trail.Conclude(id, outcome)
+		go g.spreadTrail()
 		entry.Outcome = outcome
-		r.logAudit(entry)
+		g.logAudit(entry)
 	}
 }
 
 // Refused waits for nothing, since anyone can cause it.
-func (r *reception) Refused(entry control.AuditEntry) {
-	entry.At, entry.Node = time.Now(), r.cfg.Node
-	if own, _ := r.ownAccount(context.Background(), entry.User); entry.Action == control.ActionLogin && own.Account.Name == "" {
+func (g *gateNode) Refused(entry control.AuditEntry) {
+	entry.At, entry.Node = time.Now(), g.cfg.Node
+	if own, _ := g.ownAccount(context.Background(), entry.User); entry.Action == control.ActionLogin && own.Account.Name == "" {
 		entry.User = control.UnknownUser // it may be a password in the wrong field
 	}
-	if entry, isNew := r.trail.Refuse(entry); isNew {
-		r.logAudit(entry)
+	if entry, isNew := g.trail.Refuse(entry); isNew {
+		g.logAudit(entry)
 	}
 }
 
-func (r *reception) logAudit(e control.AuditEntry) {
-	r.Log.Info("audit", "action", e.Action, "details", e.Details, "outcome", e.Outcome, "user", e.User, "source", e.Source, "via", e.Via)
+func (g *gateNode) logAudit(e control.AuditEntry) {
+	g.Log.Info("audit", "action", e.Action, "details", e.Details, "outcome", e.Outcome, "user", e.User, "source", e.Source, "via", e.Via)
 }
 
 // amqpLogins audits the broker's refusals, and counts them apart from those over HTTP.
 type amqpLogins struct {
-	*reception
+	*gateNode
 	guesses *throttle.Throttle
 }
 

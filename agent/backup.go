@@ -27,7 +27,7 @@ func (a *agent) routeTransfers(t gate.Table) {
 }
 
 func (a *agent) sendBackup(w http.ResponseWriter, r *http.Request) {
-	s, err := a.activeService()
+	s, err := a.activeBroker()
 	if err != nil {
 		gate.Answer(w, nil, err)
 		return
@@ -56,7 +56,7 @@ func (a *agent) takeBackup(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *agent) restore(w http.ResponseWriter, r *http.Request) (done control.Restore, err error) {
-	s, err := a.activeService()
+	s, err := a.activeBroker()
 	if err != nil {
 		return done, err
 	}
@@ -81,8 +81,8 @@ func (a *agent) restore(w http.ResponseWriter, r *http.Request) (done control.Re
 
 var errRestoring = errors.New("a backup is being restored; try again when that has finished")
 
-func (a *agent) activeService() (*serving, error) {
-	switch s := a.serving.Load(); {
+func (a *agent) activeBroker() (*runningBroker, error) {
+	switch s := a.asActive.Load(); {
 	case s == nil:
 		return nil, fmt.Errorf("%s is no longer active; try again", a.cfg.Node)
 	case s.restoring.Load():

@@ -42,19 +42,19 @@ func (a *agent) watchStore(ctx context.Context, b *broker.Broker) {
 		warnings = append(warnings, damageWarnings(b.Damage(), time.Now())...)
 		replaying := a.current().report.Role == control.RolePassive && b.Unreplayed() > longReplayBytes
 		a.update(func(s *state) { s.storeWarnings, s.report.Replaying = warnings, replaying })
-		a.reportFront()
+		a.reportBroker()
 	})
 }
 
-// reportFront tells the peers of the mode, and of the spool.
-func (a *agent) reportFront() {
-	a.reportingFront.Lock()
-	defer a.reportingFront.Unlock()
+// reportBroker tells the peers of the mode, and of the spool.
+func (a *agent) reportBroker() {
+	a.reportingBroker.Lock()
+	defer a.reportingBroker.Unlock()
 	var mode *admin.ModeState
 	var spooled int
 	var yielding []string
 	var name string
-	if s := a.anyFront(); s != nil {
+	if s := a.anyBroker(); s != nil {
 		view := a.view()
 		for _, node := range a.nodeNames() {
 			if view.OnStandby(node) {

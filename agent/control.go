@@ -25,8 +25,8 @@ const (
 )
 
 func (a *agent) openGate() {
-	a.reception = &reception{agent: a}
-	a.gate = gate.New(a.reception, throttle.New())
+	a.gateNode = &gateNode{agent: a}
+	a.gate = gate.New(a.gateNode, throttle.New())
 }
 
 func (a *agent) listenForControl() (net.Listener, error) {
@@ -58,12 +58,12 @@ func (a *agent) routes(mayForward bool) gate.Table {
 	a.routeProbes(t)
 	a.gate.AddSessionRoutes(t)
 	a.gate.AddEpochRoute(t)
-	t.Add("POST "+accountRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handle(a.reception.ownAccount))
-	t.Add("PUT "+logoutsRoute, gate.Peers, maxLogoutsBytes, gate.Unaudited, handle(a.reception.logouts.add))
-	a.reception.routeAudit(t)
-	a.routeFacts(t)
+	t.Add("POST "+accountRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handle(a.gateNode.ownAccount))
+	t.Add("PUT "+logoutsRoute, gate.Peers, maxLogoutsBytes, gate.Unaudited, handle(a.gateNode.logouts.add))
+	a.gateNode.routeAudit(t)
+	a.routeNodes(t)
 	a.routeCommands(t, mayForward)
-	a.routeLastResorts(t, mayForward)
+	a.routeForce(t, mayForward)
 	a.routeMembership(t, mayForward)
 	a.routeVerify(t, mayForward)
 	a.routeFence(t, mayForward)
@@ -73,7 +73,7 @@ func (a *agent) routes(mayForward bool) gate.Table {
 	a.routeService(t, mayForward)
 	a.routeTransfers(t)
 	a.routeBootImport(t)
-	api.AddRoutes(t, a.operatorsService, func() { go a.reportFront() }) // the mode may have changed
+	api.AddRoutes(t, a.apiService, func() { go a.reportBroker() }) // the mode may have changed
 	return t
 }
 
@@ -85,7 +85,7 @@ func (a *agent) routeCommands(t gate.Table, mayForward bool) {
 			gate.Respond(w, http.StatusBadRequest, control.Refusal{Reason: fmt.Sprintf(`the body must be JSON such as {"to": "n2"}: %v`, err)})
 			return
 		}
-		done, err := a.routeFailover(r.Context(), request, mayForward)
+		done, err := a.requestFailover(r.Context(), request, mayForward)
 		answer(w, done, err)
 	})
 	t.Add("POST "+control.ReloadRoute, gate.Administrator, gate.SmallBody, gate.Audited("reload"), func(w http.ResponseWriter, _ *http.Request) {
@@ -98,33 +98,33 @@ func (a *agent) routeCommands(t gate.Table, mayForward bool) {
 		}))
 }
 
-func (r *reception) DialActive(ctx context.Context) (conn net.Conn, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, r.cfg.Timeouts.Handover)
+func (g *gateNode) DialActive(ctx context.Context) (conn net.Conn, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, g.cfg.Timeouts.Handover)
 	defer cancel()
-	reached := r.await(ctx, func(view gossip.View) bool {
+	reached := g.await(ctx, func(view gossip.View) bool {
 		active, found := view.Active()
 		if !found || active.Member == view.Self.Member {
 			return found
 		}
-		dialled, err := r.mesh.DialCommands(ctx, active.Member.Node)
+		dialled, err := g.mesh.DialCommands(ctx, active.Member.Node)
 		if err == nil {
 			conn = dialled
 		}
 		return err == nil
 	})
 	if !reached {
-		return nil, r.noActive()
+		return nil, g.noActive()
 	}
 	return conn, nil
 }
 
-func (r *reception) Epoch() uint64 { return r.current().report.Claims }
+func (g *gateNode) Epoch() uint64 { return g.current().report.Claims }
 
 func (a *agent) noActive() error {
 	return fmt.Errorf("%s is in touch with no active node (%s)", a.cfg.Node, a.current().report.Reason)
 }
 
-func (a *agent) routeFailover(ctx context.Context, request control.FailoverRequest, mayForward bool) (control.Failover, error) {
+func (a *agent) requestFailover(ctx context.Context, request control.FailoverRequest, mayForward bool) (control.Failover, error) {
 	ctx, cancel := context.WithTimeout(ctx, a.cfg.HandoverTime()+a.cfg.Timeouts.Lease)
 	defer cancel()
 	view := a.view()

@@ -81,13 +81,13 @@ func (a *agent) useCopy(ctx context.Context, identity datadir.Identity, beforeCl
 			}
 		},
 	)()
-	follower := &attendance{agent: a}
+	passive := &passiveBroker{agent: a}
 	for life.Err() == nil {
-		if won, ok := a.follow(life, follower, fail); ok {
-			a.lead(life, follower, won)
+		if won, ok := a.follow(life, passive, fail); ok {
+			a.lead(life, passive, won)
 		}
 	}
-	follower.finish() // after a takeover that was cut short
+	passive.finish() // after a takeover that was cut short
 	if ctx.Err() == nil {
 		return context.Cause(life)
 	}

@@ -27,7 +27,7 @@ const (
 	maxFindingsLogged = 50
 )
 
-type booting struct {
+type bootImportState struct {
 	// pending is nil once the active has answered.
 	pending atomic.Pointer[bootimport.Request]
 	// trouble is a warning for status.
@@ -48,7 +48,7 @@ func (a *agent) loadDefinitions(ctx context.Context, blank bool) (*bootimport.Re
 func (a *agent) prepareBootImport(ctx context.Context) error {
 	blank := a.dir.Identity().Charter == nil
 	request, err := a.loadDefinitions(ctx, blank)
-	if a.booting.pending.Store(request); err != nil && !blank {
+	if a.bootImport.pending.Store(request); err != nil && !blank {
 		a.failBootImport(err)
 		return nil
 	}
@@ -57,12 +57,12 @@ func (a *agent) prepareBootImport(ctx context.Context) error {
 
 func (a *agent) failBootImport(err error) {
 	a.Log.Error("the definitions are not imported", "error", err)
-	a.booting.trouble.Store(new(fmt.Sprintf("%s has not imported its definitions, and will try again when it is restarted: %.2000s", a.cfg.Node, err.Error())))
+	a.bootImport.trouble.Store(new(fmt.Sprintf("%s has not imported its definitions, and will try again when it is restarted: %.2000s", a.cfg.Node, err.Error())))
 }
 
 func (a *agent) importAtBoot(ctx context.Context) {
-	for a.booting.pending.Load() != nil {
-		conn, err := a.reception.DialActive(ctx)
+	for a.bootImport.pending.Load() != nil {
+		conn, err := a.gateNode.DialActive(ctx)
 		if err == nil {
 			a.tryBootImport(ctx, conn)
 		}
@@ -76,7 +76,7 @@ func (a *agent) importAtBoot(ctx context.Context) {
 
 // importIntoBlank comes before a term's first client, who would find no user and no vhost. What takes longer is finished behind.
 func (t *term) importIntoBlank() {
-	if t.booting.pending.Load() == nil {
+	if t.bootImport.pending.Load() == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(t.life, t.cfg.Timeouts.Handover)
@@ -91,7 +91,7 @@ func (a *agent) tryBootImport(ctx context.Context, conn net.Conn) {
 	if conn != nil {
 		defer conn.Close()
 	}
-	request := a.booting.pending.Load()
+	request := a.bootImport.pending.Load()
 	if request == nil {
 		return
 	}
@@ -117,9 +117,9 @@ func (a *agent) tryBootImport(ctx context.Context, conn net.Conn) {
 	default:
 		a.logImport(request.Path, outcome.Report)
 		entry := control.AuditEntry{User: "warrend", Via: control.ViaBoot, Action: "import definitions", Details: map[string]string{"path": request.Path}}
-		a.reception.Announce(ctx, entry)(control.OutcomeDone)
+		a.gateNode.Announce(ctx, entry)(control.OutcomeDone)
 	}
-	a.booting.pending.Store(nil)
+	a.bootImport.pending.Store(nil)
 }
 
 func (a *agent) logImport(path string, report admin.ImportReport) {
@@ -143,11 +143,11 @@ func (a *agent) routeBootImport(t gate.Table) {
 
 // applyBootImport waits for no other, so that it cannot hold a takeover up.
 func (a *agent) applyBootImport(ctx context.Context, request bootimport.Request) (bootimport.Outcome, error) {
-	if !a.booting.applying.TryLock() {
+	if !a.bootImport.applying.TryLock() {
 		return bootimport.Outcome{}, errors.New("another node's definitions are being imported")
 	}
-	defer a.booting.applying.Unlock()
-	b, err := a.activeBroker()
+	defer a.bootImport.applying.Unlock()
+	b, err := a.activeAdmin()
 	if err != nil {
 		return bootimport.Outcome{}, err
 	}

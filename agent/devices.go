@@ -21,8 +21,8 @@ import (
 // recheckInterval is the longest wait before a device that has failed is checked again.
 const recheckInterval = time.Minute
 
-// levels are the devices that fence a node, in the order to try them.
-func (a *agent) levels(node string) (levels []fence.Level) {
+// fenceLevels are the devices that fence a node, in the order to try them.
+func (a *agent) fenceLevels(node string) (fenceLevels []fence.Level) {
 	byNumber := map[int]fence.Level{}
 	for _, d := range a.cfg.Fence.Devices {
 		if params, fences := d.For(node); fences {
@@ -30,21 +30,21 @@ func (a *agent) levels(node string) (levels []fence.Level) {
 		}
 	}
 	for _, number := range slices.Sorted(maps.Keys(byNumber)) {
-		levels = append(levels, byNumber[number])
+		fenceLevels = append(fenceLevels, byNumber[number])
 	}
-	return levels
+	return fenceLevels
 }
 
-// shoot tells off whether the node is confirmed off, and only then turns it on again. It does
+// fenceNode reports the outcome to the callback, and only then turns the node on again. It does
 // that after a fence that is called off too, which may be because etcd needed that node's vote.
-func (a *agent) shoot(ctx context.Context, node string, off func(error)) control.Fenced {
+func (a *agent) fenceNode(ctx context.Context, node string, report func(error)) control.Fenced {
 	a.update(func(s *state) { s.report.Custody.Fencing = append(slices.Clone(s.report.Custody.Fencing), node) })
 	defer a.update(func(s *state) {
 		at := slices.Index(s.report.Custody.Fencing, node)
 		s.report.Custody.Fencing = slices.Delete(slices.Clone(s.report.Custody.Fencing), at, at+1)
 	})
 	done := control.Fenced{Node: node, By: a.cfg.Node}
-	level, err := fence.Off(ctx, a.levels(node))
+	level, err := fence.Off(ctx, a.fenceLevels(node))
 	switch {
 	case err == nil:
 		for _, device := range level {
@@ -59,7 +59,7 @@ func (a *agent) shoot(ctx context.Context, node string, off func(error)) control
 		a.events.Fence(metrics.Failed)
 		a.Log.Error("could not fence "+node, "error", err)
 	}
-	if off(err); level == nil || a.cfg.Fence.StayOff {
+	if report(err); level == nil || a.cfg.Fence.StayOff {
 		return done
 	}
 	if done.OnAgain, err = level.On(context.WithoutCancel(ctx)); err != nil {
@@ -106,14 +106,14 @@ func (a *agent) checkDevices(ctx context.Context) []control.FenceCheck {
 	}
 	// To open the watchdog would put off a reset that is due.
 	if watchdog := a.managed.watchdog; watchdog != nil && a.current().uncleanBecause() == "" {
-		checks = append(checks, a.outcomeOf(a.cfg.Node, "watchdog", fence.PowerOn, watchdog.Check()))
+		checks = append(checks, a.fenceCheck(a.cfg.Node, "watchdog", fence.PowerOn, watchdog.Check()))
 	}
 	peers := a.peerNames()
 	found := make([][]control.FenceCheck, len(peers))
 	var asking sync.WaitGroup
 	for i, node := range peers {
 		asking.Go(func() {
-			for _, device := range slices.Concat(a.levels(node)...) {
+			for _, device := range slices.Concat(a.fenceLevels(node)...) {
 				found[i] = append(found[i], a.checkDevice(ctx, node, device))
 			}
 		})
@@ -137,10 +137,10 @@ func (a *agent) checkDevice(ctx context.Context, node string, device fence.Devic
 			err = fmt.Errorf("it says that %s is off, though that is running, so it may be aimed at another machine", node)
 		}
 	}
-	return a.outcomeOf(node, device.Name, power, err)
+	return a.fenceCheck(node, device.Name, power, err)
 }
 
-func (a *agent) outcomeOf(node, device string, power fence.Power, err error) control.FenceCheck {
+func (a *agent) fenceCheck(node, device string, power fence.Power, err error) control.FenceCheck {
 	check := control.FenceCheck{From: a.cfg.Node, Node: node, Device: device, Power: string(power)}
 	if err != nil {
 		check.Trouble = err.Error()

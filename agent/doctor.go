@@ -47,7 +47,7 @@ func (a *agent) diagnose(ctx context.Context) control.Diagnosis {
 		asked := time.Now()
 		if node == a.cfg.Node {
 			e = a.examine(ctx)
-		} else if err := a.ask(ctx, node, http.MethodPost, examinationRoute, nil, &e); err != nil {
+		} else if err := a.askPeer(ctx, node, http.MethodPost, examinationRoute, nil, &e); err != nil {
 			e.Trouble = err
 		}
 		e.Node, e.Asked, e.Answered = node, asked, time.Now()
@@ -92,7 +92,7 @@ func (a *agent) examine(ctx context.Context) doctor.Examination {
 
 // needsNoRestart is true of the keys that a command or a reload puts into effect.
 func (a *agent) needsNoRestart(key string) bool {
-	return a.rosterRules(key) || a.certificate != nil && strings.HasPrefix(key, "ssl_options.")
+	return a.rosterOverrides(key) || a.certificate != nil && strings.HasPrefix(key, "ssl_options.")
 }
 
 func (a *agent) portsOfPeers(view gossip.View) (ports []doctor.Port) {

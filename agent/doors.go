@@ -8,9 +8,9 @@ import (
 	"github.com/warrenmq/warren/broker"
 )
 
-// doors are the client listeners while a service accepts on them. A follower
+// clientPorts are the client listeners while a service accepts on them. A passive
 // that takes over keeps its own, so that no client is turned away.
-type doors struct {
+type clientPorts struct {
 	agent     *agent
 	listeners []clientListener
 	// dedup is the deduplication store's, which only the active opens.
@@ -19,12 +19,12 @@ type doors struct {
 	failed chan error
 }
 
-func (a *agent) openDoors(ctx context.Context, service *broker.Service) (*doors, error) {
+func (a *agent) openClientPorts(ctx context.Context, service *broker.Service) (*clientPorts, error) {
 	listeners, err := a.listenForClients(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d := &doors{agent: a, listeners: listeners, failed: make(chan error, len(listeners)+1)}
+	d := &clientPorts{agent: a, listeners: listeners, failed: make(chan error, len(listeners)+1)}
 	for _, listener := range listeners {
 		go d.serve(listener, service.Serve)
 	}
@@ -32,25 +32,25 @@ func (a *agent) openDoors(ctx context.Context, service *broker.Service) (*doors,
 	return d, nil
 }
 
-func (d *doors) openDedup(ctx context.Context, service *broker.Service) (err error) {
-	d.dedup, err = d.agent.listenForDedup(ctx)
-	for _, listener := range d.dedup {
-		go d.serve(listener, service.ServeDedup)
+func (p *clientPorts) openDedup(ctx context.Context, service *broker.Service) (err error) {
+	p.dedup, err = p.agent.listenForDedup(ctx)
+	for _, listener := range p.dedup {
+		go p.serve(listener, service.ServeDedup)
 	}
 	return err
 }
 
-func (d *doors) serve(listener clientListener, serve func(net.Listener) error) {
-	if err := serve(d.agent.layered(listener)); err != nil {
-		d.failed <- fmt.Errorf("the broker accepts no more clients: %w", err)
+func (p *clientPorts) serve(listener clientListener, serve func(net.Listener) error) {
+	if err := serve(p.agent.layered(listener)); err != nil {
+		p.failed <- fmt.Errorf("the broker accepts no more clients: %w", err)
 	}
 }
 
-// close leaves the clients connected. It takes nil doors too.
-func (d *doors) close() {
-	if d != nil {
-		closeAll(d.listeners)
-		closeAll(d.dedup)
-		d.agent.update(func(s *state) { s.report.Accepts = false })
+// close leaves the clients connected. It takes nil ports too.
+func (p *clientPorts) close() {
+	if p != nil {
+		closeAll(p.listeners)
+		closeAll(p.dedup)
+		p.agent.update(func(s *state) { s.report.Accepts = false })
 	}
 }

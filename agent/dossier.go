@@ -19,14 +19,14 @@ import (
 // dossierRoute is where one node asks another for its part.
 const dossierRoute = "/api/warren/dossiers/node"
 
-// rememberLog must be called before anything has a copy of the logger.
-func (a *agent) rememberLog() {
+// captureLog must be called before anything has a copy of the logger.
+func (a *agent) captureLog() {
 	a.recentLog = recent.New()
 	a.Log = slog.New(slog.NewMultiHandler(a.Log.Handler(), slog.NewTextHandler(a.recentLog, nil)))
 }
 
-// keepLog copies the log to the data directory. Its stop takes the error that ends the node, if any.
-func (a *agent) keepLog() (stop func(error)) {
+// keepLogFile copies the log to the data directory. Its stop takes the error that ends the node, if any.
+func (a *agent) keepLogFile() (stop func(error)) {
 	stopKeeping := background(func(ctx context.Context) { a.recentLog.Keep(ctx, filepath.Join(a.cfg.DataDir, dossier.LogName)) })
 	return func(err error) {
 		if err != nil && !errors.Is(err, context.Canceled) { // the caller of Run prints it
@@ -57,7 +57,7 @@ func (a *agent) dossiers(ctx context.Context) []control.Dossier {
 	return append([]control.Dossier{shared.Dossier}, doctor.Each(a.nodeNames(), func(node string) (part control.Dossier) {
 		if node == a.cfg.Node {
 			return a.ownDossier()
-		} else if err := a.ask(ctx, node, http.MethodGet, dossierRoute, nil, &part); err != nil {
+		} else if err := a.askPeer(ctx, node, http.MethodGet, dossierRoute, nil, &part); err != nil {
 			return control.Dossier{Node: node, Missing: []string{err.Error() + "; run agentctl report there too"}}
 		}
 		return part

@@ -70,8 +70,8 @@ func (a *agent) reportEtcdData(bare bool) {
 	})
 }
 
-// renewal is how often the lease and the floating addresses are renewed.
-func (a *agent) renewal() time.Duration { return a.cfg.Timeouts.Silence / 2 }
+// renewalInterval is how often the lease and the floating addresses are renewed.
+func (a *agent) renewalInterval() time.Duration { return a.cfg.Timeouts.Silence / 2 }
 
 // calmInterval is how often etcd is asked while the heartbeats show that all is well.
 const calmInterval = 2 * time.Second
@@ -98,8 +98,8 @@ func (a *agent) watchEtcd(ctx context.Context) {
 		}
 		return err
 	}
-	every(ctx, a.renewal(), func() {
-		s, slack := a.current(), a.renewal()/2
+	every(ctx, a.renewalInterval(), func() {
+		s, slack := a.current(), a.renewalInterval()/2
 		if time.Since(s.askedAt) < calmInterval-slack && s.snapshot.Lease != 0 && isCalm(a.view()) {
 			if time.Since(renewedAt) < a.cfg.Timeouts.Lease/4-slack || renew(s.snapshot) == nil {
 				return
@@ -126,7 +126,7 @@ func (a *agent) sawEtcd(snapshot etcd.Snapshot, askedAt time.Time) {
 			s.snapshot, s.askedAt = snapshot, askedAt
 		}
 	})
-	a.learn(a.current().report.Charter, snapshot.Record)
+	a.learnRecord(a.current().report.Charter, snapshot.Record)
 }
 
 // etcdAnswers reports whether the last snapshot is fresh.
@@ -136,8 +136,8 @@ func (a *agent) etcdAnswers(s state) bool { return time.Since(s.askedAt) < a.cfg
 // cost an election there and a takeover here, one after the other.
 func (a *agent) tendEtcd(ctx context.Context) {
 	var tendedAt time.Time
-	every(ctx, a.renewal(), func() {
-		if time.Since(tendedAt) < calmInterval-a.renewal()/2 && etcdIsSettled(a.view()) && a.current().etcdTrouble == nil {
+	every(ctx, a.renewalInterval(), func() {
+		if time.Since(tendedAt) < calmInterval-a.renewalInterval()/2 && etcdIsSettled(a.view()) && a.current().etcdTrouble == nil {
 			return
 		}
 		tendedAt = time.Now()

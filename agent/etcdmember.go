@@ -83,7 +83,7 @@ func (a *agent) keepEtcdMember(ctx context.Context) error {
 			a.awaitChange(ctx, changed)
 		}
 		for ctx.Err() == nil && !changed() && !slices.ContainsFunc(borrowed, hasLeftHost) {
-			pause(ctx, a.renewal())
+			pause(ctx, a.renewalInterval())
 		}
 		stop()
 		a.update(func(s *state) { s.report.Etcd = gossip.EtcdState{} })

@@ -99,14 +99,14 @@ func (a *agent) describeExternalEtcd(view gossip.View, status *control.Status) {
 	}
 }
 
-// askSet lets an active carry on with neither a majority nor the external etcd, as
+// confirmBySet lets an active carry on with neither a majority nor the external etcd, as
 // half of a pair must. Only a member of the in-sync set could take over from it.
-func (t *term) askSet(ctx context.Context) {
+func (t *term) confirmBySet(ctx context.Context) {
 	if !t.cfg.Etcd.External() || t.hold != nil {
 		return
 	}
-	every(ctx, t.renewal()/2, func() {
-		if time.Since(t.mesh.ConfirmedAt(t.record.Epoch)) < t.renewal() {
+	every(ctx, t.renewalInterval()/2, func() {
+		if time.Since(t.mesh.ConfirmedAt(t.record.Epoch)) < t.renewalInterval() {
 			return
 		}
 		askedAt, wanted := time.Now(), t.writer.Barrier()

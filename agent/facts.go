@@ -23,29 +23,29 @@ const factsRoute = "/api/warren/facts"
 
 var startedAt = time.Now()
 
-// cluster is the agent as those routes see it.
-type cluster struct{ *agent }
+// apiCluster is the agent as those routes see it.
+type apiCluster struct{ *agent }
 
-func (a *agent) routeFacts(t gate.Table) {
-	t.Read(factsRoute, gate.Peers, func(w http.ResponseWriter, _ *http.Request) { answer(w, cluster{a}.ownFacts(), nil) })
-	api.AddClusterRoutes(t, cluster{a}, a.operatorsService)
+func (a *agent) routeNodes(t gate.Table) {
+	t.Read(factsRoute, gate.Peers, func(w http.ResponseWriter, _ *http.Request) { answer(w, apiCluster{a}.ownFacts(), nil) })
+	api.AddClusterRoutes(t, apiCluster{a}, a.apiService)
 }
 
-func (c cluster) Status() control.Status { return c.status() }
+func (c apiCluster) Status() control.Status { return c.status() }
 
-func (c cluster) CheckStop(ctx context.Context) (control.StopCheck, error) {
+func (c apiCluster) CheckStop(ctx context.Context) (control.StopCheck, error) {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	return c.checkStop(ctx, c.cfg.Node, true)
 }
 
-func (c cluster) Facts(ctx context.Context) map[string]api.Facts {
-	facts, _ := askEach[api.Facts](ctx, c.agent, c.peerNames(), http.MethodGet, factsRoute, nil)
+func (c apiCluster) Facts(ctx context.Context) map[string]api.Facts {
+	facts, _ := askPeers[api.Facts](ctx, c.agent, c.peerNames(), http.MethodGet, factsRoute, nil)
 	facts[c.cfg.Node] = c.ownFacts()
 	return facts
 }
 
-func (c cluster) ownFacts() api.Facts {
+func (c apiCluster) ownFacts() api.Facts {
 	levels := c.alarms.Levels()
 	facts := api.Facts{
 		PID: strconv.Itoa(os.Getpid()), UptimeMS: time.Since(startedAt).Milliseconds(), Processors: runtime.GOMAXPROCS(0),
@@ -59,7 +59,7 @@ func (c cluster) ownFacts() api.Facts {
 	return facts
 }
 
-func (c cluster) Listeners() (open []api.Listener) {
+func (c apiCluster) Listeners() (open []api.Listener) {
 	add := func(protocol string, addresses ...string) {
 		for _, address := range addresses {
 			host, port, _ := net.SplitHostPort(address)

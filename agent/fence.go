@@ -30,7 +30,7 @@ func (a *agent) routeFence(t gate.Table, mayForward bool) {
 		plan := control.FencePlan{Node: r.FormValue("node"), Confirm: confirm}
 		var err error
 		if peer, forward := standIn(plan); forward {
-			err = a.ask(r.Context(), peer, http.MethodGet, control.FenceRoute+"?node="+url.QueryEscape(plan.Node), nil, &plan)
+			err = a.askPeer(r.Context(), peer, http.MethodGet, control.FenceRoute+"?node="+url.QueryEscape(plan.Node), nil, &plan)
 		} else {
 			plan, err = a.planFence(r.Context(), plan.Node, plan.Confirm)
 		}
@@ -41,7 +41,7 @@ func (a *agent) routeFence(t gate.Table, mayForward bool) {
 		var done control.Fenced
 		err := api.Decode(r, &plan)
 		if peer, forward := standIn(plan); err == nil && forward {
-			err = a.ask(r.Context(), peer, http.MethodPost, control.FenceRoute, plan, &done)
+			err = a.askPeer(r.Context(), peer, http.MethodPost, control.FenceRoute, plan, &done)
 		} else if err == nil {
 			done, err = a.fence(context.WithoutCancel(r.Context()), plan) // the one who asks may be about to go off
 		}
@@ -93,7 +93,7 @@ func (a *agent) planFence(ctx context.Context, node string, confirm bool) (contr
 	}, err
 }
 
-// fence excuses only the entry that was there before the node went off, or before the operator was asked.
+// fence unlists only the entry that was there before the node went off, or before the operator was asked.
 func (a *agent) fence(ctx context.Context, approved control.FencePlan) (done control.Fenced, err error) {
 	client := a.managed.etcd.Load() // first, so that the plan's revision is never taken to a later etcd
 	plan, err := a.planFence(ctx, approved.Node, approved.Confirm)
@@ -103,7 +103,7 @@ func (a *agent) fence(ctx context.Context, approved control.FencePlan) (done con
 	if client == nil || plan.Confirm && plan.Revision != 0 && (plan.Etcd != approved.Etcd || plan.Revision != approved.Revision) {
 		return done, errPlanChanged
 	}
-	excuse := func() error {
+	unlist := func() error {
 		after, err := client.Unlist(ctx, etcd.Holder{Node: plan.Node, Revision: plan.Revision})
 		if err != nil {
 			return fmt.Errorf("%s is off, but that may not have been recorded (%w); see agentctl status", plan.Node, err)
@@ -114,14 +114,14 @@ func (a *agent) fence(ctx context.Context, approved control.FencePlan) (done con
 	}
 	if plan.Confirm {
 		a.Log.Warn("an operator vouches that " + plan.Node + " is off")
-		return control.Fenced{Node: plan.Node, By: a.cfg.Node, Devices: []string{}}, excuse()
+		return control.Fenced{Node: plan.Node, By: a.cfg.Node, Devices: []string{}}, unlist()
 	}
 	a.Log.Warn("fencing " + plan.Node + ", at an operator's command")
-	done = a.shoot(ctx, plan.Node, func(failure error) {
+	done = a.fenceNode(ctx, plan.Node, func(failure error) {
 		if failure != nil {
 			err = fmt.Errorf("%s may still be running: %w; see agentctl fence --test", plan.Node, failure)
 		} else {
-			err = excuse()
+			err = unlist()
 		}
 	})
 	return done, err
@@ -141,7 +141,7 @@ func (a *agent) testFencing(ctx context.Context) []control.FenceCheck {
 			case view.Peer(node).Contact != gossip.Heard:
 				err = errors.New("it is not heard")
 			default:
-				err = a.ask(ctx, node, http.MethodPost, control.FenceTestRoute, nil, &found[i])
+				err = a.askPeer(ctx, node, http.MethodPost, control.FenceTestRoute, nil, &found[i])
 			}
 			if err != nil {
 				found[i] = []control.FenceCheck{{From: node, Trouble: err.Error()}}

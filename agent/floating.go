@@ -10,9 +10,9 @@ import (
 	"github.com/warrenmq/warren/vip"
 )
 
-// floating holds the roster's floating addresses. Each has a vip.Set of its own,
+// floatingAddresses holds the roster's floating addresses. Each has a vip.Set of its own,
 // so that one can come or go while clients use the others.
-type floating struct {
+type floatingAddresses struct {
 	// config lacks the addresses.
 	config vip.Config
 
@@ -22,14 +22,14 @@ type floating struct {
 	acquired bool
 }
 
-func (f *floating) open(address netip.Prefix) (*vip.Set, error) {
+func (f *floatingAddresses) open(address netip.Prefix) (*vip.Set, error) {
 	config := f.config
 	config.Addresses = []netip.Prefix{address}
 	return vip.Open(config)
 }
 
 // follow changes the addresses. After an error, it holds those that it can.
-func (f *floating) follow(wanted []netip.Prefix) error {
+func (f *floatingAddresses) follow(wanted []netip.Prefix) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.wanted = wanted
@@ -43,7 +43,7 @@ func (f *floating) follow(wanted []netip.Prefix) error {
 	return f.openMissing()
 }
 
-func (f *floating) openMissing() (failures error) {
+func (f *floatingAddresses) openMissing() (failures error) {
 	for _, address := range f.wanted {
 		if f.sets[address] != nil {
 			continue
@@ -62,7 +62,7 @@ func (f *floating) openMissing() (failures error) {
 }
 
 // Acquire takes all the addresses or none, and resets the stale connections.
-func (f *floating) Acquire(stale []vip.Connection) error {
+func (f *floatingAddresses) Acquire(stale []vip.Connection) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	err := f.openMissing()
@@ -75,27 +75,27 @@ func (f *floating) Acquire(stale []vip.Connection) error {
 	return nil
 }
 
-func (f *floating) Renew() error {
+func (f *floatingAddresses) Renew() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.each((*vip.Set).Renew)
 }
 
-func (f *floating) Release() error {
+func (f *floatingAddresses) Release() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.acquired = false
 	return f.each((*vip.Set).Release)
 }
 
-func (f *floating) CheckLinks() error {
+func (f *floatingAddresses) CheckLinks() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.each((*vip.Set).CheckLinks)
 }
 
 // Held returns the addresses that the kernel has now.
-func (f *floating) Held() (held []netip.Prefix) {
+func (f *floatingAddresses) Held() (held []netip.Prefix) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	_ = f.each(func(set *vip.Set) error {
@@ -105,9 +105,9 @@ func (f *floating) Held() (held []netip.Prefix) {
 	return held
 }
 
-func (f *floating) Close() { _ = f.follow(nil) }
+func (f *floatingAddresses) Close() { _ = f.follow(nil) }
 
-func (f *floating) each(act func(*vip.Set) error) (failures error) {
+func (f *floatingAddresses) each(act func(*vip.Set) error) (failures error) {
 	for _, address := range f.wanted {
 		if set := f.sets[address]; set != nil {
 			failures = errors.Join(failures, act(set))

@@ -26,19 +26,19 @@ import (
 // forceTimeout covers a new etcd's start, and the takeover.
 const forceTimeout = 45 * time.Second
 
-// forcing is an operator's request to force the record that has this serial.
-type forcing struct {
+// forceRequest is an operator's request to force the record that has this serial.
+type forceRequest struct {
 	serial uint64
 	done   chan error
 }
 
-func (a *agent) routeLastResorts(t gate.Table, mayForward bool) {
+func (a *agent) routeForce(t gate.Table, mayForward bool) {
 	t.Read(control.ForceRoute, gate.Administrator, func(w http.ResponseWriter, r *http.Request) {
 		a.reportVolume()
 		var plan control.ForcePlan
 		var err error
 		if node := cmp.Or(r.FormValue("node"), election.BestLog(a.view())); node != a.cfg.Node && mayForward {
-			err = a.ask(r.Context(), node, http.MethodGet, control.ForceRoute+"?node="+url.QueryEscape(node), nil, &plan)
+			err = a.askPeer(r.Context(), node, http.MethodGet, control.ForceRoute+"?node="+url.QueryEscape(node), nil, &plan)
 		} else {
 			plan, err = a.planForce(r.Context())
 		}
@@ -49,7 +49,7 @@ func (a *agent) routeLastResorts(t gate.Table, mayForward bool) {
 		var done control.Failover
 		err := api.Decode(r, &plan)
 		if err == nil && plan.Node != a.cfg.Node && mayForward {
-			err = a.ask(r.Context(), plan.Node, http.MethodPost, control.ForceRoute, plan, &done)
+			err = a.askPeer(r.Context(), plan.Node, http.MethodPost, control.ForceRoute, plan, &done)
 		} else if err == nil {
 			done, err = a.force(r.Context(), plan)
 		}
@@ -78,8 +78,8 @@ func answer(w http.ResponseWriter, result any, refusal error) {
 	}
 }
 
-// ask passes a request to another node.
-func (a *agent) ask(ctx context.Context, node, method, route string, body, result any) error {
+// askPeer passes a request to another node.
+func (a *agent) askPeer(ctx context.Context, node, method, route string, body, result any) error {
 	dial := func(ctx context.Context) (net.Conn, error) { return a.mesh.DialCommands(ctx, node) }
 	err := control.NewClient(dial).Call(ctx, method, route, body, result)
 	if _, refused := errors.AsType[*control.Refusal](err); err != nil && !refused {
@@ -95,7 +95,7 @@ func (a *agent) planForce(ctx context.Context) (control.ForcePlan, error) {
 	// short wait for a stuck primary, and a dead primary's lease needs time to run out.
 	ctx, cancel := context.WithTimeout(ctx, 2*a.cfg.Timeouts.Lease)
 	defer cancel()
-	sight := election.Sight{Stuck: a.confirmsNothing()}
+	sight := election.ForceFacts{Stuck: a.confirmsNothing()}
 	a.await(ctx, func(view gossip.View) bool {
 		s := a.current()
 		sight.EtcdAnswers, sight.Leased = a.etcdAnswers(s), s.snapshot.Lease != 0
@@ -133,9 +133,9 @@ func (a *agent) force(ctx context.Context, approved control.ForcePlan) (control.
 
 	old, done := a.current().report.Record, make(chan error, 1)
 	if plan.Revive {
-		err = order(ctx, a.turns, &turn{reason: "reviving the cluster on this node alone, at an operator's command", make: a.revive, done: done}, done)
+		err = submit(ctx, a.transitions, &transition{reason: "reviving the cluster on this node alone, at an operator's command", apply: a.revive, done: done}, done)
 	} else {
-		err = order(ctx, a.forcings, forcing{serial: plan.Record, done: done}, done)
+		err = submit(ctx, a.forceRequests, forceRequest{serial: plan.Record, done: done}, done)
 	}
 	if err != nil {
 		return control.Failover{}, err
@@ -155,12 +155,12 @@ func (a *agent) revive() error {
 	})
 }
 
-// obeyForcings runs while the node is a member. A swap that lands ends any term
+// serveForceRequests runs while the node is a member. A swap that lands ends any term
 // of this node, and the passive role then finds that it has won.
-func (a *agent) obeyForcings(ctx context.Context) {
+func (a *agent) serveForceRequests(ctx context.Context) {
 	for {
 		select {
-		case forced := <-a.forcings:
+		case forced := <-a.forceRequests:
 			forced.done <- a.swapByForce(ctx, forced.serial)
 		case <-ctx.Done():
 			return
@@ -203,18 +203,18 @@ func (a *agent) reset(ctx context.Context, approved control.ResetPlan) (control.
 		return control.Reset{}, errPlanChanged
 	}
 	var aside string
-	next := &turn{reason: "setting this node's volume aside, at an operator's command", done: make(chan error, 1), make: func() (err error) {
+	next := &transition{reason: "setting this node's volume aside, at an operator's command", done: make(chan error, 1), apply: func() (err error) {
 		aside, err = a.becomeBlank(approved.Generation > 0)
 		return err
 	}}
-	if err := order(ctx, a.turns, next, next.done); err != nil {
+	if err := submit(ctx, a.transitions, next, next.done); err != nil {
 		return control.Reset{}, err
 	}
 	return control.Reset{Node: a.cfg.Node, SetAside: aside}, nil
 }
 
-// order hands a request to the goroutine that must carry it out, and waits for the outcome.
-func order[Request any](ctx context.Context, to chan<- Request, request Request, done <-chan error) error {
+// submit hands a request to the goroutine that must carry it out, and waits for the outcome.
+func submit[Request any](ctx context.Context, to chan<- Request, request Request, done <-chan error) error {
 	select {
 	case to <- request:
 	case <-ctx.Done():

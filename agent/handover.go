@@ -11,13 +11,13 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
-// handover is an operator's request to the active's term.
-type handover struct {
+// handoverRequest is an operator's request to the active's term.
+type handoverRequest struct {
 	to     string
-	answer chan<- approval
+	answer chan<- handoverAnswer
 }
 
-type approval struct {
+type handoverAnswer struct {
 	successor string
 	epoch     uint64
 	err       error
@@ -27,9 +27,9 @@ type approval struct {
 func (a *agent) failover(ctx context.Context, to string) (control.Failover, error) {
 	ctx, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Handover)
 	defer cancel()
-	answer := make(chan approval, 1)
+	answer := make(chan handoverAnswer, 1)
 	select {
-	case a.handovers <- handover{to: to, answer: answer}:
+	case a.handovers <- handoverRequest{to: to, answer: answer}:
 	case <-ctx.Done():
 		return control.Failover{}, fmt.Errorf("%s is not active: %s", a.cfg.Node, a.current().report.Reason)
 	}
@@ -77,7 +77,7 @@ func (t *term) chooseSuccessor(wanted string) (string, error) {
 // yieldMasters comes before the handover of home, which it needs. Clients are served meanwhile.
 func (t *term) yieldMasters() {
 	defer background(func(ctx context.Context) {
-		every(ctx, t.renewal(), func() { _ = t.renewAddresses() }) // they are about to go in any case
+		every(ctx, t.renewalInterval(), func() { _ = t.renewAddresses() }) // they are about to go in any case
 	})()
 	t.handOverMasters(t.service)
 }
@@ -97,7 +97,7 @@ func (t *term) handOver(successor string) {
 
 	ctx, cancel := context.WithTimeout(context.Background(), t.cfg.Timeouts.Silence)
 	defer cancel()
-	t.doors.close()
+	t.ports.close()
 	drained := t.service.Drain(ctx)
 	if !toAnother {
 		t.dismissClients(reason) // nobody will reset the clients, and after the next step nothing reaches them

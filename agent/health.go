@@ -49,13 +49,13 @@ func (a *agent) reportHealth() {
 			}
 		}
 		r.Warnings = append(r.Warnings, s.storeWarnings...)
-		if trouble := a.booting.trouble.Load(); trouble != nil {
+		if trouble := a.bootImport.trouble.Load(); trouble != nil {
 			r.Warnings = append(r.Warnings, *trouble)
 		}
 		for _, dir := range s.setAside {
 			r.Warnings = append(r.Warnings, a.setAsideWarning(dir))
 		}
-		for _, trouble := range []error{s.reloadTrouble, s.frontTrouble} {
+		for _, trouble := range []error{s.reloadTrouble, s.passiveTrouble} {
 			if trouble != nil {
 				r.Warnings = append(r.Warnings, trouble.Error())
 			}
@@ -66,7 +66,7 @@ func (a *agent) reportHealth() {
 
 // passOnAlarm blocks or frees the publishers, if this node has any.
 func (a *agent) passOnAlarm() {
-	s := a.anyFront()
+	s := a.anyBroker()
 	if s == nil {
 		return
 	}
@@ -103,7 +103,7 @@ func (a *agent) setLimits(ctx context.Context, limits control.Limits, everywhere
 	failures := make([]error, len(peers))
 	var calls sync.WaitGroup
 	for i, peer := range peers {
-		calls.Go(func() { failures[i] = a.ask(ctx, peer, http.MethodPut, control.LimitsRoute, limits, nil) })
+		calls.Go(func() { failures[i] = a.askPeer(ctx, peer, http.MethodPut, control.LimitsRoute, limits, nil) })
 	}
 	calls.Wait()
 	for i, peer := range peers {
@@ -153,7 +153,7 @@ func (a *agent) reloadFiles() (done control.Reload, err error) {
 		return done, err
 	}
 	a.update(func(s *state) { s.configuredVIPs = configuredRoster(next).VIPs })
-	done = control.Reload{Node: a.cfg.Node, AwaitingRestart: append([]string{}, slices.DeleteFunc(next.Changed(a.cfg), a.rosterRules)...)}
+	done = control.Reload{Node: a.cfg.Node, AwaitingRestart: append([]string{}, slices.DeleteFunc(next.Changed(a.cfg), a.rosterOverrides)...)}
 	if a.certificate == nil || next.TLS.CertFile == "" {
 		return done, nil
 	}

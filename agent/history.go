@@ -52,7 +52,7 @@ func (a *agent) addTakeovers(more takeovers) takeovers {
 
 // history adds what the peers in touch know to what this node does.
 func (a *agent) history(ctx context.Context) control.History {
-	answers, missed := askEach[takeovers](ctx, a, a.peerNames(), http.MethodGet, control.HistoryRoute, nil)
+	answers, missed := askPeers[takeovers](ctx, a, a.peerNames(), http.MethodGet, control.HistoryRoute, nil)
 	for _, theirs := range answers {
 		a.addTakeovers(theirs)
 	}
@@ -79,6 +79,6 @@ func (a *agent) keepHistory(ctx context.Context) {
 			kept = all
 		}
 	}
-	every(ctx, stewardInterval, tend)
+	every(ctx, housekeepingInterval, tend)
 	tend()
 }

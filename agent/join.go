@@ -19,7 +19,7 @@ import (
 // This file is the newcomer's part in join_cluster. It asks for a seat and makes
 // itself blank. From there on it is like any node with a new disk (rule 7).
 
-func (a *agent) join(ctx context.Context, asked control.MembershipChange) (done outcome, err error) {
+func (a *agent) join(ctx context.Context, asked control.MembershipChange) (done changeOutcome, err error) {
 	_, host, found := strings.Cut(asked.Host, "@") // as in rabbit@host
 	if !found {
 		host = asked.Host
@@ -49,8 +49,8 @@ func (a *agent) join(ctx context.Context, asked control.MembershipChange) (done 
 		return done, fmt.Errorf("%s cannot listen at %s: %w; give an address of this host with --address", a.cfg.Node, address, err)
 	}
 
-	a.seating.asked.Store(true)
-	request := change{Settings: a.sharedSettings(), MembershipChange: control.MembershipChange{
+	a.members.asked.Store(true)
+	request := changeRequest{Settings: a.sharedSettings(), MembershipChange: control.MembershipChange{
 		Action: admitNode, Node: a.cfg.Node, Address: address, Witness: asked.Witness, Host: host,
 	}}
 	dial := func(ctx context.Context) (net.Conn, error) { return a.mesh.DialHost(ctx, host) }
@@ -107,31 +107,31 @@ func (a *agent) riskOfJoining(ctx context.Context) string {
 
 // awaitOwnBroker is for a lone node, which may have founded its cluster a moment ago.
 // It returns nil if the node does not come to serve.
-func (a *agent) awaitOwnBroker(ctx context.Context) *serving {
+func (a *agent) awaitOwnBroker(ctx context.Context) *runningBroker {
 	ctx, cancel := context.WithTimeout(ctx, 2*a.cfg.Timeouts.Handover)
 	defer cancel()
 	a.awaitActive(ctx, 0)
-	return a.serving.Load()
+	return a.asActive.Load()
 }
 
 // takeSeat returns once the node is a member of the roster's cluster. Its own
 // volume is removed only if the broker has vouched that it is blank, and stays so.
 func (a *agent) takeSeat(ctx context.Context, roster *gossip.Roster) (aside string, err error) {
-	_ = a.reseat(func() error {
-		a.seating.invitation = roster // after which a blank node founds nothing
+	_ = a.updateRoster(func() error {
+		a.members.invitation = roster // after which a blank node founds nothing
 		return nil
 	})
 	if own := a.dir.Identity(); own.Charter != nil && len(own.Roster.Seats) == 1 {
 		s := a.awaitOwnBroker(ctx)
 		blank := s != nil && s.service.Vacate() == nil
-		leave := &turn{reason: "leaving this node's own cluster, to join another", done: make(chan error, 1), make: func() (err error) {
+		leave := &transition{reason: "leaving this node's own cluster, to join another", done: make(chan error, 1), apply: func() (err error) {
 			aside, err = a.leaveVolume(roster, blank)
 			return err
 		}}
 		// The operator may have given up, but a vacated broker must not be left standing.
 		ordered, cancel := context.WithTimeout(context.WithoutCancel(ctx), forceTimeout)
 		defer cancel()
-		if err := order(ordered, a.turns, leave, leave.done); err != nil {
+		if err := submit(ordered, a.transitions, leave, leave.done); err != nil {
 			return "", err
 		}
 	}

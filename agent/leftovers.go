@@ -45,15 +45,17 @@ func (a *agent) planForgetting(ctx context.Context, node string) (membership.Ste
 		return step, err
 	}
 	if len(queues) > 0 {
-		risks = append(risks, fmt.Sprintf("loses the messages of %s, of which only %s has a copy that is in sync (if it runs, agentctl move_queue saves them)", someOf(queues), node))
+		risks = append(risks, fmt.Sprintf("loses the messages of %s, of which only %s has a copy that is in sync (if it runs, agentctl move_queue saves them)", describeQueues(queues), node))
 	}
 	step.Risk = strings.Join(slices.DeleteFunc(risks, func(risk string) bool { return risk == "" }), ", and ")
 	return step, nil
 }
 
-func nameOf(q admin.Queue) string { return fmt.Sprintf("the queue %q in vhost %q", q.Name, q.Vhost) }
+func describeQueue(q admin.Queue) string {
+	return fmt.Sprintf("the queue %q in vhost %q", q.Name, q.Vhost)
+}
 
-func someOf(queues []string) string {
+func describeQueues(queues []string) string {
 	if more := len(queues) - maxQueuesNamed; more > 0 {
 		queues = append(queues[:maxQueuesNamed], english.Plural(more, "more queue", ""))
 	}
@@ -62,7 +64,7 @@ func someOf(queues []string) string {
 
 // heldOnlyBy names, in order, the mirrored queues whose in-sync set is one node alone.
 func (a *agent) heldOnlyBy(ctx context.Context, node string) (names []string, err error) {
-	s, err := a.activeService()
+	s, err := a.activeBroker()
 	if err != nil || s.service.ModeState().Mirrored == 0 {
 		return nil, err
 	}
@@ -72,7 +74,7 @@ func (a *agent) heldOnlyBy(ctx context.Context, node string) (names []string, er
 	}
 	for _, q := range queues {
 		if q.Mirrored && q.Node == node && len(q.SynchronisedMirrors) == 0 {
-			names = append(names, nameOf(q))
+			names = append(names, describeQueue(q))
 		}
 	}
 	slices.Sort(names)

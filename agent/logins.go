@@ -16,27 +16,27 @@ import (
 
 const (
 	// accountRoute is where a peer asks for one.
-	accountRoute = "/api/warren/account"
-	maxHearsay   = 256
+	accountRoute      = "/api/warren/account"
+	maxCachedAccounts = 256
 )
 
-// reception is the agent as its gate sees it.
-type reception struct {
+// gateNode is the agent as its gate sees it.
+type gateNode struct {
 	*agent
 	logouts logouts
 	auditing
 
-	memoryMu sync.Mutex
-	memory   accountMemory
+	cacheMu sync.Mutex
+	cache   accountCache
 }
 
-// accountMemory lets operators see the status of a node that has no open copy and nobody to ask,
+// accountCache lets operators see the status of a node that has no open copy and nobody to ask,
 // as when its disk has failed, or the active of a shared disk has died.
-type accountMemory struct {
+type accountCache struct {
 	cluster string
-	// lastCopy outlasts its broker, and hearsay is what peers have answered since.
-	lastCopy *broker.Accounts
-	hearsay  map[string]admin.Account
+	// lastCopy outlasts its broker, and fromPeers is what peers have answered since.
+	lastCopy  *broker.Accounts
+	fromPeers map[string]admin.Account
 }
 
 type accountAnswer struct {
@@ -44,77 +44,77 @@ type accountAnswer struct {
 	Current bool          `json:"current"`
 }
 
-// remember forgets all that is of another cluster before it calls use.
-func (r *reception) remember(use func(*accountMemory)) {
-	cluster := clusterOf(r.current().report.Charter)
-	r.memoryMu.Lock()
-	defer r.memoryMu.Unlock()
-	if r.memory.hearsay == nil || r.memory.cluster != cluster {
-		r.memory = accountMemory{cluster: cluster, hearsay: map[string]admin.Account{}}
+// withCache forgets all that is of another cluster before it calls use.
+func (g *gateNode) withCache(use func(*accountCache)) {
+	cluster := clusterOf(g.current().report.Charter)
+	g.cacheMu.Lock()
+	defer g.cacheMu.Unlock()
+	if g.cache.fromPeers == nil || g.cache.cluster != cluster {
+		g.cache = accountCache{cluster: cluster, fromPeers: map[string]admin.Account{}}
 	}
-	use(&r.memory)
+	use(&g.cache)
 }
 
 // openAccounts is nil unless the node has a copy that follows the volume.
-func (r *reception) openAccounts() (accounts *broker.Accounts) {
-	if b := r.openBroker.Load(); b != nil {
+func (g *gateNode) openAccounts() (accounts *broker.Accounts) {
+	if b := g.openBroker.Load(); b != nil {
 		accounts = b.Accounts()
 	}
 	if accounts != nil {
-		r.remember(func(m *accountMemory) { m.lastCopy = accounts; clear(m.hearsay) })
+		g.withCache(func(m *accountCache) { m.lastCopy = accounts; clear(m.fromPeers) })
 	}
 	return accounts
 }
 
-func (r *reception) Account(user string) (admin.Account, bool) {
-	if accounts := r.openAccounts(); accounts != nil {
+func (g *gateNode) Account(user string) (admin.Account, bool) {
+	if accounts := g.openAccounts(); accounts != nil {
 		return accounts.Find(user), true
 	}
 	return admin.Account{}, false
 }
 
 // ownAccount is current on a node that has every commit, and a majority that would have told it otherwise.
-func (r *reception) ownAccount(_ context.Context, user string) (accountAnswer, error) {
-	account, known := r.Account(user)
-	if view := r.view(); known {
+func (g *gateNode) ownAccount(_ context.Context, user string) (accountAnswer, error) {
+	account, known := g.Account(user)
+	if view := g.view(); known {
 		return accountAnswer{account, view.HasQuorum() && view.Self.Record.InSync.Has(view.Self.Member)}, nil
 	}
-	r.remember(func(m *accountMemory) {
-		if account, known = m.hearsay[user]; !known && m.lastCopy != nil {
+	g.withCache(func(m *accountCache) {
+		if account, known = m.fromPeers[user]; !known && m.lastCopy != nil {
 			account, known = m.lastCopy.Find(user), true
 		}
 	})
 	if !known {
-		return accountAnswer{}, fmt.Errorf("%s cannot check this login: it has no copy of the users, and is in touch with no node that has; try another node, or agentctl on this one", r.cfg.Node)
+		return accountAnswer{}, fmt.Errorf("%s cannot check this login: it has no copy of the users, and is in touch with no node that has; try another node, or agentctl on this one", g.cfg.Node)
 	}
 	return accountAnswer{Account: account}, nil
 }
 
-// noteHearsay keeps no name that has never been a user's, so strangers cannot crowd others out.
-func (r *reception) noteHearsay(user string, account admin.Account) {
-	r.remember(func(m *accountMemory) {
-		_, heard := m.hearsay[user]
+// cachePeerAnswer keeps no name that has never been a user's, so strangers cannot crowd others out.
+func (g *gateNode) cachePeerAnswer(user string, account admin.Account) {
+	g.withCache(func(m *accountCache) {
+		_, heard := m.fromPeers[user]
 		if !heard && account.Name == "" && (m.lastCopy == nil || m.lastCopy.Find(user).Name == "") {
 			return
 		}
-		if !heard && len(m.hearsay) >= maxHearsay {
-			m.lastCopy = nil // which the hearsay may have overruled
-			clear(m.hearsay)
+		if !heard && len(m.fromPeers) >= maxCachedAccounts {
+			m.lastCopy = nil // which the peers' answers may have overruled
+			clear(m.fromPeers)
 		}
-		m.hearsay[user] = account
+		m.fromPeers[user] = account
 	})
 }
 
 // Inquire prefers the active's word, then this node's copy, then any peer's, and last what it remembers.
-func (r *reception) Inquire(ctx context.Context, user string) (admin.Account, bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.cfg.Timeouts.Lease)
+func (g *gateNode) Inquire(ctx context.Context, user string) (admin.Account, bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, g.cfg.Timeouts.Lease)
 	defer cancel()
-	view := r.view()
+	view := g.view()
 	var others []string
 	if active, found := view.Active(); found && active.Member != view.Self.Member {
 		others = append(others, active.Member.Node)
 	}
-	if r.openAccounts() == nil {
+	if g.openAccounts() == nil {
 		for _, peer := range view.Peers {
 			if peer.Contact == gossip.Heard && !slices.Contains(others, peer.Name) {
 				others = append(others, peer.Name)
@@ -123,13 +123,13 @@ func (r *reception) Inquire(ctx context.Context, user string) (admin.Account, bo
 	}
 	for _, node := range others {
 		var theirs accountAnswer
-		if r.ask(ctx, node, http.MethodPost, accountRoute, user, &theirs) == nil {
-			r.noteHearsay(user, theirs.Account)
+		if g.askPeer(ctx, node, http.MethodPost, accountRoute, user, &theirs) == nil {
+			g.cachePeerAnswer(user, theirs.Account)
 			return theirs.Account, theirs.Current, nil
 		}
 	}
-	own, err := r.ownAccount(ctx, user)
+	own, err := g.ownAccount(ctx, user)
 	return own.Account, own.Current, err
 }
 
-func (r *reception) SessionKeys() [][]byte { return r.keys.Load().Secrets("sessions") }
+func (g *gateNode) SessionKeys() [][]byte { return g.keys.Load().Secrets("sessions") }

@@ -38,39 +38,39 @@ func (l *logouts) current() session.Logouts {
 	return l.all
 }
 
-func (r *reception) LoggedOut(token session.Token) bool { return r.logouts.current().Ended(token) }
+func (g *gateNode) LoggedOut(token session.Token) bool { return g.logouts.current().Ended(token) }
 
-func (r *reception) LogOut(ctx context.Context, token session.Token) {
-	_, _ = r.logouts.add(ctx, session.Logout(token))
-	r.shareLogouts(ctx, r.peerNames())
+func (g *gateNode) LogOut(ctx context.Context, token session.Token) {
+	_, _ = g.logouts.add(ctx, session.Logout(token))
+	g.shareLogouts(ctx, g.peerNames())
 }
 
 // shareLogouts returns what each peer that answered now has.
-func (r *reception) shareLogouts(ctx context.Context, peers []string) map[string]session.Logouts {
-	answers, _ := askEach[session.Logouts](ctx, r.agent, peers, http.MethodPut, logoutsRoute, r.logouts.current())
+func (g *gateNode) shareLogouts(ctx context.Context, peers []string) map[string]session.Logouts {
+	answers, _ := askPeers[session.Logouts](ctx, g.agent, peers, http.MethodPut, logoutsRoute, g.logouts.current())
 	for _, theirs := range answers {
-		_, _ = r.logouts.add(ctx, theirs)
+		_, _ = g.logouts.add(ctx, theirs)
 	}
 	return answers
 }
 
-func (r *reception) recallLogouts() {
-	kept, err := r.dir.Logouts()
+func (g *gateNode) recallLogouts() {
+	kept, err := g.dir.Logouts()
 	if err != nil {
-		r.Log.Warn("doing without this disk's list of logouts, which the other nodes will supply", "error", err)
+		g.Log.Warn("doing without this disk's list of logouts, which the other nodes will supply", "error", err)
 	}
-	r.logouts.all = kept
+	g.logouts.all = kept
 }
 
 // keepLogouts stores them, and compares them with each peer that is new or may lack some.
-func (r *reception) keepLogouts(ctx context.Context) {
+func (g *gateNode) keepLogouts(ctx context.Context) {
 	same := func(a, b session.Logouts) bool { return maps.EqualFunc(a, b, slices.Equal) }
-	kept, shared := r.logouts.current(), map[string]session.Logouts{}
-	every(ctx, stewardInterval, func() {
-		r.openAccounts() // to remember them
-		all, _ := r.logouts.add(ctx, nil)
+	kept, shared := g.logouts.current(), map[string]session.Logouts{}
+	every(ctx, housekeepingInterval, func() {
+		g.openAccounts() // to remember them
+		all, _ := g.logouts.add(ctx, nil)
 		var behind []string
-		for _, peer := range r.mesh.Peers() {
+		for _, peer := range g.mesh.Peers() {
 			if theirs, known := shared[peer.Name]; peer.Contact != gossip.Heard {
 				delete(shared, peer.Name)
 			} else if !known || !same(all, theirs.Merge(time.Now(), nil)) {
@@ -78,9 +78,9 @@ func (r *reception) keepLogouts(ctx context.Context) {
 			}
 		}
 		if behind != nil {
-			maps.Copy(shared, r.shareLogouts(ctx, behind))
+			maps.Copy(shared, g.shareLogouts(ctx, behind))
 		}
-		if !same(all, kept) && r.dir.KeepLogouts(all) == nil {
+		if !same(all, kept) && g.dir.KeepLogouts(all) == nil {
 			kept = all
 		}
 	})

@@ -27,8 +27,8 @@ import (
 // stopRetry is how soon a stop that failed is tried again.
 const stopRetry = 5 * time.Second
 
-// managed is the node's resources and its means of fencing itself.
-type managed struct {
+// managedResources is the node's resources and its means of fencing itself.
+type managedResources struct {
 	resources *resource.Group // nil if it has none, and no shared disk either
 	watchdog  *fence.Watchdog // nil if it has none
 	// using is held through a term, and through each sweep.
@@ -105,9 +105,9 @@ func (s state) uncleanBecause() string {
 	return s.report.Custody.Stuck
 }
 
-// keepSwept stops what a crash or a boot left running, what would not stop
+// keepResourcesStopped stops what a crash or a boot left running, what would not stop
 // before, and what an operator started by hand during maintenance.
-func (a *agent) keepSwept(ctx context.Context) {
+func (a *agent) keepResourcesStopped(ctx context.Context) {
 	if !a.managesResources() {
 		return
 	}
@@ -148,15 +148,15 @@ func (a *agent) noteStop(failure error) {
 	a.update(func(s *state) { s.unswept, s.report.Custody.Stuck = false, stuck })
 }
 
-// keepListed takes this node off the list when it runs nothing, and puts it on when something will not stop.
-func (a *agent) keepListed(ctx context.Context) {
+// keepHolderEntry takes this node off the list when it runs nothing, and puts it on when something will not stop.
+func (a *agent) keepHolderEntry(ctx context.Context) {
 	a.managed.etcd.Store(a.etcd)
 	defer a.managed.etcd.Store(nil)
 	if !a.managesResources() {
 		<-ctx.Done()
 		return
 	}
-	every(ctx, a.renewal(), func() {
+	every(ctx, a.renewalInterval(), func() {
 		s := a.current()
 		entry, record := s.snapshot.Holder(a.cfg.Node), s.snapshot.Record
 		aboutToLead := s.snapshot.Ours && entry.Epoch == record.Epoch && entry.Epoch > s.ledEpoch

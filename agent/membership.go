@@ -51,14 +51,14 @@ func (a *agent) checkMembership(founded map[string]string) error {
 	return nil
 }
 
-// rosterRules reports whether a config key no longer counts, because the roster does.
-func (a *agent) rosterRules(key string) bool {
+// rosterOverrides reports whether a config key no longer counts, because the roster does.
+func (a *agent) rosterOverrides(key string) bool {
 	return len(a.nodeNames()) > 1 && (strings.HasPrefix(key, "nodes.") || key == "witnesses" || key == "vip.addresses")
 }
 
-// followFile takes what has been edited since a lone node last ran. Its address,
+// applyEditedConfig takes what has been edited since a lone node last ran. Its address,
 // ports and floating addresses are its own business.
-func (a *agent) followFile(dir *datadir.Dir) error {
+func (a *agent) applyEditedConfig(dir *datadir.Dir) error {
 	identity, now := dir.Identity(), configuredRoster(a.cfg)
 	if identity.Configured.Equal(now) && maps.Equal(identity.Settings, a.sharedSettings()) {
 		return nil
@@ -83,7 +83,7 @@ func (a *agent) joinCluster(ctx context.Context) error {
 		if objection == "" {
 			objection = a.objectionToFoundingAlone(ctx)
 		}
-		if !a.loop(ctx, func(view gossip.View) bool {
+		if !a.roleLoop(ctx, func(view gossip.View) bool {
 			founding, roster = election.Found(view), view.Self.Roster
 			if founding.Founders != nil && objection != "" {
 				founding = election.Founding{Reason: objection}
@@ -98,7 +98,7 @@ func (a *agent) joinCluster(ctx context.Context) error {
 				continue
 			}
 		}
-		if err := a.reseat(func() error {
+		if err := a.updateRoster(func() error {
 			if a.roster() != roster { // an invitation has come between
 				return nil
 			}
@@ -106,7 +106,7 @@ func (a *agent) joinCluster(ctx context.Context) error {
 		}); err != nil {
 			return err
 		}
-		a.assume(a.dir.Identity())
+		a.reportIdentity(a.dir.Identity())
 	}
 	return nil
 }
@@ -172,13 +172,13 @@ func (a *agent) takeCharter(founding election.Founding) error {
 	}
 	// A node that joined after the charter, and has not just asked to, had a vote on its earlier disk.
 	since := roster.Seat(a.cfg.Node).Since
-	hadEtcd := since > charter.Roster.Serial && !a.seating.asked.Swap(false)
+	hadEtcd := since > charter.Roster.Serial && !a.members.asked.Swap(false)
 	if err := a.dir.Update(func(id *datadir.Identity) {
 		id.Charter, id.Roster, id.Configured, id.Settings, id.HadEtcd = charter, roster, configuredRoster(a.cfg), a.sharedSettings(), hadEtcd
 	}); err != nil {
 		return a.cfg.Problem("data_dir", "%w; make room there, or name another directory", err)
 	}
-	a.seating.invitation = nil
+	a.members.invitation = nil
 	a.Log.Info(founding.Reason, "cluster", charter.Cluster)
 	return nil
 }
@@ -200,11 +200,11 @@ func (a *agent) leaveVolume(invitation *gossip.Roster, empty bool) (aside string
 		return "", err
 	}
 	defer a.mesh.Clients.Clear()
-	err = a.reseat(func() (err error) {
+	err = a.updateRoster(func() (err error) {
 		if aside, err = a.dir.Reset(time.Now()); err != nil {
 			return err
 		}
-		a.seating.invitation = invitation
+		a.members.invitation = invitation
 		if empty && os.RemoveAll(aside) == nil {
 			aside = ""
 		}

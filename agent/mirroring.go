@@ -2,9 +2,9 @@ package agent
 
 import "github.com/warrenmq/warren/agent/internal/api"
 
-// operatorsService is what the routes of the broker and of its mirrored queues work on.
-func (a *agent) operatorsService() (api.Service, error) {
-	s, err := a.activeService()
+// apiService is what the routes of the broker and of its mirrored queues work on.
+func (a *agent) apiService() (api.Service, error) {
+	s, err := a.activeBroker()
 	if err != nil {
 		return nil, err
 	}

@@ -26,8 +26,8 @@ func (a *agent) watchPingTargets(ctx context.Context) {
 	if len(targets) == 0 {
 		return
 	}
-	every(ctx, stewardInterval, func() {
-		round, cancel := context.WithTimeout(ctx, stewardInterval)
+	every(ctx, housekeepingInterval, func() {
+		round, cancel := context.WithTimeout(ctx, housekeepingInterval)
 		defer cancel()
 		if reached := probe.Reaches(round, targets); ctx.Err() == nil {
 			a.update(func(s *state) { s.report.Unreached = !reached })
@@ -40,7 +40,7 @@ type unresponsiveError struct{ error }
 
 // watchBroker tries one of the listeners in each round, and stays with one that fails.
 func (t *term) watchBroker(ctx context.Context) {
-	for turn, listeners := 0, t.doors.listeners; len(listeners) > 0; {
+	for turn, listeners := 0, t.ports.listeners; len(listeners) > 0; {
 		if pause(ctx, t.cfg.Service.MonitorInterval); ctx.Err() != nil {
 			return
 		}
@@ -69,7 +69,7 @@ func (t *term) tryPort(ctx context.Context, port probe.Port) error {
 	alarmed := t.service.Alarmed()
 	outcome := make(chan error, 1)
 	var trying sync.WaitGroup
-	trying.Go(func() { outcome <- t.door.RoundTrip(ctx, port, !alarmed) })
+	trying.Go(func() { outcome <- t.monitor.RoundTrip(ctx, port, !alarmed) })
 
 	glance := time.NewTicker(t.cfg.Timeouts.Heartbeat)
 	defer glance.Stop()
@@ -101,5 +101,5 @@ func (t *term) tryPort(ctx context.Context, port probe.Port) error {
 func (t *term) excused() bool {
 	status := t.volumeStatus()
 	return status.Waiting != "" || status.Short || !t.confirmed() || t.current().diskTrouble() != nil ||
-		t.serving.Load().restoring.Load() || t.service.Crowded()
+		t.asActive.Load().restoring.Load() || t.service.Crowded()
 }

@@ -30,11 +30,11 @@ func parseNodeAddress(text string) (string, error) {
 	return address, nil
 }
 
-func (a *agent) prepareOn(ctx context.Context, node string, asked control.MembershipChange) (err error) {
+func (a *agent) prepareAddressOn(ctx context.Context, node string, asked control.MembershipChange) (err error) {
 	if node == a.cfg.Node {
-		err = a.prepare(asked)
+		err = a.prepareAddress(asked)
 	} else {
-		err = a.ask(ctx, node, http.MethodPost, prepareRoute, asked, nil)
+		err = a.askPeer(ctx, node, http.MethodPost, prepareRoute, asked, nil)
 	}
 	if err != nil {
 		return fmt.Errorf("%s cannot use %s: %w", node, asked.Address, err)
@@ -42,7 +42,7 @@ func (a *agent) prepareOn(ctx context.Context, node string, asked control.Member
 	return nil
 }
 
-func (a *agent) prepare(asked control.MembershipChange) error {
+func (a *agent) prepareAddress(asked control.MembershipChange) error {
 	if asked.Action == control.MoveNode {
 		if err := a.mesh.Listen(bindAddress(asked.Address, a.cfg.Ports.Peer)); err != nil {
 			return fmt.Errorf("%w; give the host that address first, beside the one that it has", err)
@@ -81,7 +81,7 @@ func (a *agent) planMove(ctx context.Context, node, text string) (step membershi
 		step.Summary += " It is not in touch, and learns of this when it is."
 		return step, nil
 	}
-	if err := a.prepareOn(ctx, node, control.MembershipChange{Action: control.MoveNode, Address: address}); err != nil {
+	if err := a.prepareAddressOn(ctx, node, control.MembershipChange{Action: control.MoveNode, Address: address}); err != nil {
 		return step, err
 	}
 	if err := a.mesh.Reach(ctx, node, address); err != nil {
@@ -100,7 +100,7 @@ func (a *agent) planNewVIP(ctx context.Context, text string) (step membership.St
 	}
 	for report := range a.view().Current {
 		if node := report.Member.Node; !a.isWitness(node) {
-			if err := a.prepareOn(ctx, node, control.MembershipChange{Action: control.AddVIP, Address: text}); err != nil {
+			if err := a.prepareAddressOn(ctx, node, control.MembershipChange{Action: control.AddVIP, Address: text}); err != nil {
 				return step, err
 			}
 		}
@@ -140,7 +140,7 @@ func (a *agent) planVIPRemoval(ctx context.Context, text string) (membership.Ste
 }
 
 func (a *agent) clientsAt(ctx context.Context, ip netip.Addr) (admin.Broker, []admin.Connection, error) {
-	broker, err := a.activeBroker()
+	broker, err := a.activeAdmin()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -159,7 +159,7 @@ func (a *agent) disconnectFrom(ctx context.Context, address string) {
 
 // renumber halts the node as rule 9 does, since etcd's members cannot all move at
 // once. When all nodes have done so, they find each other, and found a new etcd.
-func (a *agent) renumber(ctx context.Context, accepted string) (done outcome, err error) {
+func (a *agent) renumber(ctx context.Context, accepted string) (done changeOutcome, err error) {
 	self := a.current().report
 	if self.Charter == nil {
 		return done, fmt.Errorf("%s is blank, and takes its addresses from [nodes] when it starts", a.cfg.Node)
@@ -178,15 +178,15 @@ func (a *agent) renumber(ctx context.Context, accepted string) (done outcome, er
 		done.Summary += " That is no change."
 		return done, nil
 	}
-	if err := a.prepareOn(ctx, a.cfg.Node, control.MembershipChange{Action: control.MoveNode, Address: next.Seat(a.cfg.Node).Address}); err != nil {
+	if err := a.prepareAddressOn(ctx, a.cfg.Node, control.MembershipChange{Action: control.MoveNode, Address: next.Seat(a.cfg.Node).Address}); err != nil {
 		return done, err
 	}
 	risk := "stops the service until every node is up and has been renumbered; to move one node at a time, use agentctl change_node_address"
 	if (served || unchanged) && accepted != risk {
-		return outcome{MembershipOutcome: control.MembershipOutcome{Risk: risk}}, nil
+		return changeOutcome{MembershipOutcome: control.MembershipOutcome{Risk: risk}}, nil
 	}
-	halt := &turn{reason: "taking new addresses, at an operator's command", done: make(chan error, 1), make: func() error {
-		return a.reseat(func() error {
+	halt := &transition{reason: "taking new addresses, at an operator's command", done: make(chan error, 1), apply: func() error {
+		return a.updateRoster(func() error {
 			if stored := a.dir.Identity(); stored.Charter.Etcd() != self.Charter.Etcd() || stored.Roster.Serial != next.Serial {
 				return errPlanChanged // a disk must not go back to a roster that may lack a node
 			}
@@ -195,5 +195,5 @@ func (a *agent) renumber(ctx context.Context, accepted string) (done outcome, er
 	}}
 	a.update(func(s *state) { s.configuredVIPs = next.VIPs })
 	done.Summary += " Run agentctl renumber on every other node, and the service resumes after the last."
-	return done, order(ctx, a.turns, halt, halt.done)
+	return done, submit(ctx, a.transitions, halt, halt.done)
 }

@@ -16,7 +16,7 @@ import (
 // unstarted returns an agent with the roster that it would start from.
 func unstarted(cfg *config.Config, identity datadir.Identity) *agent {
 	a := &agent{cfg: cfg, Options: Options{Log: slog.New(slog.DiscardHandler)}}
-	a.seating.current.Store(cmp.Or(identity.Roster, configuredRoster(cfg)))
+	a.members.current.Store(cmp.Or(identity.Roster, configuredRoster(cfg)))
 	return a
 }
 
@@ -54,7 +54,7 @@ func check(ctx context.Context, cfg *config.Config) error {
 	if err := a.openManaged(ctx); err != nil {
 		return err
 	}
-	if err := a.openSteward(); err != nil {
+	if err := a.openHousekeeping(); err != nil {
 		return err
 	}
 	a.roleCommand.Close()

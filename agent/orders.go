@@ -44,7 +44,7 @@ func (a *agent) recallOrders(charter *gossip.Charter) gossip.Orders {
 
 // keepOrders stores what the heartbeats bring.
 func (a *agent) keepOrders(ctx context.Context) {
-	every(ctx, stewardInterval, func() {
+	every(ctx, housekeepingInterval, func() {
 		_, _ = a.takeOrders(ctx, keptOrders{Cluster: clusterOf(a.current().report.Charter)}) // the disk's probe says what is wrong
 	})
 }
@@ -99,7 +99,7 @@ func (a *agent) giveOrder(ctx context.Context, subject gossip.Subject, order gos
 			if node == a.cfg.Node {
 				kept, _ = a.takeOrders(ctx, given)
 			} else {
-				_ = a.ask(ctx, node, http.MethodPut, ordersRoute, given, &kept)
+				_ = a.askPeer(ctx, node, http.MethodPut, ordersRoute, given, &kept)
 			}
 			stored <- kept.Orders[subject]
 		}()

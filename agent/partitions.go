@@ -22,11 +22,11 @@ func partitions(view gossip.View) []control.Partition {
 	return found
 }
 
-// deafness is one direction of one link.
-type deafness struct{ node, unheard string }
+// brokenLink is one direction of one link.
+type brokenLink struct{ node, unheard string }
 
 func (a *agent) watchPartitions(ctx context.Context) {
-	began := map[deafness]time.Time{}
+	began := map[brokenLink]time.Time{}
 	a.watch(ctx, func(view gossip.View) time.Duration {
 		if silent := view.Silent(); view.Settled() && !slices.Equal(silent, view.Self.Unheard) {
 			view.Self.Unheard = silent
@@ -34,7 +34,7 @@ func (a *agent) watchPartitions(ctx context.Context) {
 		}
 		for _, p := range partitions(view) {
 			for _, unheard := range p.Unheard {
-				if link := (deafness{p.Node, unheard}); began[link].IsZero() {
+				if link := (brokenLink{p.Node, unheard}); began[link].IsZero() {
 					began[link] = time.Now()
 					a.Log.Warn(fmt.Sprintf("a partition has begun: %s does not hear %s, which is cut off or down", p.Node, unheard))
 				}

@@ -12,8 +12,8 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// victory is a record that this process has swapped in.
-type victory struct {
+// wonEpoch is a record that this process has swapped in.
+type wonEpoch struct {
 	record replicate.Record
 	// reason is why the post was vacant.
 	reason string
@@ -23,7 +23,7 @@ type victory struct {
 
 // follow is the passive role. It lasts until this node has won an epoch, or ctx ends.
 // It calls fail if the volume cannot be replayed.
-func (a *agent) follow(ctx context.Context, follower *attendance, fail func(error)) (won victory, ok bool) {
+func (a *agent) follow(ctx context.Context, passive *passiveBroker, fail func(error)) (won wonEpoch, ok bool) {
 	// Activate waits for the replay to end, and unlike this, can give up on a disk that hangs.
 	// It outlasts ctx, since a node that is stopping learns from it that its masters have gone.
 	replaying, stopReplay := context.WithCancel(context.WithoutCancel(ctx))
@@ -33,21 +33,21 @@ func (a *agent) follow(ctx context.Context, follower *attendance, fail func(erro
 			fail(err)
 		}
 	}(a.broker.Follow)
-	follower.resume()
-	if won, ok = a.awaitVictory(ctx); !ok {
-		follower.finish()
+	passive.resume()
+	if won, ok = a.awaitWin(ctx); !ok {
+		passive.finish()
 	}
 	return won, ok
 }
 
-// awaitVictory takes part in the election until this node has won an epoch, or ctx ends.
-func (a *agent) awaitVictory(ctx context.Context) (won victory, ok bool) {
+// awaitWin takes part in the election until this node has won an epoch, or ctx ends.
+func (a *agent) awaitWin(ctx context.Context) (won wonEpoch, ok bool) {
 	a.reportVolume()
 	if own := a.current().report; !a.isStopping() {
 		a.roleCommand.Tell(rolecommand.Passive, own.Record.Epoch, "the node has started")
 	}
 	e := elector{agent: a}
-	ok = a.loop(ctx, func(view gossip.View) bool {
+	ok = a.roleLoop(ctx, func(view gossip.View) bool {
 		record := view.Self.Record
 		a.outage.Observe(time.Now(), view, a.cfg.Timeouts.Silence)
 		if e.hasWon(record) && election.Doubt(view) == "" {
@@ -141,7 +141,7 @@ func (e *elector) campaign(ctx context.Context, old replicate.Record, decision e
 	snapshot, err := e.etcd.TakeOver(ctx, old, next, e.cfg.Timeouts.Lease, e.holdersAfter(old)...)
 	if err == nil && snapshot.Record.Serial < old.Serial {
 		err = fmt.Errorf("etcd has gone back in time, from record %d to record %d", old.Serial, snapshot.Record.Serial)
-		time.Sleep(e.renewal())
+		time.Sleep(e.renewalInterval())
 	}
 	if err == nil {
 		e.sawEtcd(snapshot, askedAt)

@@ -23,7 +23,7 @@ func (a *agent) setMaintenance(ctx context.Context, request control.Switch) (con
 		return control.Ordered{}, err
 	}
 	a.Log.Info("an operator has set maintenance", "on", request.On)
-	return a.outcome(ctx, control.Switch{On: request.On}), nil
+	return a.awaitOrderEffect(ctx, control.Switch{On: request.On}), nil
 }
 
 func (a *agent) setStandby(ctx context.Context, request control.Switch) (control.Ordered, error) {
@@ -42,7 +42,7 @@ func (a *agent) setStandby(ctx context.Context, request control.Switch) (control
 		return control.Ordered{}, err
 	}
 	a.Log.Info("an operator has set standby", "node", request.Node, "on", request.On)
-	ordered := a.outcome(ctx, request)
+	ordered := a.awaitOrderEffect(ctx, request)
 	if request.On {
 		ordered.Note = strings.TrimSpace(ordered.Note + " " + a.awaitVacated(ctx, request.Node))
 	}
@@ -73,8 +73,8 @@ func (a *agent) awaitVacated(ctx context.Context, node string) string {
 	return fmt.Sprintf("%s is still the master of %s, which move once another node may take them and is in sync: see agentctl list_queues.", node, english.Plural(masters, "queue", ""))
 }
 
-// outcome waits for a takeover that an order brings about.
-func (a *agent) outcome(ctx context.Context, request control.Switch) control.Ordered {
+// awaitOrderEffect waits for a takeover that an order brings about.
+func (a *agent) awaitOrderEffect(ctx context.Context, request control.Switch) control.Ordered {
 	ctx, cancel := context.WithTimeout(ctx, a.cfg.HandoverTime())
 	defer cancel()
 	began := time.Now()
@@ -83,7 +83,7 @@ func (a *agent) outcome(ctx context.Context, request control.Switch) control.Ord
 			return true
 		}
 		if active, served := view.Active(); served {
-			return view.InMaintenance() || !view.OnStandby(active.Member.Node) || len(election.Places(view)) == 0
+			return view.InMaintenance() || !view.OnStandby(active.Member.Node) || len(election.HandoverTargets(view)) == 0
 		}
 		return len(election.Candidates(view)) == 0
 	})
@@ -136,7 +136,7 @@ func (a *agent) cleanup(ctx context.Context, request control.CleanupRequest, may
 		})
 	}
 	peers := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return name == a.cfg.Node })
-	_, missed := askEach[control.Cleanup](ctx, a, peers, http.MethodPost, control.CleanupRoute, request)
+	_, missed := askPeers[control.Cleanup](ctx, a, peers, http.MethodPost, control.CleanupRoute, request)
 	nodes = slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return slices.Contains(missed, name) })
 	if len(nodes) == 0 {
 		return control.Cleanup{}, fmt.Errorf("%s does not answer; a node's fail count is also cleared when its warrend starts", request.Node)

@@ -16,7 +16,7 @@ import (
 
 const (
 	// networkPatience lets every node try its links and ping targets twice more.
-	networkPatience = 3 * stewardInterval
+	networkPatience = 3 * housekeepingInterval
 	// provenAfter is how long a term must last for the broker's end not to count as a failure to start.
 	provenAfter = 5 * time.Second
 	// retryAfter is the least time between restarts on a node that has no better one to go to.
@@ -120,7 +120,7 @@ func (t *term) lastResort() bool { return election.LastResort(t.view()) }
 // wantsToMove reports whether a reason to hand over has lasted for long enough.
 func (t *term) wantsToMove() bool {
 	settings, s := t.cfg.Service, t.current()
-	if s.report.Unheeded != "" && time.Since(t.unheededAt) > settings.MonitorInterval+2*t.cfg.MonitorTimeout()+stewardInterval { // the monitor has passed since
+	if s.report.Unheeded != "" && time.Since(t.unheededAt) > settings.MonitorInterval+2*t.cfg.MonitorTimeout()+housekeepingInterval { // the monitor has passed since
 		t.showUnheeded("")
 	}
 	wish := election.Relocate(t.view(), election.Patience{Network: networkPatience, Failback: settings.FailbackAfter})

@@ -21,7 +21,7 @@ const warningDelay = time.Second
 // keepReporting is the heartbeat. It also logs each reason and warning that lasts.
 func (a *agent) keepReporting(ctx context.Context) {
 	defer background(a.logWarnings)()
-	var reasons lasting
+	var reasons debouncer
 	every(ctx, a.cfg.Timeouts.Heartbeat, func() {
 		a.reportVolume()
 		a.mesh.Beat()
@@ -37,7 +37,7 @@ func (a *agent) keepReporting(ctx context.Context) {
 }
 
 func (a *agent) logWarnings(ctx context.Context) {
-	var warnings lasting
+	var warnings debouncer
 	every(ctx, warningDelay/2, func() {
 		for _, warning := range warnings.observe(warningDelay*3/4, a.warnings(a.view())...) {
 			a.Log.Warn(warning)
@@ -47,7 +47,7 @@ func (a *agent) logWarnings(ctx context.Context) {
 
 // warnings are what this node finds that needs an operator.
 func (a *agent) warnings(view gossip.View) []string {
-	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), standingWarnings(view), a.serviceWarnings(view), externalEtcdWarnings(view), custody.Warnings(view, a.isWitness), a.rosterWarnings(view), cookieWarnings(view), mirroringWarnings(view), a.sharedDiskWarnings(view))
+	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), lifecycleWarnings(view), a.serviceWarnings(view), externalEtcdWarnings(view), custody.Warnings(view, a.isWitness), a.rosterWarnings(view), cookieWarnings(view), mirroringWarnings(view), a.sharedDiskWarnings(view))
 	if err := a.current().etcdTrouble; err != nil {
 		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
 	}
@@ -92,15 +92,15 @@ func (a *agent) cookieProblem(others []string) error {
 	return a.cfg.Problem("cookie_file", "the cookie in %s differs from that of %s, which may have been rotated; copy the file from %s", a.cfg.CookiePath(), strings.Join(others, " and "), others[0])
 }
 
-// lasting picks out sentences that have held for a while, once each.
-type lasting struct {
+// debouncer picks out sentences that have held for a while, once each.
+type debouncer struct {
 	// since is zero for a sentence that has been picked.
 	since map[string]time.Time
 }
 
-func (l *lasting) observe(while time.Duration, sentences ...string) (picked []string) {
-	before := l.since
-	l.since = map[string]time.Time{}
+func (d *debouncer) observe(while time.Duration, sentences ...string) (picked []string) {
+	before := d.since
+	d.since = map[string]time.Time{}
 	for _, sentence := range sentences {
 		since, known := before[sentence]
 		switch {
@@ -109,7 +109,7 @@ func (l *lasting) observe(while time.Duration, sentences ...string) (picked []st
 		case !since.IsZero() && time.Since(since) >= while:
 			picked, since = append(picked, sentence), time.Time{}
 		}
-		l.since[sentence] = since
+		d.since[sentence] = since
 	}
 	return picked
 }

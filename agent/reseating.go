@@ -25,15 +25,15 @@ const (
 	rosterInterval = 5 * time.Second
 )
 
-// change is an operator's request, and what nodes add when they pass it on.
-type change struct {
+// changeRequest is an operator's request, and what nodes add when they pass it on.
+type changeRequest struct {
 	control.MembershipChange
 	// Settings are those of the node to admit.
 	Settings  map[string]string `json:"settings,omitempty"`
 	Forwarded bool              `json:"forwarded,omitempty"`
 }
 
-type outcome struct {
+type changeOutcome struct {
 	control.MembershipOutcome
 	Roster *gossip.Roster `json:"roster,omitempty"`
 }
@@ -42,13 +42,13 @@ func (a *agent) routeMembership(t gate.Table, fromOperator bool) {
 	t.Add("POST "+control.MembershipRoute, gate.Administrator, gate.SmallBody, gate.Audited("change membership", "action", "node", "address", "host", "witness", "accepted"), func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), forceTimeout)
 		defer cancel()
-		var asked change
-		var done outcome
+		var asked changeRequest
+		var done changeOutcome
 		switch err := api.Decode(r, &asked); {
 		case err != nil:
 			answer(w, nil, err)
 		case !fromOperator:
-			done, err = a.routeChange(ctx, asked)
+			done, err = a.changeOnActive(ctx, asked)
 			answer(w, done, err)
 		case (asked.Action == control.JoinCluster || asked.Action == control.Renumber) && !gate.CallerOf(ctx).Is(gate.LocalOnly):
 			answer(w, nil, fmt.Errorf("%s goes by the node's own files: run agentctl there, without --url", asked.Action))
@@ -59,7 +59,7 @@ func (a *agent) routeMembership(t gate.Table, fromOperator bool) {
 			case control.Renumber:
 				done, err = a.renumber(ctx, asked.Accepted)
 			default:
-				done, err = a.routeChange(ctx, asked)
+				done, err = a.changeOnActive(ctx, asked)
 			}
 			answer(w, done.MembershipOutcome, err)
 		}
@@ -68,14 +68,14 @@ func (a *agent) routeMembership(t gate.Table, fromOperator bool) {
 		var asked control.MembershipChange
 		err := api.Decode(r, &asked)
 		if err == nil {
-			err = a.prepare(asked)
+			err = a.prepareAddress(asked)
 		}
 		answer(w, struct{}{}, err)
 	})
 }
 
-// routeChange has the active make a change. It waits out a failover.
-func (a *agent) routeChange(ctx context.Context, asked change) (done outcome, err error) {
+// changeOnActive has the active make a change. It waits out a failover.
+func (a *agent) changeOnActive(ctx context.Context, asked changeRequest) (done changeOutcome, err error) {
 	waiting, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Handover)
 	defer cancel()
 	active, found := a.awaitActive(waiting, 0)
@@ -86,51 +86,51 @@ func (a *agent) routeChange(ctx context.Context, asked change) (done outcome, er
 		return done, fmt.Errorf("%w, and only the active changes the membership; if a majority is lost for good, see agentctl failover --force", a.noActive())
 	}
 	asked.Forwarded = true
-	return done, a.ask(ctx, active.Member.Node, http.MethodPost, control.MembershipRoute, asked, &done)
+	return done, a.askPeer(ctx, active.Member.Node, http.MethodPost, control.MembershipRoute, asked, &done)
 }
 
 // makeChange decides afresh if the in-sync set has changed under it, as it does after each join or move.
-func (a *agent) makeChange(ctx context.Context, asked change) (outcome, error) {
-	a.seating.changing.Lock()
-	defer a.seating.changing.Unlock()
+func (a *agent) makeChange(ctx context.Context, asked changeRequest) (changeOutcome, error) {
+	a.members.changing.Lock()
+	defer a.members.changing.Unlock()
 	for limit := time.Now().Add(a.cfg.Timeouts.Handover); ; pause(ctx, a.cfg.Timeouts.Heartbeat) {
 		done, err := a.tryChange(ctx, asked)
-		if !errors.Is(err, errPlanChanged) || a.serving.Load() == nil || ctx.Err() != nil || time.Now().After(limit) {
+		if !errors.Is(err, errPlanChanged) || a.asActive.Load() == nil || ctx.Err() != nil || time.Now().After(limit) {
 			return done, err
 		}
 	}
 }
 
-func (a *agent) tryChange(ctx context.Context, asked change) (outcome, error) {
+func (a *agent) tryChange(ctx context.Context, asked changeRequest) (changeOutcome, error) {
 	if err := a.outlastElection(ctx, a.settleRoster); err != nil {
-		return outcome{}, fmt.Errorf("nothing was changed: %w; see agentctl status, and if a majority is lost for good, agentctl failover --force", err)
+		return changeOutcome{}, fmt.Errorf("nothing was changed: %w; see agentctl status, and if a majority is lost for good, agentctl failover --force", err)
 	}
 	step, err := a.planChange(ctx, asked)
 	if err != nil {
-		return outcome{}, err
+		return changeOutcome{}, err
 	}
 	if step.Risk != "" && step.Risk != asked.Accepted {
-		return outcome{MembershipOutcome: control.MembershipOutcome{Risk: step.Risk}}, nil
+		return changeOutcome{MembershipOutcome: control.MembershipOutcome{Risk: step.Risk}}, nil
 	}
 	if asked.Action == control.RemoveVIP {
 		a.disconnectFrom(ctx, asked.Address)
 	}
 	if err := a.takeStep(ctx, step); err != nil {
-		return outcome{}, err
+		return changeOutcome{}, err
 	}
 	for asked.Action == control.ForgetNode && a.roster().Seat(asked.Node).Leaving {
 		if pause(ctx, a.cfg.Timeouts.Heartbeat); ctx.Err() != nil {
-			return outcome{}, fmt.Errorf("%s is marked to be forgotten, which goes on by itself; see agentctl status", asked.Node)
+			return changeOutcome{}, fmt.Errorf("%s is marked to be forgotten, which goes on by itself; see agentctl status", asked.Node)
 		}
 		_ = a.settleRoster(ctx) // the next turn tries again
 	}
 	if asked.Action == control.ForgetNode && a.roster().Has(asked.Node) {
-		return outcome{}, fmt.Errorf("%s has had to take over, so it stays; see agentctl status", asked.Node)
+		return changeOutcome{}, fmt.Errorf("%s has had to take over, so it stays; see agentctl status", asked.Node)
 	}
-	return outcome{control.MembershipOutcome{Summary: step.Summary}, a.roster()}, nil
+	return changeOutcome{control.MembershipOutcome{Summary: step.Summary}, a.roster()}, nil
 }
 
-func (a *agent) planChange(ctx context.Context, asked change) (step membership.Step, err error) {
+func (a *agent) planChange(ctx context.Context, asked changeRequest) (step membership.Step, err error) {
 	switch asked.Action {
 	case admitNode:
 		return a.planAdmission(ctx, asked)
@@ -149,7 +149,7 @@ func (a *agent) planChange(ctx context.Context, asked change) (step membership.S
 	return step, fmt.Errorf("there is no action %.40q", asked.Action)
 }
 
-func (a *agent) planAdmission(ctx context.Context, asked change) (step membership.Step, err error) {
+func (a *agent) planAdmission(ctx context.Context, asked changeRequest) (step membership.Step, err error) {
 	seat := gossip.Seat{Name: asked.Node, Witness: asked.Witness}
 	if seat.Address, err = parseNodeAddress(asked.Address); err != nil {
 		return step, err
@@ -293,8 +293,8 @@ func (a *agent) tendRoster(ctx context.Context) {
 		if self.Claims == 0 || self.Record.Primary != self.Member || time.Since(settledAt) < rosterInterval && membership.Settle(a.view()) == nil {
 			return
 		}
-		if a.seating.changing.TryLock() {
-			defer a.seating.changing.Unlock()
+		if a.members.changing.TryLock() {
+			defer a.members.changing.Unlock()
 			if a.settleRoster(ctx) == nil {
 				settledAt = time.Now()
 			}

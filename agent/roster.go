@@ -20,7 +20,7 @@ import (
 // This file keeps a node on the newest roster. A member stores a roster before it
 // acts on it or passes it on, so its disk names every node that it has shipped a block to.
 
-type seating struct {
+type membershipState struct {
 	current atomic.Pointer[gossip.Roster]
 
 	// mu is held while a roster is stored and applied.
@@ -36,7 +36,7 @@ type seating struct {
 }
 
 // roster is the cluster's membership as this node knows it.
-func (a *agent) roster() *gossip.Roster { return a.seating.current.Load() }
+func (a *agent) roster() *gossip.Roster { return a.members.current.Load() }
 
 func configuredRoster(cfg *config.Config) *gossip.Roster {
 	roster := &gossip.Roster{VIPs: slices.SortedFunc(slices.Values(cfg.VIP.Addresses), netip.Prefix.Compare)}
@@ -46,20 +46,20 @@ func configuredRoster(cfg *config.Config) *gossip.Roster {
 	return roster
 }
 
-// storedRoster is called with seating.mu held, or before anything else runs.
+// storedRoster is called with members.mu held, or before anything else runs.
 func (a *agent) storedRoster() *gossip.Roster {
 	if identity := a.dir.Identity(); identity.Charter != nil {
 		return identity.Roster
-	} else if a.seating.invitation != nil {
-		return a.seating.invitation
+	} else if a.members.invitation != nil {
+		return a.members.invitation
 	}
 	return configuredRoster(a.cfg)
 }
 
-// reseat makes a change to what storedRoster returns, and applies the outcome.
-func (a *agent) reseat(change func() error) error {
-	a.seating.mu.Lock()
-	defer a.seating.mu.Unlock()
+// updateRoster makes a change to what storedRoster returns, and applies the outcome.
+func (a *agent) updateRoster(change func() error) error {
+	a.members.mu.Lock()
+	defer a.members.mu.Unlock()
 	if err := change(); err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (a *agent) reseat(change func() error) error {
 	if roster.Serial > 0 && !roster.Equal(a.roster()) {
 		a.Log.Info("the cluster is "+roster.String(), "roster", roster.Serial)
 	}
-	a.seating.current.Store(roster)
+	a.members.current.Store(roster)
 	a.mesh.Follow(roster)
 	if volume := a.volume.Load(); volume != nil {
 		volume.SetCopies(roster.Copies())
@@ -87,7 +87,7 @@ func (a *agent) reseat(change func() error) error {
 }
 
 // applyRoster brings the node's parts into line with the stored roster.
-func (a *agent) applyRoster() { _ = a.reseat(func() error { return nil }) }
+func (a *agent) applyRoster() { _ = a.updateRoster(func() error { return nil }) }
 
 func (a *agent) minCopies() int { return a.cfg.MinCopiesOf(a.roster().Copies()) }
 
@@ -103,17 +103,17 @@ func (a *agent) learnRoster(charter *gossip.Charter, roster *gossip.Roster) erro
 	if !supersedes(charter, roster, a.current().report) {
 		return nil
 	}
-	return a.reseat(func() error {
+	return a.updateRoster(func() error {
 		identity := a.dir.Identity()
 		switch {
 		case identity.Charter.Etcd() != charter.Etcd() || roster.Serial <= identity.Roster.Serial:
 			return nil
 		case !roster.Keeps(identity.Roster.Seat(a.cfg.Node)):
-			a.update(func(s *state) { s.report.Forgotten = true }) // which nextTurn acts on
+			a.update(func(s *state) { s.report.Forgotten = true }) // which nextTransition acts on
 			return nil
 		}
 		return a.dir.Update(func(id *datadir.Identity) {
-			if id.Charter.Etcd() == charter.Etcd() { // a turn may have come between
+			if id.Charter.Etcd() == charter.Etcd() { // a transition may have come between
 				id.Roster = roster
 			}
 		})
@@ -145,9 +145,9 @@ func (a *agent) greeted(greeting mesh.Greeting) {
 	if a.current().report.Charter != nil {
 		_ = a.learnRoster(greeting.Charter, greeting.Roster) // it is offered again at the next connection
 	} else if greeting.Roster.Has(a.cfg.Node) {
-		_ = a.reseat(func() error {
-			if !a.seating.invitation.Follows(greeting.Roster) {
-				a.seating.invitation = greeting.Roster
+		_ = a.updateRoster(func() error {
+			if !a.members.invitation.Follows(greeting.Roster) {
+				a.members.invitation = greeting.Roster
 			}
 			return nil
 		})

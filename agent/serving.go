@@ -42,14 +42,14 @@ func (a *agent) memberConfig(identity datadir.Identity) broker.Config {
 	cfg := a.brokerConfig()
 	cfg.ScratchDir, cfg.CheckpointDir = a.dir.Scratch(), a.dir.Checkpoint()
 	cfg.Dial, cfg.MasterLocator, cfg.SpoolDir = a.mesh.DialStream, a.cfg.MasterLocator, a.dir.Spool()
-	cfg.Logins = amqpLogins{a.reception, throttle.New()}
+	cfg.Logins = amqpLogins{a.gateNode, throttle.New()}
 	cfg.Mirrors = a.volumeConfig(identity, a.dir.Queues())
 	cfg.Mirrors.OnCommit = a.events.Commits(metrics.Mirrored)
 	return cfg
 }
 
-// serving is the node's broker, as operators and alarms reach it.
-type serving struct {
+// runningBroker is the node's broker, as operators and alarms reach it.
+type runningBroker struct {
 	service   *broker.Service
 	restoring atomic.Bool
 
@@ -58,11 +58,11 @@ type serving struct {
 	alarm string
 }
 
-// anyFront returns the broker that this node runs in either role, or nil.
-func (a *agent) anyFront() *serving { return cmp.Or(a.serving.Load(), a.attending.Load()) }
+// anyBroker returns the broker that this node runs in either role, or nil.
+func (a *agent) anyBroker() *runningBroker { return cmp.Or(a.asActive.Load(), a.asPassive.Load()) }
 
-func (a *agent) activeBroker() (admin.Broker, error) {
-	s, err := a.activeService()
+func (a *agent) activeAdmin() (admin.Broker, error) {
+	s, err := a.activeBroker()
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ type clientListener struct {
 // layered puts a connection's parts in their order on the wire: TCP, which is
 // what a successor resets, then the PROXY header, and then TLS.
 func (a *agent) layered(l clientListener) net.Listener {
-	listener := proxied.Listener(a.door.Guard(a.mesh.Clients.Track(l.TCPListener, a.isFloating)), a.cfg.Clients.Balancers)
+	listener := proxied.Listener(a.monitor.Mark(a.mesh.Clients.Track(l.TCPListener, a.isFloating)), a.cfg.Clients.Balancers)
 	if l.secure {
 		return tls.NewListener(listener, probe.Exempting(a.certificate.TLS()))
 	}

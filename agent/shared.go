@@ -22,15 +22,15 @@ import (
 // This file is a node of a cluster on a shared disk, between its terms. It is the record, and not
 // the config, that says whether a cluster is on one, so no two nodes can act on different beliefs.
 
-// sharing is the node's shared disk.
-type sharing struct {
+// sharedDisk is the node's shared disk.
+type sharedDisk struct {
 	disk *shareddisk.Disk // nil unless the config names one
 	// hold is nil between terms.
-	hold atomic.Pointer[hold]
+	hold atomic.Pointer[diskHold]
 	// leaving is a term's hold from its end until the disk is released. managed.using guards it.
-	leaving *hold
-	// formatting waits for a term to carry it out.
-	formatting atomic.Pointer[formatting]
+	leaving *diskHold
+	// pendingFormat waits for a term to carry it out.
+	pendingFormat atomic.Pointer[formatRequest]
 	// copying is held while the disk is copied to the node's own.
 	copying sync.Mutex
 }
@@ -134,8 +134,8 @@ func (a *agent) useSharedDisk(ctx context.Context) {
 		left()
 	})()
 	for sharing.Err() == nil && a.onSharedDisk() {
-		if won, ok := a.awaitVictory(sharing); ok && won.record.OnSharedDisk() {
-			a.lead(ctx, &attendance{agent: a}, won)
+		if won, ok := a.awaitWin(sharing); ok && won.record.OnSharedDisk() {
+			a.lead(ctx, &passiveBroker{agent: a}, won)
 		}
 	}
 	a.shared.copying.Lock() // the node's own volume is about to be opened

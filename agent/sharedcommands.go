@@ -45,22 +45,22 @@ func (a *agent) fenceDRBDPeer(ctx context.Context, resource string) error {
 		return fmt.Errorf("%s does not hold the shared disk, so its DRBD must not go on alone", a.cfg.Node)
 	}
 	for {
-		if err := h.amendAlone(ctx, dropPeers); err == nil || ctx.Err() != nil || h.life.Err() != nil {
+		if err := h.lockAndAmend(ctx, dropPeers); err == nil || ctx.Err() != nil || h.life.Err() != nil {
 			return err
 		}
 		pause(ctx, a.cfg.Timeouts.Heartbeat)
 	}
 }
 
-// formatting is an operator's order. A term carries it out, so no other node can have the disk meanwhile.
-type formatting struct {
+// formatRequest is an operator's order. A term carries it out, so no other node can have the disk meanwhile.
+type formatRequest struct {
 	plan control.FormatPlan
 	// reached is what the record said of the disk. If that has changed, a node has served from it since.
 	reached replicate.SharedDisk
 	done    chan error
 }
 
-func (f *formatting) finish(err error) {
+func (f *formatRequest) finish(err error) {
 	if f != nil {
 		f.done <- err
 	}
@@ -106,8 +106,8 @@ func (a *agent) orderFormat(ctx context.Context, approved control.FormatPlan) (c
 	} else if err := plan.Check(); err != nil {
 		return control.Failover{}, err
 	}
-	order := &formatting{plan: plan, reached: before.Shared, done: make(chan error, 1)}
-	if !a.shared.formatting.CompareAndSwap(nil, order) {
+	order := &formatRequest{plan: plan, reached: before.Shared, done: make(chan error, 1)}
+	if !a.shared.pendingFormat.CompareAndSwap(nil, order) {
 		return control.Failover{}, errors.New("the disk is being formatted already; see agentctl status")
 	}
 	a.update(func(s *state) { s.shared.formats, s.unfitUntil = true, time.Time{} })
@@ -118,7 +118,7 @@ func (a *agent) orderFormat(ctx context.Context, approved control.FormatPlan) (c
 	select {
 	case err = <-order.done:
 	case <-ctx.Done():
-		if a.shared.formatting.CompareAndSwap(order, nil) {
+		if a.shared.pendingFormat.CompareAndSwap(order, nil) {
 			return control.Failover{}, fmt.Errorf("nothing was formatted, since %s could not take the disk: %s", a.cfg.Node, a.current().report.Reason)
 		}
 		err = <-order.done
@@ -134,7 +134,7 @@ func (a *agent) orderFormat(ctx context.Context, approved control.FormatPlan) (c
 	return control.Failover{To: active.Member.Node, Epoch: active.Claims}, nil
 }
 
-func (h *hold) format(ctx context.Context, order *formatting) error {
+func (h *diskHold) format(ctx context.Context, order *formatRequest) error {
 	plan, cluster := order.plan, clusterOf(h.current().report.Charter)
 	holds, err := h.shared.disk.Contents(ctx, cluster)
 	found := plan

@@ -56,7 +56,7 @@ func (a *agent) leaveSharedDisk(ctx context.Context) (control.Failover, error) {
 	h := a.shared.hold.Load()
 	if !a.onSharedDisk() {
 		return control.Failover{}, errNoSharedDisk
-	} else if _, err := a.activeService(); err != nil || h == nil {
+	} else if _, err := a.activeBroker(); err != nil || h == nil {
 		return control.Failover{}, a.noActive()
 	}
 	if err := h.moveOut(ctx); err != nil {
@@ -71,7 +71,7 @@ func (a *agent) leaveSharedDisk(ctx context.Context) (control.Failover, error) {
 	return control.Failover{From: a.cfg.Node, To: active.Member.Node, Epoch: active.Claims}, nil
 }
 
-func (h *hold) moveOut(ctx context.Context) error {
+func (h *diskHold) moveOut(ctx context.Context) error {
 	if !h.shared.copying.TryLock() {
 		return errors.New("the shared disk is being copied already; wait for that command")
 	}
@@ -97,7 +97,7 @@ func (h *hold) moveOut(ctx context.Context) error {
 	return fmt.Errorf("the cluster stays on the shared disk: %w", err)
 }
 
-func (h *hold) openEmptyCopy(home *replicate.Volume) (*replicate.Volume, error) {
+func (h *diskHold) openEmptyCopy(home *replicate.Volume) (*replicate.Volume, error) {
 	if err := h.dir.EmptyVolume(); err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (h *hold) openEmptyCopy(home *replicate.Volume) (*replicate.Volume, error) 
 }
 
 // copyAndDepart returns nil once the term has claimed the copy.
-func (h *hold) copyAndDepart(ctx context.Context, home *replicate.Volume, leaving *departure) error {
+func (h *diskHold) copyAndDepart(ctx context.Context, home *replicate.Volume, leaving *departure) error {
 	self := h.current().report.Member
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
@@ -122,7 +122,7 @@ func (h *hold) copyAndDepart(ctx context.Context, home *replicate.Volume, leavin
 		func(linked context.Context) { giveUp(leaving.local.Link(linked, sharedMember, far)) },
 	)()
 	h.Log.Info("copying the shared disk to this node's own, at an operator's command")
-	if !h.await(ctx, func(gossip.View) bool { return h.own.has(self) || h.life.Err() != nil }) {
+	if !h.await(ctx, func(gossip.View) bool { return h.volumeRecord.has(self) || h.life.Err() != nil }) {
 		return fmt.Errorf("the copy has failed: %w", context.Cause(ctx))
 	}
 	select {
@@ -140,17 +140,17 @@ func (h *hold) copyAndDepart(ctx context.Context, home *replicate.Volume, leavin
 }
 
 // depart is called once the epoch has ended, so nothing more can commit.
-func (h *hold) depart() error {
+func (h *diskHold) depart() error {
 	if !h.departure.claimed.CompareAndSwap(false, true) {
 		return nil // and nobody waits for the answer
 	}
 	self, local := h.current().report, h.departure.local
 	// Committed, unlike the end, is synced on every member.
-	complete := h.own.has(self.Member) && local.Err() == nil && local.Status().End >= h.progress()
+	complete := h.volumeRecord.has(self.Member) && local.Err() == nil && local.Status().End >= h.progress()
 	if err := errors.Join(local.Close(), h.dir.UseDisk()); err != nil || !complete {
 		return errors.Join(fmt.Errorf("the cluster stays on the shared disk, since the disk of %s did not keep up; try again", h.cfg.Node), err)
 	}
-	err := h.amendAlone(context.Background(), func(record *replicate.Record) {
+	err := h.lockAndAmend(context.Background(), func(record *replicate.Record) {
 		record.InSync, record.MinCopies, record.Shared = replicate.Set{self.Member}, 1, replicate.SharedDisk{}
 	})
 	if err != nil && h.onSharedDisk() {

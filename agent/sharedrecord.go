@@ -18,7 +18,7 @@ import (
 // markInterval is how often the record is told how far the shared disk has come.
 const markInterval = 30 * time.Second
 
-func (h *hold) tendRecord(ctx context.Context) {
+func (h *diskHold) tendRecord(ctx context.Context) {
 	markedAt := time.Now()
 	every(ctx, h.lookInterval(), func() {
 		_ = h.reviewSet(ctx) // the next turn tries again
@@ -28,7 +28,7 @@ func (h *hold) tendRecord(ctx context.Context) {
 	})
 }
 
-func (h *hold) mark(ctx context.Context) error {
+func (h *diskHold) mark(ctx context.Context) error {
 	h.amending.Lock()
 	defer h.amending.Unlock()
 	reached := replicate.SharedDisk{Kind: h.record.Shared.Kind, Epoch: h.record.Epoch, Block: h.progress()}
@@ -40,7 +40,7 @@ func (h *hold) mark(ctx context.Context) error {
 
 // reviewSet lets in a DRBD peer that was current at the look. If it has been lost
 // since, DRBD holds all writes back until dropPeers has had its turn.
-func (h *hold) reviewSet(ctx context.Context) error {
+func (h *diskHold) reviewSet(ctx context.Context) error {
 	h.amending.Lock()
 	defer h.amending.Unlock()
 	replica, err := h.lookAndThaw(ctx)
@@ -56,7 +56,7 @@ func (h *hold) reviewSet(ctx context.Context) error {
 }
 
 // lookAndThaw is called with amending held. DRBD runs its handler once for each loss of a peer, and stays frozen if that fails.
-func (h *hold) lookAndThaw(ctx context.Context) (replica shareddisk.Replica, err error) {
+func (h *diskHold) lookAndThaw(ctx context.Context) (replica shareddisk.Replica, err error) {
 	if h.record.Shared.Kind != replicate.DRBD {
 		return replica, nil
 	}
@@ -73,15 +73,15 @@ func (h *hold) lookAndThaw(ctx context.Context) (replica shareddisk.Replica, err
 // dropPeers is a swap even if the set is the primary already, which rules out a late swap that lets a peer in.
 func dropPeers(record *replicate.Record) { record.InSync = replicate.Set{record.Primary} }
 
-// amendAlone takes amending.
-func (h *hold) amendAlone(ctx context.Context, change func(*replicate.Record)) error {
+// lockAndAmend takes amending.
+func (h *diskHold) lockAndAmend(ctx context.Context, change func(*replicate.Record)) error {
 	h.amending.Lock()
 	defer h.amending.Unlock()
 	return h.amend(ctx, change)
 }
 
 // amend is called with amending held. It tries for a lease, and after an error the change may still land.
-func (h *hold) amend(ctx context.Context, change func(*replicate.Record)) error {
+func (h *diskHold) amend(ctx context.Context, change func(*replicate.Record)) error {
 	ctx, cancel := context.WithTimeout(ctx, h.cfg.Timeouts.Lease)
 	defer cancel()
 	for {
@@ -98,7 +98,7 @@ func (h *hold) amend(ctx context.Context, change func(*replicate.Record)) error 
 		}
 		stored, err := client.Swap(ctx, old, next)
 		if err == nil {
-			if h.learn(self.Charter, stored); reflect.DeepEqual(stored, next) {
+			if h.learnRecord(self.Charter, stored); reflect.DeepEqual(stored, next) {
 				if !slices.Equal(old.InSync, next.InSync) {
 					h.Log.Info("the in-sync set is now " + next.InSync.String())
 				}

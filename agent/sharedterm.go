@@ -21,13 +21,13 @@ import (
 // sharedMember leads the volume on a shared disk, alone, whichever node has it mounted.
 var sharedMember = replicate.Member{Node: "the shared disk", Disk: "shared"}
 
-// hold is a term's use of the shared disk. It lies wholly within the term's tenure.
-type hold struct {
+// diskHold is a term's use of the shared disk. It lies wholly within the term's tenure.
+type diskHold struct {
 	*term
 	layout datadir.Shared
 	// home is nil unless the volume is open. Its record is own, and not the one in etcd.
-	home atomic.Pointer[replicate.Volume]
-	own  volatileRecord
+	home         atomic.Pointer[replicate.Volume]
+	volumeRecord volatileRecord
 	// closers undo, in reverse, what was opened on the disk.
 	closers []func()
 	// closed is closed once the term has no file open on it.
@@ -39,11 +39,11 @@ type hold struct {
 }
 
 // newHold returns nil unless the term is to serve from a shared disk.
-func (t *term) newHold() *hold {
+func (t *term) newHold() *diskHold {
 	if !t.record.OnSharedDisk() || t.current().misconfigured() != nil {
 		return nil
 	}
-	return &hold{term: t, layout: datadir.SharedIn(t.cfg.DataDir), closed: make(chan struct{})}
+	return &diskHold{term: t, layout: datadir.SharedIn(t.cfg.DataDir), closed: make(chan struct{})}
 }
 
 // leadVolume comes after custody, and before the broker.
@@ -57,7 +57,7 @@ func (t *term) leadVolume() (*replicate.Writer, error) {
 	return t.volume.Load().Lead(t.life, t.record)
 }
 
-func (h *hold) take() (*replicate.Writer, error) {
+func (h *diskHold) take() (*replicate.Writer, error) {
 	h.shared.hold.Store(h)
 	h.resourceChanged(config.SharedDiskName, control.ResourceStarting)
 	formatted, err := h.mount()
@@ -80,8 +80,8 @@ func (h *hold) take() (*replicate.Writer, error) {
 	return writer, nil
 }
 
-func (h *hold) mount() (formatted bool, err error) {
-	order := h.shared.formatting.Swap(nil)
+func (h *diskHold) mount() (formatted bool, err error) {
+	order := h.shared.pendingFormat.Swap(nil)
 	defer func() { order.finish(err) }()
 	step := func(work func(context.Context) error) {
 		ctx, cancel := context.WithTimeout(h.life, h.cfg.SharedDisk.Timeout)
@@ -108,13 +108,13 @@ func (h *hold) mount() (formatted bool, err error) {
 }
 
 // open returns once the record names the epoch's first block, so that no older state of the disk will pass again.
-func (h *hold) open(formatted bool) (*replicate.Writer, error) {
+func (h *diskHold) open(formatted bool) (*replicate.Writer, error) {
 	if err := h.layout.CheckNotLeft(); err != nil {
 		return nil, h.refuseDisk(err)
 	}
 	identity := h.dir.Identity()
 	cfg := h.volumeConfig(identity, h.layout.Volume())
-	cfg.Self, cfg.Records, cfg.ReserveBytes = sharedMember, &h.own, h.alarms.ReserveBytes()
+	cfg.Self, cfg.Records, cfg.ReserveBytes = sharedMember, &h.volumeRecord, h.alarms.ReserveBytes()
 	cfg.OnCommit = h.events.Commits(metrics.Home)
 	home, err := replicate.Open(cfg)
 	if err != nil {
@@ -128,8 +128,8 @@ func (h *hold) open(formatted bool) (*replicate.Writer, error) {
 	if err := election.Stale(h.view(), found.LastEpoch, found.End); err != nil && !formatted {
 		return nil, h.refuseDisk(err)
 	}
-	h.own.record = replicate.Record{Serial: 1, Epoch: h.record.Epoch, Primary: sharedMember, InSync: replicate.Set{sharedMember}, MinCopies: 1}
-	writer, err := home.Lead(h.life, h.own.record)
+	h.volumeRecord.record = replicate.Record{Serial: 1, Epoch: h.record.Epoch, Primary: sharedMember, InSync: replicate.Set{sharedMember}, MinCopies: 1}
+	writer, err := home.Lead(h.life, h.volumeRecord.record)
 	if err != nil {
 		return nil, err
 	}
@@ -151,25 +151,25 @@ func (h *hold) open(formatted bool) (*replicate.Writer, error) {
 	return writer, nil
 }
 
-func (h *hold) refuseDisk(stale error) error {
+func (h *diskHold) refuseDisk(stale error) error {
 	h.update(func(s *state) { s.shared.stale, s.shared.staleAt = stale, h.record.Shared.Epoch })
 	return stale
 }
 
 // blameless ends the term for a failure of etcd, which is no reason to prefer another node.
-func (h *hold) blameless(err error) error {
+func (h *diskHold) blameless(err error) error {
 	if err != nil {
 		h.end(err)
 	}
 	return err
 }
 
-func (h *hold) watchWrites(ctx context.Context) {
+func (h *diskHold) watchWrites(ctx context.Context) {
 	h.keepProbing(ctx, "the shared disk "+h.cfg.SharedDisk.Device, h.layout.Probe, func(s *state, err error) { s.shared.trouble = err })
 }
 
 // progress is the last block that is committed, and is 0 until one of this epoch is.
-func (h *hold) progress() uint64 {
+func (h *diskHold) progress() uint64 {
 	if home := h.home.Load(); home != nil {
 		if status := home.Status(); status.Vouched {
 			return status.Committed
@@ -179,7 +179,7 @@ func (h *hold) progress() uint64 {
 }
 
 // report tells the peers how far the disk has come, so that they will know a stale one.
-func (h *hold) report() {
+func (h *diskHold) report() {
 	if block := h.progress(); block > 0 {
 		alarms := h.volumeAlarms(h.volumeStatus())
 		h.update(func(s *state) {
@@ -233,7 +233,7 @@ func (t *term) leaveDisk(reason string) {
 	t.tenure.release(failure)
 }
 
-func (h *hold) close(service *broker.Service, reason string) {
+func (h *diskHold) close(service *broker.Service, reason string) {
 	if service != nil {
 		service.Close(reason)
 	}

@@ -17,31 +17,31 @@ import (
 )
 
 // A node is blank, a member, halted by rule 9, superseded by rule 10, or forgotten.
-// Its identity file says which, so a crash leaves it in one standing or the next.
+// Its identity file says which, so a crash leaves it in one state or the next.
 
-// turn is a change of standing. It is made while the volume is closed and the
+// transition is a change of that state. It is made while the volume is closed and the
 // etcd member is stopped.
-type turn struct {
+type transition struct {
 	reason string
-	make   func() error
+	apply  func() error
 	// done has room for the outcome, if an operator waits for it.
 	done chan error
 }
 
-// live takes the node from one standing to the next, until ctx ends.
-func (a *agent) live(ctx context.Context) error {
+// runLifecycle takes the node from one state to the next, until ctx ends.
+func (a *agent) runLifecycle(ctx context.Context) error {
 	defer background(a.watchDisk, a.watchRoom)()
 	for ctx.Err() == nil {
 		if err := a.joinCluster(ctx); err != nil {
 			return err
 		}
-		next, err := a.runUntilTurn(ctx)
+		next, err := a.runUntilTransition(ctx)
 		if err != nil || ctx.Err() != nil {
 			return err
 		}
 		a.Log.Warn(next.reason)
-		err = next.make()
-		a.assume(a.dir.Identity())
+		err = next.apply()
+		a.reportIdentity(a.dir.Identity())
 		if next.done != nil {
 			next.done <- err
 		}
@@ -53,17 +53,17 @@ func (a *agent) live(ctx context.Context) error {
 	return nil
 }
 
-func (a *agent) runUntilTurn(ctx context.Context) (next *turn, err error) {
+func (a *agent) runUntilTransition(ctx context.Context) (next *transition, err error) {
 	identity := a.dir.Identity()
 	life, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	stopWatching := background(func(ctx context.Context) {
-		if a.await(ctx, func(view gossip.View) bool { next = a.nextTurn(view, identity); return next != nil }) {
+		if a.await(ctx, func(view gossip.View) bool { next = a.nextTransition(view, identity); return next != nil }) {
 			end(errors.New(next.reason))
 		}
 	})
 	if identity.Halted != "" || identity.Superseded != nil || identity.Forgotten {
-		a.standStill(life, identity)
+		a.stayHalted(life, identity)
 	} else {
 		err = a.runMember(life)
 	}
@@ -71,15 +71,15 @@ func (a *agent) runUntilTurn(ctx context.Context) (next *turn, err error) {
 	return next, err
 }
 
-// nextTurn returns nil while the node should stay as it is.
-func (a *agent) nextTurn(view gossip.View, identity datadir.Identity) *turn {
+// nextTransition returns nil while the node should stay as it is.
+func (a *agent) nextTransition(view gossip.View, identity datadir.Identity) *transition {
 	select {
-	case ordered := <-a.turns:
+	case ordered := <-a.transitions:
 		return ordered
 	default:
 	}
-	rewrite := func(reason string, change func(*datadir.Identity)) *turn {
-		return &turn{reason: reason, make: func() error { return a.dir.Update(change) }}
+	rewrite := func(reason string, change func(*datadir.Identity)) *transition {
+		return &transition{reason: reason, apply: func() error { return a.dir.Update(change) }}
 	}
 
 	if identity.Forgotten {
@@ -89,7 +89,7 @@ func (a *agent) nextTurn(view gossip.View, identity datadir.Identity) *turn {
 	}
 	if identity.Superseded != nil {
 		if log := view.Self.Log; log != nil && log.End == 0 && a.checkNoSpool() == nil || a.isWitness(a.cfg.Node) {
-			return &turn{reason: "leaving the old generation, of which this node holds nothing", make: a.dropEmptyCopy}
+			return &transition{reason: "leaving the old generation, of which this node holds nothing", apply: a.dropEmptyCopy}
 		}
 		return nil
 	}
@@ -128,8 +128,8 @@ func supersededBy(later *gossip.Generation) string {
 	return fmt.Sprintf("the cluster was revived on %s as generation %d, which refuses this node: run agentctl reset here to join it", later.By, later.Number)
 }
 
-// assume makes the node's report that of a stored identity.
-func (a *agent) assume(identity datadir.Identity) {
+// reportIdentity makes the node's report that of a stored identity.
+func (a *agent) reportIdentity(identity datadir.Identity) {
 	var record replicate.Record
 	if identity.Charter != nil {
 		var err error
@@ -165,8 +165,8 @@ func (a *agent) assume(identity datadir.Identity) {
 	a.applyRoster()
 }
 
-// standStill reports where the node's log ends, and does nothing more until ctx ends.
-func (a *agent) standStill(ctx context.Context, identity datadir.Identity) {
+// stayHalted reports where the node's log ends, and does nothing more until ctx ends.
+func (a *agent) stayHalted(ctx context.Context, identity datadir.Identity) {
 	a.update(func(s *state) { s.report.Role = control.RoleHalted })
 	if a.isWitness(a.cfg.Node) {
 		a.update(func(s *state) { s.report.Halted = identity.Halted != "" })

@@ -40,7 +40,7 @@ func (a *agent) openDataDir() (*datadir.Dir, error) {
 
 	identity := dir.Identity()
 	if err = a.checkIdentity(identity); err == nil && identity.Charter != nil && len(identity.Roster.Seats) == 1 {
-		err = a.followFile(dir)
+		err = a.applyEditedConfig(dir)
 	}
 	if err != nil {
 		_ = dir.Close()
@@ -63,8 +63,8 @@ func (a *agent) checkIdentity(identity datadir.Identity) error {
 
 // openFloating lets a node start whose file names other addresses than its roster,
 // since it may be about to learn that they have changed.
-func (a *agent) openFloating() (*floating, error) {
-	f := &floating{config: vip.Config{Interface: a.cfg.VIP.Interface, Lifetime: a.cfg.Timeouts.Lease, Log: a.Log}, sets: map[netip.Prefix]*vip.Set{}}
+func (a *agent) openFloating() (*floatingAddresses, error) {
+	f := &floatingAddresses{config: vip.Config{Interface: a.cfg.VIP.Interface, Lifetime: a.cfg.Timeouts.Lease, Log: a.Log}, sets: map[netip.Prefix]*vip.Set{}}
 	if err := f.follow(a.ownVIPs()); err != nil && slices.Equal(a.vips(), configuredRoster(a.cfg).VIPs) {
 		f.Close()
 		return nil, a.cfg.Problem("vip.addresses", "%w", err)

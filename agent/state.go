@@ -32,8 +32,8 @@ type state struct {
 	portTrouble, vipTrouble error
 	// configuredVIPs are the file's, as it was last read.
 	configuredVIPs []netip.Prefix
-	// frontTrouble says why a follower that should serve clients does not.
-	frontTrouble error
+	// passiveTrouble says why a passive that should serve clients does not.
+	passiveTrouble error
 	// reloadTrouble says why the last reload failed.
 	reloadTrouble error
 	// unfitUntil keeps a node that has just failed to serve from trying again at once.
@@ -115,9 +115,9 @@ func (a *agent) isStopping() bool {
 	}
 }
 
-// learn takes a record from any source that goes by the same charter. All of them
+// learnRecord takes a record from any source that goes by the same charter. All of them
 // were once in etcd, and only a swap there changes anything, so a stale one does no harm.
-func (a *agent) learn(charter *gossip.Charter, record replicate.Record) {
+func (a *agent) learnRecord(charter *gossip.Charter, record replicate.Record) {
 	volume, ours := a.volume.Load(), false
 	a.update(func(s *state) {
 		if ours = s.report.Charter.Etcd() == charter.Etcd(); ours && record.Serial > s.report.Record.Serial {
@@ -134,7 +134,7 @@ func (a *agent) view() gossip.View {
 	view := gossip.View{Self: a.current().report, Peers: a.mesh.Peers()}
 	for _, peer := range view.Peers {
 		if peer.Report.Record.Serial > view.Self.Record.Serial {
-			a.learn(peer.Report.Charter, peer.Report.Record)
+			a.learnRecord(peer.Report.Charter, peer.Report.Record)
 			view.Self = a.current().report
 		}
 	}
@@ -176,13 +176,13 @@ func (a *agent) watch(ctx context.Context, look func(gossip.View) time.Duration)
 	}
 }
 
-// changes wakes everyone who waits for the view to change.
-type changes struct {
+// changeSignal wakes everyone who waits for the view to change.
+type changeSignal struct {
 	mu     sync.Mutex
 	signal chan struct{}
 }
 
-func (c *changes) next() <-chan struct{} {
+func (c *changeSignal) next() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.signal == nil {
@@ -191,7 +191,7 @@ func (c *changes) next() <-chan struct{} {
 	return c.signal
 }
 
-func (c *changes) announce() {
+func (c *changeSignal) announce() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.signal != nil {

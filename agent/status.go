@@ -92,7 +92,7 @@ func modeOf(view gossip.View) admin.Mode {
 }
 
 func nodeStatus(view gossip.View, inSync replicate.Set, name string) control.NodeStatus {
-	row := control.NodeStatus{Name: name, Placement: placement(view, name), VIPs: []string{}, Alarms: []string{}}
+	row := control.NodeStatus{Name: name, Placement: nodePlacement(view, name), VIPs: []string{}, Alarms: []string{}}
 	if report, heard := view.Find(func(r gossip.Report) bool { return r.Member.Node == name }); heard {
 		row.Role, row.Reason, row.InSync = report.Role, report.Reason, inSync.Has(report.Member) && report.Shared.Unusable == ""
 		row.VIPs, row.Verifying = append(row.VIPs, report.VIPs...), report.Verifying

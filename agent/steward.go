@@ -20,12 +20,12 @@ import (
 
 // This file starts what looks after the service on every node, and shows it to operators.
 
-// stewardInterval is how often links, ping targets, orders and fail counts are looked at.
-const stewardInterval = time.Second
+// housekeepingInterval is how often links, ping targets, orders and fail counts are looked at.
+const housekeepingInterval = time.Second
 
-// steward is what a node keeps about the service from one term to the next.
-type steward struct {
-	door        probe.Door
+// housekeeping is what a node keeps about the service from one term to the next.
+type housekeeping struct {
+	monitor     probe.Monitor
 	roleCommand *rolecommand.Runner
 	// outage belongs to the goroutine that takes the roles.
 	outage history.Outage
@@ -40,7 +40,7 @@ type steward struct {
 	takeovers takeovers
 }
 
-func (a *agent) openSteward() (err error) {
+func (a *agent) openHousekeeping() (err error) {
 	settings := a.cfg.Service
 	a.failCount = failcount.Counter{Threshold: settings.MigrationThreshold, Timeout: settings.FailureTimeout}
 	if len(settings.PingTargets) > 0 {
@@ -54,20 +54,20 @@ func (a *agent) openSteward() (err error) {
 	return nil
 }
 
-func (a *agent) closeSteward() {
+func (a *agent) closeHousekeeping() {
 	a.roleCommand.Tell(rolecommand.Stopped, a.current().report.Record.Epoch, "warrend has stopped")
 	a.roleCommand.Close()
 }
 
-// tendService does not wait for the tasks that write, which hang if the disk does.
-func (a *agent) tendService(ctx context.Context) {
+// runHousekeeping does not wait for the tasks that write, which hang if the disk does.
+func (a *agent) runHousekeeping(ctx context.Context) {
 	a.update(func(s *state) { s.report.Priority = a.cfg.Service.Priority })
 	go a.keepOrders(ctx)
 	go a.keepHistory(ctx)
-	go a.reception.keepLogouts(ctx)
-	go a.reception.keepTrail(ctx)
+	go a.gateNode.keepLogouts(ctx)
+	go a.gateNode.keepTrail(ctx)
 	defer background(a.watchPingTargets)()
-	every(ctx, stewardInterval, func() {
+	every(ctx, housekeepingInterval, func() {
 		peers, linkTrouble := a.mesh.Peers(), a.linkTrouble()
 		a.update(func(s *state) {
 			a.failCount.Observe(time.Now(), peers)
@@ -112,15 +112,15 @@ func handle[Request, Result any](command func(context.Context, Request) (Result,
 	}
 }
 
-// askEach puts a request to several peers at once, and returns the answers by name.
-func askEach[Result any](ctx context.Context, a *agent, peers []string, method, route string, body any) (answers map[string]Result, missed []string) {
+// askPeers puts a request to several peers at once, and returns the answers by name.
+func askPeers[Result any](ctx context.Context, a *agent, peers []string, method, route string, body any) (answers map[string]Result, missed []string) {
 	ctx, cancel := context.WithTimeout(ctx, a.cfg.Timeouts.Handover)
 	defer cancel()
 	view, results, answered := a.view(), make([]Result, len(peers)), make([]bool, len(peers))
 	var calls sync.WaitGroup
 	for i, peer := range peers {
 		if view.Peer(peer).Contact == gossip.Heard {
-			calls.Go(func() { answered[i] = a.ask(ctx, peer, method, route, body, &results[i]) == nil })
+			calls.Go(func() { answered[i] = a.askPeer(ctx, peer, method, route, body, &results[i]) == nil })
 		}
 	}
 	calls.Wait()
@@ -135,7 +135,7 @@ func askEach[Result any](ctx context.Context, a *agent, peers []string, method, 
 	return answers, missed
 }
 
-func placement(view gossip.View, name string) control.Placement {
+func nodePlacement(view gossip.View, name string) control.Placement {
 	report, _ := view.Find(func(r gossip.Report) bool { return r.Member.Node == name })
 	return control.Placement{Standby: view.OnStandby(name), Priority: report.Priority, Failures: report.Failures}
 }

@@ -40,7 +40,7 @@ func (a *agent) checkStop(ctx context.Context, node string, mayForward bool) (ch
 			hazards = append(hazards, err.Error())
 		}
 	case found && mayForward:
-		if err = a.ask(ctx, active.Member.Node, http.MethodGet, control.StopCheckRoute+"?node="+url.QueryEscape(node), nil, &check); err == nil {
+		if err = a.askPeer(ctx, active.Member.Node, http.MethodGet, control.StopCheckRoute+"?node="+url.QueryEscape(node), nil, &check); err == nil {
 			return check, nil
 		}
 		hazards = []string{err.Error()}
@@ -51,7 +51,7 @@ func (a *agent) checkStop(ctx context.Context, node string, mayForward bool) (ch
 }
 
 func (a *agent) mirroringHazards(ctx context.Context, node string) (hazards []string) {
-	s, err := a.activeService()
+	s, err := a.activeBroker()
 	if err != nil {
 		return []string{err.Error()}
 	}
@@ -96,11 +96,11 @@ func copyHazards(queues []admin.Queue, node string) (hazards []string) {
 		case q.Type == "quorum":
 			remedy = widenQuorum
 		}
-		byRemedy[remedy] = append(byRemedy[remedy], nameOf(q))
+		byRemedy[remedy] = append(byRemedy[remedy], describeQueue(q))
 	}
 	for _, remedy := range slices.Sorted(maps.Keys(byRemedy)) {
 		slices.Sort(byRemedy[remedy])
-		hazards = append(hazards, fmt.Sprintf("without %s, %s would have too few copies in sync to confirm: %s", node, someOf(byRemedy[remedy]), remedy))
+		hazards = append(hazards, fmt.Sprintf("without %s, %s would have too few copies in sync to confirm: %s", node, describeQueues(byRemedy[remedy]), remedy))
 	}
 	return hazards
 }

@@ -42,7 +42,7 @@ func (a *agent) reportVolume() {
 	}
 	status, first := volume.Status(), volume.Base().First
 	if status.Record.Serial > 0 {
-		a.learn(charter, status.Record)
+		a.learnRecord(charter, status.Record)
 	}
 	alarms, resyncs := a.volumeAlarms(status), describeResyncs(status)
 	a.update(func(s *state) {
@@ -69,10 +69,10 @@ func describeResyncs(status replicate.Status) map[string]control.Resync {
 func (a *agent) volumeAlarms(status replicate.Status) []string {
 	alarms := slices.Clone(status.Alarms)
 	if len(status.Damaged) > 0 {
-		alarms = append(alarms, fmt.Sprintf("the copy on %s is damaged at %s, and is mended as soon as a node with a good copy is in touch: check that disk", a.cfg.Node, blocks(status.Damaged)))
+		alarms = append(alarms, fmt.Sprintf("the copy on %s is damaged at %s, and is mended as soon as a node with a good copy is in touch: check that disk", a.cfg.Node, describeBlocks(status.Damaged)))
 	}
 	if len(status.Lost) > 0 {
-		alarms = append(alarms, fmt.Sprintf("the copy on %s is damaged at %s, and no node has a good copy: the messages there are lost", a.cfg.Node, blocks(status.Lost)))
+		alarms = append(alarms, fmt.Sprintf("the copy on %s is damaged at %s, and no node has a good copy: the messages there are lost", a.cfg.Node, describeBlocks(status.Lost)))
 	}
 	return alarms
 }
@@ -81,7 +81,7 @@ func (a *agent) setAsideWarning(dir string) string {
 	return fmt.Sprintf("a forced failover, a reset or a join displaced messages on %s, which are set aside in %s: read them with agentctl export, and then remove that directory", a.cfg.Node, dir)
 }
 
-func blocks(ranges []replicate.Range) string {
+func describeBlocks(ranges []replicate.Range) string {
 	var parts []string
 	for _, r := range ranges[:min(len(ranges), maxRangesShown)] {
 		if r.From == r.Through {
@@ -115,8 +115,8 @@ func (a *agent) copyWarnings(view gossip.View) (warnings []string) {
 	return warnings
 }
 
-// standingWarnings are about rules 9 and 10.
-func standingWarnings(view gossip.View) (warnings []string) {
+// lifecycleWarnings are about rules 9 and 10.
+func lifecycleWarnings(view gossip.View) (warnings []string) {
 	self := view.Self
 	if self.Charter == nil {
 		return nil

@@ -24,20 +24,20 @@ const (
 	notifyInterval = time.Second
 )
 
-// pulse knows by when the goroutine that takes the node from role to role must next be heard of.
-type pulse struct{ due atomic.Pointer[time.Time] }
+// liveness knows by when the goroutine that takes the node from role to role must next be heard of.
+type liveness struct{ due atomic.Pointer[time.Time] }
 
-func (p *pulse) expectWithin(wait time.Duration) { p.due.Store(new(time.Now().Add(wait))) }
-func (p *pulse) beats() bool                     { return time.Now().Before(*p.due.Load()) }
+func (l *liveness) expectWithin(wait time.Duration) { l.due.Store(new(time.Now().Add(wait))) }
+func (l *liveness) alive() bool                     { return time.Now().Before(*l.due.Load()) }
 
 func (a *agent) loopTurned() {
-	a.pulse.expectWithin(turnGrace + a.cfg.Timeouts.Lease + a.cfg.Timeouts.Silence)
+	a.liveness.expectWithin(turnGrace + a.cfg.Timeouts.Lease + a.cfg.Timeouts.Silence)
 }
 
-func (a *agent) loopLeft() { a.pulse.expectWithin(changeGrace + a.cfg.HandoverTime()) }
+func (a *agent) loopLeft() { a.liveness.expectWithin(changeGrace + a.cfg.HandoverTime()) }
 
-// loop is await for the loop of a role.
-func (a *agent) loop(ctx context.Context, condition func(gossip.View) bool) bool {
+// roleLoop is await for the loop of a role.
+func (a *agent) roleLoop(ctx context.Context, condition func(gossip.View) bool) bool {
 	defer a.loopLeft()
 	return a.await(ctx, func(view gossip.View) bool {
 		a.loopTurned()
@@ -45,7 +45,7 @@ func (a *agent) loop(ctx context.Context, condition func(gossip.View) bool) bool
 	})
 }
 
-func (a *agent) idle(ctx context.Context) { a.loop(ctx, func(gossip.View) bool { return false }) }
+func (a *agent) idle(ctx context.Context) { a.roleLoop(ctx, func(gossip.View) bool { return false }) }
 
 // keepSystemdInformed does not wait for a quorum to say "ready", since the first node to start has none.
 func (a *agent) keepSystemdInformed(ctx context.Context) {
@@ -63,7 +63,7 @@ func (a *agent) keepSystemdInformed(ctx context.Context) {
 			a.loopLeft()
 		}
 		lines := []string{fmt.Sprintf("STATUS=%s: %s", own.Role, strings.Join(strings.Fields(own.Reason), " "))}
-		if a.pulse.beats() {
+		if a.liveness.alive() {
 			lines = append(lines, daemon.SdNotifyWatchdog)
 		}
 		if a.isStopping() && !toldOfStop {

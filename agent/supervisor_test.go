@@ -39,7 +39,7 @@ func TestSystemdsWatchdogIsFedOnlyWhileTheLoopTurns(t *testing.T) {
 	const status = "STATUS=passive: following WATCHDOG=1"
 	await("READY=1")
 	await(status + "|WATCHDOG=1")
-	a.pulse.expectWithin(0)
+	a.liveness.expectWithin(0)
 	await(status)
 	a.loopTurned()
 	await(status + "|WATCHDOG=1")

@@ -18,12 +18,12 @@ const (
 	longestFenceRetry = 30 * time.Second
 )
 
-// suspect is one revision of another node's entry. What is learnt about it says nothing of a later one.
-type suspect struct {
+// otherHolder is one revision of another node's entry. What is learnt about it says nothing of a later one.
+type otherHolder struct {
 	seenAt time.Time
-	// outcome and callOff are nil unless a fence is under way.
+	// outcome and cancel are nil unless a fence is under way.
 	outcome chan error
-	callOff context.CancelFunc
+	cancel  context.CancelFunc
 
 	confirmedOff bool
 	failure      error
@@ -31,10 +31,10 @@ type suspect struct {
 	retryIn      time.Duration
 }
 
-// pursue takes one step against each other node on the list, and reports whether there is none.
-func (n *tenure) pursue(ctx context.Context, view gossip.View, holders []etcd.Holder) (alone bool) {
-	before := n.suspects
-	n.suspects = map[etcd.Holder]*suspect{}
+// clearOtherHolders takes one step against each other node on the list, and reports whether there is none.
+func (n *tenure) clearOtherHolders(ctx context.Context, view gossip.View, holders []etcd.Holder) (alone bool) {
+	before := n.others
+	n.others = map[etcd.Holder]*otherHolder{}
 	var unfenced, blocked []string
 	var reason string
 	for _, holder := range holders {
@@ -45,7 +45,7 @@ func (n *tenure) pursue(ctx context.Context, view gossip.View, holders []etcd.Ho
 		verdict := custody.Judge(custody.Case{
 			View: view, Holder: holder, SeenFor: time.Since(s.seenAt), Patience: n.cfg.HandoverTime(),
 			HasDevice: n.cfg.Fence.HasDeviceFor(holder.Node),
-			Shooting:  s.outcome != nil, ConfirmedOff: s.confirmedOff, Failure: s.failure,
+			Fencing:   s.outcome != nil, ConfirmedOff: s.confirmedOff, Failure: s.failure,
 		})
 		n.act(ctx, holder, s, verdict)
 		if unfenced, reason = append(unfenced, holder.Node), verdict.Reason; verdict.Blocked != "" {
@@ -53,7 +53,7 @@ func (n *tenure) pursue(ctx context.Context, view gossip.View, holders []etcd.Ho
 		}
 	}
 	for _, gone := range before {
-		gone.ceaseFire()
+		gone.cancelFence()
 	}
 	n.update(func(s *state) {
 		s.report.Custody.Unfenced, s.report.Custody.Blocked = unfenced, blocked
@@ -64,17 +64,17 @@ func (n *tenure) pursue(ctx context.Context, view gossip.View, holders []etcd.Ho
 	return unfenced == nil
 }
 
-// recall moves a suspect from the last turn's to this one's, with the outcome of its fence.
-func (n *tenure) recall(before map[etcd.Holder]*suspect, holder etcd.Holder) *suspect {
+// recall moves a holder from the last turn's to this one's, with the outcome of its fence.
+func (n *tenure) recall(before map[etcd.Holder]*otherHolder, holder etcd.Holder) *otherHolder {
 	s, known := before[holder]
 	if !known {
-		s = &suspect{seenAt: time.Now()}
+		s = &otherHolder{seenAt: time.Now()}
 	}
 	delete(before, holder)
-	n.suspects[holder] = s
+	n.others[holder] = s
 	select {
 	case s.failure = <-s.outcome:
-		s.ceaseFire()
+		s.cancelFence()
 		s.confirmedOff, s.failedAt = s.failure == nil, time.Now()
 		s.retryIn = min(max(2*s.retryIn, firstFenceRetry), longestFenceRetry)
 	default:
@@ -82,37 +82,37 @@ func (n *tenure) recall(before map[etcd.Holder]*suspect, holder etcd.Holder) *su
 	return s
 }
 
-func (n *tenure) act(ctx context.Context, holder etcd.Holder, s *suspect, verdict custody.Verdict) {
+func (n *tenure) act(ctx context.Context, holder etcd.Holder, s *otherHolder, verdict custody.Verdict) {
 	switch {
-	case verdict.Act == custody.Excuse:
+	case verdict.Act == custody.Unlist:
 		if _, err := n.etcd.Unlist(ctx, holder); err == nil {
 			n.Log.Info("no longer waiting for " + holder.Node + ": " + verdict.Reason)
-			n.nudge()
+			n.renewNow()
 		}
-	case verdict.Act != custody.Shoot:
-		s.ceaseFire()
+	case verdict.Act != custody.Fence:
+		s.cancelFence()
 	case s.outcome == nil && time.Since(s.failedAt) >= s.retryIn && n.mayRun() == nil:
 		if s.failure == nil {
 			n.Log.Warn(verdict.Reason)
 		}
 		outcome := make(chan error, 1)
 		life, callOff := context.WithCancel(n.life)
-		s.outcome, s.callOff = outcome, callOff
-		go n.shoot(life, holder.Node, func(err error) {
+		s.outcome, s.cancel = outcome, callOff
+		go n.fenceNode(life, holder.Node, func(err error) {
 			outcome <- err
-			n.nudge()
+			n.renewNow()
 		})
 	}
 }
 
-func (s *suspect) ceaseFire() {
-	if s.callOff != nil {
-		s.callOff()
+func (s *otherHolder) cancelFence() {
+	if s.cancel != nil {
+		s.cancel()
 	}
-	s.outcome, s.callOff = nil, nil
+	s.outcome, s.cancel = nil, nil
 }
 
-func (n *tenure) nudge() {
+func (n *tenure) renewNow() {
 	select {
 	case n.wake <- struct{}{}:
 	default:
@@ -128,9 +128,9 @@ func (t *term) fenceDeposed(ctx context.Context) {
 		return
 	}
 	spared := func(view gossip.View) bool {
-		_, othersShoot := view.Find(func(r gossip.Report) bool { return slices.Contains(r.Custody.Fencing, deposed) })
+		_, othersFence := view.Find(func(r gossip.Report) bool { return slices.Contains(r.Custody.Fencing, deposed) })
 		peer := view.Peer(deposed)
-		return peer.Contact != gossip.Silent || peer.Report.Claims == 0 || view.InMaintenance() || othersShoot
+		return peer.Contact != gossip.Silent || peer.Report.Claims == 0 || view.InMaintenance() || othersFence
 	}
 	grace, cancel := context.WithTimeout(ctx, t.cfg.Timeouts.Lease)
 	defer cancel()
@@ -142,5 +142,5 @@ func (t *term) fenceDeposed(ctx context.Context) {
 		return
 	}
 	t.Log.Warn("fencing " + deposed + ", since it was active and is still not heard")
-	go t.shoot(t.life, deposed, func(error) {})
+	go t.fenceNode(t.life, deposed, func(error) {})
 }

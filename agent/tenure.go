@@ -26,7 +26,7 @@ type tenure struct {
 	lapse *time.Timer
 
 	// These belong to the goroutine that renews.
-	suspects         map[etcd.Holder]*suspect
+	others           map[etcd.Holder]*otherHolder
 	wasSole, watched bool
 
 	stopMonitors, stopRenewing func()
@@ -41,7 +41,7 @@ type tenure struct {
 // takeCustody is the first step of a term. It returns once no other node can be running the resources.
 func (t *term) takeCustody() error {
 	if !t.needsCustody(t.record) {
-		t.stopGuarding = background(t.watchOverDaemon, t.fenceDeposed)
+		t.stopGuarding = background(t.feedWithoutResources, t.fenceDeposed)
 		return nil
 	}
 	t.managed.using.Lock()
@@ -114,7 +114,7 @@ func (n *tenure) release(unreleased error) {
 	if t.current().uncleanBecause() != "" {
 		return
 	}
-	// keepListed would do this too, but the successor would have to wait for it.
+	// keepHolderEntry would do this too, but the successor would have to wait for it.
 	ctx, cancel := context.WithTimeout(context.Background(), t.cfg.Timeouts.Silence)
 	defer cancel()
 	if snapshot, err := t.etcd.Read(ctx); err == nil && snapshot.Holder(t.cfg.Node).Epoch == t.record.Epoch {
@@ -142,7 +142,7 @@ func (n *tenure) lapsed() {
 // lose stops the serving at once, however long the resources then take to stop.
 func (n *tenure) lose(cause error) {
 	n.end(cause)
-	if s := n.serving.Load(); s != nil {
+	if s := n.asActive.Load(); s != nil {
 		go s.service.Close("this node is no longer active")
 	}
 }
@@ -150,7 +150,7 @@ func (n *tenure) lose(cause error) {
 func (n *tenure) keepRenewing(ctx context.Context) {
 	for ctx.Err() == nil {
 		if snapshot, renewed := n.renew(ctx); renewed && n.life.Err() == nil {
-			n.attend(ctx, snapshot)
+			n.actOnHolders(ctx, snapshot)
 		}
 		select {
 		case <-time.After(untilTick(n.cfg.Timeouts.Lease / 4)):
@@ -187,13 +187,13 @@ func (n *tenure) renew(ctx context.Context) (snapshot etcd.Snapshot, renewed boo
 	return snapshot, true
 }
 
-// attend acts on the list after each renewal.
-func (n *tenure) attend(ctx context.Context, snapshot etcd.Snapshot) {
+// actOnHolders acts on the list after each renewal.
+func (n *tenure) actOnHolders(ctx context.Context, snapshot etcd.Snapshot) {
 	view := n.view()
-	alone := n.pursue(ctx, view, snapshot.Holders)
+	alone := n.clearOtherHolders(ctx, view, snapshot.Holders)
 	if n.wasSole {
-		n.suitWatchdog(ctx, view, snapshot.Holder(n.cfg.Node))
+		n.alignWatchdog(ctx, view, snapshot.Holder(n.cfg.Node))
 	} else if n.wasSole = alone; alone {
-		n.sole <- n.arm()
+		n.sole <- n.armWatchdog()
 	}
 }

@@ -54,7 +54,7 @@ func (a *agent) routeVerify(t gate.Table, mayForward bool) {
 		answer(w, stamp, err)
 	})
 	t.Add("POST "+damageRoute, gate.Peers, gate.SmallBody, gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
-		damage, err := a.inspect(r.Context())
+		damage, err := a.inspectDamage(r.Context())
 		answer(w, damage, err)
 	})
 }
@@ -70,7 +70,7 @@ func onNode[T any](ctx context.Context, a *agent, node, method, route string, he
 		a.await(ctx, func(view gossip.View) bool { return view.Peer(node).Contact != gossip.Heard })
 		giveUp(fmt.Errorf("%s is not heard by %s", node, a.cfg.Node))
 	}()
-	if err = a.ask(ctx, node, method, route, nil, &result); err != nil && ctx.Err() != nil {
+	if err = a.askPeer(ctx, node, method, route, nil, &result); err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return result, err
@@ -79,15 +79,15 @@ func onNode[T any](ctx context.Context, a *agent, node, method, route string, he
 func (a *agent) verify(ctx context.Context) control.Verification {
 	nodes := slices.DeleteFunc(a.nodeNames(), a.isWitness)
 	if a.onSharedDisk() { // which is the one copy
-		nodes = []string{reference(a.view())}
+		nodes = []string{referenceNode(a.view())}
 	}
-	done := control.Verification{Sound: true, Reference: reference(a.view()), Copies: make([]control.CopyCheck, len(nodes))}
+	done := control.Verification{Sound: true, Reference: referenceNode(a.view()), Copies: make([]control.CopyCheck, len(nodes))}
 	var checks sync.WaitGroup
 	for i, node := range nodes {
 		checks.Go(func() {
 			check, err := onNode(ctx, a, node, http.MethodPost, verifyCopyRoute, a.verifyCopy)
 			if err == nil && node != done.Reference {
-				err = a.compare(ctx, check, done.Reference)
+				err = a.compareStamps(ctx, check, done.Reference)
 			}
 			if done.Copies[i], done.Copies[i].Node = check.CopyCheck, node; err != nil {
 				done.Copies[i].Problem = err.Error()
@@ -110,7 +110,7 @@ func (a *agent) gatherDamage(ctx context.Context, nodes []string) *admin.Damage 
 	}
 	all := admin.Damage{Losses: []admin.Loss{}}
 	for _, node := range nodes {
-		if damage, err := onNode(ctx, a, node, http.MethodPost, damageRoute, a.inspect); err == nil {
+		if damage, err := onNode(ctx, a, node, http.MethodPost, damageRoute, a.inspectDamage); err == nil {
 			all.Add(damage)
 		} else if node == active.Member.Node {
 			return nil
@@ -119,8 +119,8 @@ func (a *agent) gatherDamage(ctx context.Context, nodes []string) *admin.Damage 
 	return &all
 }
 
-// reference is the active, or else the node that knows of the most commits.
-func reference(view gossip.View) string {
+// referenceNode is the active, or else the node that knows of the most commits.
+func referenceNode(view gossip.View) string {
 	best, found := view.Active()
 	for report := range view.Current {
 		if !found && (best.Log == nil || report.Log != nil && report.Log.Committed > best.Log.Committed) {
@@ -130,7 +130,7 @@ func reference(view gossip.View) string {
 	return best.Member.Node
 }
 
-func (a *agent) compare(ctx context.Context, check stampedCheck, reference string) error {
+func (a *agent) compareStamps(ctx context.Context, check stampedCheck, reference string) error {
 	if check.Block == 0 {
 		return errors.New("it has no block to compare yet")
 	}
@@ -207,7 +207,7 @@ func countBlocks(ranges []replicate.Range) (count uint64) {
 	return count
 }
 
-func (a *agent) inspect(ctx context.Context) (admin.Damage, error) {
+func (a *agent) inspectDamage(ctx context.Context) (admin.Damage, error) {
 	b := a.openBroker.Load()
 	if b == nil {
 		return admin.Damage{}, fmt.Errorf("%s has no copy open", a.cfg.Node)

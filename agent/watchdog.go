@@ -10,7 +10,7 @@ import (
 
 // This file arms and feeds the active's watchdog.
 
-func (n *tenure) arm() error {
+func (n *tenure) armWatchdog() error {
 	if n.managed.watchdog == nil {
 		return nil
 	}
@@ -21,14 +21,14 @@ func (n *tenure) arm() error {
 	return nil
 }
 
-// suitWatchdog has it rest during maintenance. The entry stops promising it before
+// alignWatchdog has it rest during maintenance. The entry stops promising it before
 // it is disarmed, and promises it again only after it is armed.
-func (n *tenure) suitWatchdog(ctx context.Context, view gossip.View, entry etcd.Holder) {
+func (n *tenure) alignWatchdog(ctx context.Context, view gossip.View, entry etcd.Holder) {
 	if n.managed.watchdog == nil {
 		return
 	}
 	if !view.InMaintenance() {
-		if err := n.arm(); err != nil {
+		if err := n.armWatchdog(); err != nil {
 			n.monitorFailed(err)
 		} else if entry.GoneAfter == 0 {
 			entry.GoneAfter = n.goneAfter()
@@ -51,31 +51,31 @@ func (n *tenure) keepFeeding(ctx context.Context) {
 	if n.managed.watchdog == nil {
 		return
 	}
-	every(ctx, n.renewal(), func() {
+	every(ctx, n.renewalInterval(), func() {
 		if n.fresh() {
-			n.feed()
+			n.feedWatchdog()
 		}
 	})
 }
 
-func (a *agent) feed() {
+func (a *agent) feedWatchdog() {
 	if err := a.managed.watchdog.Feed(); err != nil {
 		a.Log.Error("cannot feed the watchdog", "error", err)
 	}
 }
 
-// watchOverDaemon is the watchdog's job where no resources are managed: to reset
+// feedWithoutResources is the watchdog's job where no resources are managed: to reset
 // an active whose daemon hangs. Nothing waits for that, so nothing depends on it.
-func (t *term) watchOverDaemon(ctx context.Context) {
+func (t *term) feedWithoutResources(ctx context.Context) {
 	watchdog := t.managed.watchdog
 	if watchdog == nil {
 		return
 	}
-	every(ctx, t.renewal(), func() {
+	every(ctx, t.renewalInterval(), func() {
 		if t.view().InMaintenance() {
 			_ = watchdog.Disarm() // the checks report a watchdog that does not work
 		} else if watchdog.Arm() == nil {
-			t.feed()
+			t.feedWatchdog()
 		}
 	})
 	if err := watchdog.Disarm(); err != nil {

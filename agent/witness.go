@@ -11,7 +11,7 @@ import (
 // tells the others whether it still hears the active.
 func (a *agent) witness(ctx context.Context) {
 	e := elector{agent: a}
-	a.loop(ctx, func(view gossip.View) bool {
+	a.roleLoop(ctx, func(view gossip.View) bool {
 		record, decision := view.Self.Record, e.decide(view)
 		switch {
 		case decision.Trust == gossip.Trusts:

@@ -22,8 +22,8 @@ type Case struct {
 	HasDevice bool
 
 	// These are about this node's attempts since it saw the entry. Failure is the last one's.
-	Shooting, ConfirmedOff bool
-	Failure                error
+	Fencing, ConfirmedOff bool
+	Failure               error
 }
 
 // Act is what to do next.
@@ -31,10 +31,10 @@ type Act int
 
 const (
 	Wait Act = iota
-	// Shoot is to fence the node, or to go on doing so.
-	Shoot
-	// Excuse is to take the node off the list.
-	Excuse
+	// Fence is to fence the node, or to go on doing so.
+	Fence
+	// Unlist is to take the node off the list.
+	Unlist
 )
 
 // Verdict is the answer to a Case.
@@ -78,19 +78,19 @@ func Judge(c Case) Verdict {
 	if c.HasDevice {
 		byCommand = fmt.Sprintf("run agentctl fence %s, or ", name)
 	}
-	shooter, othersShoot := c.Find(func(r gossip.Report) bool { return slices.Contains(r.Custody.Fencing, name) })
+	fencer, othersFence := c.Find(func(r gossip.Report) bool { return slices.Contains(r.Custody.Fencing, name) })
 
 	switch {
 	case c.ConfirmedOff:
-		return Verdict{Act: Excuse, Reason: name + " is confirmed off"}
+		return Verdict{Act: Unlist, Reason: name + " is confirmed off"}
 	case watched && c.SeenFor >= c.Holder.GoneAfter && !heard: // one that is heard can speak for itself
-		return Verdict{Act: Excuse, Reason: fmt.Sprintf("the watchdog of %s has had %s to reset it", name, c.Holder.GoneAfter)}
+		return Verdict{Act: Unlist, Reason: fmt.Sprintf("the watchdog of %s has had %s to reset it", name, c.Holder.GoneAfter)}
 	case heard && peer.Report.Custody.Stuck == "" && c.SeenFor < c.Patience:
 		return Verdict{Reason: fmt.Sprintf("waiting for %s to stop the managed resources", name)}
-	case peer.Name != "" && peer.Contact == gossip.Unknown && !c.Shooting:
+	case peer.Name != "" && peer.Contact == gossip.Unknown && !c.Fencing:
 		return Verdict{Reason: "listening for " + name + ", which may be running the managed resources"}
-	case othersShoot && !c.Shooting:
-		return Verdict{Reason: fmt.Sprintf("waiting for %s to fence %s", shooter.Member.Node, name)}
+	case othersFence && !c.Fencing:
+		return Verdict{Reason: fmt.Sprintf("waiting for %s to fence %s", fencer.Member.Node, name)}
 	case !c.HasDevice:
 		return cannot("no device can fence it", "")
 	case c.InMaintenance():
@@ -99,8 +99,8 @@ func Judge(c Case) Verdict {
 		return cannot("a node without a majority fences nobody unasked", byCommand)
 	case c.Failure != nil:
 		verdict := cannot(fmt.Sprintf("fencing it has failed (%v)", c.Failure), "mend the device, which is tried again, or ")
-		verdict.Act = Shoot
+		verdict.Act = Fence
 		return verdict
 	}
-	return Verdict{Act: Shoot, Reason: fmt.Sprintf("fencing %s, since %s", name, symptom)}
+	return Verdict{Act: Fence, Reason: fmt.Sprintf("fencing %s, since %s", name, symptom)}
 }

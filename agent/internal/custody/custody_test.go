@@ -37,25 +37,25 @@ func TestJudge(t *testing.T) {
 		says    string
 		blocked bool
 	}{
-		{nil, Shoot, "fencing n1, since it is not heard", false},
-		{[]change{late}, Shoot, "fencing n1", false},
-		{[]change{forgotten}, Shoot, "fencing n1", false},
-		{[]change{off}, Excuse, "confirmed off", false},
+		{nil, Fence, "fencing n1, since it is not heard", false},
+		{[]change{late}, Fence, "fencing n1", false},
+		{[]change{forgotten}, Fence, "fencing n1", false},
+		{[]change{off}, Unlist, "confirmed off", false},
 		{[]change{unknown}, Wait, "listening for n1", false},
 		{[]change{heard}, Wait, "waiting for n1 to stop", false},
-		{[]change{heard, late}, Shoot, "in time", false},
-		{[]change{stuck}, Shoot, "files did not stop", false},
+		{[]change{heard, late}, Fence, "in time", false},
+		{[]change{stuck}, Fence, "files did not stop", false},
 		{[]change{otherShoots}, Wait, "waiting for n3 to fence n1", false},
-		{[]change{failed}, Shoot, "(no answer): mend the device", true},
+		{[]change{failed}, Fence, "(no answer): mend the device", true},
 		{[]change{deviceless, late}, Wait, "agentctl fence --confirm n1", true},
-		{[]change{watched}, Shoot, "fencing n1", false},
+		{[]change{watched}, Fence, "fencing n1", false},
 		{[]change{watched, deviceless}, Wait, "waiting 20s for the watchdog of n1", false},
-		{[]change{watched, deviceless, late}, Excuse, "has had 20s", false},
+		{[]change{watched, deviceless, late}, Unlist, "has had 20s", false},
 		{[]change{watched, deviceless, late, stuck}, Wait, "--confirm n1", true},
 		{[]change{maintenance}, Wait, "during maintenance: run agentctl fence n1, or", true},
-		{[]change{suspected}, Shoot, "fencing n1", false},
+		{[]change{suspected}, Fence, "fencing n1", false},
 		{[]change{suspected, alone}, Wait, "without a majority", true},
-		{[]change{alone}, Shoot, "fencing n1", false}, // half of a pair, chosen by an external etcd
+		{[]change{alone}, Fence, "fencing n1", false}, // half of a pair, chosen by an external etcd
 	} {
 		c := Case{
 			View: gossip.View{Self: report("n2"), Peers: []gossip.Peer{

@@ -12,8 +12,8 @@ import (
 
 // This file is rule 10.
 
-// Sight is what a node knows besides the reports.
-type Sight struct {
+// ForceFacts is what a node knows besides the reports.
+type ForceFacts struct {
 	// EtcdAnswers is set if it has just done so, and Leased if it said that the
 	// record's primary holds its lease.
 	EtcdAnswers, Leased bool
@@ -30,15 +30,15 @@ func BestLog(view gossip.View) string {
 }
 
 // Force says what forcing this node would do. The error is the reason for a refusal.
-func Force(view gossip.View, sight Sight) (control.ForcePlan, error) {
+func Force(view gossip.View, facts ForceFacts) (control.ForcePlan, error) {
 	self := view.Self
-	trusted := sight.EtcdAnswers && Doubt(view) == ""
-	if err := cmp.Or(unforceable(view), stillLed(view, sight), needless(view, trusted, sight.Stuck)); err != nil {
+	trusted := facts.EtcdAnswers && Doubt(view) == ""
+	if err := cmp.Or(unforceable(view), stillLed(view, facts), needless(view, trusted, facts.Stuck)); err != nil {
 		return control.ForcePlan{}, err
 	}
 	plan := control.ForcePlan{
 		Node: self.Member.Node, Revive: !trusted, Record: self.Record.Serial,
-		BestLog: BestLog(view), MustBeOff: []string{}, Loss: loss(view, trusted, sight.Stuck),
+		BestLog: BestLog(view), MustBeOff: []string{}, Loss: loss(view, trusted, facts.Stuck),
 	}
 	for _, report := range byLog(view) {
 		if !self.Record.OnSharedDisk() {
@@ -78,8 +78,8 @@ func unforceable(view gossip.View) error {
 	return nil
 }
 
-func stillLed(view gossip.View, sight Sight) error {
-	if sight.Stuck {
+func stillLed(view gossip.View, facts ForceFacts) error {
+	if facts.Stuck {
 		return nil
 	}
 	const advice = "use agentctl failover without --force or, if it can confirm nothing, stop it or force that node itself"
@@ -90,7 +90,7 @@ func stillLed(view gossip.View, sight Sight) error {
 	if witness, found := view.Find(func(r gossip.Report) bool { return r.Trust == gossip.Trusts }); found {
 		return fmt.Errorf("%s still hears the active, %s; %s", witness.Member.Node, witness.Record.Primary.Node, advice)
 	}
-	if sight.EtcdAnswers && sight.Leased {
+	if facts.EtcdAnswers && facts.Leased {
 		return fmt.Errorf("%s still holds its lease in etcd; stop it, and try again once that has run out", primary)
 	}
 	return nil

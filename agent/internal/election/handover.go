@@ -17,8 +17,8 @@ func Successor(view gossip.View, wanted string) (string, error) {
 		return "", fmt.Errorf("no node may take over until all have compared their records, because %s", doubt)
 	}
 	var candidates []string
-	for _, place := range linkedPlaces(view) {
-		candidates = append(candidates, place.Member.Node)
+	for _, target := range linkedTargets(view) {
+		candidates = append(candidates, target.Member.Node)
 	}
 	peer := view.Peer(wanted)
 	switch {

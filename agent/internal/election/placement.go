@@ -32,8 +32,8 @@ func Candidates(view gossip.View) []string {
 	return slices.Concat(first, middle, last)
 }
 
-// Places lists the nodes that the primary could hand over to, the best first.
-func Places(view gossip.View) []gossip.Report {
+// HandoverTargets lists the nodes that the primary could hand over to, the best first.
+func HandoverTargets(view gossip.View) []gossip.Report {
 	return slices.DeleteFunc(ready(view), func(r gossip.Report) bool {
 		return r.Member == view.Self.Record.Primary || view.OnStandby(r.Member.Node) || r.EtcdTrouble != ""
 	})
@@ -95,8 +95,8 @@ func whyNoCandidate(o Observation) string {
 // MoveTo checks the node that an operator wants to take a vacant post in
 // maintenance, or chooses one if wanted is empty. The error is the reason for a refusal.
 func MoveTo(view gossip.View, wanted string) (string, error) {
-	for _, place := range Places(view) {
-		if name := place.Member.Node; wanted == "" || wanted == name {
+	for _, target := range HandoverTargets(view) {
+		if name := target.Member.Node; wanted == "" || wanted == name {
 			return name, nil
 		}
 	}
@@ -134,7 +134,7 @@ func errNoOther(view gossip.View) error {
 
 // MayStandBy refuses to put the active on standby while it has nobody to hand over to.
 func MayStandBy(view gossip.View, node string) error {
-	if active, served := view.Active(); served && active.Member.Node == node && !view.InMaintenance() && len(Places(view)) == 0 {
+	if active, served := view.Active(); served && active.Member.Node == node && !view.InMaintenance() && len(HandoverTargets(view)) == 0 {
 		return fmt.Errorf("nothing was changed: %s is active, and %w; to stop the service, stop warrend there", node, errNoOther(view))
 	}
 	return nil

@@ -144,24 +144,24 @@ func TestForce(t *testing.T) {
 		}
 		s.contacts["n1"], s.reports["n2"].Claims, s.reports["n3"].Trust = gossip.Silent, 4, gossip.Trusts
 	}
-	answers := Sight{EtcdAnswers: true}
+	answers := ForceFacts{EtcdAnswers: true}
 	for _, story := range []struct {
 		arrange func(*scene)
-		sight   Sight
+		sight   ForceFacts
 		want    string
 	}{
 		{outsider, answers, "revive false, best n3, off [n1]: Whatever {n1} confirmed after block 50 is lost"},
-		{func(s *scene) { s.contacts["n1"], s.contacts["n3"] = gossip.Silent, gossip.Refusing }, Sight{}, "revive true, best n2, off [n1]: n2 was in sync"},
+		{func(s *scene) { s.contacts["n1"], s.contacts["n3"] = gossip.Silent, gossip.Refusing }, ForceFacts{}, "revive true, best n2, off [n1]: n2 was in sync"},
 		{func(s *scene) { s.contacts["n1"], s.reports["n3"].Doubt = gossip.Refusing, "behind" }, answers, "revive true, best n2, off []"},
 		{func(s *scene) { s.reports["n1"].Claims = 4 }, answers, "n1 is active"},
 		{func(s *scene) { outsider(s); s.reports["n3"].Trust = gossip.Trusts }, answers, "n3 still hears the active, n1"},
-		{outsider, Sight{EtcdAnswers: true, Leased: true}, "n1 still holds its lease"},
+		{outsider, ForceFacts{EtcdAnswers: true, Leased: true}, "n1 still holds its lease"},
 		{func(s *scene) { s.inSync("n1", "n3"); s.contacts["n1"] = gossip.Silent }, answers, "there is no need: n3 is in sync"},
-		{leading, Sight{EtcdAnswers: true, Leased: true}, "n2 is active"},
-		{leading, Sight{EtcdAnswers: true, Leased: true, Stuck: true}, "revive false, best n2, off []: n2 leads, but can confirm nothing"},
-		{func(s *scene) { leading(s); s.reports["n3"].Doubt = "behind" }, Sight{Stuck: true}, "revive true, best n2, off [n1]"},
-		{outsider, Sight{}, "there is no need: 2 of 3 nodes are up"},
-		{(*scene).halt, Sight{}, "there is no need: all nodes are in touch"},
+		{leading, ForceFacts{EtcdAnswers: true, Leased: true}, "n2 is active"},
+		{leading, ForceFacts{EtcdAnswers: true, Leased: true, Stuck: true}, "revive false, best n2, off []: n2 leads, but can confirm nothing"},
+		{func(s *scene) { leading(s); s.reports["n3"].Doubt = "behind" }, ForceFacts{Stuck: true}, "revive true, best n2, off [n1]"},
+		{outsider, ForceFacts{}, "there is no need: 2 of 3 nodes are up"},
+		{(*scene).halt, ForceFacts{}, "there is no need: all nodes are in touch"},
 		{func(s *scene) { outsider(s); s.reports["n2"].Log.Partial = true }, answers, "n2 was still getting its first copy"},
 	} {
 		s := restarted()

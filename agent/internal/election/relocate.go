@@ -34,8 +34,8 @@ func Relocate(view gossip.View, patience Patience) Move {
 	if view.InMaintenance() {
 		return Move{}
 	}
-	for _, place := range linkedPlaces(view) {
-		to := place.Member.Node
+	for _, target := range linkedTargets(view) {
+		to := target.Member.Node
 		switch {
 		case self.DiskTrouble != "":
 			return Move{To: to, Reason: self.DiskTrouble, Failure: true}
@@ -43,14 +43,14 @@ func Relocate(view gossip.View, patience Patience) Move {
 			return Move{To: to, Reason: name + " has lost its own DRBD disk", Failure: true}
 		case view.OnStandby(name):
 			return Move{To: to, Reason: name + " is on standby"}
-		case place.LinkTrouble != "":
-		case self.LinkTrouble != "" && (!self.Barred() || !place.Barred()):
+		case target.LinkTrouble != "":
+		case self.LinkTrouble != "" && (!self.Barred() || !target.Barred()):
 			return Move{To: to, Reason: self.LinkTrouble, After: patience.Network, Failure: true}
-		case place.Barred() || place.Unreached:
+		case target.Barred() || target.Unreached:
 		case self.Unreached:
 			return Move{To: to, Reason: fmt.Sprintf("%s reaches none of its ping targets, and %s does", name, to), After: patience.Network, Failure: true}
-		case place.Etcd.ID == 0 && self.Etcd.ID != 0: // it may be cut off from etcd, and each failback would then be an outage
-		case patience.Failback > 0 && place.Priority > self.Priority && place.Failures == nil && !place.Replaying:
+		case target.Etcd.ID == 0 && self.Etcd.ID != 0: // it may be cut off from etcd, and each failback would then be an outage
+		case patience.Failback > 0 && target.Priority > self.Priority && target.Failures == nil && !target.Replaying:
 			return Move{To: to, Reason: fmt.Sprintf("%s has a higher priority, and has been ready for %s", to, patience.Failback), After: patience.Failback}
 		}
 	}
@@ -68,7 +68,7 @@ func Recover(view gossip.View, failure string, mayRetry bool) Move {
 	if !view.Self.Barred() {
 		return Move{To: name, Reason: failure}
 	}
-	if to, found := refuge(view); found {
+	if to, found := unbarredTarget(view); found {
 		return Move{To: to, Reason: fmt.Sprintf("its fail count has reached %d: %s", view.Self.Failures.Count, failure)}
 	}
 	if mayRetry {
@@ -79,22 +79,22 @@ func Recover(view gossip.View, failure string, mayRetry bool) Move {
 
 // LastResort reports whether the active is barred, and has no better node to go to.
 func LastResort(view gossip.View) bool {
-	_, found := refuge(view)
+	_, found := unbarredTarget(view)
 	return view.Self.Barred() && (!found || view.InMaintenance())
 }
 
-func refuge(view gossip.View) (string, bool) {
-	for _, place := range Places(view) {
-		if !place.Barred() && (place.LinkTrouble == "" || view.Self.LinkTrouble != "") {
-			return place.Member.Node, true
+func unbarredTarget(view gossip.View) (string, bool) {
+	for _, target := range HandoverTargets(view) {
+		if !target.Barred() && (target.LinkTrouble == "" || view.Self.LinkTrouble != "") {
+			return target.Member.Node, true
 		}
 	}
 	return "", false
 }
 
-// linkedPlaces are those whose copies the active is in touch with.
-func linkedPlaces(view gossip.View) []gossip.Report {
-	return slices.DeleteFunc(Places(view), func(r gossip.Report) bool {
+// linkedTargets are those whose copies the active is in touch with.
+func linkedTargets(view gossip.View) []gossip.Report {
+	return slices.DeleteFunc(HandoverTargets(view), func(r gossip.Report) bool {
 		return !inReach(view.Self, r.Member.Node)
 	})
 }

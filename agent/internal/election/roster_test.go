@@ -88,7 +88,7 @@ func TestABlankNodeJoinsOnlyInItsOwnSeat(t *testing.T) {
 func TestAWitnessCannotBeForced(t *testing.T) {
 	s := restarted()
 	s.seat("n3")
-	if _, err := Force(s.seenBy("n3"), Sight{}); err == nil || !strings.Contains(err.Error(), "n3 is a witness") {
+	if _, err := Force(s.seenBy("n3"), ForceFacts{}); err == nil || !strings.Contains(err.Error(), "n3 is a witness") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -23,7 +23,7 @@ func PlacementWarnings(view gossip.View) (warnings []string) {
 			warnings = append(warnings, report.Unheeded)
 		}
 	}
-	if active, served := view.Active(); served && view.OnStandby(active.Member.Node) && !view.InMaintenance() && len(Places(view)) == 0 {
+	if active, served := view.Active(); served && view.OnStandby(active.Member.Node) && !view.InMaintenance() && len(HandoverTargets(view)) == 0 {
 		warnings = append(warnings, active.Member.Node+" is on standby, and serves only until another node can take over")
 	}
 	return warnings
@@ -43,7 +43,7 @@ func Outlook(view gossip.View) string {
 		return "If " + name + " fails or is stopped, no node takes over unless you run agentctl failover."
 	case view.OnStandby(name):
 		return name + " is on standby, and serves only until another node can take over."
-	case len(Places(view)) == 0 && view.Nodes() > 1:
+	case len(HandoverTargets(view)) == 0 && view.Nodes() > 1:
 		return "If " + name + " fails, no other node can take over."
 	}
 	return ""

@@ -21,13 +21,13 @@ const scriptHeader = "X-Requested-With"
 var (
 	errNoLogin     = refuse(http.StatusUnauthorized, control.NotAuthorised, "this route needs a login")
 	errLoginFailed = refuse(http.StatusUnauthorized, control.NotAuthorised, "Login failed: no such user, a wrong password, or a session that has ended")
-	errFarGuest    = refuse(http.StatusUnauthorized, control.NotAuthorised, "User can only log in via localhost: add another user than guest")
+	errRemoteGuest = refuse(http.StatusUnauthorized, control.NotAuthorised, "User can only log in via localhost: add another user than guest")
 	errStale       = errors.New("nothing was done: with no active and too few nodes in touch, this node cannot tell whether the login still holds; " +
 		"run agentctl on a node, without --url")
 )
 
 func isLoginError(err error) bool {
-	return errors.Is(err, errNoLogin) || errors.Is(err, errLoginFailed) || errors.Is(err, errFarGuest)
+	return errors.Is(err, errNoLogin) || errors.Is(err, errLoginFailed) || errors.Is(err, errRemoteGuest)
 }
 
 // credential has either a password or a session.
@@ -97,7 +97,7 @@ func (g *Gate) authenticate(w http.ResponseWriter, r *http.Request, caller Calle
 		return admin.Account{}, false, why
 	}
 	if claim.User == "guest" && !fromLoopback(r) {
-		return refused(errFarGuest)
+		return refused(errRemoteGuest)
 	}
 	if claim.Session == nil {
 		var wait time.Duration

@@ -22,23 +22,23 @@ const (
 
 // ForNetwork serves the HTTP ports, where every route that is not Public needs a login.
 func (g *Gate) ForNetwork(t Table) *http.Server {
-	routes := dispatch(t, false, g.challenge)
+	routes := dispatch(t, false, g.checkAndAdmit)
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "no-store")
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("X-Frame-Options", "DENY")
-			routes(impatient{w}, r)
+			routes(stallLimitedWriter{w}, r)
 		}),
 		ReadTimeout: requestTimeout, WriteTimeout: writeStall, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		ConnState: (&crowd{bySource: map[netip.Addr]int{}}).count,
+		ConnState: (&connectionLimiter{bySource: map[netip.Addr]int{}}).count,
 		Protocols: new(http.Protocols),
 	}
 	server.Protocols.SetHTTP1(true)
 	return server
 }
 
-func (g *Gate) challenge(w http.ResponseWriter, r *http.Request, route *Route) {
+func (g *Gate) checkAndAdmit(w http.ResponseWriter, r *http.Request, route *Route) {
 	caller, found := claimOf(r)
 	if g.crossOrigin.Check(r) != nil || caller.Via == control.ViaPage && !reads(r) && !fromScript(r) {
 		Answer(w, nil, refuse(http.StatusForbidden, control.NotAuthorised,
@@ -63,21 +63,21 @@ func (g *Gate) challenge(w http.ResponseWriter, r *http.Request, route *Route) {
 	Answer(w, nil, err)
 }
 
-// impatient gives up on a client that stops reading, however long the handler has taken.
-type impatient struct{ http.ResponseWriter }
+// stallLimitedWriter gives up on a client that stops reading, however long the handler has taken.
+type stallLimitedWriter struct{ http.ResponseWriter }
 
-func (w impatient) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w stallLimitedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w impatient) extend() {
+func (w stallLimitedWriter) extend() {
 	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writeStall))
 }
 
-func (w impatient) WriteHeader(status int) {
+func (w stallLimitedWriter) WriteHeader(status int) {
 	w.extend()
 	w.ResponseWriter.WriteHeader(status)
 }
 
-func (w impatient) Write(data []byte) (written int, err error) {
+func (w stallLimitedWriter) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		w.extend()
 		var n int
@@ -87,14 +87,14 @@ func (w impatient) Write(data []byte) (written int, err error) {
 	return written, err
 }
 
-// crowd closes the connections that are too many, so that one source cannot keep out the others.
-type crowd struct {
+// connectionLimiter closes the connections that are too many, so that one source cannot keep out the others.
+type connectionLimiter struct {
 	mu       sync.Mutex
 	total    int
 	bySource map[netip.Addr]int
 }
 
-func (c *crowd) count(conn net.Conn, state http.ConnState) {
+func (c *connectionLimiter) count(conn net.Conn, state http.ConnState) {
 	if state != http.StateNew && state != http.StateClosed {
 		return
 	}

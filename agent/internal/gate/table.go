@@ -53,20 +53,20 @@ type Route struct {
 
 // Table lists routes. A route is served by the node that is asked, unless it is added through OnActive.
 type Table struct {
-	*contents
+	*routeList
 	onActive bool
 }
 
-type contents struct {
+type routeList struct {
 	routes []*Route
 	page   http.Handler
 }
 
 // NewTable returns one with no routes.
-func NewTable() Table { return Table{contents: new(contents)} }
+func NewTable() Table { return Table{routeList: new(routeList)} }
 
 // OnActive returns the same table, for adding routes that every other node passes on to the active.
-func (t Table) OnActive() Table { return Table{t.contents, true} }
+func (t Table) OnActive() Table { return Table{t.routeList, true} }
 
 // Add takes a pattern as [http.ServeMux] does. Read its wildcards with [Name].
 func (t Table) Add(pattern string, access Access, body BodyLimit, audit Audit, serve http.HandlerFunc) *Route {

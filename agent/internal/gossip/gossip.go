@@ -47,7 +47,7 @@ type Report struct {
 	// Full is set from when its disk has filled up until there is room again.
 	Full bool `json:"full,omitempty"`
 	Service
-	Front
+	Broker
 	EtcdCare
 
 	// Unheard are the peers that are silent to the node.

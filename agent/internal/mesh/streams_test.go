@@ -47,7 +47,7 @@ func startPair(t testing.TB, attends bool, charters ...string) (pair [2]*testNod
 		pair[i], n.Mesh = n, New(Config{
 			Self: seat.Name, Port: port, Credentials: must(authority.Issue(seat.Name, seat.Address)),
 			Heartbeat: 100 * time.Millisecond, Silence: time.Second, Changed: func() {},
-		}, gossip.Report{Roster: roster, Front: gossip.Front{Attends: attends && i == 1}})
+		}, gossip.Report{Roster: roster, Broker: gossip.Broker{Attends: attends && i == 1}})
 		n.Follow(roster)
 		if err := n.Listen(netip.AddrPortFrom(netip.MustParseAddr(seat.Address), port)); err != nil {
 			t.Fatal(err)

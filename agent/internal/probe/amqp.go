@@ -18,10 +18,10 @@ type Port struct {
 	Secure  bool
 }
 
-// RoundTrip logs in at a port whose listener the door guards, publishes a message,
+// RoundTrip logs in at a port whose listener the monitor has marked, publishes a message,
 // and waits for its confirm and its delivery. With publish unset it only opens a channel.
-func (d *Door) RoundTrip(ctx context.Context, port Port, publish bool) error {
-	tcp, err := d.dial(ctx, port.Address)
+func (m *Monitor) RoundTrip(ctx context.Context, port Port, publish bool) error {
+	tcp, err := m.dial(ctx, port.Address)
 	if err != nil {
 		return err
 	}

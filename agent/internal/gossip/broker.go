@@ -4,8 +4,8 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-// Front is the part of a Report about the broker that the node's clients reach.
-type Front struct {
+// Broker is the part of a Report about the broker that the node's clients reach.
+type Broker struct {
 	// Attends is set while the node runs a broker without being active.
 	Attends bool `json:"attends,omitempty"`
 	// Accepts is set while its client listeners are open.

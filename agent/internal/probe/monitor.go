@@ -11,26 +11,26 @@ import (
 	"syscall"
 )
 
-// Door tells the probe's connection from those of clients. The probe binds its
+// Monitor tells the probe's connection from those of clients. The probe binds its
 // socket before it connects, and no other can come from that address while it is
 // open. So there is no account to delete, and no password to steal.
 //
-// A Door's zero value is ready, for one probe at a time.
-type Door struct {
+// A Monitor's zero value is ready, for one probe at a time.
+type Monitor struct {
 	expected atomic.Pointer[netip.AddrPort]
 }
 
-// Guard returns a listener that marks the probe's connection, for the layers above it.
-func (d *Door) Guard(l net.Listener) net.Listener { return guarded{l, d} }
+// Mark returns a listener that marks the probe's connection, for the layers above it.
+func (m *Monitor) Mark(l net.Listener) net.Listener { return markingListener{l, m} }
 
-type guarded struct {
+type markingListener struct {
 	net.Listener
-	door *Door
+	monitor *Monitor
 }
 
-func (g guarded) Accept() (net.Conn, error) {
-	socket, err := g.Listener.Accept()
-	if expected := g.door.expected.Load(); err == nil && expected != nil && *expected == unmapped(socket.RemoteAddr().(*net.TCPAddr)) {
+func (l markingListener) Accept() (net.Conn, error) {
+	socket, err := l.Listener.Accept()
+	if expected := l.monitor.expected.Load(); err == nil && expected != nil && *expected == unmapped(socket.RemoteAddr().(*net.TCPAddr)) {
 		return marked{socket}, nil
 	}
 	return socket, err
@@ -58,23 +58,23 @@ func unmapped(address *net.TCPAddr) netip.AddrPort {
 }
 
 // dial connects from the listener's own address, or over loopback if it has them all.
-func (d *Door) dial(ctx context.Context, listener *net.TCPAddr) (net.Conn, error) {
+func (m *Monitor) dial(ctx context.Context, listener *net.TCPAddr) (net.Conn, error) {
 	to := unmapped(listener)
 	if to.Addr().IsUnspecified() { // Go listens on both families
 		to = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), to.Port())
 	}
 	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error {
 		var bindErr error
-		err := raw.Control(func(fd uintptr) { bindErr = d.bind(int(fd), to.Addr()) })
+		err := raw.Control(func(fd uintptr) { bindErr = m.bind(int(fd), to.Addr()) })
 		return errors.Join(err, bindErr)
 	}}
 	socket, err := dialer.DialContext(ctx, "tcp", to.String())
 	if err != nil {
-		d.expected.Store(nil)
+		m.expected.Store(nil)
 		return nil, err
 	}
 	return heldConn{Conn: socket, close: sync.OnceValue(func() error {
-		d.expected.Store(nil) // first, since the port is anyone's afterwards
+		m.expected.Store(nil) // first, since the port is anyone's afterwards
 		return socket.Close()
 	})}, nil
 }
@@ -86,7 +86,7 @@ type heldConn struct {
 
 func (c heldConn) Close() error { return c.close() }
 
-func (d *Door) bind(fd int, ip netip.Addr) error {
+func (m *Monitor) bind(fd int, ip netip.Addr) error {
 	var address syscall.Sockaddr = &syscall.SockaddrInet6{Addr: ip.As16()}
 	if ip.Is4() {
 		address = &syscall.SockaddrInet4{Addr: ip.As4()}
@@ -97,9 +97,9 @@ func (d *Door) bind(fd int, ip netip.Addr) error {
 	bound, err := syscall.Getsockname(fd)
 	switch bound := bound.(type) {
 	case *syscall.SockaddrInet4:
-		d.expected.Store(new(netip.AddrPortFrom(ip, uint16(bound.Port))))
+		m.expected.Store(new(netip.AddrPortFrom(ip, uint16(bound.Port))))
 	case *syscall.SockaddrInet6:
-		d.expected.Store(new(netip.AddrPortFrom(ip, uint16(bound.Port))))
+		m.expected.Store(new(netip.AddrPortFrom(ip, uint16(bound.Port))))
 	}
 	return err
 }

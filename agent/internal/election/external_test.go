@@ -42,10 +42,10 @@ func TestExternalEtcdAsArbiter(t *testing.T) {
 
 func TestLastOfThreeIsForcedThroughTheExternalEtcd(t *testing.T) {
 	view := aloneWithExternalEtcd(3, gossip.Silent).View
-	if plan, err := Force(view, Sight{EtcdAnswers: true}); err != nil || plan.Revive || !strings.HasPrefix(plan.Loss, "Nothing is lost") {
+	if plan, err := Force(view, ForceFacts{EtcdAnswers: true}); err != nil || plan.Revive || !strings.HasPrefix(plan.Loss, "Nothing is lost") {
 		t.Errorf("got %+v, %v", plan, err)
 	}
-	if _, err := Force(view, Sight{}); !strings.Contains(fmt.Sprint(err), "the external etcd does not answer") {
+	if _, err := Force(view, ForceFacts{}); !strings.Contains(fmt.Sprint(err), "the external etcd does not answer") {
 		t.Errorf("without etcd, got %v", err)
 	}
 }
