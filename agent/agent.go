@@ -1,5 +1,3 @@
-// Package agent runs one node: it finds its peers, takes part in the election,
-// and starts and stops the volume, the broker and the floating addresses.
 package agent
 
 import (
@@ -13,7 +11,6 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/alarm"
 	"github.com/warrenmq/warren/agent/internal/certificate"
 	"github.com/warrenmq/warren/agent/internal/config"
@@ -222,62 +219,4 @@ func (a *agent) startCommunication() (stop func(), err error) {
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
 		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.keepResourcesStopped, a.keepCheckingDevices, a.runHousekeeping, a.watchPartitions,
 	), nil
-}
-
-// runMember is the life of a node that belongs to a cluster.
-func (a *agent) runMember(ctx context.Context) (err error) {
-	identity := a.dir.Identity()
-	keepDialled := a.keepEtcdDialled(a.keys.Load(), a.etcdClientURLs())
-	if a.etcd, err = a.dialEtcd(identity.Charter); err != nil {
-		return err
-	}
-	defer a.etcd.Close()
-	tasks := []func(context.Context){a.watchEtcd, a.serveForceRequests, a.keepHolderEntry, a.tendRoster, a.importAtBoot}
-	if !identity.Charter.External() {
-		tasks = append(tasks, a.orFail(a.keepEtcdMember), a.orFail(keepDialled), a.tendEtcd, a.keepEtcdSmall)
-	}
-	stopEtcd := sync.OnceFunc(background(tasks...))
-	defer stopEtcd()
-
-	leave := func() {
-		if !a.isStopping() {
-			return
-		}
-		a.update(func(s *state) {
-			s.report.Role, s.report.Reason, s.report.Claims = control.RoleStopping, "shutting down", 0
-		})
-		a.awaitSuccessorOnStop()
-		// If this member leads etcd it passes that on now, so that the active's swap,
-		// when the volume's link closes, does not wait for an election.
-		stopEtcd()
-	}
-	if !a.isWitness(a.cfg.Node) {
-		return a.keepCopy(ctx, identity, leave)
-	}
-	a.witness(ctx)
-	leave()
-	return nil
-}
-
-// orFail makes the error of a background task stop the node.
-func (a *agent) orFail(task func(context.Context) error) func(context.Context) {
-	return func(ctx context.Context) {
-		if err := task(ctx); err != nil && ctx.Err() == nil {
-			a.fail(err)
-		}
-	}
-}
-
-// background runs tasks until stop is called, which waits for them. They take
-// no context from their caller, because a node that is stopping still needs them.
-func background(tasks ...func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	for _, task := range tasks {
-		running.Go(func() { task(ctx) })
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }

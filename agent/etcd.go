@@ -6,68 +6,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/agent/control"
-	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/etcd"
 	"github.com/warrenmq/warren/agent/internal/gossip"
-	"github.com/warrenmq/warren/agent/internal/membership"
-	"github.com/warrenmq/warren/agent/internal/pki"
 )
 
-// etcdRoomBytes is well above the 128 MB that etcd sets aside for its log.
-const etcdRoomBytes = 256 << 20
+// This file is the node's client of etcd, of either kind: it reads the record, and renews the active's lease.
 
 func (a *agent) dialEtcd(charter *gossip.Charter) (*etcd.Client, error) {
 	if charter.External() {
 		return etcd.DialExternal(charter, a.cfg.Etcd, a.cfg.Timeouts.Lease)
 	}
 	return etcd.Dial(charter, a.etcdClientURLs(), a.keys.Load().credentials.Demanding(charter.Etcd()), a.cfg.Timeouts.Lease, a.mesh.DialTCP)
-}
-
-func (a *agent) etcdSupervisor(credentials *pki.Credentials) *etcd.Supervisor {
-	charter, self := a.dir.Identity().Charter, a.current().report.Member
-	var founders []string
-	for _, founder := range charter.Founders {
-		founders = append(founders, founder.Node)
-	}
-	endpoint := func(port uint16) etcd.Endpoint {
-		return etcd.Endpoint{Listen: a.listenAddress(port), Advertise: a.address(a.cfg.Node, port)}
-	}
-	return &etcd.Supervisor{
-		Command: a.EtcdCommand,
-		Name:    a.cfg.Node, Dir: a.dir.Etcd(), Cluster: charter.Etcd(),
-		PeerURLs: a.etcdPeerURLs(a.roster()), Founders: founders,
-		Peer: endpoint(a.cfg.Ports.EtcdPeer), Client: endpoint(a.cfg.Ports.EtcdClient),
-		Heartbeat: a.cfg.Timeouts.EtcdHeartbeat, Election: a.cfg.Timeouts.EtcdElection,
-		Credentials: credentials,
-		Others:      a.etcd,
-		MayFound:    func() bool { return charter.Founders.Has(self) && !a.dir.Identity().HadEtcd },
-		MayRejoin:   a.checkSeat,
-		DiskWorks:   func() bool { return a.current().diskTrouble() == nil && a.dir.HasRoom(etcdRoomBytes) },
-		Started: func() error {
-			if a.dir.Identity().HadEtcd {
-				return nil
-			}
-			return a.dir.Update(func(id *datadir.Identity) { id.HadEtcd = true })
-		},
-		Bare:    a.reportEtcdData,
-		Trouble: func(err error) { a.update(func(s *state) { s.etcdTrouble = err }) },
-	}
-}
-
-func (a *agent) reportEtcdData(bare bool) {
-	identity := a.dir.Identity()
-	a.update(func(s *state) {
-		switch {
-		case !bare:
-			s.report.EtcdData = gossip.EtcdDataKept
-		case identity.HadEtcd || gossip.Names(identity.Charter.Founders, identity.Node) || gossip.Names(s.report.Record.InSync, identity.Node):
-			s.report.EtcdData = gossip.EtcdDataLost
-		default:
-			s.report.EtcdData = gossip.EtcdDataNotYet
-		}
-	})
 }
 
 // renewalInterval is how often the lease and the floating addresses are renewed.
@@ -132,44 +82,34 @@ func (a *agent) sawEtcd(snapshot etcd.Snapshot, askedAt time.Time) {
 // etcdAnswers reports whether the last snapshot is fresh.
 func (a *agent) etcdAnswers(s state) bool { return time.Since(s.askedAt) < a.cfg.Timeouts.Silence }
 
-// tendEtcd keeps etcd's leader off the active, so that one failure does not
-// cost an election there and a takeover here, one after the other.
-func (a *agent) tendEtcd(ctx context.Context) {
-	var tendedAt time.Time
-	every(ctx, a.renewalInterval(), func() {
-		if time.Since(tendedAt) < calmInterval-a.renewalInterval()/2 && etcdIsSettled(a.view()) && a.current().etcdTrouble == nil {
-			return
-		}
-		tendedAt = time.Now()
-		member := a.etcd.Tend(ctx, membership.MayVote(a.view()))
-		a.update(func(s *state) {
-			if s.report.Etcd = member; member.ID != 0 {
-				s.report.EtcdData = gossip.EtcdDataKept
-			}
-		})
-		view := a.view()
-		if !member.Leads || view.Self.Role != control.RoleActive {
-			return
-		}
-		// The junior member is the last that would become active.
-		for _, junior := range slices.Backward(view.Self.Record.InSync) {
-			if peer := view.Peer(junior.Node); peer.Contact == gossip.Heard && peer.Report.Eligible && peer.Report.Etcd.ID != 0 {
-				_ = a.etcd.MoveLeader(ctx, peer.Report.Etcd.ID) // the next turn tries again
-				return
+// keepEtcdDialled takes what the client was first dialled with, or something earlier.
+func (a *agent) keepEtcdDialled(keys *keys, urls []string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for a.awaitChange(ctx, func() bool { return a.keys.Load() != keys || !slices.Equal(a.etcdClientURLs(), urls) }) {
+			keys, urls = a.keys.Load(), a.etcdClientURLs()
+			if err := a.etcd.Redial(urls, keys.credentials.Demanding(a.current().report.Charter.Etcd())); err != nil {
+				return err
 			}
 		}
-	})
+		return nil
+	}
 }
 
-// etcdIsSettled reports whether every node has its vote, and one leads that need not pass that on.
-func etcdIsSettled(view gossip.View) bool {
-	leaders := 0
-	for report := range view.Current {
-		if report.Etcd.ID == 0 || report.Etcd.Leads && report.Role == control.RoleActive && view.Nodes() > 1 {
+// keepRecord writes each new record to the disk, for rule 9. Nobody waits for
+// it, so neither a takeover nor a stop depends on that write.
+func (a *agent) keepRecord(ctx context.Context) {
+	var keptEtcd string
+	var keptSerial uint64
+	go a.await(ctx, func(view gossip.View) bool {
+		charter, record := view.Self.Charter, view.Self.Record
+		if record.Serial == 0 || record.Serial == keptSerial && charter.Etcd() == keptEtcd {
 			return false
-		} else if report.Etcd.Leads {
-			leaders++
 		}
-	}
-	return leaders == 1 && isCalm(view)
+		if a.dir.KeepRecord(charter, record) == nil {
+			keptEtcd, keptSerial = charter.Etcd(), record.Serial
+		} else {
+			pause(ctx, probeInterval) // the probe and the disk alarm say what is wrong
+		}
+		return false
+	})
 }

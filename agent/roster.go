@@ -91,13 +91,6 @@ func (a *agent) applyRoster() { _ = a.updateRoster(func() error { return nil }) 
 
 func (a *agent) minCopies() int { return a.cfg.MinCopiesOf(a.roster().Copies()) }
 
-func (a *agent) ownVIPs() []netip.Prefix {
-	if a.isWitness(a.cfg.Node) {
-		return nil
-	}
-	return a.vips()
-}
-
 // learnRoster takes a roster from any source that goes by the same charter.
 func (a *agent) learnRoster(charter *gossip.Charter, roster *gossip.Roster) error {
 	if !supersedes(charter, roster, a.current().report) {

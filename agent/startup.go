@@ -3,13 +3,10 @@ package agent
 import (
 	"cmp"
 	"errors"
-	"net/netip"
-	"slices"
 	"syscall"
 
 	"github.com/warrenmq/warren/agent/internal/certificate"
 	"github.com/warrenmq/warren/agent/internal/datadir"
-	"github.com/warrenmq/warren/vip"
 )
 
 // This file opens what a node needs, and turns each failure into one message
@@ -59,17 +56,6 @@ func (a *agent) checkIdentity(identity datadir.Identity) error {
 		return a.checkEtcdChoice(identity.Charter)
 	}
 	return cmp.Or(a.checkEtcdChoice(identity.Charter), a.checkMembership(identity.Settings))
-}
-
-// openFloating lets a node start whose file names other addresses than its roster,
-// since it may be about to learn that they have changed.
-func (a *agent) openFloating() (*floatingAddresses, error) {
-	f := &floatingAddresses{config: vip.Config{Interface: a.cfg.VIP.Interface, Lifetime: a.cfg.Timeouts.Lease, Log: a.Log}, sets: map[netip.Prefix]*vip.Set{}}
-	if err := f.follow(a.ownVIPs()); err != nil && slices.Equal(a.vips(), configuredRoster(a.cfg).VIPs) {
-		f.Close()
-		return nil, a.cfg.Problem("vip.addresses", "%w", err)
-	}
-	return f, nil
 }
 
 func (a *agent) portProblem(key string, err error) error {

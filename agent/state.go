@@ -2,11 +2,9 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/netip"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
@@ -14,6 +12,8 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/replicate"
 )
+
+// This file is what the agent's goroutines share. The report within it is all that peers learn of the node.
 
 // state is what the agent's goroutines share.
 type state struct {
@@ -139,63 +139,4 @@ func (a *agent) view() gossip.View {
 		}
 	}
 	return view
-}
-
-// await checks the view after each change, and at intervals for what time alone
-// changes. It reports whether the condition came true before ctx ended.
-func (a *agent) await(ctx context.Context, condition func(gossip.View) bool) bool {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for ctx.Err() == nil {
-		changed := a.changes.next()
-		if condition(a.view()) {
-			return true
-		}
-		timer.Reset(untilTick(a.cfg.Timeouts.Heartbeat))
-		select {
-		case <-changed:
-		case <-timer.C:
-		case <-ctx.Done():
-		}
-	}
-	return false
-}
-
-// watch is like await, but goes on until ctx ends. Each look says how long the next may wait if nothing changes.
-func (a *agent) watch(ctx context.Context, look func(gossip.View) time.Duration) {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for ctx.Err() == nil {
-		changed := a.changes.next()
-		timer.Reset(untilTick(look(a.view())))
-		select {
-		case <-changed:
-		case <-timer.C:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// changeSignal wakes everyone who waits for the view to change.
-type changeSignal struct {
-	mu     sync.Mutex
-	signal chan struct{}
-}
-
-func (c *changeSignal) next() <-chan struct{} {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.signal == nil {
-		c.signal = make(chan struct{})
-	}
-	return c.signal
-}
-
-func (c *changeSignal) announce() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.signal != nil {
-		close(c.signal)
-		c.signal = nil
-	}
 }

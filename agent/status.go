@@ -109,3 +109,8 @@ func nodeStatus(view gossip.View, inSync replicate.Set, name string) control.Nod
 	row.InSync = gossip.Names(inSync, name)
 	return row
 }
+
+func nodePlacement(view gossip.View, name string) control.Placement {
+	report, _ := view.Find(func(r gossip.Report) bool { return r.Member.Node == name })
+	return control.Placement{Standby: view.OnStandby(name), Priority: report.Priority, Failures: report.Failures}
+}
