@@ -50,9 +50,9 @@ func (b *Broker) ServePeer(node string, stream net.Conn) {
 	switch host := s.engine.Host(g.To); {
 	case host == nil:
 	case g.Purpose == peer.Attend && g.To.Home:
-		host.Attend(stream, g)
+		host.ServeHomeCalls(stream, g)
 	case g.Purpose == peer.Inquire:
-		host.Respond(stream)
+		host.ServeNodeCalls(stream)
 	case g.Purpose == peer.Backup && g.To.Volume != 0:
 		host.SendBackup(stream)
 	case g.Purpose == peer.Publish || g.Purpose == peer.Tap:

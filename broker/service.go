@@ -132,7 +132,7 @@ func (s *Service) SetRoomIsShort(short bool) { s.engine.SetRoomIsShort(short) }
 // Links are stopped first. The node's masters are drained too, and what is on its way to other nodes gets 250 ms.
 func (s *Service) Drain(ctx context.Context) error {
 	s.links.Stop(linkGrace)
-	s.engine.Hush(ctx)
+	s.engine.Quiesce(ctx)
 	s.broker.copies.Retire(ctx, s.engine, engine.AckGrace)
 	err := s.engine.Drain(ctx)
 	if store := s.dedup.Load(); store != nil {

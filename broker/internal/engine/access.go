@@ -14,23 +14,23 @@ import (
 // defaultExchangeAlias is what permissions call the exchange that has no name.
 var defaultExchangeAlias = []byte("amq.default")
 
-// vetted is what was worked out for a declaration before the lock was taken.
-type vetted struct {
+// declaration is what was worked out for a declaration before the lock was taken.
+type declaration struct {
 	name     string // made up, if the client gave none
 	policies policy.Matches
 	ifNew    *wire.Exception // the refusal, unless what is declared exists already
 }
 
-// vetAndLock does all the matching of patterns that a method needs, which may
+// authorizeAndLock does all the matching of patterns that a method needs, which may
 // be slow, and only then takes the lock. It returns the refusal, if there is one.
-func (s *Session) vetAndLock(ch *channel, m wire.Method) *wire.Exception {
+func (s *Session) authorizeAndLock(ch *channel, m wire.Method) *wire.Exception {
 	e := s.engine
 	if ch == nil || ch.closing.Load() || settles(m) || s.guest != nil {
 		e.mu.Lock()
 		return nil
 	}
-	ch.vetted = vetted{}
-	if refusal := ch.vet(m); refusal != nil || ch.vetted.name == "" {
+	ch.declaring = declaration{}
+	if refusal := ch.authorize(m); refusal != nil || ch.declaring.name == "" {
 		e.mu.Lock()
 		return refusal
 	}
@@ -43,33 +43,33 @@ func (ch *channel) matchAndLock(m wire.Method) *wire.Exception {
 	for {
 		policies := s.vhost.policies.Load()
 		var tooSlow error
-		ch.vetted.policies, tooSlow = policies.Match(ch.vetted.name)
+		ch.declaring.policies, tooSlow = policies.Match(ch.declaring.name)
 		e.mu.Lock()
 		if tooSlow != nil { // better no queue than one that quietly lacks its policy
 			return wire.Errorf(wire.PreconditionFailed, "%v", tooSlow)
 		}
 		if s.vhost.policies.Load() == policies {
-			return ch.finishVetting(m)
+			return ch.finishDeclaration(m)
 		}
 		e.mu.Unlock()
 	}
 }
 
-func (ch *channel) finishVetting(declaration wire.Method) *wire.Exception {
+func (ch *channel) finishDeclaration(declaration wire.Method) *wire.Exception {
 	v := ch.session.vhost
-	exists := v.exchanges[ch.vetted.name] != nil
+	exists := v.exchanges[ch.declaring.name] != nil
 	if m, isQueue := declaration.(*wire.QueueDeclare); isQueue {
-		exists = v.queues[ch.vetted.name] != nil
+		exists = v.queues[ch.declaring.name] != nil
 		ch.engine.giveDefaultType(v, m)
 	}
 	if exists {
 		return nil
 	}
-	return ch.vetted.ifNew
+	return ch.declaring.ifNew
 }
 
-// vet passes over what nobody may do, since RabbitMQ gives that as the reason first.
-func (ch *channel) vet(method wire.Method) *wire.Exception {
+// authorize passes over what nobody may do, since RabbitMQ gives that as the reason first.
+func (ch *channel) authorize(method wire.Method) *wire.Exception {
 	s := ch.session
 	switch m := method.(type) {
 	case *wire.QueueDeclare:
@@ -79,15 +79,15 @@ func (ch *channel) vet(method wire.Method) *wire.Exception {
 		if m.Passive || strings.HasPrefix(m.Queue, reservedPrefix) {
 			return nil
 		}
-		if ch.vetted.name = m.Queue; m.Queue == "" {
-			ch.vetted.name = "amq.gen-" + rand.Text()
+		if ch.declaring.name = m.Queue; m.Queue == "" {
+			ch.declaring.name = "amq.gen-" + rand.Text()
 		}
 		return ch.mayDeclare("queue", m.Arguments["x-dead-letter-exchange"])
 	case *wire.ExchangeDeclare:
 		if _, known := route.New[*destination](m.Type); m.Passive || !known || m.Exchange == "" {
 			return nil
 		}
-		ch.vetted.name = m.Exchange
+		ch.declaring.name = m.Exchange
 		return ch.mayDeclare("exchange", m.Arguments["alternate-exchange"])
 	case *wire.QueueDelete:
 		return ch.mayUseQueue(access.Configure, m.Queue)
@@ -115,7 +115,7 @@ func (ch *channel) vet(method wire.Method) *wire.Exception {
 	return nil
 }
 
-func (ch *channel) vetPublish() *wire.Exception {
+func (ch *channel) authorizePublish() *wire.Exception {
 	s, in := ch.session, &ch.incoming
 	if refusal := s.may(access.Write, "exchange", in.exchange); refusal != nil {
 		return refusal
@@ -123,8 +123,8 @@ func (ch *channel) vetPublish() *wire.Exception {
 	return s.mayUseKey(access.Write, in.exchange, in.key)
 }
 
-// vetCopies keeps CC and BCC from being a way round a topic permission.
-func (ch *channel) vetCopies() *wire.Exception {
+// authorizeCopies keeps CC and BCC from being a way round a topic permission.
+func (ch *channel) authorizeCopies() *wire.Exception {
 	in := &ch.incoming
 	for _, header := range [...][]byte{in.cc, in.bcc} {
 		for element := range wire.Elements(header) {
@@ -138,13 +138,13 @@ func (ch *channel) vetCopies() *wire.Exception {
 	return nil
 }
 
-func (s *Session) mayImpersonate() bool { return s.standing.rights.Load().Impersonator }
+func (s *Session) mayImpersonate() bool { return s.status.rights.Load().Impersonator }
 
 // mayDeclare also covers the exchange, if any, that messages are to be passed on to.
 func (ch *channel) mayDeclare(kind string, passesOnTo any) *wire.Exception {
-	s, name := ch.session, []byte(ch.vetted.name)
+	s, name := ch.session, []byte(ch.declaring.name)
 	if exchange, passesOn := passesOnTo.(string); passesOn {
-		ch.vetted.ifNew = cmp.Or(s.may(access.Read, kind, name), s.may(access.Write, "exchange", []byte(exchange)))
+		ch.declaring.ifNew = cmp.Or(s.may(access.Read, kind, name), s.may(access.Write, "exchange", []byte(exchange)))
 	}
 	return s.may(access.Configure, kind, name)
 }
@@ -182,7 +182,7 @@ func (s *Session) may(action access.Action, kind string, name []byte) *wire.Exce
 	if len(name) == 0 {
 		name = defaultExchangeAlias
 	}
-	if s.allows(s.standing.rights.Load().Names(action), name) {
+	if s.allows(s.status.rights.Load().Names(action), name) {
 		return nil
 	}
 	return s.errRefused(action, s.vhost.describe(kind, string(name)))
@@ -190,7 +190,7 @@ func (s *Session) may(action access.Action, kind string, name []byte) *wire.Exce
 
 // mayUseKey checks a topic permission, which means nothing on an exchange of another type.
 func (s *Session) mayUseKey(action access.Action, exchange, key []byte) *wire.Exception {
-	if rule := s.standing.rights.Load().Keys(action, exchange); rule == nil || s.allows(rule, key) {
+	if rule := s.status.rights.Load().Keys(action, exchange); rule == nil || s.allows(rule, key) {
 		return nil
 	}
 	s.engine.mu.Lock()

@@ -15,7 +15,7 @@ import (
 func listSessions[Row any](ctx context.Context, o operator, vhost, method string, add func([]Row, *Session) []Row, order func(a, b Row) int) ([]Row, error) {
 	var rows []Row
 	if o.sharing() {
-		rows = slices.Concat(inquire[[]Row](ctx, o.Engine, method, vhost)...)
+		rows = slices.Concat(askNodes[[]Row](ctx, o.Engine, method, vhost)...)
 	} else {
 		rows = gatherSessions(o.Engine, vhost, add)
 	}
@@ -28,7 +28,7 @@ func gatherSessions[Row any](e *Engine, vhost string, add func([]Row, *Session) 
 	e.tick()
 	rows := []Row{}
 	for s := range e.sessions {
-		if (vhost == "" || s.client.Vhost == vhost) && !s.standing.evicted && s.isClient() {
+		if (vhost == "" || s.client.Vhost == vhost) && !s.status.evicted && s.isClient() {
 			rows = add(rows, s)
 		}
 	}
@@ -119,7 +119,7 @@ func describeConsumers(rows []ConsumerRow, s *Session) []ConsumerRow {
 func (o operator) CloseConnection(ctx context.Context, name, reason string) error {
 	found, err := o.closeConnection(ctx, Closure{name, reason})
 	if !found && o.sharing() {
-		found = slices.Contains(inquire[bool](ctx, o.Engine, "Close", Closure{name, reason}), true)
+		found = slices.Contains(askNodes[bool](ctx, o.Engine, "Close", Closure{name, reason}), true)
 	}
 	return o.do(ctx, func() error {
 		if !found {
@@ -137,7 +137,7 @@ func (e *Engine) closeConnection(ctx context.Context, closure Closure) (found bo
 	}
 	evicted := e.evict(closure.Reason, func(s *Session) bool {
 		c := s.client.Peer.Describe()
-		return s.guest == nil && !s.isErrand && (c.Name == closure.Name || c.PID == closure.Name)
+		return s.guest == nil && !s.isAdmin && (c.Name == closure.Name || c.PID == closure.Name)
 	})
 	return len(evicted) > 0, e.awaitRelease(ctx, evicted)
 }

@@ -12,17 +12,17 @@ import (
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
-// snapshot is the definitions at one moment. It is quick to take, and is described with no lock held.
-type snapshot struct {
+// exportSnapshot is the definitions at one moment. It is quick to take, and is described with no lock held.
+type exportSnapshot struct {
 	*store.Catalog
 	only      string // the one virtual host, if not all
 	exchanges []store.Exchange
 	queues    []store.QueueDefinition
-	links     []link
+	bindings  []boundItem
 }
 
 func (o operator) Export(ctx context.Context, only string) (d admin.Definitions, err error) {
-	s := snapshot{only: only}
+	s := exportSnapshot{only: only}
 	err = o.do(ctx, func() error {
 		if _, err := o.findVhost(only); only != "" && err != nil {
 			return err
@@ -46,13 +46,13 @@ func (o operator) Export(ctx context.Context, only string) (d admin.Definitions,
 	return d, nil
 }
 
-func (s *snapshot) has(vhost string) bool { return s.only == "" || vhost == s.only }
+func (s *exportSnapshot) has(vhost string) bool { return s.only == "" || vhost == s.only }
 
 // take leaves out what no import could make again.
-func (s *snapshot) take(v *vhost) {
+func (s *exportSnapshot) take(v *vhost) {
 	takeBindings := func(d *destination, to admin.Item) {
 		for b := range d.bindings {
-			s.links = append(s.links, link{b, to})
+			s.bindings = append(s.bindings, boundItem{b, to})
 		}
 	}
 	for _, x := range v.exchanges {
@@ -73,7 +73,7 @@ func byGrantee(a, b store.Grantee) int {
 	return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.User, b.User))
 }
 
-func (s *snapshot) describeAccounts(d *admin.Definitions) {
+func (s *exportSnapshot) describeAccounts(d *admin.Definitions) {
 	for _, name := range slices.Sorted(maps.Keys(s.Users)) {
 		d.Users = append(d.Users, admin.DefinedUser{User: describeUser(s.Users[name]), Limits: maps.Clone(s.Limits[store.Grantee{User: name}])})
 	}
@@ -93,7 +93,7 @@ func (s *snapshot) describeAccounts(d *admin.Definitions) {
 	}
 }
 
-func (s *snapshot) describeSettings(d *admin.Definitions) {
+func (s *exportSnapshot) describeSettings(d *admin.Definitions) {
 	for holder, limits := range s.Limits {
 		if holder.Vhost != "" {
 			value, _ := json.Marshal(limits) // which cannot fail
@@ -124,7 +124,7 @@ func (s *snapshot) describeSettings(d *admin.Definitions) {
 	}
 }
 
-func (s *snapshot) describeTopology(d *admin.Definitions) {
+func (s *exportSnapshot) describeTopology(d *admin.Definitions) {
 	slices.SortFunc(s.exchanges, func(a, b store.Exchange) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
@@ -146,11 +146,11 @@ func (s *snapshot) describeTopology(d *admin.Definitions) {
 			Name: q.Name, Vhost: q.Vhost, Durable: !q.Transient, AutoDelete: q.AutoDelete, Arguments: arguments,
 		}})
 	}
-	slices.SortFunc(s.links, func(a, b link) int {
+	slices.SortFunc(s.bindings, func(a, b boundItem) int {
 		return cmp.Or(cmp.Compare(a.to.Vhost, b.to.Vhost), cmp.Compare(a.Exchange, b.Exchange), cmp.Compare(a.to.Section, b.to.Section),
 			cmp.Compare(a.to.Name, b.to.Name), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Arguments, b.Arguments))
 	})
-	for _, l := range s.links {
+	for _, l := range s.bindings {
 		d.Bindings = append(d.Bindings, admin.Binding{
 			Vhost: l.to.Vhost, Source: l.Exchange, Destination: l.to.Name, DestinationType: string(l.to.Section), RoutingKey: l.Key, Arguments: plainTable(decodeArguments(l.Arguments)),
 		})

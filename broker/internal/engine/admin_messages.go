@@ -28,7 +28,7 @@ func (a actor) Publish(ctx context.Context, vhost string, m admin.Message) (rout
 	if err != nil {
 		return false, err
 	}
-	err = a.errand(ctx, vhost, func(r *errand) error {
+	err = a.inSession(ctx, vhost, func(r *adminSession) error {
 		if alarm := a.Alarm(); alarm != nil {
 			return admin.ErrRefused.Errorf("the cluster takes no messages just now (%s); see agentctl status", alarm.Reason)
 		}
@@ -47,17 +47,17 @@ func (a actor) Publish(ctx context.Context, vhost string, m admin.Message) (rout
 	return routed && err == nil, err
 }
 
-func (r *errand) publish(m *admin.Message, header []byte) error {
+func (r *adminSession) publish(m *admin.Message, header []byte) error {
 	if err := r.send(&wire.ConfirmSelect{NoWait: true}); err != nil {
 		return err
 	}
 	if err := r.send(&wire.BasicPublish{Exchange: []byte(m.Exchange), RoutingKey: []byte(m.RoutingKey), Mandatory: true}); err != nil {
 		return err
 	}
-	err := r.pauseAfter(r.Content(wire.Frame{Type: wire.FrameHeader, Channel: errandChannel, Payload: header}))
+	err := r.pauseAfter(r.Content(wire.Frame{Type: wire.FrameHeader, Channel: adminChannel, Payload: header}))
 	for piece := range slices.Chunk(m.Body, chunkBytes) {
 		if err == nil {
-			err = r.pauseAfter(r.Content(wire.Frame{Type: wire.FrameBody, Channel: errandChannel, Payload: piece}))
+			err = r.pauseAfter(r.Content(wire.Frame{Type: wire.FrameBody, Channel: adminChannel, Payload: piece}))
 		}
 	}
 	return err
@@ -93,7 +93,7 @@ func contentHeader(m *admin.Message) ([]byte, error) {
 	header, err := p.Append(binary.BigEndian.AppendUint64([]byte{0, basicClass, 0, 0}, uint64(len(m.Body))))
 	if err != nil {
 		return nil, admin.ErrInvalid.Errorf("the properties are not valid: %v", err)
-	} else if limit := maxErrandFrameBytes - 8; len(header) > limit { // less the frame's own bytes
+	} else if limit := maxAdminFrameBytes - 8; len(header) > limit { // less the frame's own bytes
 		return nil, admin.ErrInvalid.Errorf("the properties take %d bytes, and the limit is %d", len(header), limit)
 	}
 	return header, nil
@@ -135,7 +135,7 @@ func (a actor) Get(ctx context.Context, vhost, queue string, options admin.GetOp
 		defer cancel()
 	}
 	var fetched []admin.Fetched
-	err := a.errand(ctx, vhost, func(r *errand) (err error) {
+	err := a.inSession(ctx, vhost, func(r *adminSession) (err error) {
 		if fetched, err = r.fetchAll(queue, options); err != nil {
 			return err
 		} else if err := r.checkAnswerable(); err != nil && removes {
@@ -153,13 +153,13 @@ func (a actor) Get(ctx context.Context, vhost, queue string, options admin.GetOp
 }
 
 // checkAnswerable fails if the caller might never see an answer.
-func (r *errand) checkAnswerable() error {
+func (r *adminSession) checkAnswerable() error {
 	r.engine.mu.Lock()
 	defer r.engine.mu.Unlock()
 	switch deadline, has := r.life.Deadline(); {
 	case r.life.Err() != nil:
 		return context.Cause(r.life)
-	case r.engine.hushed || r.engine.phase != serving:
+	case r.engine.quiesced || r.engine.phase != serving:
 		return errNotServing
 	case has && time.Until(deadline) < removalTime:
 		return errors.New("too little time was left to answer, so the messages stay in the queue")
@@ -167,7 +167,7 @@ func (r *errand) checkAnswerable() error {
 	return nil
 }
 
-func (r *errand) fetchAll(queue string, options admin.GetOptions) ([]admin.Fetched, error) {
+func (r *adminSession) fetchAll(queue string, options admin.GetOptions) ([]admin.Fetched, error) {
 	fetched, began := []admin.Fetched{}, time.Now()
 	for bytes := 0; len(fetched) < min(options.Count, maxGetMessages) && bytes < maxGetBytes && time.Since(began) < maxGetTime; {
 		if err := r.send(&wire.BasicGet{Queue: queue}); err != nil {
@@ -189,7 +189,7 @@ func (r *errand) fetchAll(queue string, options admin.GetOptions) ([]admin.Fetch
 }
 
 // receiveMessage passes over a damaged one, in whose place the get is answered anew.
-func (r *errand) receiveMessage(bodyBytes *uint64) (out *Output, m store.Message, err error) {
+func (r *adminSession) receiveMessage(bodyBytes *uint64) (out *Output, m store.Message, err error) {
 	for {
 		if out, err = r.receive(); err != nil || out.Kind != Fetched {
 			return out, m, err

@@ -37,10 +37,10 @@ func (e *Engine) modeState() admin.ModeState {
 	if e.role != leader {
 		return state
 	}
-	for q := range e.wishful {
+	for q := range e.mirrorable {
 		m, mirrored := e.catalog.Mirrored[q.ID]
 		switch wanted := e.wishOf(q).Mode != ""; {
-		case mirrored != wanted || mirrored && (m.Stage != store.Serving || m.Wanted != "" || m.Successor != "" || q.mirroring.migrating):
+		case mirrored != wanted || mirrored && (m.Stage != store.Serving || m.Wanted != "" || m.Successor != "" || q.placement.migrating):
 			state.Moving++
 		case mirrored && (len(m.Holders)+len(m.Waiting) != len(m.Record.InSync)):
 			state.Unsynchronised++
@@ -64,7 +64,7 @@ func (o operator) SetMode(ctx context.Context, mode admin.Mode, dryRun bool) (fe
 	err = o.do(ctx, func() error {
 		fewer = o.fewerCopiesIn(mode)
 		if activeActive := mode == admin.ActiveActive; !dryRun && activeActive != o.catalog.ActiveActive {
-			o.share()
+			o.shareDefinitions()
 			o.reconsiderAll()
 			o.expectAll()
 			return o.amend(store.AppendMode(o.entry[:0], activeActive))
@@ -77,13 +77,13 @@ func (o operator) SetMode(ctx context.Context, mode admin.Mode, dryRun bool) (fe
 // expectAll gives the nodes that have had no reason to attend the time to.
 func (e *Engine) expectAll() {
 	e.steeredSince = e.uptime
-	for _, a := range e.roll {
+	for _, a := range e.nodeRecords {
 		a.since = e.uptime
 	}
 }
 
 func (o operator) fewerCopiesIn(mode admin.Mode) []admin.FewerCopies {
-	c, fewer := o.survey(), []admin.FewerCopies{}
+	c, fewer := o.updatePlanner(), []admin.FewerCopies{}
 	for _, q := range o.sortedQueues() {
 		now, then := 1, 1
 		if q.Lasting() {
@@ -92,7 +92,7 @@ func (o operator) fewerCopiesIn(mode admin.Mode) []admin.FewerCopies {
 		if m, mirrored := o.catalog.Mirrored[q.ID]; mirrored {
 			now = len(m.Record.InSync)
 		}
-		if wish := q.mirroring.wish; mode == admin.ActiveActive && wish.Mode != "" {
+		if wish := q.placement.wish; mode == admin.ActiveActive && wish.Mode != "" {
 			then = c.Copies(wish)
 		}
 		if then < now {
@@ -104,7 +104,7 @@ func (o operator) fewerCopiesIn(mode admin.Mode) []admin.FewerCopies {
 
 // sortedQueues are those that are mirrored, or that a policy would mirror.
 func (o operator) sortedQueues() []*liveQueue {
-	return slices.SortedFunc(maps.Keys(o.wishful), func(a, b *liveQueue) int {
+	return slices.SortedFunc(maps.Keys(o.mirrorable), func(a, b *liveQueue) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 }
@@ -136,7 +136,7 @@ func (o operator) onVolume(ctx context.Context, vhost, name string, change func(
 
 func (o operator) MoveQueue(ctx context.Context, vhost, name, node string, force bool) error {
 	return o.onVolume(ctx, vhost, name, func(q *liveQueue, m *store.Mirrored) error {
-		c := o.survey()
+		c := o.updatePlanner()
 		switch n := c.Node(node); {
 		case n.Node == "":
 			return admin.ErrNotFound.Errorf("the cluster has no node named %.80q that holds messages", node)
@@ -150,7 +150,7 @@ func (o operator) MoveQueue(ctx context.Context, vhost, name, node string, force
 			return admin.ErrRefused.Errorf("%v is on its way back to the active", q)
 		case n.Yields:
 			return admin.ErrRefused.Errorf("%s is on standby or is stopping; see agentctl unstandby", node)
-		case !q.mirroring.wish.Allows(node):
+		case !q.placement.wish.Allows(node):
 			return admin.ErrRefused.Errorf("policy '%s' does not list %s for %v; add it to ha-params", q.policy.Policy, node, q)
 		case m.Life == 0 && !m.Record.InSync.Has(n.Member):
 			return admin.ErrRefused.Errorf("%v has no master (%s), and %s is not in sync; bring one of those back, or accept the loss with --force", q, m.Reason, node)
@@ -167,7 +167,7 @@ func (o operator) Rebalance(ctx context.Context, vhost string, dryRun bool) (mov
 		if _, err := o.findVhost(vhost); vhost != "" && err != nil {
 			return err
 		}
-		c, chosen := o.survey(), map[*liveQueue]store.Mirrored{}
+		c, chosen := o.updatePlanner(), map[*liveQueue]store.Mirrored{}
 		for _, anywhere := range []bool{false, true} { // first the moves that need no copy
 			for _, q := range o.sortedQueues() {
 				m, wish := o.catalog.Mirrored[q.ID], o.wishOf(q)
@@ -199,7 +199,7 @@ func (o operator) SyncQueue(ctx context.Context, vhost, name string) error {
 
 func (o operator) CancelSyncQueue(ctx context.Context, vhost, name string) error {
 	return o.onVolume(ctx, vhost, name, func(q *liveQueue, m *store.Mirrored) error {
-		cancelled, possible := o.survey().CancelSync(*m, o.wishOf(q))
+		cancelled, possible := o.updatePlanner().CancelSync(*m, o.wishOf(q))
 		if !possible {
 			return admin.ErrRefused.Errorf("%v needs that copy, since it is moving, has too few or has no master; change its policy instead", q)
 		}

@@ -49,7 +49,7 @@ func (o operator) foresee(preview *admin.PolicyPreview, d policyDraft, names []s
 		}
 		return differs
 	}
-	trial := o.survey().Clone()
+	trial := o.updatePlanner().Clone()
 	for _, name := range names {
 		if x := d.vhost.exchanges[name]; x != nil {
 			compare(&preview.Exchanges, name, x.policy, d.found[name].For(policy.Exchange))
@@ -69,7 +69,7 @@ func (o operator) foresee(preview *admin.PolicyPreview, d policyDraft, names []s
 }
 
 func (o operator) relocation(trial *plan.Cluster, q *liveQueue, wish plan.Wish) (admin.Relocation, bool) {
-	if now := q.mirroring.wish; now.Mode == wish.Mode && now.Count == wish.Count && slices.Equal(now.Nodes, wish.Nodes) {
+	if now := q.placement.wish; now.Mode == wish.Mode && now.Count == wish.Count && slices.Equal(now.Nodes, wish.Nodes) {
 		return admin.Relocation{}, false
 	}
 	home := admin.Placement{Master: o.self.Node, Nodes: []string{o.self.Node}}

@@ -14,7 +14,7 @@ import (
 func (o operator) Queues(ctx context.Context, in string) ([]admin.Queue, error) {
 	held := o.holdings(ctx, 0)
 	return listEach(ctx, o, in, func(rows []admin.Queue, v *vhost) []admin.Queue {
-		o.survey()
+		o.updatePlanner()
 		for _, q := range v.queues {
 			rows = append(rows, o.describeQueue(q, held))
 		}
@@ -31,7 +31,7 @@ func (o operator) Queue(ctx context.Context, vhost, name string) (row admin.Queu
 	}
 	held := o.holdings(ctx, q.ID)
 	err = o.do(ctx, func() error {
-		o.survey()
+		o.updatePlanner()
 		row = o.describeQueue(q, held)
 		return nil
 	})

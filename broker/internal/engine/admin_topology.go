@@ -27,7 +27,7 @@ func (a actor) DeclareExchange(ctx context.Context, x admin.Exchange) (created b
 	if err != nil {
 		return false, err
 	}
-	err = a.errand(ctx, x.Vhost, func(r *errand) error {
+	err = a.inSession(ctx, x.Vhost, func(r *adminSession) error {
 		r.look(func(v *vhost) { created = v.exchanges[x.Name] == nil })
 		return r.call(&wire.ExchangeDeclare{Exchange: x.Name, Type: x.Type, Durable: x.Durable, AutoDelete: x.AutoDelete, Internal: x.Internal, Arguments: arguments})
 	})
@@ -35,7 +35,7 @@ func (a actor) DeclareExchange(ctx context.Context, x admin.Exchange) (created b
 }
 
 func (a actor) DeleteExchange(ctx context.Context, in, name string, ifUnused bool) error {
-	return a.errand(ctx, in, func(r *errand) error {
+	return a.inSession(ctx, in, func(r *adminSession) error {
 		var missing bool
 		if r.look(func(v *vhost) { missing = name != "" && v.exchanges[name] == nil }); missing {
 			return adminError(r.vhost.errNo("exchange", name))
@@ -51,7 +51,7 @@ func (a actor) DeclareQueue(ctx context.Context, q admin.QueueDeclaration) (crea
 	} else if strings.HasPrefix(q.Name, replyPseudoQueue) { // which a client may declare, to no effect
 		return false, adminError(errReservedName("queue", q.Name))
 	}
-	err = a.errand(ctx, q.Vhost, func(r *errand) error {
+	err = a.inSession(ctx, q.Vhost, func(r *adminSession) error {
 		r.look(func(v *vhost) {
 			created, r.owner.Node = v.queues[q.Name] == nil, cmp.Or(q.Node[strings.LastIndexByte(q.Node, '@')+1:], r.owner.Node)
 		})
@@ -80,7 +80,7 @@ func (a actor) DeleteQueue(ctx context.Context, vhost, name string, only admin.D
 }
 
 func (a actor) mayUseQueue(ctx context.Context, action access.Action, vhost, name string) error {
-	return a.errand(ctx, vhost, func(r *errand) error {
+	return a.inSession(ctx, vhost, func(r *adminSession) error {
 		if refusal := r.may(action, "queue", []byte(name)); refusal != nil {
 			return adminError(refusal)
 		}
@@ -107,7 +107,7 @@ func (a actor) Bind(ctx context.Context, b admin.Binding) (string, error) {
 	if b.DestinationType == "exchange" {
 		bind = &wire.ExchangeBind{Destination: b.Destination, Source: b.Source, RoutingKey: b.RoutingKey, Arguments: arguments}
 	}
-	if err := a.errand(ctx, b.Vhost, func(r *errand) error { return r.call(bind) }); err != nil {
+	if err := a.inSession(ctx, b.Vhost, func(r *adminSession) error { return r.call(bind) }); err != nil {
 		return "", err
 	}
 	encoded, err := wire.EncodeTable(arguments)
@@ -120,7 +120,7 @@ func (a actor) Unbind(ctx context.Context, b admin.Binding) error {
 	} else if b.Source == "" {
 		return adminError(errDefaultExchange())
 	}
-	return a.errand(ctx, b.Vhost, func(r *errand) error {
+	return a.inSession(ctx, b.Vhost, func(r *adminSession) error {
 		var unbind wire.Method
 		if r.look(func(v *vhost) { unbind = v.unbinding(b) }); unbind == nil {
 			return admin.ErrNotFound.Errorf("no binding '%s' from %s to %s '%s'", b.PropertiesKey, r.vhost.describe("exchange", b.Source), b.DestinationType, b.Destination)

@@ -42,7 +42,7 @@ func (e *Engine) SetAlarm(reason string) {
 	}
 	// While nothing commits, a publisher may never get as far as its next message.
 	for s := range e.sessions {
-		s.tellOfAlarm(s.standing.throttled.Load() || slices.ContainsFunc(s.Outbox.waiting, func(w waiter) bool { return w.Kind == Confirm }))
+		s.tellOfAlarm(s.status.throttled.Load() || slices.ContainsFunc(s.Outbox.waiting, func(w waiter) bool { return w.Kind == Confirm }))
 	}
 }
 
@@ -52,14 +52,14 @@ func (s *Session) tellOfAlarm(heldUp bool) {
 	switch alarm := s.engine.Alarm(); {
 	case !s.client.BlockedNotices || s.engine.phase != serving:
 		return
-	case alarm != nil && heldUp && !s.standing.told:
+	case alarm != nil && heldUp && !s.status.told:
 		notice = &wire.ConnectionBlocked{Reason: alarm.Reason}
-	case alarm == nil && s.standing.told:
+	case alarm == nil && s.status.told:
 		notice = &wire.ConnectionUnblocked{}
 	default:
 		return
 	}
-	s.standing.told = !s.standing.told
+	s.status.told = !s.status.told
 	out := Output{Method: notice}
 	s.Outbox.charge(&out, +1)
 	s.Outbox.makeReady(nil, &out)
@@ -73,7 +73,7 @@ func (s *Session) SetBlocked(blocked bool) {
 	e := s.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	s.standing.blocked = blocked
+	s.status.blocked = blocked
 	s.tellOfAlarm(blocked)
 	e.flush()
 }
@@ -82,7 +82,7 @@ func (s *Session) state() string {
 	switch {
 	case s.engine.Alarm() == nil:
 		return "running"
-	case s.standing.blocked:
+	case s.status.blocked:
 		return "blocked"
 	default:
 		return "blocking"

@@ -18,8 +18,8 @@ func (e *Engine) checkUp(q *liveQueue) *wire.Exception {
 	return nil
 }
 
-// ask has the engine that holds a queue answer one method.
-func ask[Reply wire.Method](ctx context.Context, e *Engine, q *liveQueue, m wire.Method, operator bool) (reply Reply, _ *wire.Exception) {
+// askQueue has the engine that holds a queue answer one method.
+func askQueue[Reply wire.Method](ctx context.Context, e *Engine, q *liveQueue, m wire.Method, operator bool) (reply Reply, _ *wire.Exception) {
 	t, refusal := e.askThrough(ctx, nil, q, m, operator)
 	if refusal != nil {
 		return reply, refusal
@@ -64,7 +64,7 @@ func (ch *channel) getAway(ctx context.Context, q *liveQueue, noAck bool) *wire.
 	}
 	former := ch.getter
 	ch.getter = nil
-	t, refusal := ch.engine.askThrough(ctx, former, q, &wire.BasicGet{Queue: tappedName, NoAck: noAck}, ch.session.isErrand)
+	t, refusal := ch.engine.askThrough(ctx, former, q, &wire.BasicGet{Queue: tappedName, NoAck: noAck}, ch.session.isAdmin)
 	if refusal != nil {
 		ch.getter = former
 		ch.retireGetter()
@@ -79,7 +79,7 @@ func (ch *channel) getAway(ctx context.Context, q *liveQueue, noAck bool) *wire.
 		ch.reply(&wire.BasicGetEmpty{}, ticket{})
 	default:
 		out := ch.pass(t.fetched, nil, noAck)
-		out.Kind, out.Remaining, t.lastTag, t.fetched = Fetched, ok.MessageCount, t.fetched.tag, arrival{}
+		out.Kind, out.Remaining, t.lastTag, t.fetched = Fetched, ok.MessageCount, t.fetched.tag, tapDelivery{}
 		ch.session.Outbox.push(ch, out, ticket{})
 	}
 	return nil

@@ -4,15 +4,15 @@ import (
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
-// assumeHome takes over the home volume, whose definitions are the live topology already.
-func (e *Engine) assumeHome(home Volume) {
+// takeOverHome takes over the home volume, whose definitions are the live topology already.
+func (e *Engine) takeOverHome(home Volume) {
 	e.attach(e.home, "home", home)
 	e.tick()
 	e.startSteering()
 	e.adoptTransits(e.home)
 	for id, stored := range home.Store.Queues {
 		if q := e.queues[id]; q != nil && !q.deleted {
-			e.assumeQueue(q, stored)
+			e.takeOverQueue(q, stored)
 		} else if !stored.Hidden() { // this engine has deleted it, and had yet to say so
 			e.append(e.home, store.AppendDeleteQueue(e.entry[:0], id), nil)
 		}
@@ -29,11 +29,11 @@ func (e *Engine) assumeHome(home Volume) {
 	e.flush()
 }
 
-func (e *Engine) assumeQueue(q *liveQueue, stored *store.Queue) {
+func (e *Engine) takeOverQueue(q *liveQueue, stored *store.Queue) {
 	m, mirrored := e.catalog.Mirrored[q.ID]
 	if mirrored {
 		e.planner.Count(m, +1)
-		e.wishful[q] = struct{}{}
+		e.mirrorable[q] = struct{}{}
 	}
 	if mirrored && m.Stage == store.Filling { // the move was the last primary's
 		e.unmirror(q)
@@ -60,8 +60,8 @@ func (e *Engine) dropTransientExchanges() {
 	}
 }
 
-// share puts the transient definitions on home, for other nodes to route by.
-func (e *Engine) share() {
+// shareDefinitions puts the transient definitions on home, for other nodes to route by.
+func (e *Engine) shareDefinitions() {
 	if e.shares {
 		return
 	}

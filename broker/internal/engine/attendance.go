@@ -14,27 +14,27 @@ import (
 
 // This file is what home's primary does for the nodes. Each call is answered once its outcome is committed.
 
-// attendance is what it knows of a node from that node's own stream.
-type attendance struct {
+// nodeRecord is what it knows of a node from that node's own stream.
+type nodeRecord struct {
 	life store.Life
 	disk string
 	// present is nil since a time, while the node has no stream open.
-	present *attendant
+	present *homeService
 	since   time.Duration
 	leaving bool
 }
 
-// attendant serves one stream. Its exported methods are the calls.
-type attendant struct {
+// homeService serves one stream. Its exported methods are the calls.
+type homeService struct {
 	engine *Engine
 	from   store.Host
 	open   context.Context
 	hangUp context.CancelFunc
 }
 
-// Attend serves a node's calls until its stream or the engine ends.
-func (e *Engine) Attend(conn net.Conn, g peer.Greeting) {
-	a := &attendant{engine: e, from: g.From}
+// ServeHomeCalls serves a node's calls until its stream or the engine ends.
+func (e *Engine) ServeHomeCalls(conn net.Conn, g peer.Greeting) {
+	a := &homeService{engine: e, from: g.From}
 	a.open, a.hangUp = context.WithCancel(e.life)
 	defer a.hangUp()
 	context.AfterFunc(a.open, func() { _ = conn.Close() })
@@ -45,35 +45,35 @@ func (e *Engine) Attend(conn net.Conn, g peer.Greeting) {
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if own := e.roll[a.from.Node]; own.present == a && e.phase == serving {
+	if own := e.nodeRecords[a.from.Node]; own.present == a && e.phase == serving {
 		e.tick()
 		own.present, own.since = nil, e.uptime
 		e.reconsiderAll()
 	}
 }
 
-func (a *attendant) enter(disk string) bool {
+func (a *homeService) enter(disk string) bool {
 	e := a.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.phase != serving {
 		return false
 	}
-	now := &attendance{life: a.from.Life, disk: disk, present: a}
-	if before := e.roll[a.from.Node]; before != nil {
+	now := &nodeRecord{life: a.from.Life, disk: disk, present: a}
+	if before := e.nodeRecords[a.from.Node]; before != nil {
 		if now.leaving = before.leaving && before.life == now.life; before.present != nil {
 			before.present.hangUp()
 		}
 	}
-	if e.roll[a.from.Node] = now; a.from != e.self {
-		e.share()
+	if e.nodeRecords[a.from.Node] = now; a.from != e.self {
+		e.shareDefinitions()
 	}
 	e.reconsiderAll()
 	e.flush()
 	return true
 }
 
-func (a *attendant) change(at *Position, change func(*Engine)) (err error) {
+func (a *homeService) change(at *Position, change func(*Engine)) (err error) {
 	e := a.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -86,7 +86,7 @@ func (a *attendant) change(at *Position, change func(*Engine)) (err error) {
 }
 
 // Position changes nothing.
-func (a *attendant) Position(_ struct{}, at *Position) error { return a.change(at, func(*Engine) {}) }
+func (a *homeService) Position(_ struct{}, at *Position) error { return a.change(at, func(*Engine) {}) }
 
 // Term names one epoch of a queue's volume.
 type Term struct {
@@ -99,7 +99,7 @@ type Term struct {
 func TermOf(m store.Mirrored) Term { return Term{m.Queue, m.Volume, m.Record.Epoch} }
 
 // during changes a volume's account, unless its term is over.
-func (a *attendant) during(term Term, at *Position, change func(*store.Mirrored)) error {
+func (a *homeService) during(term Term, at *Position, change func(*store.Mirrored)) error {
 	return a.change(at, func(e *Engine) {
 		if m := e.catalog.Mirrored[term.Queue]; TermOf(m) == term {
 			change(&m)
@@ -115,7 +115,7 @@ type Swap struct {
 }
 
 // Swap answers with the record as it then is. For a volume that is gone, that is one of a later epoch.
-func (a *attendant) Swap(s Swap, current *replicate.Record) error {
+func (a *homeService) Swap(s Swap, current *replicate.Record) error {
 	return a.change(&Position{}, func(e *Engine) {
 		m := e.catalog.Mirrored[s.Queue]
 		if m.Volume != s.Volume {
@@ -128,7 +128,7 @@ func (a *attendant) Swap(s Swap, current *replicate.Record) error {
 }
 
 // Found notes that a volume which might have been blank has its first entries.
-func (a *attendant) Found(term Term, at *Position) error {
+func (a *homeService) Found(term Term, at *Position) error {
 	return a.during(term, at, func(m *store.Mirrored) {
 		if m.Stage == store.Founding {
 			m.Stage = store.Serving
@@ -137,7 +137,9 @@ func (a *attendant) Found(term Term, at *Position) error {
 }
 
 // Release lets the mirrors that wait begin their copies.
-func (a *attendant) Release(term Term, at *Position) error { return a.during(term, at, releaseMirrors) }
+func (a *homeService) Release(term Term, at *Position) error {
+	return a.during(term, at, releaseMirrors)
+}
 
 func releaseMirrors(m *store.Mirrored) {
 	m.Holders, m.Waiting, m.Cancelled = slices.Concat(m.Holders, m.Waiting), nil, false
@@ -152,29 +154,29 @@ type Resignation struct {
 }
 
 // Resign leaves the post for the planner to fill.
-func (a *attendant) Resign(r Resignation, at *Position) error {
+func (a *homeService) Resign(r Resignation, at *Position) error {
 	return a.change(at, func(e *Engine) {
 		m, q := e.catalog.Mirrored[r.Queue], e.queues[r.Queue]
 		switch {
 		case TermOf(m) != r.Term:
 			return
 		case m.Stage == store.Filling:
-			q.mirroring.restUntil = e.uptime + moveRest
+			q.placement.restUntil = e.uptime + moveRest
 			e.unmirror(q)
 			return
 		case r.Promised > m.Record.Epoch: // home has lost records to damage
 			m.Record.Serial, m.Record.Epoch = m.Record.Serial+1, r.Promised
 		}
-		c := e.survey()
+		c := e.updatePlanner()
 		e.noteUnderway(q, false)
 		e.steerVolume(c, q, c.Resigned(m, r.Failed))
 	})
 }
 
 // Leave has the node's masters handed over, and counts those that still can be.
-func (a *attendant) Leave(_ struct{}, movable *int) error {
+func (a *homeService) Leave(_ struct{}, movable *int) error {
 	return a.change(&Position{}, func(e *Engine) {
-		if own := e.roll[a.from.Node]; !own.leaving {
+		if own := e.nodeRecords[a.from.Node]; !own.leaving {
 			own.leaving, e.allDue = true, true
 			e.steerDue()
 		}

@@ -19,7 +19,7 @@ type heldBlocks map[*backup.Source]replicate.Range
 
 // Backup writes what is committed now on home and on every lasting queue's volume. It takes the lock only for its snapshot.
 func (e *Engine) Backup(ctx context.Context, out io.Writer, header backup.Header, options admin.BackupOptions) (admin.Backup, error) {
-	ctx, cancel := e.during(ctx)
+	ctx, cancel := e.whileAlive(ctx)
 	defer cancel()
 	if err := e.confirmIfAble(ctx); err != nil {
 		return admin.Backup{}, err
@@ -28,7 +28,7 @@ func (e *Engine) Backup(ctx context.Context, out io.Writer, header backup.Header
 		return admin.Backup{}, err
 	}
 	header.TransientQueues, header.TransientMessages = e.countTransient(ctx)
-	source, err := e.cutAcross(ctx, header, options)
+	source, err := e.snapshotVolumes(ctx, header, options)
 	if err != nil {
 		return admin.Backup{}, err
 	}
@@ -51,11 +51,11 @@ func (e *Engine) confirmIfAble(ctx context.Context) error {
 
 // awaitSpools gives the nodes that are in reach some time to pass on what they have confirmed in a minority.
 func (e *Engine) awaitSpools(ctx context.Context) error {
-	for began := time.Now(); e.sharing() || e.spoolingNode() != ""; pause(ctx, cutRetry) {
-		switch node := slices.Max(append(inquire[string](ctx, e, "Spooling", struct{}{}), e.spoolingNode())); {
+	for began := time.Now(); e.sharing() || e.spoolingNode() != ""; pause(ctx, backupRetry) {
+		switch node := slices.Max(append(askNodes[string](ctx, e, "Spooling", struct{}{}), e.spoolingNode())); {
 		case node == "" || ctx.Err() != nil:
 			return context.Cause(ctx)
-		case time.Since(began) > cutPatience:
+		case time.Since(began) > backupPatience:
 			return admin.ErrRefused.Errorf("%s is still passing on messages that it confirmed in a minority; try again when agentctl status shows no spool", node)
 		}
 	}
@@ -63,7 +63,7 @@ func (e *Engine) awaitSpools(ctx context.Context) error {
 }
 
 // Spooling gives this node's name if it has a spool.
-func (r respondent) Spooling(_ struct{}, node *string) error {
+func (r nodeService) Spooling(_ struct{}, node *string) error {
 	*node = r.engine.spoolingNode()
 	return nil
 }
@@ -96,19 +96,19 @@ func (e *Engine) countTransient(ctx context.Context) (queues int, messages uint6
 	return queues, messages
 }
 
-// during returns a context that also ends with the engine.
-func (e *Engine) during(ctx context.Context) (context.Context, context.CancelFunc) {
+// whileAlive returns a context that also ends with the engine.
+func (e *Engine) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(e.life, func() { cancel(e.ended()) })
+	stop := context.AfterFunc(e.life, func() { cancel(e.errEnded()) })
 	return ctx, func() { stop(); cancel(nil) }
 }
 
-func (e *Engine) ended() error {
+func (e *Engine) errEnded() error {
 	return fmt.Errorf("the node is no longer active (%w)", context.Cause(e.life))
 }
 
-// hold takes a snapshot, and keeps its blocks until ctx ends. It may fall in the middle of a group, which has had no effect on the store yet.
-func (e *Engine) hold(ctx context.Context, header backup.Header) (*backup.Source, error) {
+// holdSnapshot takes a snapshot, and keeps its blocks until ctx ends. It may fall in the middle of a group, which has had no effect on the store yet.
+func (e *Engine) holdSnapshot(ctx context.Context, header backup.Header) (*backup.Source, error) {
 	if e.phase != serving {
 		return nil, errNotServing
 	}

@@ -25,13 +25,13 @@ import (
 // A letter that is in both its transit queue and its target has a receipt there.
 
 const (
-	// cutPatience is how long a backup waits for masters and spools, and for any one answer.
-	cutPatience = 5 * time.Second
-	cutRetry    = 100 * time.Millisecond
-	// cutRounds is how often one try catches up with volumes that are new or have a new master.
-	cutRounds = 16
-	// cutCalls is how many masters are asked at once.
-	cutCalls = 64
+	// backupPatience is how long a backup waits for masters and spools, and for any one answer.
+	backupPatience = 5 * time.Second
+	backupRetry    = 100 * time.Millisecond
+	// backupRounds is how often one try catches up with volumes that are new or have a new master.
+	backupRounds = 16
+	// backupCalls is how many masters are asked at once.
+	backupCalls = 64
 )
 
 var (
@@ -39,19 +39,19 @@ var (
 	errVacant = errors.New("it is between masters")
 )
 
-// cut is one try.
-type cut struct {
+// backupAttempt is one try.
+type backupAttempt struct {
 	engine *Engine
 	admin.BackupOptions
 	// last is set once patience has run out.
 	last  bool
-	parts map[store.QueueID]*part
+	parts map[store.QueueID]*backupPart
 }
 
-// cutAcross returns a source that lasts until ctx ends.
-func (e *Engine) cutAcross(ctx context.Context, header backup.Header, options admin.BackupOptions) (*backup.Source, error) {
-	for began := time.Now(); ; pause(ctx, cutRetry) {
-		c := cut{engine: e, BackupOptions: options, last: time.Since(began) > cutPatience, parts: map[store.QueueID]*part{}}
+// snapshotVolumes returns a source that lasts until ctx ends.
+func (e *Engine) snapshotVolumes(ctx context.Context, header backup.Header, options admin.BackupOptions) (*backup.Source, error) {
+	for began := time.Now(); ; pause(ctx, backupRetry) {
+		c := backupAttempt{engine: e, BackupOptions: options, last: time.Since(began) > backupPatience, parts: map[store.QueueID]*backupPart{}}
 		try, abandon := context.WithCancel(ctx)
 		source, err := c.take(try, header)
 		if err == nil {
@@ -64,15 +64,15 @@ func (e *Engine) cutAcross(ctx context.Context, header backup.Header, options ad
 	}
 }
 
-func (c *cut) take(ctx context.Context, header backup.Header) (source *backup.Source, err error) {
+func (c *backupAttempt) take(ctx context.Context, header backup.Header) (source *backup.Source, err error) {
 	defer c.engine.haltCouriers()()
 	for round := 0; source == nil; round++ {
-		if round == cutRounds {
+		if round == backupRounds {
 			return nil, admin.ErrRefused.Errorf("mirrored queues are changing masters too often for a backup; try again when agentctl mode shows that they have settled")
 		}
-		var fresh []*part
+		var fresh []*backupPart
 		if source, fresh, err = c.survey(ctx, header); err == nil {
-			err = c.each(fresh, func(p *part) error { return p.open(ctx, c.engine) })
+			err = c.each(fresh, func(p *backupPart) error { return p.open(ctx, c.engine) })
 		}
 		if err != nil {
 			return nil, err
@@ -82,16 +82,16 @@ func (c *cut) take(ctx context.Context, header backup.Header) (source *backup.So
 		return source, nil
 	}
 	parts := c.sorted()
-	if err := c.each(parts, (*part).snapshot); err != nil {
+	if err := c.each(parts, (*backupPart).snapshot); err != nil {
 		return nil, err
 	}
 	// A successor on home could have made volumes that this node knows nothing of.
-	patient, cancel := context.WithTimeout(ctx, cutPatience)
+	patient, cancel := context.WithTimeout(ctx, backupPatience)
 	defer cancel()
 	if err := c.engine.confirmIfAble(patient); err != nil {
 		return nil, err
 	}
-	if err := c.each(parts, (*part).release); err != nil {
+	if err := c.each(parts, (*backupPart).release); err != nil {
 		return nil, err
 	}
 	for _, p := range parts {
@@ -104,16 +104,16 @@ func (c *cut) take(ctx context.Context, header backup.Header) (source *backup.So
 	return source, nil
 }
 
-func (c *cut) sorted() []*part {
-	return slices.SortedFunc(maps.Values(c.parts), func(a, b *part) int { return cmp.Compare(a.id, b.id) })
+func (c *backupAttempt) sorted() []*backupPart {
+	return slices.SortedFunc(maps.Values(c.parts), func(a, b *backupPart) int { return cmp.Compare(a.id, b.id) })
 }
 
 // survey returns the parts that have yet to be opened, or if there are none, home's snapshot.
-func (c *cut) survey(ctx context.Context, header backup.Header) (source *backup.Source, fresh []*part, err error) {
+func (c *backupAttempt) survey(ctx context.Context, header backup.Header) (source *backup.Source, fresh []*backupPart, err error) {
 	e, known := c.engine, c.parts
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	c.parts = map[store.QueueID]*part{}
+	c.parts = map[store.QueueID]*backupPart{}
 	for id, m := range e.home.Store.Mirrored {
 		q := e.home.Store.Queues[id]
 		if m.Stage == store.Filling || q == nil || !q.Lasting() {
@@ -125,7 +125,7 @@ func (c *cut) survey(ctx context.Context, header backup.Header) (source *backup.
 			delete(known, id)
 			continue
 		}
-		p := &part{id: id, name: (&vhost{name: q.Vhost}).describe("queue", q.Name), site: site, hangUp: func() {}}
+		p := &backupPart{id: id, name: (&vhost{name: q.Vhost}).describe("queue", q.Name), site: site, hangUp: func() {}}
 		if m.Down {
 			p.err = fmt.Errorf("%w: %s", errDown, m.Reason)
 		} else if site.Vacant() {
@@ -137,19 +137,19 @@ func (c *cut) survey(ctx context.Context, header backup.Header) (source *backup.
 		outdated.hangUp()
 	}
 	if len(fresh) == 0 {
-		source, err = e.hold(ctx, header)
+		source, err = e.holdSnapshot(ctx, header)
 	}
 	return source, fresh, err
 }
 
 // each takes one step with the parts that have not failed, unless one has that cannot be done without.
-func (c *cut) each(parts []*part, step func(*part) error) error {
+func (c *backupAttempt) each(parts []*backupPart, step func(*backupPart) error) error {
 	if err := c.judge(); err != nil || len(parts) == 0 {
 		return err
 	}
 	var calls errgroup.Group
 	var silent sync.Map // of nodes, so that each is waited for only once
-	calls.SetLimit(cutCalls)
+	calls.SetLimit(backupCalls)
 	for _, p := range parts {
 		if p.err != nil {
 			continue
@@ -169,12 +169,12 @@ func (c *cut) each(parts []*part, step func(*part) error) error {
 }
 
 // judge gives up all patience for a queue that home has given up on.
-func (c *cut) judge() error {
-	failed := slices.DeleteFunc(c.sorted(), func(p *part) bool { return p.err == nil || c.SkipDown && (c.last || errors.Is(p.err, errDown)) })
+func (c *backupAttempt) judge() error {
+	failed := slices.DeleteFunc(c.sorted(), func(p *backupPart) bool { return p.err == nil || c.SkipDown && (c.last || errors.Is(p.err, errDown)) })
 	if len(failed) == 0 {
 		return nil
 	}
-	if i := slices.IndexFunc(failed, func(p *part) bool { return errors.Is(p.err, errDown) }); i >= 0 {
+	if i := slices.IndexFunc(failed, func(p *backupPart) bool { return errors.Is(p.err, errDown) }); i >= 0 {
 		c.last, failed[0] = true, failed[i]
 	}
 	others := ""

@@ -28,8 +28,8 @@ const maxHalt = time.Minute
 
 var errSilent = errors.New("no answer has come")
 
-// part is the active's end.
-type part struct {
+// backupPart is the active's end.
+type backupPart struct {
 	id     store.QueueID
 	name   string
 	site   peer.Site
@@ -39,20 +39,20 @@ type part struct {
 	err    error
 }
 
-func (p *part) fail(err error) {
+func (p *backupPart) fail(err error) {
 	p.hangUp()
 	p.err = fmt.Errorf("its master on %s does not send it: %w", p.site.Node, err)
 }
 
-func (p *part) promptly(step func() error) error {
-	impatience := time.AfterFunc(cutPatience, p.hangUp)
+func (p *backupPart) promptly(step func() error) error {
+	impatience := time.AfterFunc(backupPatience, p.hangUp)
 	if err := step(); impatience.Stop() {
 		return err
 	}
 	return errSilent
 }
 
-func (p *part) open(ctx context.Context, e *Engine) error {
+func (p *backupPart) open(ctx context.Context, e *Engine) error {
 	ctx, p.hangUp = context.WithCancel(ctx)
 	return p.promptly(func() (err error) {
 		if p.conn, err = e.node.Dial.Open(ctx, e.greeting(peer.Backup, p.site)); err != nil {
@@ -62,7 +62,7 @@ func (p *part) open(ctx context.Context, e *Engine) error {
 	})
 }
 
-func (p *part) snapshot() error {
+func (p *backupPart) snapshot() error {
 	return p.promptly(func() (err error) {
 		if err = p.signal(); err == nil {
 			p.reader, err = backup.NewReader(p.conn)
@@ -72,7 +72,7 @@ func (p *part) snapshot() error {
 }
 
 // release has no more need of a master whose volume is empty.
-func (p *part) release() error {
+func (p *backupPart) release() error {
 	if p.reader.Empty() {
 		p.hangUp()
 		return nil
@@ -80,7 +80,7 @@ func (p *part) release() error {
 	return p.promptly(p.signal)
 }
 
-func (p *part) signal() error { return signal(p.conn) }
+func (p *backupPart) signal() error { return signal(p.conn) }
 
 func signal(to io.Writer) error {
 	_, err := to.Write([]byte{1})
@@ -94,7 +94,7 @@ func awaitSignal(from io.Reader) error {
 
 // SendBackup is a master's end. The active learns of any failure by the stream's.
 func (e *Engine) SendBackup(conn net.Conn) {
-	ctx, cancel := e.during(context.Background())
+	ctx, cancel := e.whileAlive(context.Background())
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	release := e.haltCouriers()
@@ -104,13 +104,13 @@ func (e *Engine) SendBackup(conn net.Conn) {
 	if signal(conn) != nil || awaitSignal(conn) != nil {
 		return
 	}
-	patient, giveUp := context.WithTimeout(ctx, cutPatience)
+	patient, giveUp := context.WithTimeout(ctx, backupPatience)
 	defer giveUp()
 	if e.confirmIfAble(patient) != nil {
 		return
 	}
 	e.mu.Lock()
-	source, err := e.hold(ctx, backup.Header{})
+	source, err := e.holdSnapshot(ctx, backup.Header{})
 	e.mu.Unlock()
 	if err != nil {
 		return

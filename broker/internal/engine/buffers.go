@@ -29,7 +29,7 @@ func (ch *channel) boundBuffers() *wire.Exception {
 	}
 	s.buffered = 0 // a fresh count leaves out the channels that have closed
 	for _, other := range s.channels {
-		other.shed()
+		other.freeBuffers()
 		other.buffered = other.incoming.heldBytes()
 		s.buffered += other.buffered
 	}
@@ -45,8 +45,8 @@ func (in *incoming) heldBytes() int {
 
 func minSpill(bodyBytes uint64) int { return max(minSpillBytes, int(bodyBytes/maxSpills)) }
 
-// shed frees what a channel keeps for reuse, and moves a half-sent body to the volumes.
-func (ch *channel) shed() {
+// freeBuffers frees what a channel keeps for reuse, and moves a half-sent body to the volumes.
+func (ch *channel) freeBuffers() {
 	in := &ch.incoming
 	if in.stage != awaitBody {
 		in.body, in.properties = nil, nil
@@ -60,7 +60,7 @@ func (ch *channel) shed() {
 		if refusal != nil {
 			ch.engine.mu.Lock()
 			defer ch.engine.mu.Unlock()
-			_ = ch.contain(refusal, &wire.BasicPublish{}) // one that ends the connection comes again with the last frame
+			_ = ch.handleError(refusal, &wire.BasicPublish{}) // one that ends the connection comes again with the last frame
 			return
 		}
 		ch.storeChunk(in.body)

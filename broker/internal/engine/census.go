@@ -19,7 +19,7 @@ type Census struct {
 func (e *Engine) Totals() admin.NodeTotals { return e.census().Node }
 
 // Census is this node's.
-func (r respondent) Census(_ struct{}, c *Census) error {
+func (r nodeService) Census(_ struct{}, c *Census) error {
 	*c = r.engine.census()
 	return nil
 }
@@ -91,7 +91,7 @@ func (c *Census) countQueues(e *Engine) {
 func (o operator) Overview(ctx context.Context) (admin.Overview, error) {
 	var all []Census
 	if o.sharing() {
-		all = inquire[Census](ctx, o.Engine, "Census", struct{}{})
+		all = askNodes[Census](ctx, o.Engine, "Census", struct{}{})
 	} else {
 		all = append(all, o.census())
 	}
@@ -130,7 +130,7 @@ func (t ExchangeTraffic) add(vhost, name string, stats *admin.ExchangeStats) {
 }
 
 // Traffic is that of this node's clients in one virtual host, or in all for "".
-func (r respondent) Traffic(vhost string, traffic *ExchangeTraffic) error {
+func (r nodeService) Traffic(vhost string, traffic *ExchangeTraffic) error {
 	e := r.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -151,10 +151,10 @@ func (r respondent) Traffic(vhost string, traffic *ExchangeTraffic) error {
 func (e *Engine) exchangeTraffic(ctx context.Context, vhost string) ExchangeTraffic {
 	all := ExchangeTraffic{}
 	if !e.sharing() {
-		_ = respondent{e}.Traffic(vhost, &all)
+		_ = nodeService{e}.Traffic(vhost, &all)
 		return all
 	}
-	for _, traffic := range inquire[ExchangeTraffic](ctx, e, "Traffic", vhost) {
+	for _, traffic := range askNodes[ExchangeTraffic](ctx, e, "Traffic", vhost) {
 		for vhost, exchanges := range traffic {
 			for name, stats := range exchanges {
 				all.add(vhost, name, stats)

@@ -18,7 +18,7 @@ type channel struct {
 	replies   replies
 	incoming  incoming
 	lastQueue string // what an empty queue name stands for
-	vetted    vetted
+	declaring declaration
 	injection *injection // nil unless its publishes all go to one queue
 	buffered  int        // its part of the session's
 
@@ -168,7 +168,7 @@ func (ch *channel) handle(ctx context.Context, method wire.Method) *wire.Excepti
 	case *wire.ChannelOpen:
 		return wire.Errorf(wire.ChannelError, "second 'channel.open' seen")
 	case *wire.ChannelClose:
-		ch.letGo()
+		ch.releaseAll()
 		ch.session.behind = true
 		ch.session.awaitTaps(ctx)
 		ch.handleWhileClosing(m)
@@ -188,9 +188,9 @@ func (ch *channel) handleWhileClosing(m wire.Method) {
 	}
 }
 
-// contain closes the channel for an error of its own, and passes any other on.
+// handleError closes the channel for an error of its own, and passes any other on.
 // An error that ends the connection needs no channel.
-func (ch *channel) contain(err *wire.Exception, cause wire.Method) *wire.Exception {
+func (ch *channel) handleError(err *wire.Exception, cause wire.Method) *wire.Exception {
 	if err == nil {
 		return nil
 	}
@@ -206,8 +206,8 @@ func (ch *channel) contain(err *wire.Exception, cause wire.Method) *wire.Excepti
 // fail closes the channel, unless that has been done.
 func (ch *channel) fail(err *wire.Exception) {
 	if !ch.closing.Swap(true) && ch.engine.phase == serving {
-		ch.letGo()
-		if ch.session.standing.evicted { // which took its rights, so the error says nothing
+		ch.releaseAll()
+		if ch.session.status.evicted { // which took its rights, so the error says nothing
 			return
 		}
 		ch.engine.log.Info("closing a channel", "user", ch.session.client.User, "method", err.Cause, "error", err)
@@ -215,8 +215,8 @@ func (ch *channel) fail(err *wire.Exception) {
 	}
 }
 
-// letGo ends the channel's consumers and its transaction, and requeues what it holds.
-func (ch *channel) letGo() {
+// releaseAll ends the channel's consumers and its transaction, and requeues what it holds.
+func (ch *channel) releaseAll() {
 	for _, c := range ch.byTag {
 		ch.engine.cancel(c)
 	}
@@ -224,6 +224,6 @@ func (ch *channel) letGo() {
 		ch.undo()
 	}
 	ch.concludeAll(ch.unacked.deliveries, requeued)
-	ch.engine.forget(&ch.ackTimeout)
+	ch.engine.cancelReminder(&ch.ackTimeout)
 	ch.retireGetter()
 }

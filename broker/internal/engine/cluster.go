@@ -54,21 +54,21 @@ func (v *View) hears(node string) bool {
 	return slices.ContainsFunc(v.Nodes, func(n NodeView) bool { return n.Name == node && !n.Down })
 }
 
-// cluster is the part of a front that deals with other engines.
-type cluster struct {
+// frontState is the part of a front that deals with other engines.
+type frontState struct {
 	node Node
 	self store.Host
 	view View
 	// shares is set once other nodes route by home's definitions, which then include the transient ones.
 	shares      bool
-	hushed      bool
+	quiesced    bool
 	owners      map[uint64]*Session
 	lastSession uint64
 
 	caller    peer.Caller
 	attending bool
-	following
-	steering
+	followerState
+	placementState
 	lanes
 	taps map[*tap]struct{}
 
@@ -172,7 +172,7 @@ func (e *Engine) dropFromCluster(q *liveQueue) {
 		e.forgetVolume(q)
 		e.moves++
 	}
-	delete(e.wishful, q)
+	delete(e.mirrorable, q)
 	for t := range q.remote.taps {
 		t.checkSite()
 	}

@@ -13,20 +13,20 @@ import (
 // unspooledQueue takes what was confirmed in a minority, and has no other place when that ends.
 const unspooledQueue = "warren.unspooled"
 
-// consignment is the first messages of a transit queue.
-type consignment struct {
+// transitBatch is the first messages of a transit queue.
+type transitBatch struct {
 	store.QueueDefinition
 	floor    uint64
-	messages []consigned
+	messages []transitMessage
 }
 
-type consigned struct {
+type transitMessage struct {
 	store.Message
 	number uint64
 }
 
-// consign returns once each message is in its queues, or has been given up as its kind allows.
-func (e *Engine) consign(ctx context.Context, c consignment) error {
+// deliverBatch returns once each message is in its queues, or has been given up as its kind allows.
+func (e *Engine) deliverBatch(ctx context.Context, c transitBatch) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	stream, route := cmp.Or(c.Transit.Origin, c.Transit.Stream), c.routed
@@ -55,7 +55,7 @@ func (e *Engine) consign(ctx context.Context, c consignment) error {
 }
 
 // postAll returns the messages that had no route or were refused.
-func (e *Engine) postAll(ctx context.Context, c *consignment, stream store.StreamID, route func(*Engine, *vhost, *store.Message) []*liveQueue) (left []consigned, err error) {
+func (e *Engine) postAll(ctx context.Context, c *transitBatch, stream store.StreamID, route func(*Engine, *vhost, *store.Message) []*liveQueue) (left []transitMessage, err error) {
 	if alarm := e.Alarm(); alarm != nil && c.Transit.Spooled {
 		e.unlocked(func() {
 			select {
@@ -67,22 +67,24 @@ func (e *Engine) postAll(ctx context.Context, c *consignment, stream store.Strea
 	if _, err := e.refresh(ctx, false); err != nil {
 		return nil, err
 	}
-	parcels := make([]*parcel, len(c.messages))
+	posted := make([]*remotePublish, len(c.messages))
 	for i, m := range c.messages {
 		var queues []*liveQueue
 		if v := e.vhosts[c.Vhost]; v != nil {
 			queues = route(e, v, &m.Message)
 		}
-		parcels[i] = &parcel{
+		posted[i] = &remotePublish{
 			Message: m.Message, vhost: c.Vhost, stream: stream, number: m.number, floor: c.floor, refused: len(queues) == 0,
 			insistent: c.Transit.Insistent, secondHand: !c.Transit.Spooled || c.Transit.Insistent,
 		}
-		e.post(parcels[i], queues)
+		e.postToLanes(posted[i], queues)
 	}
-	if err := e.await(ctx, func() bool { return !slices.ContainsFunc(parcels, func(p *parcel) bool { return p.slips > 0 }) }); err != nil {
+	if err := e.await(ctx, func() bool {
+		return !slices.ContainsFunc(posted, func(p *remotePublish) bool { return p.unanswered > 0 })
+	}); err != nil {
 		return nil, err
 	}
-	for i, p := range parcels {
+	for i, p := range posted {
 		if p.refused {
 			left = append(left, c.messages[i])
 		}
@@ -90,7 +92,7 @@ func (e *Engine) postAll(ctx context.Context, c *consignment, stream store.Strea
 	return left, e.commitOn(ctx, e.home) // a primary has routed by what may not have been committed
 }
 
-func (c *consignment) routed(e *Engine, v *vhost, m *store.Message) []*liveQueue {
+func (c *transitBatch) routed(e *Engine, v *vhost, m *store.Message) []*liveQueue {
 	if c.Transit.Origin != 0 {
 		return c.named(e, v, m)
 	}
@@ -103,7 +105,7 @@ func (c *consignment) routed(e *Engine, v *vhost, m *store.Message) []*liveQueue
 	return slices.DeleteFunc(queues, func(q *liveQueue) bool { return trail[q.Name] })
 }
 
-func (c *consignment) named(_ *Engine, v *vhost, _ *store.Message) []*liveQueue {
+func (c *transitBatch) named(_ *Engine, v *vhost, _ *store.Message) []*liveQueue {
 	if q := v.queues[c.Name]; q != nil {
 		return []*liveQueue{q}
 	}
@@ -115,5 +117,5 @@ func (e *Engine) hasRoute(vhost string, m *store.Message) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	v := e.vhosts[vhost]
-	return v != nil && len(new(consignment).routed(e, v, m)) > 0
+	return v != nil && len(new(transitBatch).routed(e, v, m)) > 0
 }

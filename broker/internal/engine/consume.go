@@ -40,7 +40,7 @@ func (ch *channel) consume(ctx context.Context, m *wire.BasicConsume) *wire.Exce
 		return err
 	}
 	if ch.session.guest != nil {
-		q.supplant(m.ConsumerTag)
+		q.replaceGuestConsumer(m.ConsumerTag)
 	}
 	asked, err := settings.ForConsumer(m.Arguments, &q.settings, q.String())
 	switch others := q.consumers.members; {
@@ -115,7 +115,7 @@ func (e *Engine) cancel(c *consumer) {
 		return
 	}
 	q.removeConsumer(c)
-	e.use(q)
+	e.markUsed(q)
 	e.touch(q)
 	switch g := ch.session.guest; {
 	case !q.AutoDelete || len(q.consumers.members) > 0 || q.deleted:
@@ -127,8 +127,8 @@ func (e *Engine) cancel(c *consumer) {
 	}
 }
 
-// dismiss ends a consumer unasked.
-func (e *Engine) dismiss(c *consumer) {
+// cancelUnasked ends a consumer unasked.
+func (e *Engine) cancelUnasked(c *consumer) {
 	e.cancel(c)
 	if c.channel.session.client.CancelNotices {
 		c.channel.reply(&wire.BasicCancel{ConsumerTag: c.tag, NoWait: true}, afterBarrier)
@@ -141,7 +141,7 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 	if err != nil {
 		return err
 	}
-	e.use(q)
+	e.markUsed(q)
 	e.touch(q)
 	e.flush()
 	// A message that was published before the get must not be missed.
@@ -149,7 +149,7 @@ func (ch *channel) get(ctx context.Context, m *wire.BasicGet) *wire.Exception {
 	interrupted := e.await(ctx, func() bool {
 		return q.deleted || q.away || !q.overdue && !q.paused && (q.Front() != nil || q.Ready() == 0 || q.volume.reached.Covers(published))
 	})
-	if interrupted != nil || e.phase != serving || ch.closing.Load() || ch.session.standing.evicted {
+	if interrupted != nil || e.phase != serving || ch.closing.Load() || ch.session.status.evicted {
 		return nil //nolint:nilerr // the channel or more is ending, and nobody is to be told
 	}
 	if q.away {

@@ -18,8 +18,8 @@ import (
 // message is set aside while any node might have a good copy, and is named and
 // dropped once none has.
 
-// errBuried is what reading a lost message gives once it has been named.
-var errBuried = errors.New("the message is lost")
+// errLost is what reading a lost message gives once it has been named.
+var errLost = errors.New("the message is lost")
 
 // unreadable is a message that has been set aside. If it was on its way to a dead-letter exchange, it has a reason.
 type unreadable struct {
@@ -29,7 +29,7 @@ type unreadable struct {
 
 // isUnreadable includes a trim that a copy has taken from a peer, in place of a damaged block.
 func isUnreadable(err error) bool {
-	return errors.Is(err, errBuried) || errors.Is(err, replicate.ErrDamaged) || errors.Is(err, replicate.ErrTrimmed)
+	return errors.Is(err, errLost) || errors.Is(err, replicate.ErrDamaged) || errors.Is(err, replicate.ErrTrimmed)
 }
 
 // Withdraw takes back an output whose message could not be read, unless the
@@ -45,9 +45,9 @@ func (s *Session) Withdraw(o *Output, err error) bool {
 	if q == nil || q.away || e.phase == stopped {
 		return true
 	}
-	q.volume.wary = true
+	q.volume.mayBeDamaged = true
 	ch := s.channels[o.Channel]
-	if !o.held && !errors.Is(err, errBuried) { // its removal is on its way, so it cannot wait
+	if !o.held && !errors.Is(err, errLost) { // its removal is on its way, so it cannot wait
 		e.recordLoss(q.volume, store.Loss{Vhost: q.Vhost, Queue: q.Name, Messages: store.Span{From: o.seq, To: o.seq + 1}})
 	}
 	if d := ch.holding(o); d != nil {
@@ -102,24 +102,24 @@ func (e *Engine) withdrawLetter(l *letter, err error) {
 	if l.refused == nil {
 		e.setAside(l.from, unreadable{l.item, l.reason}, err)
 	}
-	e.finish(l)
+	e.finishLetter(l)
 }
 
 func (e *Engine) setAside(q *liveQueue, item unreadable, err error) {
-	if errors.Is(err, errBuried) {
+	if errors.Is(err, errLost) {
 		q.remove(item.Seq)
 		return
 	}
 	if len(q.unreadable) == 0 {
 		e.log.Warn("setting messages aside that cannot be read", "vhost", q.Vhost, "queue", q.Name, "error", err)
 	}
-	q.unreadable, q.volume.ailing[q] = append(q.unreadable, item), struct{}{}
+	q.unreadable, q.volume.withUnreadable[q] = append(q.unreadable, item), struct{}{}
 }
 
 func (e *Engine) recordLoss(v *volume, loss store.Loss) {
 	loss.Found = store.DeadlineAt(time.Now())
 	e.log.Error(describeLoss(loss).String())
-	e.admitAgain(v, loss)
+	e.forgetKeysOfLoss(v, loss)
 	e.append(v, store.AppendLoss(e.entry[:0], loss), nil)
 }
 
@@ -134,8 +134,8 @@ func (e *Engine) inspect(v *volume, asked bool) error {
 		}
 	}
 	e.mu.Lock()
-	ailing := slices.Collect(maps.Keys(v.ailing))
-	v.wary = len(ailing)+len(status.Damaged)+len(status.Lost) > 0
+	ailing := slices.Collect(maps.Keys(v.withUnreadable))
+	v.mayBeDamaged = len(ailing)+len(status.Damaged)+len(status.Lost) > 0
 	e.mu.Unlock()
 	for _, q := range ailing {
 		if err := e.retryUnreadable(q); err != nil {
@@ -178,7 +178,7 @@ func (e *Engine) retryUnreadable(q *liveQueue) error {
 		return true
 	})
 	if len(q.unreadable) == 0 {
-		delete(v.ailing, q)
+		delete(v.withUnreadable, q)
 	}
 	e.touch(q)
 	e.flush()
@@ -244,7 +244,7 @@ func (e *Engine) addDamage(damage *admin.Damage) {
 		for _, loss := range v.Store.Losses {
 			damage.Losses = append(damage.Losses, describeLoss(loss))
 		}
-		for q := range v.ailing {
+		for q := range v.withUnreadable {
 			damage.UnreadableMessages += len(q.unreadable)
 		}
 	}

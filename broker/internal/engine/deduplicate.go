@@ -23,8 +23,8 @@ const (
 	keySlack = time.Second
 )
 
-// naming is a publication's keys, worked out once the first of its queues asks.
-type naming struct {
+// messageKeys is a publication's keys, worked out once the first of its queues asks.
+type messageKeys struct {
 	now  store.Deadline // zero until then
 	keys [settings.KeySources]optionalKey
 }
@@ -40,7 +40,7 @@ func (p *publication) keyFor(q *liveQueue) *dedup.Key {
 	if rule == nil || p.secondHand {
 		return nil
 	}
-	n := &p.naming
+	n := &p.dedupKeys
 	if n.now == 0 {
 		properties, _ := wire.DecodeProperties(p.Properties) // they were checked on arrival
 		n.now = store.DeadlineAt(time.Now())
@@ -54,7 +54,7 @@ func (p *publication) keyFor(q *liveQueue) *dedup.Key {
 }
 
 // set keeps the sources apart, since a queue that changes from one to the other still has its keys.
-func (n *naming) set(source settings.KeySource, name []byte) {
+func (n *messageKeys) set(source settings.KeySource, name []byte) {
 	if len(name) > 0 {
 		key := dedup.KeyOf(name)
 		key[0] ^= byte(source)
@@ -82,7 +82,7 @@ func headerName(headers []byte) []byte {
 // dropsAsDuplicate counts p if it reports true.
 func (e *Engine) dropsAsDuplicate(q *liveQueue, p *publication) bool {
 	key := p.keyFor(q)
-	if key == nil || q.keys == nil || !q.keys.Seen(q.Index(), q.volume.Blocks, *key, p.naming.now) {
+	if key == nil || q.keys == nil || !q.keys.Seen(q.Index(), q.volume.Blocks, *key, p.dedupKeys.now) {
 		return false
 	}
 	q.duplicates++
@@ -92,16 +92,16 @@ func (e *Engine) dropsAsDuplicate(q *liveQueue, p *publication) bool {
 
 // appendKeys adds p's keys to buf, for those of the queues that are on v.
 func (e *Engine) appendKeys(buf []byte, v *volume, queues []*liveQueue, p *publication) []byte {
-	if p.naming.now == 0 {
+	if p.dedupKeys.now == 0 {
 		return buf
 	}
 	room := maxKeyedQueues
-	for i := range p.naming.keys {
-		key := &p.naming.keys[i].Key
+	for i := range p.dedupKeys.keys {
+		key := &p.dedupKeys.keys[i].Key
 		e.keyTargets = e.keyTargets[:0]
 		for _, q := range queues {
 			if q.volume == v && p.keyFor(q) == key && room > 0 {
-				e.keyTargets, room = append(e.keyTargets, q.remember(*key, p.naming.now)), room-1
+				e.keyTargets, room = append(e.keyTargets, q.remember(*key, p.dedupKeys.now)), room-1
 			}
 		}
 		if len(e.keyTargets) > 0 {
@@ -119,8 +119,8 @@ func (q *liveQueue) remember(key dedup.Key, now store.Deadline) store.Target {
 	return store.Target{Queue: q.ID, Seq: q.keys.Add(key, deadline), Deadline: deadline}
 }
 
-// tendKeys gathers q's keys into runs, and removes those that have had their time.
-func (e *Engine) tendKeys(q *liveQueue) {
+// maintainKeys gathers q's keys into runs, and removes those that have had their time.
+func (e *Engine) maintainKeys(q *liveQueue) {
 	if q.keys == nil {
 		return
 	}
@@ -146,8 +146,8 @@ func (q *liveQueue) forgetKeys() {
 	}
 }
 
-// admitAgain lets lost messages be sent again. Which keys were theirs is not known, so their queue forgets all.
-func (e *Engine) admitAgain(v *volume, loss store.Loss) {
+// forgetKeysOfLoss lets lost messages be sent again. Which keys were theirs is not known, so their queue forgets all.
+func (e *Engine) forgetKeysOfLoss(v *volume, loss store.Loss) {
 	for _, q := range e.queues {
 		if q.keys != nil && q.volume == v && q.Name == loss.Queue && q.Vhost == loss.Vhost {
 			q.forgetKeys()

@@ -32,12 +32,12 @@ type Defined struct {
 // defineAtHome has home's primary carry out a method. Handled once more, it then finds nothing left to change.
 func (ch *channel) defineAtHome(ctx context.Context, m wire.Method) *wire.Exception {
 	s := ch.session
-	d := Definition{Vhost: s.vhost.name, Session: s.owner.Session, Name: []byte(ch.vetted.name), LastQueue: []byte(ch.lastQueue)}
+	d := Definition{Vhost: s.vhost.name, Session: s.owner.Session, Name: []byte(ch.declaring.name), LastQueue: []byte(ch.lastQueue)}
 	// Home must not take the declaration for one of a queue that has gone here.
 	if err := ch.engine.awaitReports(ctx); err != nil {
 		return interruption(err)
 	}
-	if err := ch.engine.define(ctx, d, m); err != nil || ch.closing.Load() || s.standing.evicted {
+	if err := ch.engine.define(ctx, d, m); err != nil || ch.closing.Load() || s.status.evicted {
 		return err
 	}
 	if err := ch.handle(ctx, m); err != errForHome {
@@ -46,7 +46,7 @@ func (ch *channel) defineAtHome(ctx context.Context, m wire.Method) *wire.Except
 	// Somebody has undone it since.
 	switch m := m.(type) {
 	case *wire.QueueDeclare:
-		ch.lastQueue = ch.vetted.name
+		ch.lastQueue = ch.declaring.name
 		ch.answer(m.NoWait, &wire.QueueDeclareOk{Queue: ch.lastQueue})
 	case *wire.QueueBind:
 		ch.answer(m.NoWait, &wire.QueueBindOk{})
@@ -72,7 +72,7 @@ func (e *Engine) define(ctx context.Context, d Definition, m wire.Method) *wire.
 		return wire.Errorf(wire.InternalError, "%v", err)
 	}
 	d.Frame = encoded.Bytes()
-	outcome, err := call[Defined](ctx, e, "Define", d)
+	outcome, err := callHome[Defined](ctx, e, "Define", d)
 	if err == nil {
 		err = e.awaitLearning(ctx, outcome.Position)
 	}
@@ -80,7 +80,7 @@ func (e *Engine) define(ctx context.Context, d Definition, m wire.Method) *wire.
 }
 
 // Define runs the method on a channel whose replies go nowhere.
-func (a *attendant) Define(d Definition, outcome *Defined) (err error) {
+func (a *homeService) Define(d Definition, outcome *Defined) (err error) {
 	e := a.engine
 	frame, err := wire.NewReader(bytes.NewReader(d.Frame), peer.MaxFrameBytes).Next()
 	if err != nil {
@@ -100,7 +100,7 @@ func (a *attendant) Define(d Definition, outcome *Defined) (err error) {
 	s := e.newSession(Client{Vhost: d.Vhost}, v)
 	s.owner = store.Owner{Host: a.from, Session: d.Session}
 	ch := s.addChannel(peer.Channel)
-	ch.vetted.name, ch.lastQueue = string(d.Name), string(d.LastQueue)
+	ch.declaring.name, ch.lastQueue = string(d.Name), string(d.LastQueue)
 
 	outcome.Refusal = ch.matchAndLock(m)
 	defer e.mu.Unlock()
@@ -145,13 +145,13 @@ func (e *Engine) reportDeletion(q *liveQueue) {
 
 // ReportDeletion returns once home has dropped the queue's definition.
 func (e *Engine) ReportDeletion(ctx context.Context, d Deletion) error {
-	return e.tell(ctx, "Delete", d)
+	return e.tellHome(ctx, "Delete", d)
 }
 
-func (e *Engine) tell(ctx context.Context, method string, news any) error {
+func (e *Engine) tellHome(ctx context.Context, method string, news any) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	_, err := call[Position](ctx, e, method, news)
+	_, err := callHome[Position](ctx, e, method, news)
 	return err
 }
 
@@ -162,7 +162,7 @@ func (e *Engine) awaitReports(ctx context.Context) error {
 }
 
 // Delete drops the definition of a queue that is gone.
-func (a *attendant) Delete(d Deletion, at *Position) error {
+func (a *homeService) Delete(d Deletion, at *Position) error {
 	return a.change(at, func(e *Engine) {
 		if q := e.queues[d.Queue]; q != nil && q.away && !q.sealed && e.catalog.Mirrored[q.ID].Volume == d.Volume {
 			e.deleteQueue(q)

@@ -45,7 +45,7 @@ type DemandQuery struct {
 }
 
 // Demand is watchDemand for the active.
-func (r respondent) Demand(query DemandQuery, came *bool) error {
+func (r nodeService) Demand(query DemandQuery, came *bool) error {
 	e := r.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -81,7 +81,7 @@ func (s linkSite) AwaitDemand(ctx context.Context, vhost, name string, wanted bo
 }
 
 func (e *Engine) askDemand(ctx context.Context, q *liveQueue, wanted bool) (came bool) {
-	ctx, cancel := context.WithTimeout(ctx, demandPatience+inquiryPatience)
+	ctx, cancel := context.WithTimeout(ctx, demandPatience+askNodesPatience)
 	defer cancel()
 	site, _ := e.siteOf(q)
 	greeting, query := e.greeting(peer.Inquire, site), DemandQuery{q.ID, wanted}

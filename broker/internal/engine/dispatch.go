@@ -58,7 +58,7 @@ func (e *Engine) dispatch(q *liveQueue) {
 	case q.away:
 		return
 	case q.InTransit():
-		e.sendCourier(q)
+		e.startCourier(q)
 		return
 	}
 	e.prune(q)
@@ -73,7 +73,7 @@ func (e *Engine) dispatch(q *liveQueue) {
 		e.raiseMark(q, uint8(priority), q.lookahead(e.now))
 	}
 	e.retryParked(q)
-	e.tendKeys(q)
+	e.maintainKeys(q)
 	e.expireUnused(q)
 }
 
@@ -104,7 +104,7 @@ func (ch *channel) handOut(q *liveQueue, head *queue.Message, c *consumer, noAck
 	q.locate(&head.Item)
 	ch.lastTag++
 	ch.noteDelivery(q, c, noAck, head.Redelivered)
-	held := !noAck || q.volume.wary || ch.session.guest != nil
+	held := !noAck || q.volume.mayBeDamaged || ch.session.guest != nil
 	if !held {
 		q.consumed(head.Seq, ch.engine.now)
 	} else {
@@ -115,7 +115,7 @@ func (ch *channel) handOut(q *liveQueue, head *queue.Message, c *consumer, noAck
 
 // locate brings up to date an item that was held while its message may have been moved.
 func (q *liveQueue) locate(item *store.Item) {
-	if item.Ref.Oldest() >= q.volume.forsaken {
+	if item.Ref.Oldest() >= q.volume.staleBefore {
 		return
 	}
 	if ref, found := q.volume.Store.Find(q.ID, item.Seq); found {

@@ -15,22 +15,22 @@ const (
 	AckGrace = 10 * time.Millisecond
 	// writeGrace is how long it waits for clients to accept what they are owed.
 	writeGrace = 50 * time.Millisecond
-	// hushGrace is how long it waits for other engines.
-	hushGrace = 250 * time.Millisecond
+	// quiesceGrace is how long it waits for other engines.
+	quiesceGrace = 250 * time.Millisecond
 )
 
-// Hush comes before the Drain of a front and of its masters. It takes nothing more from
+// Quiesce comes before the Drain of a front and of its masters. It takes nothing more from
 // clients, and lets what they have sent reach its queues, and what is on its way reach them.
-func (e *Engine) Hush(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, hushGrace)
+func (e *Engine) Quiesce(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, quiesceGrace)
 	defer cancel()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.hush(ctx)
+	e.quiesce(ctx)
 }
 
-func (e *Engine) hush(ctx context.Context) {
-	e.hushed = true
+func (e *Engine) quiesce(ctx context.Context) {
+	e.quiesced = true
 	var subscriptions []*subscription
 	for t := range e.taps {
 		if s := t.subscription; s != nil && s.tap == t {
@@ -41,16 +41,16 @@ func (e *Engine) hush(ctx context.Context) {
 	for _, s := range subscriptions {
 		s.awaitStop(ctx)
 	}
-	_ = e.await(ctx, func() bool { return e.parcelBytes == 0 })
+	_ = e.await(ctx, func() bool { return e.remoteBytes == 0 })
 }
 
-// Dismiss is Hush and then Disconnect, for a front that nobody waits for. However slow its clients
+// Dismiss is Quiesce and then Disconnect, for a front that nobody waits for. However slow its clients
 // or the other nodes are, a client gets each confirm before the close, unless ctx ends first.
 // None waits for a slower one, since all that it sends meanwhile is dropped.
 func (e *Engine) Dismiss(ctx context.Context, reason string) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.hush(ctx)
+	e.quiesce(ctx)
 	e.flush()
 	clients := slices.DeleteFunc(slices.Collect(maps.Keys(e.sessions)), func(s *Session) bool { return s.guest != nil })
 	for _, s := range clients {
@@ -80,7 +80,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 	}
 	e.flush()
 	all := ticket{home: e.home.barrier(), scratch: e.scratch.barrier()}
-	if err := e.await(ctx, func() bool { return e.honours(all) }); err != nil {
+	if err := e.await(ctx, func() bool { return e.hasReached(all) }); err != nil {
 		return fmt.Errorf("wait for the last commit: %w", err)
 	}
 

@@ -35,7 +35,7 @@ func (e *Engine) Duties(ctx context.Context, seen *uint64) (duties []Duty, chang
 		}
 		duty := Duty{Mirrored: m}
 		if q := e.queues[id]; q != nil {
-			duty.Definition, duty.BatchMessages = q.QueueDefinition, q.mirroring.wish.BatchMessages
+			duty.Definition, duty.BatchMessages = q.QueueDefinition, q.placement.wish.BatchMessages
 		}
 		duties = append(duties, duty)
 	}
@@ -53,27 +53,29 @@ func (e *Engine) ForcedAt() map[store.VolumeID]uint64 {
 func (e *Engine) Swap(ctx context.Context, s Swap) (replicate.Record, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return call[replicate.Record](ctx, e, "Swap", s)
+	return callHome[replicate.Record](ctx, e, "Swap", s)
 }
 
 // ReportFounding returns once home knows that a volume is no longer blank.
 func (e *Engine) ReportFounding(ctx context.Context, term Term) error {
-	return e.tell(ctx, "Found", term)
+	return e.tellHome(ctx, "Found", term)
 }
 
 // ReleaseMirrors has those that wait begin their copies.
 func (e *Engine) ReleaseMirrors(ctx context.Context, term Term) error {
-	return e.tell(ctx, "Release", term)
+	return e.tellHome(ctx, "Release", term)
 }
 
 // Resign returns once home knows that a term is over.
-func (e *Engine) Resign(ctx context.Context, r Resignation) error { return e.tell(ctx, "Resign", r) }
+func (e *Engine) Resign(ctx context.Context, r Resignation) error {
+	return e.tellHome(ctx, "Resign", r)
+}
 
 // Leave has this node's masters handed over, and returns how many have yet to be that can.
 func (e *Engine) Leave(ctx context.Context) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return call[int](ctx, e, "Leave", struct{}{})
+	return callHome[int](ctx, e, "Leave", struct{}{})
 }
 
 // MeanMessageBytes is the size of a master's messages, or zero if it has none.

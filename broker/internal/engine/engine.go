@@ -74,15 +74,15 @@ type Engine struct {
 	held          heldBlocks
 	transits      transits
 	values        *Values // nil unless the deduplication store is open
-	tenures       map[string]tenure
-	cluster
-	mastery
-	sampling
-	linking
+	userLifetimes map[string]userLifetime
+	frontState
+	masterState
+	statsState
+	linkState
 
 	// Work that is put off until flush, so that it is done in batches.
 	touched         []*liveQueue
-	unsealed        []*Outbox
+	needBarrier     []*Outbox
 	timeoutsChanged bool
 	// gated are the outboxes that wait for a commit.
 	gated []*Outbox
@@ -122,7 +122,7 @@ func newEngine(as role, limits Limits, log *slog.Logger) *Engine {
 		vhosts: map[string]*vhost{}, queues: map[store.QueueID]*liveQueue{}, sessions: map[*Session]struct{}{}, reminders: map[*reminder]struct{}{},
 	}
 	e.front, e.routing.engine, e.letters.wake = e, e, make(chan struct{}, 1)
-	e.amending, e.tenures = make(chan struct{}, 1), map[string]tenure{}
+	e.amending, e.userLifetimes = make(chan struct{}, 1), map[string]userLifetime{}
 	e.life, e.end = context.WithCancelCause(context.Background())
 	e.run("forward dead letters", e.forwardLetters)
 	return e
@@ -146,7 +146,7 @@ func Start(home, scratch Volume, node Node, limits Limits, log *slog.Logger) (*E
 		err = e.loadPolicies()
 	}
 	if err == nil {
-		e.assumeHome(home)
+		e.takeOverHome(home)
 	}
 	e.mu.Unlock()
 	if err != nil {
@@ -167,7 +167,7 @@ func (e *Engine) fail(cause error) {
 	e.phase = stopped
 	e.end(cause)
 	for r := range e.reminders {
-		e.forget(r)
+		e.cancelReminder(r)
 	}
 }
 
@@ -214,13 +214,13 @@ func (e *Engine) flush() {
 		return
 	}
 
-	if len(e.unsealed) > 0 {
+	if len(e.needBarrier) > 0 {
 		barrier := e.home.barrier()
-		for _, out := range e.unsealed {
-			out.seal(barrier)
+		for _, out := range e.needBarrier {
+			out.setBarrier(barrier)
 			out.release()
 		}
-		e.unsealed = emptied(e.unsealed)
+		e.needBarrier = emptied(e.needBarrier)
 	}
 	e.notify()
 }

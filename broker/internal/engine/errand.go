@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	errandChannel = 1
-	// maxErrandFrameBytes bounds arguments and properties, as the default frame_max does for a client.
-	maxErrandFrameBytes = 128 << 10
+	adminChannel = 1
+	// maxAdminFrameBytes bounds arguments and properties, as the default frame_max does for a client.
+	maxAdminFrameBytes = 128 << 10
 )
 
-// errand is a session with no socket, through which an operator does one thing as a client would.
+// adminSession is a session with no socket, through which an operator does one thing as a client would.
 // It is in no list, and counts against no limit. One goroutine is both its reader and its writer.
-type errand struct {
+type adminSession struct {
 	*Session
 	life context.Context
 	end  context.CancelCauseFunc
@@ -29,23 +29,23 @@ type errand struct {
 	messages      store.Reader
 }
 
-// isOperator reports whether the session is an errand, or the far end of a tap that an operator has opened.
-func (s *Session) isOperator() bool { return s.isErrand || s.guest != nil && s.guest.operator }
+// isOperator reports whether the session is an admin session, or the far end of a tap that an operator has opened.
+func (s *Session) isOperator() bool { return s.isAdmin || s.guest != nil && s.guest.operator }
 
 // Describe implements Peer.
-func (*errand) Describe() admin.Connection { return admin.Connection{} }
+func (*adminSession) Describe() admin.Connection { return admin.Connection{} }
 
 // Disconnect implements Peer.
-func (r *errand) Disconnect(why *wire.Exception) { r.end(why) }
+func (r *adminSession) Disconnect(why *wire.Exception) { r.end(why) }
 
-// errand returns once the outcome of the work, a refusal too, is sure to stand.
-func (a actor) errand(ctx context.Context, vhost string, work func(*errand) error) error {
-	ctx, cancel := a.during(ctx)
+// inSession returns once the outcome of the work, a refusal too, is sure to stand.
+func (a actor) inSession(ctx context.Context, vhost string, work func(*adminSession) error) error {
+	ctx, cancel := a.whileAlive(ctx)
 	defer cancel()
-	r := &errand{}
+	r := &adminSession{}
 	r.life, r.end = context.WithCancelCause(ctx)
 	defer r.end(nil)
-	err := a.locked(func() error { return a.openErrand(r, vhost) })
+	err := a.locked(func() error { return a.openSession(r, vhost) })
 	if err == nil {
 		err = work(r)
 		r.Release()
@@ -56,43 +56,43 @@ func (a actor) errand(ctx context.Context, vhost string, work func(*errand) erro
 	return err
 }
 
-func (a actor) openErrand(r *errand, vhost string) error {
+func (a actor) openSession(r *adminSession, vhost string) error {
 	v, err := a.findVhost(vhost)
 	if err != nil {
 		return err
 	}
 	r.Session = a.newSession(Client{User: a.user, Vhost: vhost, Peer: r}, v)
-	r.isErrand, r.owner.Host = true, a.self
+	r.isAdmin, r.owner.Host = true, a.self
 	if a.user == admin.Unrestricted {
 		r.allowEverything()
 	} else if refusal := r.admit(); refusal != nil {
 		return admin.ErrNotAuthorised.Errorf("%s", refusal.Detail)
 	}
-	r.addChannel(errandChannel)
+	r.addChannel(adminChannel)
 	a.sessions[r.Session] = struct{}{}
 	return nil
 }
 
 // send puts the method through the wire format first, which holds it to every limit that a client's is under.
-func (r *errand) send(m wire.Method) error {
+func (r *adminSession) send(m wire.Method) error {
 	var frames wire.Encoder
 	var encoded bytes.Buffer
-	frames.Method(errandChannel, m)
+	frames.Method(adminChannel, m)
 	if err := frames.Flush(&encoded); err != nil {
 		return admin.ErrInvalid.Errorf("%v", err)
 	}
-	frame, err := wire.NewReader(&encoded, maxErrandFrameBytes).Next()
+	frame, err := wire.NewReader(&encoded, maxAdminFrameBytes).Next()
 	if err != nil {
-		return admin.ErrInvalid.Errorf("the arguments take more than %d bytes", maxErrandFrameBytes)
+		return admin.ErrInvalid.Errorf("the arguments take more than %d bytes", maxAdminFrameBytes)
 	}
 	m, malformed := new(wire.Decoder).Method(frame.Payload)
 	if malformed != nil {
 		return admin.ErrInvalid.Errorf("%s", malformed.Detail)
 	}
-	return r.pauseAfter(r.Method(r.life, errandChannel, m))
+	return r.pauseAfter(r.Method(r.life, adminChannel, m))
 }
 
-func (r *errand) pauseAfter(refusal *wire.Exception) error {
+func (r *adminSession) pauseAfter(refusal *wire.Exception) error {
 	if refusal != nil {
 		return adminError(refusal)
 	}
@@ -101,7 +101,7 @@ func (r *errand) pauseAfter(refusal *wire.Exception) error {
 }
 
 // receive returns the next output, which lasts until the next call.
-func (r *errand) receive() (*Output, error) {
+func (r *adminSession) receive() (*Output, error) {
 	for len(r.unread) == 0 {
 		if r.taken = r.Outbox.Take(r.taken); len(r.taken) > 0 {
 			r.unread = r.taken
@@ -117,7 +117,7 @@ func (r *errand) receive() (*Output, error) {
 	return out, nil
 }
 
-func (r *errand) awaitOutput() error {
+func (r *adminSession) awaitOutput() error {
 	r.engine.mu.Lock()
 	dropped := r.Outbox.idle() // as a drain or an eviction does, without a word
 	r.engine.mu.Unlock()
@@ -132,7 +132,7 @@ func (r *errand) awaitOutput() error {
 	}
 }
 
-func (r *errand) call(m wire.Method) error {
+func (r *adminSession) call(m wire.Method) error {
 	err := r.send(m)
 	if err == nil {
 		_, err = r.receive()
@@ -141,7 +141,7 @@ func (r *errand) call(m wire.Method) error {
 }
 
 // look reads the live topology.
-func (r *errand) look(at func(*vhost)) {
+func (r *adminSession) look(at func(*vhost)) {
 	r.engine.mu.Lock()
 	defer r.engine.mu.Unlock()
 	at(r.vhost)

@@ -77,7 +77,7 @@ func (ch *channel) createExchange(m *wire.ExchangeDeclare) *wire.Exception {
 	if x.recorded = m.Durable || e.shares; x.recorded {
 		e.append(e.home, store.AppendExchange(e.entry[:0], definition), nil)
 	}
-	e.applyExchangePolicy(x, ch.vetted.policies)
+	e.applyExchangePolicy(x, ch.declaring.policies)
 	return nil
 }
 

@@ -21,7 +21,7 @@ func StartFollower(scratch Volume, node Node, limits Limits, log *slog.Logger) *
 	e.join(node, scratch)
 	e.shares = true
 	e.attend()
-	e.run("ask for the definitions", e.keepFresh)
+	e.run("ask for the definitions", e.answerRefreshes)
 	return e
 }
 
@@ -92,8 +92,8 @@ func (e *Engine) exchangeNamed(vhost, name string) *exchange {
 	return nil
 }
 
-// match lets go of the lock, if there is any pattern to try.
-func (e *Engine) match(set *policy.Set, names ...string) (found matched) {
+// matchUnlocked lets go of the lock, if there is any pattern to try.
+func (e *Engine) matchUnlocked(set *policy.Set, names ...string) (found matched) {
 	if set != nil {
 		e.unlocked(func() { found = e.matchLeniently(set, names) })
 	}
@@ -103,7 +103,7 @@ func (e *Engine) match(set *policy.Set, names ...string) (found matched) {
 func (e *Engine) learnPolicies(vhost string, change func(*policy.Set) *policy.Set) {
 	if v := e.vhosts[vhost]; v != nil {
 		next := change(v.policies.Load())
-		found := e.match(next, v.names()...)
+		found := e.matchUnlocked(next, v.names()...)
 		v.policies.Store(next)
 		e.applyPolicies(v, found)
 	}
@@ -114,7 +114,7 @@ func (e *Engine) learnExchange(definition store.Exchange) error {
 	if v == nil || v.exchanges[definition.Name] != nil {
 		return nil
 	}
-	found := e.match(v.policies.Load(), definition.Name)
+	found := e.matchUnlocked(v.policies.Load(), definition.Name)
 	err := v.loadExchange(definition)
 	e.applyExchangePolicy(v.exchanges[definition.Name], found[definition.Name])
 	return err
@@ -125,7 +125,7 @@ func (e *Engine) learnQueue(definition store.QueueDefinition) {
 	if v == nil || definition.Hidden() {
 		return
 	}
-	found := e.match(v.policies.Load(), definition.Name)
+	found := e.matchUnlocked(v.policies.Load(), definition.Name)
 	for _, former := range [...]*liveQueue{v.queues[definition.Name], e.queues[definition.ID]} {
 		if former != nil && !former.deleted {
 			e.dropQueue(former)
@@ -134,7 +134,7 @@ func (e *Engine) learnQueue(definition store.QueueDefinition) {
 	q := e.listQueue(v, definition)
 	q.recorded = true
 	e.applyQueuePolicy(q, found[q.Name])
-	e.lodge(q)
+	e.placeExclusive(q)
 }
 
 func (e *Engine) learnDeletion(id store.QueueID) {
@@ -175,12 +175,12 @@ func (e *Engine) Promote(home Volume) error {
 	mended := home.Store.Mend()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if mended || e.phase != serving || e.hushed {
+	if mended || e.phase != serving || e.quiesced {
 		e.fail(errors.New("it starts afresh as the active"))
 		return errNotServing
 	}
 	e.role, e.catalog, e.view.Isolated, e.spooling = leader, home.Store.Fork(), false, e.spoolNeeded
-	e.assumeHome(home)
+	e.takeOverHome(home)
 	e.refreshed.notify()
 	e.learning.notify()
 	e.opened(peer.Site{Home: true})

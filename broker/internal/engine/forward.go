@@ -23,7 +23,7 @@ func (e *Engine) forwardLetters() error {
 		}
 		var reader store.Reader
 		for i := range batch {
-			if err := e.forward(&reader, &batch[i]); isUnreadable(err) {
+			if err := e.forwardLetter(&reader, &batch[i]); isUnreadable(err) {
 				e.withdrawLetter(&batch[i], err)
 			} else if err != nil {
 				return err
@@ -38,7 +38,7 @@ func (e *Engine) forwardLetters() error {
 	}
 }
 
-func (e *Engine) forward(reader *store.Reader, l *letter) error {
+func (e *Engine) forwardLetter(reader *store.Reader, l *letter) error {
 	if e.leaveToSuccessor(l) {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (e *Engine) forward(reader *store.Reader, l *letter) error {
 		e.mu.Lock()
 	}
 	if e.phase != stopped {
-		e.move(l, p, queues, routed)
+		e.moveLetter(l, p, queues, routed)
 	}
 	e.mu.Unlock()
 	return nil
@@ -83,7 +83,7 @@ func (e *Engine) leaveToSuccessor(l *letter) bool {
 	leave := e.phase != serving && l.from.volume == e.home && !l.from.deleted && l.refused == nil &&
 		(l.reason == death.Expired || l.reason == death.MaxLength)
 	if leave {
-		e.finish(l)
+		e.finishLetter(l)
 	}
 	return leave
 }
@@ -93,7 +93,7 @@ func (e *Engine) readLetter(reader *store.Reader, l *letter) (store.Message, err
 	if l.refused == nil {
 		m, err := reader.Message(v.Blocks, l.item.Ref)
 		if m.Lost {
-			err = errBuried
+			err = errLost
 		}
 		return m, err
 	}
@@ -161,11 +161,11 @@ func (e *Engine) spreadChunks(reader *store.Reader, from *volume, p *publication
 	return nil
 }
 
-// move appends the new message and the removal of the old one, which on home
+// moveLetter appends the new message and the removal of the old one, which on home
 // are one group. Between the volumes no order is needed: whatever loses an
 // entry on home loses all of scratch with it, and the enqueue comes first.
-func (e *Engine) move(l *letter, p *publication, queues []*liveQueue, routed bool) {
-	defer e.finish(l)
+func (e *Engine) moveLetter(l *letter, p *publication, queues []*liveQueue, routed bool) {
+	defer e.finishLetter(l)
 	if slices.ContainsFunc(queues, func(q *liveQueue) bool { return q.away }) { // since it was routed
 		queues = append(queues[:0], e.transitForLetter(l))
 	}

@@ -12,8 +12,8 @@ import (
 // definitions end, and waits until it has learnt so far. One question serves
 // every frame that had arrived by the time it was asked.
 
-// following is the part of a front that keeps up with home.
-type following struct {
+// followerState is the part of a front that keeps up with home.
+type followerState struct {
 	// learnt is the last block of home that the topology has.
 	learnt   uint64
 	learning broadcast
@@ -41,11 +41,11 @@ func (e *Engine) attend() {
 	}
 }
 
-// call lets go of the lock until home's primary has answered.
-func call[Reply any](ctx context.Context, e *Engine, method string, args any) (reply Reply, err error) {
+// callHome lets go of the lock until home's primary has answered.
+func callHome[Reply any](ctx context.Context, e *Engine, method string, args any) (reply Reply, err error) {
 	e.attend()
 	e.unlocked(func() {
-		ctx, cancel := e.during(ctx)
+		ctx, cancel := e.whileAlive(ctx)
 		defer cancel()
 		reply, err = peer.Call[Reply](ctx, &e.caller, method, args)
 	})
@@ -67,7 +67,7 @@ func (e *Engine) sync(ctx context.Context) (Position, error) {
 	if e.role == leader {
 		return e.position(ctx)
 	}
-	at, err := call[Position](ctx, e, "Position", struct{}{})
+	at, err := callHome[Position](ctx, e, "Position", struct{}{})
 	if err == nil {
 		err = e.awaitLearning(ctx, at)
 	}
@@ -80,7 +80,7 @@ func (e *Engine) position(ctx context.Context) (Position, error) {
 	return Position{DefinedAt: e.home.Store.DefinedAt(), ForcedAt: e.planner.Home.ForcedAt}, err
 }
 
-func (e *Engine) keepFresh() (err error) {
+func (e *Engine) answerRefreshes() (err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for err == nil {

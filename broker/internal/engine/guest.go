@@ -19,17 +19,17 @@ type guest struct {
 	queue *liveQueue
 	// paused stops its deliveries. gone is set if its stream has broken.
 	paused, gone bool
-	meter
+	prefetchMeter
 
 	// Only the reading goroutine uses these.
-	label      peer.Label
-	labelBytes []byte
-	addressees []*liveQueue
+	label          peer.Label
+	labelBytes     []byte
+	labelledQueues []*liveQueue
 }
 
 var (
-	errAway       = errors.New("the queue is not here")
-	errSupplanted = errors.New("the consumer has come back on another stream")
+	errAway             = errors.New("the queue is not here")
+	errConsumerReplaced = errors.New("the consumer has come back on another stream")
 )
 
 func (g *guest) tapped() *liveQueue {
@@ -88,20 +88,20 @@ func (e *Engine) findOwn(ctx context.Context, vhost []byte, targets []peer.Targe
 	return found, err
 }
 
-// supplant ends a subscription's last tap, if its front has given that up before this engine could
+// replaceGuestConsumer ends a subscription's last tap, if its front has given that up before this engine could
 // notice. What it held is then delivered first, and its place as the only consumer is free.
-func (q *liveQueue) supplant(tag string) {
+func (q *liveQueue) replaceGuestConsumer(tag string) {
 	i := slices.IndexFunc(q.consumers.members, func(c *consumer) bool { return c.tag == tag && c.channel.session.guest != nil })
 	if i >= 0 {
-		q.consumers.members[i].channel.expel(errSupplanted)
+		q.consumers.members[i].channel.dropGuest(errConsumerReplaced)
 	}
 }
 
-// expel ends a guest at once, as if its stream had broken.
-func (ch *channel) expel(why error) {
+// dropGuest ends a guest at once, as if its stream had broken.
+func (ch *channel) dropGuest(why error) {
 	ch.session.guest.gone = true
 	ch.closing.Store(true)
-	ch.letGo()
+	ch.releaseAll()
 	ch.session.client.Peer.Disconnect(interruption(why))
 }
 
@@ -110,18 +110,18 @@ func (g *guest) readLabel(payload []byte) *wire.Exception {
 	return interruption(g.label.Decode(g.labelBytes))
 }
 
-// addressees returns the queues that the incoming message's label names, in memory that the next call reuses.
-func (ch *channel) addressees() ([]*liveQueue, *wire.Exception) {
+// labelledQueues returns the queues that the incoming message's label names, in memory that the next call reuses.
+func (ch *channel) labelledQueues() ([]*liveQueue, *wire.Exception) {
 	e, g := ch.engine, ch.session.guest
 	if e.isSpool {
 		return e.spoolQueues(&g.label), nil
 	}
 	var err error
-	g.addressees, err = e.findOwn(e.life, g.label.Vhost, g.label.Targets, g.addressees[:0])
-	return g.addressees, interruption(err)
+	g.labelledQueues, err = e.findOwn(e.life, g.label.Vhost, g.label.Targets, g.labelledQueues[:0])
+	return g.labelledQueues, interruption(err)
 }
 
-// receive is deposit for a guest's message, which may have come before. It must follow addressees at once.
+// receive is deposit for a guest's message, which may have come before. It must follow labelledQueues at once.
 func (ch *channel) receive(p *publication, queues []*liveQueue) (stored ticket, refused bool, _ *wire.Exception) {
 	e, label := ch.engine, &ch.session.guest.label
 	if p.chunks != nil && slices.ContainsFunc(queues, func(q *liveQueue) bool { return p.chunks[q.volume] == nil }) {

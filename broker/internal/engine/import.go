@@ -12,8 +12,8 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-// An import is prepared with no lock held, then rehearsed, and only then applied. Each step
-// weighs its items again under the lock, and appends them as one group while it still holds it.
+// An import is prepared with no lock held, then tried in a dry run, and only then applied. Each step
+// assesses its items again under the lock, and appends them as one group while it still holds it.
 
 // importStepItems bounds how long an import holds the lock at a time.
 const importStepItems = 5000
@@ -35,24 +35,24 @@ type importer struct {
 
 type importItem struct {
 	admin.Item
-	// weigh says what would become of it. If that is a change, apply cannot fail under the same lock.
-	weigh func(*forecast) ruling
-	apply func() error
+	// assess says what would become of it. If that is a change, apply cannot fail under the same lock.
+	assess func(*forecast) assessment
+	apply  func() error
 	// tied keeps it in the step of the item before.
 	tied bool
 }
 
-type fate uint8
+type itemOutcome uint8
 
 const (
-	fateSkipped fate = iota
-	fateAdded
-	fateChanged
-	fateUnchanged
+	itemSkipped itemOutcome = iota
+	itemAdded
+	itemChanged
+	itemUnchanged
 )
 
-type ruling struct {
-	fate     fate
+type assessment struct {
+	outcome  itemOutcome
 	severity admin.Severity // empty if there is nothing to say
 	reason   string
 }
@@ -65,29 +65,29 @@ func isUnsupported(err error) bool {
 	return is
 }
 
-func wrong(format string, args ...any) ruling {
-	return ruling{severity: admin.Wrong, reason: fmt.Sprintf(format, args...)}
+func wrong(format string, args ...any) assessment {
+	return assessment{severity: admin.Wrong, reason: fmt.Sprintf(format, args...)}
 }
 
-func lacking(format string, args ...any) ruling {
-	return ruling{severity: admin.Unsupported, reason: fmt.Sprintf(format, args...)}
+func unsupported(format string, args ...any) assessment {
+	return assessment{severity: admin.Unsupported, reason: fmt.Sprintf(format, args...)}
 }
 
-func (f fate) warn(format string, args ...any) ruling {
-	return ruling{f, admin.Warning, fmt.Sprintf(format, args...)}
+func (f itemOutcome) warn(format string, args ...any) assessment {
+	return assessment{f, admin.Warning, fmt.Sprintf(format, args...)}
 }
 
-func replacing(exists, same bool) ruling {
+func replacing(exists, same bool) assessment {
 	switch {
 	case !exists:
-		return ruling{fate: fateAdded}
+		return assessment{outcome: itemAdded}
 	case same:
-		return ruling{fate: fateUnchanged}
+		return assessment{outcome: itemUnchanged}
 	}
-	return ruling{fate: fateChanged}
+	return assessment{outcome: itemChanged}
 }
 
-func (v ruling) changes() bool { return v.fate == fateAdded || v.fate == fateChanged }
+func (v assessment) changes() bool { return v.outcome == itemAdded || v.outcome == itemChanged }
 
 func (o operator) Import(ctx context.Context, d admin.Definitions, options admin.ImportOptions) (admin.ImportReport, error) {
 	if err := o.beginAmending(ctx); err != nil {
@@ -95,24 +95,24 @@ func (o operator) Import(ctx context.Context, d admin.Definitions, options admin
 	}
 	defer o.endAmending()
 	im := &importer{operator: o, options: options}
-	report, err := im.rehearse(ctx, d)
+	report, err := im.dryRun(ctx, d)
 	if err != nil || report.Refused || options.DryRun {
 		return report, o.confirm(ctx, err)
 	}
 	if alarm := o.Alarm(); alarm != nil && len(im.items) > importStepItems {
 		return report, admin.ErrRefused.Errorf("the cluster takes no import of more than %d items just now (%s); see agentctl status", importStepItems, alarm.Reason)
 	}
-	return im.carryOut(ctx)
+	return im.applyAll(ctx)
 }
 
-// CheckImport rehearses an import into a broker that has nothing or, unless blank, has whatever the definitions refer to.
+// CheckImport is the dry run of an import into a broker that has nothing or, unless blank, has whatever the definitions refer to.
 func CheckImport(ctx context.Context, d admin.Definitions, options admin.ImportOptions, blank bool, limits Limits) (admin.ImportReport, error) {
 	e := newEngine(leader, limits, slog.New(slog.DiscardHandler))
 	defer e.Stop(errNotServing)
-	return (&importer{operator: operator{e}, options: options, trusting: !blank}).rehearse(ctx, d)
+	return (&importer{operator: operator{e}, options: options, trusting: !blank}).dryRun(ctx, d)
 }
 
-func (im *importer) rehearse(ctx context.Context, d admin.Definitions) (admin.ImportReport, error) {
+func (im *importer) dryRun(ctx context.Context, d admin.Definitions) (admin.ImportReport, error) {
 	im.findings, im.skipped, im.drafts = slices.Clone(d.Findings), map[admin.Item]bool{}, map[string]*importDraft{}
 	im.prepareCatalog(d)
 	firstPolicy := len(im.items)
@@ -125,7 +125,7 @@ func (im *importer) rehearse(ctx context.Context, d admin.Definitions) (admin.Im
 	im.postponePolicies(firstPolicy, afterPolicies)
 	f, report := im.newForecast(), im.newReport()
 	for step := range im.steps {
-		if err := im.locked(func() error { im.weigh(step, f, &report); return ctx.Err() }); err != nil {
+		if err := im.locked(func() error { im.assess(step, f, &report); return ctx.Err() }); err != nil {
 			return admin.ImportReport{}, err
 		}
 	}
@@ -134,14 +134,14 @@ func (im *importer) rehearse(ctx context.Context, d admin.Definitions) (admin.Im
 	return report, nil
 }
 
-func (im *importer) carryOut(ctx context.Context) (admin.ImportReport, error) {
+func (im *importer) applyAll(ctx context.Context) (admin.ImportReport, error) {
 	report, begun := im.newReport(), false
 	for step := range im.steps {
 		err := im.locked(func() (err error) {
 			if err := im.checkDrafts(); err != nil {
 				return err
 			}
-			if changes := im.weigh(step, im.newForecast(), &report); !report.Refused {
+			if changes := im.assess(step, im.newForecast(), &report); !report.Refused {
 				im.atomically(func() {
 					for _, item := range changes {
 						err = errors.Join(err, item.apply())
@@ -153,7 +153,7 @@ func (im *importer) carryOut(ctx context.Context) (admin.ImportReport, error) {
 			return err
 		})
 		if err == nil {
-			err = im.governLatecomers()
+			err = im.applyPoliciesToLatecomers()
 		}
 		if err = im.confirm(ctx, err); err == nil && report.Refused && begun {
 			err = fmt.Errorf("something was changed meanwhile: %s", report.Faults(1))
@@ -165,7 +165,7 @@ func (im *importer) carryOut(ctx context.Context) (admin.ImportReport, error) {
 			return report, err
 		}
 		if len(im.items) > importStepItems && im.sharing() { // a node that fell far behind would turn its clients away
-			inquire[Position](ctx, im.Engine, "CatchUp", struct{}{})
+			askNodes[Position](ctx, im.Engine, "CatchUp", struct{}{})
 		}
 	}
 	report.Applied = true
@@ -173,8 +173,8 @@ func (im *importer) carryOut(ctx context.Context) (admin.ImportReport, error) {
 }
 
 // CatchUp returns once this node has learnt all the definitions so far.
-func (r respondent) CatchUp(_ struct{}, at *Position) (err error) {
-	ctx, cancel := context.WithTimeout(r.engine.life, inquiryPatience)
+func (r nodeService) CatchUp(_ struct{}, at *Position) (err error) {
+	ctx, cancel := context.WithTimeout(r.engine.life, askNodesPatience)
 	defer cancel()
 	*at, err = r.engine.Sync(ctx)
 	return err
@@ -200,10 +200,10 @@ func (im *importer) newReport() admin.ImportReport {
 	return report
 }
 
-// weigh adds a step to the report, and returns those of its items that change something.
-func (im *importer) weigh(step []importItem, f *forecast, report *admin.ImportReport) (changes []importItem) {
+// assess adds a step to the report, and returns those of its items that change something.
+func (im *importer) assess(step []importItem, f *forecast, report *admin.ImportReport) (changes []importItem) {
 	for _, item := range step {
-		v := item.weigh(f)
+		v := item.assess(f)
 		if v.changes() {
 			changes = append(changes, item)
 		}
@@ -215,42 +215,42 @@ func (im *importer) weigh(step []importItem, f *forecast, report *admin.ImportRe
 			report.Refused = report.Refused || v.severity == admin.Wrong || v.severity == admin.Unsupported && !im.options.SkipUnsupported
 		}
 		f.note(item.Item, v)
-		tallyUp(report, item.Item, v.fate)
+		tallyUp(report, item.Item, v.outcome)
 	}
 	return changes
 }
 
-func tallyUp(report *admin.ImportReport, item admin.Item, f fate) {
+func tallyUp(report *admin.ImportReport, item admin.Item, f itemOutcome) {
 	if last := len(report.Tallies) - 1; last < 0 || report.Tallies[last].Section != item.Section {
 		report.Tallies = append(report.Tallies, admin.Tally{Section: item.Section})
 	}
 	switch t := &report.Tallies[len(report.Tallies)-1]; f {
-	case fateAdded:
+	case itemAdded:
 		t.Added, report.Added = t.Added+1, append(report.Added, item)
-	case fateChanged:
+	case itemChanged:
 		t.Changed, report.Changed = t.Changed+1, append(report.Changed, item)
-	case fateUnchanged:
+	case itemUnchanged:
 		t.Unchanged++
-	case fateSkipped:
+	case itemSkipped:
 		t.Skipped++
 	}
 }
 
 // add takes an item, unless a check has found a flaw in it.
-func (im *importer) add(name admin.Item, flaw error, weigh func(*forecast) ruling, apply func() error) {
+func (im *importer) add(name admin.Item, flaw error, assess func(*forecast) assessment, apply func() error) {
 	switch {
 	case isUnsupported(flaw):
-		im.settle(name, lacking("%v", flaw))
+		im.skip(name, unsupported("%v", flaw))
 	case flaw != nil:
-		im.settle(name, wrong("%v", flaw))
+		im.skip(name, wrong("%v", flaw))
 	default:
-		im.items = append(im.items, importItem{Item: name, weigh: weigh, apply: apply})
+		im.items = append(im.items, importItem{Item: name, assess: assess, apply: apply})
 	}
 }
 
-// settle takes an item that is not going to be applied, whatever exists.
-func (im *importer) settle(name admin.Item, v ruling) {
-	im.items = append(im.items, importItem{Item: name, weigh: func(*forecast) ruling { return v }})
+// skip takes an item that is not going to be applied, whatever exists.
+func (im *importer) skip(name admin.Item, v assessment) {
+	im.items = append(im.items, importItem{Item: name, assess: func(*forecast) assessment { return v }})
 }
 
 // distinct yields the last of the items that share a name.

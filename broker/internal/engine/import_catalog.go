@@ -41,8 +41,8 @@ func (im *importer) prepareCatalog(d admin.Definitions) {
 	}
 }
 
-// storing weighs the entries that an item would be stored as.
-func storing(entries []byte, v ruling) ruling {
+// storing assesses the entries that an item would be stored as.
+func storing(entries []byte, v assessment) assessment {
 	if err := checkCatalogEntry(entries); err != nil {
 		return wrong("%v; shorten it", err)
 	}
@@ -56,7 +56,7 @@ func (im *importer) addUser(name admin.Item, u admin.DefinedUser) {
 	holder := store.Grantee{User: u.Name}
 	var entry []byte
 	var limits admin.Limits
-	im.add(name, cmp.Or(checkUser(u.User), checkLimitNames(holder, slices.Sorted(maps.Keys(u.Limits)))), func(f *forecast) ruling {
+	im.add(name, cmp.Or(checkUser(u.User), checkLimitNames(holder, slices.Sorted(maps.Keys(u.Limits)))), func(f *forecast) assessment {
 		old, exists := f.catalog.Users[u.Name]
 		next := store.User{Name: u.Name, Tags: u.Tags, PasswordHash: u.Hash, HashingAlgorithm: cmp.Or(u.Algorithm, password.SHA256)}
 		if exists && (u.Hash == nil || password.Matches(old.HashingAlgorithm, old.PasswordHash, u.Plain)) {
@@ -79,7 +79,7 @@ func (im *importer) addUser(name admin.Item, u admin.DefinedUser) {
 // addVhostItem keeps what the definitions leave empty, since older files cannot say it.
 func (im *importer) addVhostItem(name admin.Item, v admin.Vhost) {
 	var entry []byte
-	im.add(name, checkVhost(v), func(f *forecast) ruling {
+	im.add(name, checkVhost(v), func(f *forecast) assessment {
 		old, exists := f.catalog.Vhosts[v.Name]
 		next := store.Vhost{Name: v.Name, Description: cmp.Or(v.Description, old.Description), Tags: v.Tags, DefaultQueueType: cmp.Or(v.DefaultQueueType, old.DefaultQueueType)}
 		if len(v.Tags) == 0 {
@@ -98,14 +98,14 @@ func (im *importer) addVhostItem(name admin.Item, v admin.Vhost) {
 	})
 }
 
-// addGrant takes what a grantee may do. weigh returns the entry.
-func (im *importer) addGrant(name admin.Item, flaw error, weigh func(*forecast) ([]byte, ruling)) {
+// addGrant takes what a grantee may do. assess returns the entry.
+func (im *importer) addGrant(name admin.Item, flaw error, assess func(*forecast) ([]byte, assessment)) {
 	var entry []byte
-	im.add(name, flaw, func(f *forecast) (v ruling) {
+	im.add(name, flaw, func(f *forecast) (v assessment) {
 		if missing, is := f.misses(userItem(name.Name), vhostItem(name.Vhost)); is {
 			return absent(missing)
 		}
-		entry, v = weigh(f)
+		entry, v = assess(f)
 		return storing(entry, v)
 	}, func() error {
 		im.regranted = append(im.regranted, name.Name)
@@ -115,7 +115,7 @@ func (im *importer) addGrant(name admin.Item, flaw error, weigh func(*forecast) 
 
 func (im *importer) addPermission(name admin.Item, p admin.Permission) {
 	g, next := store.Grantee{Vhost: p.Vhost, User: p.User}, store.Permission{Configure: p.Configure, Write: p.Write, Read: p.Read}
-	im.addGrant(name, checkPermission(p), func(f *forecast) ([]byte, ruling) {
+	im.addGrant(name, checkPermission(p), func(f *forecast) ([]byte, assessment) {
 		old, exists := f.catalog.Permissions[g]
 		return store.AppendPermission(nil, g, next), replacing(exists, old == next)
 	})
@@ -136,7 +136,7 @@ func (im *importer) addTopicPermissions(all []admin.TopicPermission) {
 		}
 	}
 	for _, g := range grantees {
-		im.addGrant(admin.Item{Section: admin.TopicPermissionSection, Vhost: g.Vhost, Name: g.User}, flaws[g], func(f *forecast) ([]byte, ruling) {
+		im.addGrant(admin.Item{Section: admin.TopicPermissionSection, Vhost: g.Vhost, Name: g.User}, flaws[g], func(f *forecast) ([]byte, assessment) {
 			old, next := f.catalog.TopicPermissions[g], map[string]store.TopicPermission{}
 			maps.Copy(next, old)
 			maps.Copy(next, given[g])
@@ -159,7 +159,7 @@ func (im *importer) addParameter(name admin.Item, p admin.Parameter) {
 	}
 	holder := store.Grantee{Vhost: p.Vhost}
 	limits, _ := vhostLimitsIn(p)
-	im.add(name, flaw, within(p.Vhost, func(f *forecast) ruling {
+	im.add(name, flaw, within(p.Vhost, func(f *forecast) assessment {
 		f.maxQueues[p.Vhost] = math.MaxInt
 		if limit, set := limits[admin.MaxQueues]; set && limit >= 0 {
 			f.maxQueues[p.Vhost] = limit
@@ -171,7 +171,7 @@ func (im *importer) addParameter(name admin.Item, p admin.Parameter) {
 
 func (im *importer) addParameterValue(name admin.Item, flaw error, stored store.ParameterName, value json.RawMessage, creator string) {
 	compact := compactJSON(value)
-	weigh := func(f *forecast) ruling {
+	assess := func(f *forecast) assessment {
 		old := f.catalog.Parameters[stored]
 		v := replacing(old != "", sameJSON([]byte(old), value))
 		if f.parameters == nil {
@@ -185,9 +185,9 @@ func (im *importer) addParameterValue(name admin.Item, flaw error, stored store.
 		return storing(store.AppendParameter(nil, stored, compact, creator), v)
 	}
 	if stored.Vhost != "" {
-		weigh = within(stored.Vhost, weigh)
+		assess = within(stored.Vhost, assess)
 	}
-	im.add(name, flaw, weigh, func() error { return im.amend(store.AppendParameter(nil, stored, compact, creator)) })
+	im.add(name, flaw, assess, func() error { return im.amend(store.AppendParameter(nil, stored, compact, creator)) })
 }
 
 func sameJSON(a, b []byte) bool {

@@ -7,7 +7,7 @@ import (
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
-// forecast is the engine as it would be after the items that have been weighed. It is read under the lock.
+// forecast is the engine as it would be after the items that have been assessed. It is read under the lock.
 type forecast struct {
 	*importer
 	// promised has the items that would exist, and the wrong ones, so that those are not blamed twice.
@@ -17,30 +17,30 @@ type forecast struct {
 	// additions counts them by section and virtual host.
 	additions map[admin.Item]int
 	maxQueues map[string]int
-	links     map[link]bool
-	// parameters is nil until one is weighed.
+	bindings  map[boundItem]bool
+	// parameters is nil until one is assessed.
 	parameters *parameterLoad
 }
 
-// link is a binding, with where it leads.
-type link struct {
+// boundItem is a binding, with where it leads.
+type boundItem struct {
 	store.Binding
 	to admin.Item
 }
 
 func (im *importer) newForecast() *forecast {
-	return &forecast{im, map[admin.Item]bool{}, map[admin.Item]string{}, map[admin.Item]int{}, map[string]int{}, map[link]bool{}, nil}
+	return &forecast{im, map[admin.Item]bool{}, map[admin.Item]string{}, map[admin.Item]int{}, map[string]int{}, map[boundItem]bool{}, nil}
 }
 
-func (f *forecast) note(item admin.Item, v ruling) {
+func (f *forecast) note(item admin.Item, v assessment) {
 	switch {
 	case item.Section == admin.BindingSection:
-	case v.fate == fateSkipped && v.severity != admin.Wrong:
+	case v.outcome == itemSkipped && v.severity != admin.Wrong:
 		f.skipped[item] = true
 	default:
 		f.promised[item] = true
 	}
-	if v.fate == fateAdded {
+	if v.outcome == itemAdded {
 		f.additions[admin.Item{Section: item.Section, Vhost: item.Vhost}]++
 	}
 }
@@ -78,24 +78,24 @@ func (f *forecast) misses(items ...admin.Item) (admin.Item, bool) {
 	return admin.Item{}, false
 }
 
-func absent(item admin.Item) ruling {
+func absent(item admin.Item) assessment {
 	return wrong("there is no %s '%.255s', here or in the definitions; add it, or correct the name", item.Section, item.Name)
 }
 
-// within weighs an item of a virtual host, if there would be that.
-func within(vhost string, weigh func(*forecast) ruling) func(*forecast) ruling {
-	return func(f *forecast) ruling {
+// within assesses an item of a virtual host, if there would be that.
+func within(vhost string, assess func(*forecast) assessment) func(*forecast) assessment {
+	return func(f *forecast) assessment {
 		if missing, is := f.misses(vhostItem(vhost)); is {
 			return absent(missing)
 		}
-		return weigh(f)
+		return assess(f)
 	}
 }
 
 // addWithin adds one more to so many of a section, unless they have reached a limit.
-func (f *forecast) addWithin(section admin.Section, vhost string, present, limit int) ruling {
+func (f *forecast) addWithin(section admin.Section, vhost string, present, limit int) assessment {
 	if present+f.additions[admin.Item{Section: section, Vhost: vhost}] >= limit {
 		return wrong("it would go past the limit of %d on %ss; remove some, or put it in another vhost", limit, section)
 	}
-	return ruling{fate: fateAdded}
+	return assessment{outcome: itemAdded}
 }

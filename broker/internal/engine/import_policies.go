@@ -51,7 +51,7 @@ func (im *importer) preparePolicies(d admin.Definitions) {
 		}
 	}
 	for vhost, d := range im.drafts {
-		im.add(admin.Item{}, nil, func(*forecast) ruling { return replacing(true, d.next == d.current) }, func() error {
+		im.add(admin.Item{}, nil, func(*forecast) assessment { return replacing(true, d.next == d.current) }, func() error {
 			v := im.vhosts[vhost]
 			d.current = d.next
 			v.policies.Store(d.next)
@@ -79,25 +79,25 @@ func (im *importer) postponePolicies(first, after int) {
 func (im *importer) addPolicy(name admin.Item, p admin.Policy) {
 	compiled, flaw := compilePolicy(p, name.Section == admin.OperatorPolicySection)
 	if flaw != nil {
-		im.settle(name, wrong("%s", strings.TrimPrefix(flaw.Error(), fmt.Sprintf("policy '%s': ", p.Name))))
+		im.skip(name, wrong("%s", strings.TrimPrefix(flaw.Error(), fmt.Sprintf("policy '%s': ", p.Name))))
 		return
 	}
 	d := im.draft(p.Vhost)
 	d.given = append(d.given, compiled)
-	im.add(name, nil, within(p.Vhost, func(f *forecast) ruling {
+	im.add(name, nil, within(p.Vhost, func(f *forecast) assessment {
 		old, exists := f.catalog.Policies[compiled.PolicyName]
-		return storing(store.AppendPolicy(nil, compiled.Policy), f.doubtPolicy(compiled, replacing(exists, old == compiled.Policy)))
+		return storing(store.AppendPolicy(nil, compiled.Policy), f.warnOfUnknownNodes(compiled, replacing(exists, old == compiled.Policy)))
 	}), func() error { return im.amend(store.AppendPolicy(nil, compiled.Policy)) })
 }
 
-// doubtPolicy warns of one that will not do here what it did where it came from.
-func (f *forecast) doubtPolicy(p *policy.Policy, v ruling) ruling {
+// warnOfUnknownNodes warns of one that will not do here what it did where it came from.
+func (f *forecast) warnOfUnknownNodes(p *policy.Policy, v assessment) assessment {
 	definition := decodeArguments(p.Definition)
 	strangers := slices.DeleteFunc(plan.WishOf(nil, definition).Nodes, func(name string) bool {
 		return name == f.self.Node || slices.ContainsFunc(f.view.Nodes, func(n NodeView) bool { return n.Name == name })
 	})
 	if len(strangers) > 0 && f.self.Node != "" {
-		return v.fate.warn("ha-params names %.300s, which this cluster has no node for; name its own nodes", english.WordSeries(strangers, "and"))
+		return v.outcome.warn("ha-params names %.300s, which this cluster has no node for; name its own nodes", english.WordSeries(strangers, "and"))
 	}
 	return v
 }
@@ -146,7 +146,7 @@ func (im *importer) checkDrafts() error {
 	return nil
 }
 
-func (im *importer) governLatecomers() error {
+func (im *importer) applyPoliciesToLatecomers() error {
 	for name, d := range im.drafts {
 		if len(d.latecomers) == 0 {
 			continue
@@ -166,7 +166,7 @@ func (im *importer) governLatecomers() error {
 	return nil
 }
 
-// hiddenMirroring takes the forecast of a whole rehearsal, and needs no lock.
+// hiddenMirroring takes the forecast of a whole dry run, and needs no lock.
 func (im *importer) hiddenMirroring(f *forecast) (findings []admin.Finding) {
 	victims := map[policy.Hiding][]string{}
 	consider := func(vhost, queue string) {

@@ -39,8 +39,8 @@ func importedArguments(plain admin.Table) (wire.Table, store.Arguments, error) {
 	}
 	table, err := wireTable("arguments", plain)
 	encoded, _ := encodeArguments(table) // it has just been decoded
-	if len(encoded) > maxErrandFrameBytes {
-		err = admin.ErrInvalid.Errorf("the arguments take more than %d bytes; shorten them", maxErrandFrameBytes)
+	if len(encoded) > maxAdminFrameBytes {
+		err = admin.ErrInvalid.Errorf("the arguments take more than %d bytes; shorten them", maxAdminFrameBytes)
 	}
 	return table, encoded, err
 }
@@ -48,7 +48,7 @@ func importedArguments(plain admin.Table) (wire.Table, store.Arguments, error) {
 // declaring returns a channel of a client that is on no node, so that the masters of mirrored queues are spread.
 func (im *importer) declaring(name admin.Item) *channel {
 	ch := &channel{engine: im.Engine, session: &Session{engine: im.Engine, vhost: im.vhosts[name.Vhost]}}
-	ch.vetted.name, ch.vetted.policies = name.Name, im.drafts[name.Vhost].found[name.Name]
+	ch.declaring.name, ch.declaring.policies = name.Name, im.drafts[name.Vhost].found[name.Name]
 	return ch
 }
 
@@ -59,16 +59,16 @@ func asError(refusal *wire.Exception) error {
 	return refusal
 }
 
-func invalid(refusal *wire.Exception) ruling {
+func invalid(refusal *wire.Exception) assessment {
 	return wrong("%s; correct or remove that", refusal.Detail)
 }
 
-// keeping is the ruling on a queue or an exchange that exists.
-func keeping(difference *wire.Exception) ruling {
+// keeping is the assessment of a queue or an exchange that exists.
+func keeping(difference *wire.Exception) assessment {
 	if difference == nil {
-		return ruling{fate: fateUnchanged}
+		return assessment{outcome: itemUnchanged}
 	}
-	return fateUnchanged.warn("it exists and is left as it is, though it differs (%s); to change it, delete it and import again", difference.Detail)
+	return itemUnchanged.warn("it exists and is left as it is, though it differs (%s); to change it, delete it and import again", difference.Detail)
 }
 
 func (im *importer) addExchangeItem(name admin.Item, x admin.Exchange) {
@@ -76,17 +76,17 @@ func (im *importer) addExchangeItem(name admin.Item, x admin.Exchange) {
 	case name.Name == "" || strings.HasPrefix(name.Name, reservedPrefix): // a broker's own
 		return
 	case !known && strings.HasPrefix(x.Type, "x-"):
-		im.settle(name, lacking("Warren has no exchanges of type '%.80s'; use direct, fanout, topic or headers", x.Type))
+		im.skip(name, unsupported("Warren has no exchanges of type '%.80s'; use direct, fanout, topic or headers", x.Type))
 		return
 	case !known:
-		im.settle(name, wrong("its type cannot be %.80q; use direct, fanout, topic or headers", x.Type))
+		im.skip(name, wrong("its type cannot be %.80q; use direct, fanout, topic or headers", x.Type))
 		return
 	}
 	arguments, _, flaw := importedArguments(x.Arguments)
 	m := &wire.ExchangeDeclare{Exchange: name.Name, Type: x.Type, Durable: x.Durable, AutoDelete: x.AutoDelete, Internal: x.Internal, Arguments: arguments}
 	d := im.draft(x.Vhost)
 	d.names = append(d.names, name.Name)
-	im.add(name, cmp.Or(checkName("name of an exchange", name.Name), flaw), within(x.Vhost, func(f *forecast) ruling {
+	im.add(name, cmp.Or(checkName("name of an exchange", name.Name), flaw), within(x.Vhost, func(f *forecast) assessment {
 		v := f.vhost(x.Vhost)
 		if refusal := settings.CheckExchange(arguments, "this exchange"); refusal != nil {
 			return invalid(refusal)
@@ -103,19 +103,19 @@ func (im *importer) addQueueItem(name admin.Item, q admin.DefinedQueue) {
 	kind, _ := arguments["x-queue-type"].(string)
 	switch kind = cmp.Or(kind, q.Type); {
 	case strings.HasPrefix(name.Name, reservedPrefix):
-		im.settle(name, fateSkipped.warn("it is left out, since its name is one that a broker has made up for a client"))
+		im.skip(name, itemSkipped.warn("it is left out, since its name is one that a broker has made up for a client"))
 		return
 	case kind == "stream":
-		im.settle(name, lacking("Warren has no streams; make it a classic or a quorum queue"))
+		im.skip(name, unsupported("Warren has no streams; make it a classic or a quorum queue"))
 		return
 	case strings.Contains(kind, "mqtt"):
-		im.settle(name, lacking("it is an MQTT client's, and Warren has no MQTT; leave it out"))
+		im.skip(name, unsupported("it is an MQTT client's, and Warren has no MQTT; leave it out"))
 		return
 	}
 	d := im.draft(q.Vhost)
 	d.names = append(d.names, name.Name)
 	var m *wire.QueueDeclare
-	im.add(name, cmp.Or(checkQueueName(name.Name), flaw), within(q.Vhost, func(f *forecast) ruling {
+	im.add(name, cmp.Or(checkQueueName(name.Name), flaw), within(q.Vhost, func(f *forecast) assessment {
 		v := f.vhost(q.Vhost)
 		old, usual := v.queues[name.Name], cmp.Or(f.types[vhostItem(q.Vhost)], f.catalog.Vhosts[q.Vhost].DefaultQueueType, "classic")
 		m = &wire.QueueDeclare{Queue: name.Name, Durable: q.Durable, AutoDelete: q.AutoDelete, Arguments: maps.Clone(arguments)}
@@ -127,7 +127,7 @@ func (im *importer) addQueueItem(name admin.Item, q admin.DefinedQueue) {
 		case refusal != nil:
 			return invalid(refusal)
 		case old != nil && old.Exclusive():
-			return fateUnchanged.warn("a client has an exclusive queue of that name, which is left as it is; import again once that has gone")
+			return itemUnchanged.warn("a client has an exclusive queue of that name, which is left as it is; import again once that has gone")
 		case old != nil:
 			return keeping(old.checkEquivalent(m))
 		}
@@ -158,8 +158,8 @@ func (im *importer) addBindingItem(b admin.Binding) {
 	} else if len(b.RoutingKey) > maxNameBytes {
 		flaw = admin.ErrInvalid.Errorf("its routing key has more than %d bytes; shorten it", maxNameBytes)
 	}
-	l := link{store.Binding{Exchange: from.Name, Key: b.RoutingKey, Arguments: encoded}, to}
-	im.add(admin.BindingItem(b), cmp.Or(flaw, checkDestination(b)), within(b.Vhost, func(f *forecast) ruling {
+	l := boundItem{store.Binding{Exchange: from.Name, Key: b.RoutingKey, Arguments: encoded}, to}
+	im.add(admin.BindingItem(b), cmp.Or(flaw, checkDestination(b)), within(b.Vhost, func(f *forecast) assessment {
 		v := f.vhost(b.Vhost)
 		if missing, is := f.misses(to, from); is {
 			return f.unbindable(missing)
@@ -170,10 +170,10 @@ func (im *importer) addBindingItem(b admin.Binding) {
 		}
 		if refusal := route.CheckHeadersBinding(arguments); refusal != nil && kind == "headers" {
 			return invalid(refusal)
-		} else if f.links[l] || v.destinationOf(to).has(l.Binding) {
-			return ruling{fate: fateUnchanged}
+		} else if f.bindings[l] || v.destinationOf(to).has(l.Binding) {
+			return assessment{outcome: itemUnchanged}
 		}
-		f.links[l] = true
+		f.bindings[l] = true
 		return f.addWithin(admin.BindingSection, b.Vhost, v.bindings, f.limits.Bindings)
 	}), func() error {
 		v := im.vhosts[b.Vhost]
@@ -181,17 +181,17 @@ func (im *importer) addBindingItem(b admin.Binding) {
 	})
 }
 
-// unbindable is the ruling on a binding that lacks an end.
-func (f *forecast) unbindable(end admin.Item) ruling {
+// unbindable is the assessment of a binding that lacks an end.
+func (f *forecast) unbindable(end admin.Item) assessment {
 	switch reserved := strings.HasPrefix(end.Name, reservedPrefix); {
 	case reserved && end.Section == admin.QueueSection:
-		return fateSkipped.warn("it is left out, since its queue was a client's temporary one")
+		return itemSkipped.warn("it is left out, since its queue was a client's temporary one")
 	case reserved:
-		return lacking("Warren has no exchange '%.255s', so nothing would come through it; leave it out", end.Name)
+		return unsupported("Warren has no exchange '%.255s', so nothing would come through it; leave it out", end.Name)
 	case f.skipped[end]:
-		return lacking("%s '%.255s' is not supported, and the binding goes with it", end.Section, end.Name)
+		return unsupported("%s '%.255s' is not supported, and the binding goes with it", end.Section, end.Name)
 	case end.Section == admin.QueueSection:
-		return lacking("there is no queue '%.255s', here or in the definitions; add it or, if it was a client's exclusive queue, leave the binding out", end.Name)
+		return unsupported("there is no queue '%.255s', here or in the definitions; add it or, if it was a client's exclusive queue, leave the binding out", end.Name)
 	}
 	return absent(end)
 }

@@ -63,9 +63,9 @@ func (ch *channel) contentHeader(payload []byte) *wire.Exception {
 	in.stage, in.bodyBytes, in.missingBytes = awaitBody, header.BodySize, header.BodySize
 	in.properties = append(in.properties[:0], header.Properties...)
 	if ch.session.guest != nil {
-		err = ch.readVettedProperties(ch.session.guest.label.BCC)
+		err = ch.readCheckedProperties(ch.session.guest.label.BCC)
 	} else {
-		err = ch.vetContent()
+		err = ch.checkContent()
 	}
 	if err != nil {
 		return err
@@ -79,14 +79,14 @@ func (ch *channel) contentHeader(payload []byte) *wire.Exception {
 	return nil
 }
 
-func (ch *channel) vetContent() *wire.Exception {
+func (ch *channel) checkContent() *wire.Exception {
 	if size, limit := ch.incoming.bodyBytes, ch.engine.limits.MessageBytes; size > limit {
 		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", size, limit)
 	}
 	if ch.injection != nil {
-		return ch.vetInjected()
+		return ch.checkInjected()
 	}
-	if err := ch.vetPublish(); err != nil {
+	if err := ch.authorizePublish(); err != nil {
 		return err
 	}
 	if err := ch.readProperties(); err != nil {

@@ -28,22 +28,22 @@ func (ch *channel) beginInjection(queue string) *wire.Exception {
 func injects(m *wire.QueueDeclare) bool { return m.Passive && m.Arguments[wire.InjectArgument] == true }
 
 func (s *Session) mayInject(queue string) *wire.Exception {
-	if !s.standing.rights.Load().Administrator {
+	if !s.status.rights.Load().Administrator {
 		return wire.Errorf(wire.AccessRefused, "%s needs the tag administrator, which user '%s' lacks", wire.InjectArgument, s.client.User)
 	}
 	return s.may(access.Write, "queue", []byte(queue))
 }
 
-// vetInjected leaves the properties as they are.
-func (ch *channel) vetInjected() *wire.Exception {
+// checkInjected leaves the properties as they are.
+func (ch *channel) checkInjected() *wire.Exception {
 	if refusal := ch.session.mayInject(ch.injection.queue); refusal != nil {
 		return refusal
 	}
-	return ch.readVettedProperties(nil)
+	return ch.readCheckedProperties(nil)
 }
 
-// readVettedProperties is for those that another node or broker has already checked and changed.
-func (ch *channel) readVettedProperties(bcc []byte) *wire.Exception {
+// readCheckedProperties is for those that another node or broker has already checked and changed.
+func (ch *channel) readCheckedProperties(bcc []byte) *wire.Exception {
 	in := &ch.incoming
 	p, err := wire.DecodeProperties(in.properties)
 	if err == nil {
@@ -60,8 +60,8 @@ func (ch *channel) routeInjected() ([]*liveQueue, *wire.Exception) {
 	if q == nil {
 		return nil, s.vhost.errNo("queue", to.queue)
 	}
-	if q.settings.Limited() && s.parcels > 0 {
-		if err := e.await(e.life, func() bool { return s.parcels == 0 || e.phase != serving }); err != nil {
+	if q.settings.Limited() && s.remotePublishes > 0 {
+		if err := e.await(e.life, func() bool { return s.remotePublishes == 0 || e.phase != serving }); err != nil {
 			return nil, interruption(err)
 		}
 	}
@@ -73,7 +73,7 @@ func (ch *channel) routeInjected() ([]*liveQueue, *wire.Exception) {
 func (ch *channel) inject(p *publication, queues []*liveQueue) (stored ticket, refused bool) {
 	to, q := ch.injection, queues[0]
 	p.injection, p.injected, p.secondHand = to, true, true
-	if to.refused || q.deleted || p.unrouted || ch.spools() || q.within(p) && q.refuses(p) {
+	if to.refused || q.deleted || p.unrouted || ch.spools() || q.takesDirectly(p) && q.refuses(p) {
 		to.refused = true
 		return afterBarrier, true
 	}

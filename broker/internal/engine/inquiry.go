@@ -15,25 +15,25 @@ import (
 
 // This file lets home's primary list what the other engines hold.
 
-// inquiryPatience is how long a list waits for a node.
-const inquiryPatience = 3 * time.Second
+// askNodesPatience is how long a list waits for a node.
+const askNodesPatience = 3 * time.Second
 
-// respondent serves one inquiry. Its exported methods are the calls.
-type respondent struct{ engine *Engine }
+// nodeService serves one stream from the active. Its exported methods are the calls.
+type nodeService struct{ engine *Engine }
 
-// Respond serves an inquiry until its stream or the engine ends.
-func (e *Engine) Respond(conn net.Conn) {
+// ServeNodeCalls answers the active until the stream or the engine ends.
+func (e *Engine) ServeNodeCalls(conn net.Conn) {
 	defer context.AfterFunc(e.life, func() { _ = conn.Close() })()
-	peer.Serve(conn, respondent{e}, func() {})
+	peer.Serve(conn, nodeService{e}, func() {})
 }
 
-// inquire asks each node that attends, this one included, and returns the answers that came in time.
-func inquire[Answer any](ctx context.Context, e *Engine, method string, args any) (answers []Answer) {
-	ctx, cancel := context.WithTimeout(ctx, inquiryPatience)
+// askNodes asks each node that attends, this one included, and returns the answers that came in time.
+func askNodes[Answer any](ctx context.Context, e *Engine, method string, args any) (answers []Answer) {
+	ctx, cancel := context.WithTimeout(ctx, askNodesPatience)
 	defer cancel()
 	sites := []peer.Site{{Host: e.self}}
 	e.mu.Lock()
-	for node, a := range e.roll {
+	for node, a := range e.nodeRecords {
 		if a.present != nil && node != e.self.Node {
 			sites = append(sites, peer.Site{Host: store.Host{Node: node, Life: a.life}})
 		}
@@ -95,7 +95,7 @@ func newHoldings() Holdings {
 }
 
 // Holdings is of one queue, or for zero of all.
-func (r respondent) Holdings(only store.QueueID, held *Holdings) error {
+func (r nodeService) Holdings(only store.QueueID, held *Holdings) error {
 	e := r.engine
 	*held = newHoldings()
 	e.mu.Lock()
@@ -144,7 +144,7 @@ func (e *Engine) addHolding(only store.QueueID, held *Holdings) {
 func (e *Engine) holdings(ctx context.Context, only store.QueueID) Holdings {
 	all := newHoldings()
 	if e.sharing() {
-		for _, held := range inquire[Holdings](ctx, e, "Holdings", only) {
+		for _, held := range askNodes[Holdings](ctx, e, "Holdings", only) {
 			maps.Copy(all.Queues, held.Queues)
 			maps.Copy(all.Tags, held.Tags)
 			for id, stats := range held.Traffic {
@@ -162,19 +162,19 @@ func (e *Engine) sharing() bool {
 }
 
 // Connections lists this node's in one virtual host, or in all for "".
-func (r respondent) Connections(vhost string, rows *[]admin.Connection) error {
+func (r nodeService) Connections(vhost string, rows *[]admin.Connection) error {
 	*rows = gatherSessions(r.engine, vhost, describeConnection)
 	return nil
 }
 
 // Channels is like Connections.
-func (r respondent) Channels(vhost string, rows *[]admin.Channel) error {
+func (r nodeService) Channels(vhost string, rows *[]admin.Channel) error {
 	*rows = gatherSessions(r.engine, vhost, describeChannels)
 	return nil
 }
 
 // Consumers is like Connections.
-func (r respondent) Consumers(vhost string, rows *[]ConsumerRow) error {
+func (r nodeService) Consumers(vhost string, rows *[]ConsumerRow) error {
 	*rows = gatherSessions(r.engine, vhost, describeConsumers)
 	return nil
 }
@@ -183,7 +183,7 @@ func (r respondent) Consumers(vhost string, rows *[]ConsumerRow) error {
 type Closure struct{ Name, Reason string }
 
 // Close reports whether this node had the connection.
-func (r respondent) Close(c Closure, found *bool) (err error) {
+func (r nodeService) Close(c Closure, found *bool) (err error) {
 	*found, err = r.engine.closeConnection(r.engine.life, c)
 	return err
 }

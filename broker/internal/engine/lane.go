@@ -21,37 +21,37 @@ const (
 // lanes are a front's.
 type lanes struct {
 	bySite map[peer.Site]*lane
-	// lanesInDoubt is set if a slip may be in the wrong one.
+	// lanesInDoubt is set if an entry may be in the wrong one.
 	lanesInDoubt bool
-	parcelBytes  int
-	// numbersGiven is no less than any number of a client's parcel.
+	remoteBytes  int
+	// numbersGiven is no less than any number of a client's publish.
 	numbersGiven uint64
-	// spooled counts the slips that were ever for the spool.
+	// spooled counts the entries that were ever for the spool.
 	spooled     uint64
 	spoolWanted broadcast
 }
 
-// lane carries parcels to one site, in order. When its stream breaks, it starts
+// lane carries publishes to one site, in order. When its stream breaks, it starts
 // again with the first that is unanswered. So each queue's stay in order too.
 type lane struct {
-	engine *Engine
-	site   peer.Site
-	life   context.Context
-	end    context.CancelFunc
-	wake   chan struct{}
-	slips  []slip
+	engine  *Engine
+	site    peer.Site
+	life    context.Context
+	end     context.CancelFunc
+	wake    chan struct{}
+	entries []laneEntry
 	// The first sent are on the present stream, which has had answers to so many before them.
 	sent     int
 	answered uint64
 }
 
-// slip is a parcel, and those of its queues that one publish names.
-type slip struct {
-	*parcel
-	to []addressee
+// laneEntry is a remote publish, and those of its queues that one publish names.
+type laneEntry struct {
+	*remotePublish
+	to []laneTarget
 }
 
-type addressee struct {
+type laneTarget struct {
 	queue  *liveQueue
 	number uint64
 }
@@ -71,57 +71,57 @@ func (e *Engine) laneTo(site peer.Site) *lane {
 	return l
 }
 
-func (l *lane) add(p *parcel, to ...addressee) {
+func (l *lane) add(p *remotePublish, to ...laneTarget) {
 	if l.site.Spool {
 		l.engine.spooled++
 		l.engine.spoolNeeded = true
 		l.engine.spoolWanted.notify()
 	}
-	if n := len(l.slips); n > l.sent && l.slips[n-1].parcel == p && len(l.slips[n-1].to) < peer.MaxTargets {
-		l.slips[n-1].to = append(l.slips[n-1].to, to...)
+	if n := len(l.entries); n > l.sent && l.entries[n-1].remotePublish == p && len(l.entries[n-1].to) < peer.MaxTargets {
+		l.entries[n-1].to = append(l.entries[n-1].to, to...)
 		return
 	}
-	p.slips++
-	l.slips = append(l.slips, slip{p, slices.Clone(to)})
-	raise(l.wake)
+	p.unanswered++
+	l.entries = append(l.entries, laneEntry{p, slices.Clone(to)})
+	wakeUp(l.wake)
 }
 
-// redirectLanes closes each lane that has a slip for a queue that it no longer leads to, and sends all its slips anew.
+// redirectLanes closes each lane that has an entry for a queue that it no longer leads to, and sends all its entries anew.
 // The spool's is left alone, since what goes there unrouted has no number, and would be taken twice.
 func (e *Engine) redirectLanes() {
-	var stranded []slip
+	var stranded []laneEntry
 	for _, l := range e.bySite {
-		if !l.site.Spool && slices.ContainsFunc(l.slips, l.misleads) {
+		if !l.site.Spool && slices.ContainsFunc(l.entries, l.isMisdirected) {
 			stranded = append(stranded, l.close()...)
 		}
 	}
 	for _, s := range stranded {
 		if len(s.to) == 0 {
-			e.laneTo(e.spoolSite()).add(s.parcel)
+			e.laneTo(e.spoolSite()).add(s.remotePublish)
 		}
 		for _, to := range s.to {
-			e.address(s.parcel, to)
+			e.addToLane(s.remotePublish, to)
 		}
-		e.answer(s.parcel)
+		e.noteAnswer(s.remotePublish)
 	}
 	for _, s := range stranded {
-		if s.slips == 0 && s.session != nil {
+		if s.unanswered == 0 && s.session != nil {
 			s.session.Outbox.release()
 		}
 	}
 }
 
-func (l *lane) misleads(s slip) bool {
-	return slices.ContainsFunc(s.to, func(to addressee) bool {
-		site, hopeless := l.engine.routeTo(s.parcel, to.queue)
+func (l *lane) isMisdirected(s laneEntry) bool {
+	return slices.ContainsFunc(s.to, func(to laneTarget) bool {
+		site, hopeless := l.engine.siteFor(s.remotePublish, to.queue)
 		return hopeless || site != l.site
 	})
 }
 
-func (l *lane) close() (unanswered []slip) {
+func (l *lane) close() (unanswered []laneEntry) {
 	l.end()
 	delete(l.engine.bySite, l.site)
-	unanswered, l.slips, l.sent = l.slips, nil, 0
+	unanswered, l.entries, l.sent = l.entries, nil, 0
 	return unanswered
 }
 
@@ -141,14 +141,14 @@ func (l *lane) rewind() (worked bool) {
 	defer e.mu.Unlock()
 	worked, l.sent, l.answered = l.answered > 0, 0, 0
 	// Nothing says when the engine behind a direct reply-to has gone, and its client has gone with it.
-	l.slips = slices.DeleteFunc(l.slips, func(s slip) bool {
-		futile := len(s.to) > 0 && !slices.ContainsFunc(s.to, func(to addressee) bool { return !to.queue.forReplies })
+	l.entries = slices.DeleteFunc(l.entries, func(s laneEntry) bool {
+		futile := len(s.to) > 0 && !slices.ContainsFunc(s.to, func(to laneTarget) bool { return !to.queue.forReplies })
 		if futile {
-			e.answer(s.parcel)
+			e.noteAnswer(s.remotePublish)
 		}
 		return futile
 	})
-	if len(l.slips) == 0 && l.life.Err() == nil {
+	if len(l.entries) == 0 && l.life.Err() == nil {
 		l.close()
 	}
 	e.releaseGated()
@@ -194,7 +194,7 @@ func (l *lane) readAnswers(conn net.Conn) {
 	}
 }
 
-// settle takes the answer to all up to a slip. A refusal is for that one alone.
+// settle takes the answer to all up to an entry. A refusal is for that one alone.
 func (l *lane) settle(through uint64, refused bool) bool {
 	e := l.engine
 	e.mu.Lock()
@@ -202,8 +202,8 @@ func (l *lane) settle(through uint64, refused bool) bool {
 	if through <= l.answered || through-l.answered > uint64(l.sent) {
 		return false
 	}
-	done := l.slips[:through-l.answered]
-	l.slips, l.sent, l.answered = l.slips[len(done):], l.sent-len(done), through
+	done := l.entries[:through-l.answered]
+	l.entries, l.sent, l.answered = l.entries[len(done):], l.sent-len(done), through
 	if refused {
 		done[len(done)-1].refused = true
 	}
@@ -213,7 +213,7 @@ func (l *lane) settle(through uint64, refused bool) bool {
 				r.floor, r.pending = to.number, r.pending-1
 			}
 		}
-		e.answer(s.parcel)
+		e.noteAnswer(s.remotePublish)
 	}
 	clear(done)
 	e.releaseGated()

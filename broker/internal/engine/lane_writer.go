@@ -15,7 +15,7 @@ import (
 
 var errIdle = errors.New("nothing has been sent for a while")
 
-// laneWriter turns slips into frames.
+// laneWriter turns entries into frames.
 type laneWriter struct {
 	*lane
 	conn    net.Conn
@@ -26,9 +26,9 @@ type laneWriter struct {
 	batch   []labelled
 }
 
-// labelled is a parcel, and where its label ends among those of its batch.
+// labelled is a publish, and where its label ends among those of its batch.
 type labelled struct {
-	*parcel
+	*remotePublish
 	labelEnd int
 }
 
@@ -57,26 +57,26 @@ func (w *laneWriter) run(ctx context.Context) error {
 	}
 }
 
-// take labels the next slips, and reports whether any is unanswered.
+// take labels the next entries, and reports whether any is unanswered.
 func (w *laneWriter) take(ctx context.Context) (bool, error) {
 	e := w.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	w.batch, w.encoded = emptied(w.batch), w.encoded[:0]
-	for bytes := 0; w.sent < len(w.slips) && bytes < laneBatchBytes; w.sent++ {
-		s := w.slips[w.sent]
+	for bytes := 0; w.sent < len(w.entries) && bytes < laneBatchBytes; w.sent++ {
+		s := w.entries[w.sent]
 		w.encoded, bytes = w.labelOf(s).Append(w.encoded), bytes+len(s.Properties)+int(s.BodyBytes)+len(s.to)
-		w.batch = append(w.batch, labelled{s.parcel, len(w.encoded)})
+		w.batch = append(w.batch, labelled{s.remotePublish, len(w.encoded)})
 	}
 	for _, p := range w.batch {
 		if err := e.await(ctx, func() bool { return p.from == nil || p.from.reached.Covers(p.readable) }); err != nil {
 			return true, err
 		}
 	}
-	return len(w.slips) > 0, nil
+	return len(w.entries) > 0, nil
 }
 
-func (w *laneWriter) labelOf(s slip) *peer.Label {
+func (w *laneWriter) labelOf(s laneEntry) *peer.Label {
 	label := &w.label
 	label.Stream, label.Insistent, label.SecondHand, label.BCC, label.Targets = s.stream, s.insistent, s.secondHand, s.BCC, label.Targets[:0]
 	label.Injected, label.Vhost = s.injection != nil, append(label.Vhost[:0], s.vhost...)
@@ -100,7 +100,7 @@ func (w *laneWriter) write() error {
 		w.out.Body(peer.Channel, w.encoded[labelStart:p.labelEnd], peer.MaxFrameBytes)
 		w.out.Method(peer.Channel, &w.publish)
 		w.out.Header(peer.Channel, wire.ContentHeader{BodySize: p.BodyBytes, Properties: p.Properties})
-		if err := w.writeBody(p.parcel); err != nil {
+		if err := w.writeBody(p.remotePublish); err != nil {
 			return err
 		}
 		labelStart = p.labelEnd
@@ -108,7 +108,7 @@ func (w *laneWriter) write() error {
 	return w.out.Flush(w.conn)
 }
 
-func (w *laneWriter) writeBody(p *parcel) error {
+func (w *laneWriter) writeBody(p *remotePublish) error {
 	if p.from == nil {
 		for piece := range slices.Chunk(p.Body, chunkBytes) {
 			if err := w.writePiece(piece); err != nil {
@@ -118,7 +118,7 @@ func (w *laneWriter) writeBody(p *parcel) error {
 		return nil
 	}
 	for piece, err := range new(store.Reader).Pieces(p.from.Blocks, p.Chunks, p.BodyBytes) {
-		if err != nil && w.life.Err() == nil { // or the parcel may have arrived another way, and let go of its blocks
+		if err != nil && w.life.Err() == nil { // or the publish may have arrived another way, and let go of its blocks
 			w.engine.Fail(fmt.Errorf("read a message that is for another node: %w", err))
 		}
 		if err == nil {

@@ -58,7 +58,7 @@ func (l *letters) post(next letter) {
 	l.waiting = append(l.waiting, next)
 	l.posted++
 	next.from.letters++
-	raise(l.wake)
+	wakeUp(l.wake)
 }
 
 // discard takes a message that is neither ready nor held out of q for good.
@@ -113,8 +113,8 @@ func (e *Engine) takeLetters() ([]letter, error) {
 	}
 }
 
-// finish accounts for a letter that has been forwarded, dropped or parked.
-func (e *Engine) finish(l *letter) {
+// finishLetter accounts for a letter that has been forwarded, dropped or parked.
+func (e *Engine) finishLetter(l *letter) {
 	e.letters.done, e.letters.spreading = e.letters.done+1, nil
 	l.from.letters--
 	if l.refused != nil {

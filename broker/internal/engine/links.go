@@ -15,21 +15,21 @@ import (
 
 // This file tells shovels and federation what they are to do.
 
-// linking counts the changes that may bear on which links there are.
-type linking struct {
+// linkState counts the changes that may bear on which links there are.
+type linkState struct {
 	relinks  uint64
 	relinked broadcast
 	// finishes counts how often each shovel has deleted itself, until it has been seen to be gone.
 	finishes map[store.ParameterName]uint64
 }
 
-func (l *linking) relink() {
+func (l *linkState) relink() {
 	l.relinks++
 	l.relinked.notify()
 }
 
 // relinkFor is for a change to a queue or an exchange that has, or had, one of these policies.
-func (l *linking) relinkFor(policies ...policy.Applied) {
+func (l *linkState) relinkFor(policies ...policy.Applied) {
 	if slices.ContainsFunc(policies, federates) {
 		l.relink()
 	}

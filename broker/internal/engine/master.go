@@ -13,8 +13,8 @@ import (
 // masterStepBytes is the least that a trim frees on a volume of which a node may have thousands.
 const masterStepBytes = 4 << 20
 
-// mastery is the part of an engine whose role is master.
-type mastery struct {
+// masterState is the part of an engine whose role is master.
+type masterState struct {
 	epoch   uint64
 	isSpool bool
 	// deleted is closed when its queue is.
@@ -73,7 +73,7 @@ func (e *Engine) passOnPolicy(q *liveQueue, wish plan.Wish) {
 		return
 	}
 	duty, mirrored := e.catalog.Mirrored[q.ID]
-	if q.mirroring.wish = wish; mirrored || wish.Mode != "" {
+	if q.placement.wish = wish; mirrored || wish.Mode != "" {
 		e.reconsider(q)
 	}
 	if !mirrored {
@@ -131,14 +131,14 @@ func (e *Engine) Retire(ctx context.Context, grace time.Duration) error {
 	defer e.Stop(errNotServing)
 	e.mu.Lock()
 	for _, q := range e.queues {
-		e.quieten(ctx, q, grace)
+		e.pauseQueue(ctx, q, grace)
 	}
 	e.mu.Unlock()
 	return e.Drain(ctx)
 }
 
-// quieten pauses a queue, and gives its consumers and its dead letters some time.
-func (e *Engine) quieten(ctx context.Context, q *liveQueue, grace time.Duration) {
+// pauseQueue pauses a queue, and gives its consumers and its dead letters some time.
+func (e *Engine) pauseQueue(ctx context.Context, q *liveQueue, grace time.Duration) {
 	q.paused = true
 	_ = e.awaitFor(ctx, grace, func() bool { return q.unacked == 0 && q.letters == 0 && e.transits.idle() })
 }

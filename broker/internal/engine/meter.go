@@ -8,8 +8,8 @@ import "github.com/warrenmq/warren/broker/internal/wire"
 //
 // In a guest's basic.qos, Global asks for this, and a PrefetchSize is a grant.
 
-// meter is a guest's side.
-type meter struct {
+// prefetchMeter is a guest's side.
+type prefetchMeter struct {
 	metered, asking bool
 	granted         int
 }
@@ -47,8 +47,8 @@ func (c *consumer) spend() bool {
 	return false
 }
 
-// grant is a front's side.
-type grant struct {
+// prefetchGrant is a front's side.
+type prefetchGrant struct {
 	// wanted is set if the host has asked. amount is held of the shared limit until the tap has had so many replies.
 	wanted  bool
 	amount  int

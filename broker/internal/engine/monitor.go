@@ -16,5 +16,5 @@ func (s *Session) allowEverything() {
 	everything := map[store.Grantee]store.Permission{s.grantee(): {Configure: ".*", Write: ".*", Read: ".*"}}
 	rights := access.Of(&store.Catalog{Permissions: everything}, s.grantee())
 	rights.Impersonator = true
-	s.standing.rights.Store(rights)
+	s.status.rights.Store(rights)
 }

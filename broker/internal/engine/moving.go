@@ -26,8 +26,8 @@ const (
 	moveStall = 5 * time.Second
 	// moveRest is the pause after a move that failed.
 	moveRest = 5 * time.Second
-	// strideBytes is half of what a copy may have uncommitted, so that no confirm waits behind much.
-	strideBytes = 1 << 20
+	// moveBatchBytes is half of what a copy may have uncommitted, so that no confirm waits behind much.
+	moveBatchBytes = 1 << 20
 )
 
 var (
@@ -42,14 +42,14 @@ type MoveStep func(name string)
 func (e *Engine) MoveOut(ctx context.Context, duty store.Mirrored, to *replicate.Writer, step MoveStep) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	q := e.moving(duty)
+	q := e.movingQueue(duty)
 	if q == nil || q.away {
 		return errMoveOver
 	}
-	err := e.fillVolume(ctx, q, duty, &strider{ctx: ctx, writer: to, engine: e}, step)
-	if e.moving(duty) != q {
+	err := e.fillVolume(ctx, q, duty, &moveWriter{ctx: ctx, writer: to, engine: e}, step)
+	if e.movingQueue(duty) != q {
 		err = cmp.Or(err, errMoveOver)
-	} else if !e.covered(q, duty) {
+	} else if !e.hasEnoughCopies(q, duty) {
 		err = cmp.Or(err, errFewCopies)
 	}
 	if err != nil {
@@ -68,8 +68,8 @@ func (e *Engine) MoveOut(ctx context.Context, duty store.Mirrored, to *replicate
 	return e.commitOn(e.life, e.home)
 }
 
-// moving returns the queue of a move that may go on.
-func (e *Engine) moving(duty store.Mirrored) *liveQueue {
+// movingQueue returns the queue of a move that may go on.
+func (e *Engine) movingQueue(duty store.Mirrored) *liveQueue {
 	m := e.catalog.Mirrored[duty.Queue]
 	if e.role != leader || e.phase != serving || TermOf(m) != TermOf(duty) || m.Homeward != duty.Homeward || m.Life != e.self.Life {
 		return nil
@@ -77,11 +77,11 @@ func (e *Engine) moving(duty store.Mirrored) *liveQueue {
 	return e.queues[duty.Queue]
 }
 
-func (e *Engine) covered(q *liveQueue, duty store.Mirrored) bool {
-	return e.survey().Covers(e.catalog.Mirrored[q.ID], e.wishOf(q), duty.Record.InSync)
+func (e *Engine) hasEnoughCopies(q *liveQueue, duty store.Mirrored) bool {
+	return e.updatePlanner().Covers(e.catalog.Mirrored[q.ID], e.wishOf(q), duty.Record.InSync)
 }
 
-func (e *Engine) fillVolume(ctx context.Context, q *liveQueue, duty store.Mirrored, to *strider, step MoveStep) error {
+func (e *Engine) fillVolume(ctx context.Context, q *liveQueue, duty store.Mirrored, to *moveWriter, step MoveStep) error {
 	c := move.Copy{Queue: q.ID, Source: move.Source{Lock: &e.mu, Store: q.volume.Store, Blocks: q.volume.Blocks}, Target: to}
 	founding := store.AppendQueue(store.AppendFormat(nil), q.QueueDefinition)
 	return e.inSteps(step,
@@ -127,10 +127,10 @@ func (e *Engine) settleVolume(ctx context.Context, v *volume) error {
 func (e *Engine) seal(ctx context.Context, q *liveQueue, duty store.Mirrored) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.awaitFor(ctx, moveStall, func() bool { return q.deleted || e.covered(q, duty) }) != nil {
+	if e.awaitFor(ctx, moveStall, func() bool { return q.deleted || e.hasEnoughCopies(q, duty) }) != nil {
 		return cmp.Or(ctx.Err(), errFewCopies)
 	}
-	e.quieten(ctx, q, SettleGrace)
+	e.pauseQueue(ctx, q, SettleGrace)
 	if err := e.awaitFor(ctx, moveStall, func() bool { return q.letters == 0 }); err != nil || q.deleted {
 		return cmp.Or(err, errMoveOver)
 	}
@@ -139,22 +139,22 @@ func (e *Engine) seal(ctx context.Context, q *liveQueue, duty store.Mirrored) er
 	gone := e.closedTap(q).standIn
 	for s := range e.sessions {
 		for _, ch := range s.channels {
-			ch.disown(q, gone)
+			ch.detachDeliveries(q, gone)
 		}
 	}
 	for _, c := range slices.Clone(q.consumers.members) {
 		q.removeConsumer(c)
 		e.subscribeThroughTap(c, q)
 	}
-	e.forget(&q.upkeep)
-	delete(q.volume.ailing, q)
+	e.cancelReminder(&q.upkeep)
+	delete(q.volume.withUnreadable, q)
 	q.Queue, q.receipts, q.keys, q.parked, q.unreadable = noMessages, store.Receipts{}, nil, parked{}, nil
 	return nil
 }
 
-func (ch *channel) disown(q, gone *liveQueue) {
+func (ch *channel) detachDeliveries(q, gone *liveQueue) {
 	if s := ch.session; s.guest != nil && s.guest.queue == q {
-		ch.expel(errAway)
+		ch.dropGuest(errAway)
 	}
 	for i := 0; q.unacked > 0 && i < len(ch.unacked.deliveries); i++ {
 		if d := &ch.unacked.deliveries[i]; d.queue == q {
@@ -178,7 +178,7 @@ func (e *Engine) abandonMoveOut(q *liveQueue, duty store.Mirrored) {
 	if q.sealed && e.commitOn(e.life, q.volume) == nil && !q.deleted {
 		e.claim(q)
 	}
-	if q.mirroring.restUntil = e.uptime + moveRest; e.catalog.Mirrored[q.ID].Volume == duty.Volume {
+	if q.placement.restUntil = e.uptime + moveRest; e.catalog.Mirrored[q.ID].Volume == duty.Volume {
 		e.unmirror(q)
 	}
 	e.unseal(q)
@@ -188,7 +188,7 @@ func (e *Engine) abandonMoveOut(q *liveQueue, duty store.Mirrored) {
 func (e *Engine) MoveIn(ctx context.Context, duty store.Mirrored, from *Engine, step MoveStep) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	q := e.moving(duty)
+	q := e.movingQueue(duty)
 	if q == nil {
 		return errMoveOver
 	}
@@ -197,7 +197,7 @@ func (e *Engine) MoveIn(ctx context.Context, duty store.Mirrored, from *Engine, 
 		undo = store.AppendDeleteQueue(nil, q.ID)
 		e.append(e.scratch, store.AppendQueue(e.entry[:0], q.QueueDefinition), nil)
 	}
-	to := &strider{ctx: ctx, writer: q.volume.Writer, engine: e, on: q.volume}
+	to := &moveWriter{ctx: ctx, writer: q.volume.Writer, engine: e, on: q.volume}
 	c := move.Copy{Queue: q.ID, Source: move.Source{Lock: &from.mu, Store: from.home.Store, Blocks: from.home.Blocks}, Target: to}
 	err := e.inSteps(step,
 		moveStage{"copy", c.Bulk},
@@ -206,11 +206,11 @@ func (e *Engine) MoveIn(ctx context.Context, duty store.Mirrored, from *Engine, 
 		moveStage{"complete", func() error { return e.settleVolume(ctx, q.volume) }},
 		moveStage{"switch", ctx.Err},
 	)
-	if e.moving(duty) != q {
+	if e.movingQueue(duty) != q {
 		err = cmp.Or(err, errMoveOver)
 	}
 	if err != nil {
-		if q.mirroring.restUntil = e.uptime + moveRest; e.phase != stopped {
+		if q.placement.restUntil = e.uptime + moveRest; e.phase != stopped {
 			e.append(q.volume, undo, nil)
 		}
 		return err

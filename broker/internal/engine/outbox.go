@@ -22,11 +22,11 @@ type Outbox struct {
 	wake    chan struct{} // there is something to take
 	room    chan struct{} // something was taken
 
-	waiting  []waiter
-	unsealed int  // how many at the end of waiting may need sealing
-	gated    bool // listed in the engine's gated
-	ready    []Output
-	batch    uint64 // counts the takes
+	waiting       []waiter
+	beforeBarrier int  // how many at the end of waiting may have yet to get their barrier
+	gated         bool // listed in the engine's gated
+	ready         []Output
+	batch         uint64 // counts the takes
 
 	deliveryBytes, replyBytes int
 	// What the writer took last and has not come back from.
@@ -68,7 +68,7 @@ func (o *Outbox) Take(written []Output) []Output {
 		o.session.offerAll()
 		e.flush()
 	}
-	raise(o.room)
+	wakeUp(o.room)
 	e.notify()
 	return taken
 }
@@ -104,7 +104,7 @@ func (o *Outbox) push(ch *channel, out Output, t ticket) {
 		}
 	}
 	o.charge(&out, +1)
-	if (len(o.waiting) == 0 || out.Kind == Delivery && ch.waiting == 0) && e.honours(t) {
+	if (len(o.waiting) == 0 || out.Kind == Delivery && ch.waiting == 0) && e.hasReached(t) {
 		o.makeReady(ch, &out)
 		return
 	}
@@ -113,11 +113,11 @@ func (o *Outbox) push(ch *channel, out Output, t ticket) {
 	if ch != nil && out.Kind != Confirm {
 		ch.waiting++
 	}
-	if o.unsealed == 0 && t.unsealed {
-		e.unsealed = append(e.unsealed, o)
+	if o.beforeBarrier == 0 && t.needsBarrier {
+		e.needBarrier = append(e.needBarrier, o)
 	}
-	if o.unsealed > 0 || t.unsealed {
-		o.unsealed++
+	if o.beforeBarrier > 0 || t.needsBarrier {
+		o.beforeBarrier++
 	}
 	if !o.gated {
 		o.gated = true
@@ -125,23 +125,23 @@ func (o *Outbox) push(ch *channel, out Output, t ticket) {
 	}
 }
 
-func (o *Outbox) seal(barrier replicate.Mark) {
-	for i := len(o.waiting) - o.unsealed; i < len(o.waiting); i++ {
-		if t := &o.waiting[i].ticket; t.unsealed {
-			t.home, t.unsealed = barrier, false
+func (o *Outbox) setBarrier(barrier replicate.Mark) {
+	for i := len(o.waiting) - o.beforeBarrier; i < len(o.waiting); i++ {
+		if t := &o.waiting[i].ticket; t.needsBarrier {
+			t.home, t.needsBarrier = barrier, false
 		}
 	}
-	o.unsealed = 0
+	o.beforeBarrier = 0
 }
 
 func (o *Outbox) release() {
 	n := 0
-	for ; n < len(o.waiting) && o.session.engine.honours(o.waiting[n].ticket); n++ {
+	for ; n < len(o.waiting) && o.session.engine.hasReached(o.waiting[n].ticket); n++ {
 		w := &o.waiting[n]
 		if w.channel != nil && w.Kind != Confirm {
 			w.channel.waiting--
 		}
-		if w.Kind == Confirm && w.ticket.parcel != nil && w.ticket.parcel.refused {
+		if w.Kind == Confirm && w.ticket.remote != nil && w.ticket.remote.refused {
 			w.Output = Output{Channel: w.Channel, Method: &wire.BasicNack{DeliveryTag: w.Tag}}
 		}
 		o.makeReady(w.channel, &w.Output)
@@ -173,11 +173,11 @@ func (o *Outbox) makeReady(ch *channel, out *Output) {
 		ch.confirm = openConfirm{} // or a confirm would overtake its return
 	}
 	if o.ready = append(o.ready, *out); len(o.ready) == 1 {
-		raise(o.wake)
+		wakeUp(o.wake)
 	}
 }
 
-func raise(signal chan struct{}) {
+func wakeUp(signal chan struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:

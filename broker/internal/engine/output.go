@@ -33,7 +33,7 @@ type Output struct {
 	Kind        Kind
 	Multiple    bool
 	Redelivered bool
-	// A message without acks is held only until it is sent, and only for a guest or on a wary volume.
+	// A message without acks is held only until it is sent, and only for a guest or on a volume that may be damaged.
 	noAck, held bool
 	Channel     uint16
 	Returns     uint32 // of a Delivery or a Fetched: its x-delivery-count
@@ -55,7 +55,7 @@ func (o *Output) Load(reader *store.Reader) (store.Message, error) {
 	}
 	m, err := reader.Message(o.From, o.Ref)
 	if m.Lost {
-		err = errBuried
+		err = errLost
 	}
 	if err != nil || o.Returns == 0 {
 		return m, err

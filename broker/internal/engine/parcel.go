@@ -12,23 +12,23 @@ import (
 
 const (
 	// A connection is not read while it, or while all together, have so much on the way to other engines.
-	maxSessionParcelBytes = 8 << 20
-	maxParcelBytes        = 128 << 20
+	maxSessionRemoteBytes = 8 << 20
+	maxRemoteBytes        = 128 << 20
 )
 
-// parcel is a message on its way to other engines. It is sent until each has answered, and
+// remotePublish is a message on its way to other engines. It is sent until each has answered, and
 // is numbered so that none takes it twice.
-type parcel struct {
+type remotePublish struct {
 	store.Message
 	vhost  string
 	stream store.StreamID
-	// slips counts those that are unanswered.
-	slips   int
-	refused bool
+	// unanswered counts those that are unanswered.
+	unanswered int
+	refused    bool
 	// waived is where home's log ended when one of its queues was found deleted. That counts only once it commits.
 	waived replicate.Mark
 
-	// A client's parcel has a session, and each of its queues gives it a number.
+	// A client's publish has a session, and each of its queues gives it a number.
 	session *Session
 	cost    int
 	// injection is that of its channel, if any.
@@ -43,17 +43,17 @@ type parcel struct {
 	insistent, secondHand bool
 }
 
-// remote is what a front has under way for a queue.
-type remote struct {
-	// posted is the last number given to a client's parcel. All up to floor have been answered.
+// remoteState is what a front has under way for a queue.
+type remoteState struct {
+	// posted is the last number given to a client's publish. All up to floor have been answered.
 	posted, floor uint64
 	pending       int
 	taps          map[*tap]struct{}
 }
 
-// abroad is what a session has under way.
-type abroad struct {
-	parcels, parcelBytes int
+// remoteWork is what a session has under way.
+type remoteWork struct {
+	remotePublishes, remoteBytes int
 	// detour is a queue of this engine that it has had to reach through a lane.
 	detour  *liveQueue
 	spooled bool // since it was last held back
@@ -68,17 +68,17 @@ func (ch *channel) spools() bool {
 	return ch.engine.spooling && ch.session.guest == nil && !ch.session.client.Monitor
 }
 
-// send posts a client's message. With no queues, it is for the spool.
-func (s *Session) send(from *publication, queues []*liveQueue) *parcel {
+// publishRemotely posts a client's message. With no queues, it is for the spool.
+func (s *Session) publishRemotely(from *publication, queues []*liveQueue) *remotePublish {
 	e := s.engine
-	p := &parcel{Message: cloneMessage(&from.Message), vhost: s.vhost.name, stream: store.StreamID(e.self.Life), session: s, secondHand: from.secondHand, injection: from.injection}
+	p := &remotePublish{Message: cloneMessage(&from.Message), vhost: s.vhost.name, stream: store.StreamID(e.self.Life), session: s, secondHand: from.secondHand, injection: from.injection}
 	for v, chunks := range from.chunks { // any copy will do
 		p.from, p.Chunks, p.readable = v, *chunks, replicate.Mark{Block: slices.Max(chunks.Blocks)}
 	}
 	if p.cost = from.cost(); p.from != nil {
 		p.cost, p.release = p.cost+int(p.BodyBytes), p.from.hold(p.Chunks.Oldest())
 	}
-	s.behind, s.parcels, s.parcelBytes, e.parcelBytes = true, s.parcels+1, s.parcelBytes+p.cost, e.parcelBytes+p.cost
+	s.behind, s.remotePublishes, s.remoteBytes, e.remoteBytes = true, s.remotePublishes+1, s.remoteBytes+p.cost, e.remoteBytes+p.cost
 	for _, q := range queues {
 		if !q.away {
 			s.detour = q
@@ -88,7 +88,7 @@ func (s *Session) send(from *publication, queues []*liveQueue) *parcel {
 		s.spooled = true
 		e.laneTo(e.spoolSite()).add(p)
 	}
-	e.post(p, queues)
+	e.postToLanes(p, queues)
 	return p
 }
 
@@ -103,26 +103,26 @@ func cloneMessage(m *store.Message) store.Message {
 	return c
 }
 
-func (e *Engine) post(p *parcel, queues []*liveQueue) {
-	p.slips++ // so that it is not finished half way
+func (e *Engine) postToLanes(p *remotePublish, queues []*liveQueue) {
+	p.unanswered++ // so that it is not finished half way
 	e.resite()
 	for _, q := range queues {
-		to := addressee{queue: q, number: p.number}
+		to := laneTarget{queue: q, number: p.number}
 		if p.session != nil {
-			// The spool may pass a deleted queue's parcels to the next of its name, whose own must have higher numbers.
+			// The spool may pass a deleted queue's publishes to the next of its name, whose own must have higher numbers.
 			q.remote.posted = cmp.Or(q.remote.posted, e.numbersGiven) + 1
 			e.numbersGiven++
 			q.remote.pending++
 			to.number = q.remote.posted
 		}
-		e.address(p, to)
+		e.addToLane(p, to)
 	}
-	e.answer(p)
+	e.noteAnswer(p)
 }
 
-// address puts a parcel in the lane that now leads to a queue.
-func (e *Engine) address(p *parcel, to addressee) {
-	site, hopeless := e.routeTo(p, to.queue)
+// addToLane puts a publish in the lane that now leads to a queue.
+func (e *Engine) addToLane(p *remotePublish, to laneTarget) {
+	site, hopeless := e.siteFor(p, to.queue)
 	if !hopeless {
 		e.laneTo(site).add(p, to)
 		return
@@ -133,8 +133,8 @@ func (e *Engine) address(p *parcel, to addressee) {
 	}
 }
 
-// routeTo finds a client's parcel hopeless once its queue is down. One in transit waits for as long as that takes.
-func (e *Engine) routeTo(p *parcel, q *liveQueue) (site peer.Site, hopeless bool) {
+// siteFor finds a client's publish hopeless once its queue is down. One in transit waits for as long as that takes.
+func (e *Engine) siteFor(p *remotePublish, q *liveQueue) (site peer.Site, hopeless bool) {
 	if p.session != nil && e.spooling && !q.forReplies && !q.deleted {
 		return e.spoolSite(), p.injection != nil
 	}
@@ -142,13 +142,13 @@ func (e *Engine) routeTo(p *parcel, q *liveQueue) (site peer.Site, hopeless bool
 	return site, q.deleted || down && (p.session != nil || q.forReplies)
 }
 
-// answer is for one of a parcel's slips.
-func (e *Engine) answer(p *parcel) {
-	if p.slips--; p.slips > 0 || p.session == nil {
+// noteAnswer is for one of a remote publish's lane entries.
+func (e *Engine) noteAnswer(p *remotePublish) {
+	if p.unanswered--; p.unanswered > 0 || p.session == nil {
 		return
 	}
 	s := p.session
-	s.parcels, s.parcelBytes, e.parcelBytes = s.parcels-1, s.parcelBytes-p.cost, e.parcelBytes-p.cost
+	s.remotePublishes, s.remoteBytes, e.remoteBytes = s.remotePublishes-1, s.remoteBytes-p.cost, e.remoteBytes-p.cost
 	if p.injection != nil && p.refused {
 		p.injection.refused = true
 	}
@@ -162,10 +162,10 @@ func (e *Engine) answer(p *parcel) {
 func (s *Session) awaitLanes(ctx context.Context) {
 	e, detour, spooled := s.engine, s.detour, s.spooled
 	s.detour, s.spooled = nil, false
-	s.standing.throttled.Store(true)
-	defer s.standing.throttled.Store(false)
+	s.status.throttled.Store(true)
+	defer s.status.throttled.Store(false)
 	_ = e.await(ctx, func() bool {
-		crowded := s.parcelBytes > maxSessionParcelBytes || s.parcels > 0 && e.parcelBytes > maxParcelBytes
+		crowded := s.remoteBytes > maxSessionRemoteBytes || s.remotePublishes > 0 && e.remoteBytes > maxRemoteBytes
 		detoured := detour != nil && !detour.away && detour.remote.pending > 0
 		healing := spooled && e.spooling && !e.view.Isolated
 		return e.phase != serving || !crowded && !detoured && !healing

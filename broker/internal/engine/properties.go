@@ -63,7 +63,7 @@ func (ch *channel) readCopies() (err *wire.Exception) {
 	if in.bcc, err = copies(in.headers, "BCC"); err != nil {
 		return err
 	}
-	return ch.vetCopies()
+	return ch.authorizeCopies()
 }
 
 // copies returns the elements of CC or BCC, or nil if there is no such header.

@@ -47,7 +47,7 @@ func (e *Engine) lifeLeft(m *queue.Message) time.Duration {
 // q is overdue: it hands nothing out, and will be touched again.
 func (e *Engine) prune(q *liveQueue) {
 	for pruned := 0; ; pruned++ {
-		head, reason := e.doomed(q)
+		head, reason := e.nextToDiscard(q)
 		switch q.overdue = head != nil; {
 		case !q.overdue, e.letters.full(q):
 			return
@@ -60,8 +60,8 @@ func (e *Engine) prune(q *liveQueue) {
 	}
 }
 
-// doomed returns the next message to discard, and why. If there is none, it sets the reminder.
-func (e *Engine) doomed(q *liveQueue) (*queue.Message, death.Reason) {
+// nextToDiscard returns the next message to discard, and why. If there is none, it sets the reminder.
+func (e *Engine) nextToDiscard(q *liveQueue) (*queue.Message, death.Reason) {
 	next := settings.Forever
 	for priority := range q.Lanes() {
 		notBefore := q.NotBefore(uint8(priority))
@@ -95,8 +95,8 @@ func (q *liveQueue) reasonForExpired(m *queue.Message) death.Reason {
 	return death.Expired
 }
 
-// use restarts the time after which an unused queue expires.
-func (e *Engine) use(q *liveQueue) {
+// markUsed restarts the time after which an unused queue expires.
+func (e *Engine) markUsed(q *liveQueue) {
 	e.tick()
 	q.lastUsed = e.uptime
 }

@@ -29,7 +29,7 @@ type publication struct {
 	injected bool
 	// injection is that of its channel, if any.
 	injection *injection
-	naming    naming
+	dedupKeys messageKeys
 }
 
 // clone returns a copy that outlives the buffers that p was made from.
@@ -67,7 +67,7 @@ func (ch *channel) exchange() (*exchange, *wire.Exception) {
 func (ch *channel) route() ([]*liveQueue, *wire.Exception) {
 	s := ch.session
 	if s.guest != nil {
-		return ch.addressees()
+		return ch.labelledQueues()
 	}
 	if s.provisional && !ch.engine.spooling {
 		s.refresh(ch.engine.life)
@@ -91,7 +91,7 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	ch.upload = nil
-	if ch.deaf() {
+	if ch.dropsPublish() {
 		return nil
 	}
 	p := publication{priority: in.priority, ttl: in.ttl, mandatory: in.mandatory}
@@ -103,7 +103,7 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 		queues, p.unrouted, p.chunks = in.upload.queues, in.upload.unrouted, in.upload.chunks
 	}
 	if in.upload == nil || ch.session.guest != nil { // whose queues may have moved meanwhile
-		if queues, err = ch.route(); err != nil || ch.deaf() { // routing may have had to wait
+		if queues, err = ch.route(); err != nil || ch.dropsPublish() { // routing may have had to wait
 			return err
 		}
 		p.unrouted = ch.spools()
@@ -132,10 +132,10 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 	return nil
 }
 
-// deaf reports whether the incoming message is to be dropped without a word.
-func (ch *channel) deaf() bool {
+// dropsPublish reports whether the incoming message is to be dropped without a word.
+func (ch *channel) dropsPublish() bool {
 	e, s := ch.engine, ch.session
-	if e.phase != serving || e.hushed && s.guest == nil || s.interrupted {
+	if e.phase != serving || e.quiesced && s.guest == nil || s.interrupted {
 		s.lostPublish = s.lostPublish || !ch.confirming
 		return true
 	}
@@ -148,19 +148,19 @@ func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, r
 	ch.notePublish(p.BodyBytes)
 	// One that was routed before the spool was needed is routed again, or the channel's next could leave there first.
 	if ch.spools() && (p.unrouted || len(queues) > 0) {
-		return ticket{parcel: s.send(p, nil)}, false
+		return ticket{remote: s.publishRemotely(p, nil)}, false
 	} else if p.unrouted {
 		queues = e.routeStored(s.vhost, &p.Message)
 	}
 	if p.mandatory && !slices.ContainsFunc(queues, func(q *liveQueue) bool { return !q.deleted && !q.forReplies }) {
-		ch.sendBack(p)
+		ch.returnUnroutable(p)
 	} else if len(queues) == 0 {
 		ch.note(onDrop, 1)
 	}
 	s.vhost.tally.counts[onRoute] += uint64(len(queues))
 	near, far, ruled := queues[:0], e.far, false
 	for _, q := range queues {
-		if e.add(&q.tally, onPublish, 1); !q.within(p) {
+		if e.addCount(&q.tally, onPublish, 1); !q.takesDirectly(p) {
 			far = append(far, q)
 			continue
 		}
@@ -173,14 +173,14 @@ func (ch *channel) accept(p *publication, queues []*liveQueue) (stored ticket, r
 		s.behind, s.written = true, ticket{home: e.home.appended, scratch: e.scratch.appended}
 	}
 	if len(far) > 0 {
-		stored.parcel = s.send(p, far)
-		refused, e.far = refused || stored.parcel.refused, emptied(far)
+		stored.remote = s.publishRemotely(p, far)
+		refused, e.far = refused || stored.remote.refused, emptied(far)
 	}
 	return stored, refused
 }
 
-// within reports whether p can be put straight into q, without overtaking what is on its way there through a lane.
-func (q *liveQueue) within(p *publication) bool {
+// takesDirectly reports whether p can be put straight into q, without overtaking what is on its way there through a lane.
+func (q *liveQueue) takesDirectly(p *publication) bool {
 	return q.deleted || !q.away && q.remote.pending == 0 && (p.chunks == nil || p.chunks[q.volume] != nil)
 }
 
@@ -218,7 +218,7 @@ func (e *Engine) enqueue(v *volume, queues []*liveQueue, p *publication) bool {
 		if q.volume != v {
 			continue
 		}
-		if e.targets = append(e.targets, e.place(q, p)); p.numbered {
+		if e.targets = append(e.targets, e.appendTo(q, p)); p.numbered {
 			e.entry = q.keepReceipt(e.entry)
 		}
 	}
@@ -235,8 +235,8 @@ func (e *Engine) enqueue(v *volume, queues []*liveQueue, p *publication) bool {
 	return true
 }
 
-// place makes p the last of its priority in q.
-func (e *Engine) place(q *liveQueue, p *publication) store.Target {
+// appendTo makes p the last of its priority in q.
+func (e *Engine) appendTo(q *liveQueue, p *publication) store.Target {
 	lookahead := math.MaxInt // scratch never fails over, so marks cost nothing
 	if q.volume != e.scratch {
 		lookahead = q.lookahead(e.now)
@@ -255,7 +255,7 @@ func (e *Engine) place(q *liveQueue, p *publication) store.Target {
 
 func (q *liveQueue) ttlOf(p *publication) time.Duration { return min(p.ttl, q.settings.MessageTTL) }
 
-func (ch *channel) sendBack(p *publication) {
+func (ch *channel) returnUnroutable(p *publication) {
 	out, t := Output{Kind: Returned, Message: &p.clone().Message}, afterBarrier
 	for v, chunks := range p.chunks { // any copy will do
 		out.From, out.Message.Chunks = v.Blocks, *chunks

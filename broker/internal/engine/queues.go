@@ -66,7 +66,7 @@ func (ch *channel) declareQueue(ctx context.Context, m *wire.QueueDeclare) *wire
 		if err != nil {
 			return err
 		}
-		ok, err := ch.engine.count(ctx, q)
+		ok, err := ch.engine.declareOk(ctx, q)
 		if err == nil {
 			ch.lastQueue = q.Name
 			ch.answer(m.NoWait, ok)
@@ -80,12 +80,12 @@ func (ch *channel) declareQueue(ctx context.Context, m *wire.QueueDeclare) *wire
 	}
 }
 
-// count is a declaration's use of a queue. A minority does not know how much is in one that is away.
-func (e *Engine) count(ctx context.Context, q *liveQueue) (*wire.QueueDeclareOk, *wire.Exception) {
+// declareOk is a declaration's use of a queue. A minority does not know how much is in one that is away.
+func (e *Engine) declareOk(ctx context.Context, q *liveQueue) (*wire.QueueDeclareOk, *wire.Exception) {
 	if q.away && !e.view.Isolated {
-		return ask[*wire.QueueDeclareOk](ctx, e, q, probe, false)
+		return askQueue[*wire.QueueDeclareOk](ctx, e, q, probe, false)
 	}
-	e.use(q)
+	e.markUsed(q)
 	return &wire.QueueDeclareOk{Queue: q.Name, MessageCount: uint32(q.Ready()), ConsumerCount: uint32(len(q.consumers.members))}, nil
 }
 
@@ -95,7 +95,7 @@ func (ch *channel) ensureQueue(m *wire.QueueDeclare) (*liveQueue, *wire.Exceptio
 		return nil, errReservedName("queue", name)
 	}
 	if name == "" {
-		name = ch.vetted.name
+		name = ch.declaring.name
 	}
 	var owner store.Owner
 	if m.Exclusive {
@@ -141,10 +141,10 @@ func (ch *channel) createQueue(name string, owner store.Owner, m *wire.QueueDecl
 	if q.recorded = q.Lasting() || e.shares && !ch.session.client.Monitor; q.recorded {
 		e.append(e.home, store.AppendQueue(e.entry[:0], q.QueueDefinition), nil)
 	}
-	e.applyQueuePolicy(q, ch.vetted.policies)
+	e.applyQueuePolicy(q, ch.declaring.policies)
 	switch {
 	case q.Exclusive():
-		e.lodge(q)
+		e.placeExclusive(q)
 	case e.foundMirrored(q, ch.session.owner.Node):
 	case q.Transient:
 		e.declareOn(q)
@@ -154,8 +154,8 @@ func (ch *channel) createQueue(name string, owner store.Owner, m *wire.QueueDecl
 	return q, nil
 }
 
-// lodge puts an exclusive queue on this node if its owner is here, and deletes it if that has left.
-func (e *Engine) lodge(q *liveQueue) {
+// placeExclusive puts an exclusive queue on this node if its owner is here, and deletes it if that has left.
+func (e *Engine) placeExclusive(q *liveQueue) {
 	if q.Owner.Host != e.self {
 		return
 	}
@@ -183,7 +183,7 @@ func (ch *channel) deleteQueue(ctx context.Context, m *wire.QueueDelete) *wire.E
 func (e *Engine) deleteIf(ctx context.Context, q *liveQueue, m *wire.QueueDelete, operator bool) (ok *wire.QueueDeleteOk, err *wire.Exception) {
 	switch {
 	case q.away:
-		ok, err = ask[*wire.QueueDeleteOk](ctx, e, q, &wire.QueueDelete{Queue: tappedName, IfEmpty: m.IfEmpty, IfUnused: m.IfUnused}, operator)
+		ok, err = askQueue[*wire.QueueDeleteOk](ctx, e, q, &wire.QueueDelete{Queue: tappedName, IfEmpty: m.IfEmpty, IfUnused: m.IfUnused}, operator)
 		if err != nil && q.deleted {
 			return &wire.QueueDeleteOk{}, nil
 		} else if err != nil {
@@ -214,7 +214,7 @@ func (ch *channel) purgeQueue(ctx context.Context, m *wire.QueuePurge) *wire.Exc
 
 func (e *Engine) purgeAnywhere(ctx context.Context, q *liveQueue) (*wire.QueuePurgeOk, *wire.Exception) {
 	if q.away {
-		return ask[*wire.QueuePurgeOk](ctx, e, q, &wire.QueuePurge{Queue: tappedName}, false)
+		return askQueue[*wire.QueuePurgeOk](ctx, e, q, &wire.QueuePurge{Queue: tappedName}, false)
 	}
 	ok := &wire.QueuePurgeOk{MessageCount: uint32(q.Ready())}
 	e.purge(q)

@@ -35,10 +35,10 @@ func (e *Engine) limitOf(holder store.Grantee, name string) int {
 }
 
 // isClient reports whether the session is one that operators see.
-func (s *Session) isClient() bool { return s.guest == nil && !s.client.Monitor && !s.isErrand }
+func (s *Session) isClient() bool { return s.guest == nil && !s.client.Monitor && !s.isAdmin }
 
 // counts reports whether it is that, and not on its way out.
-func (s *Session) counts() bool { return s.isClient() && !s.standing.evicted && !s.standing.left }
+func (s *Session) counts() bool { return s.isClient() && !s.status.evicted && !s.status.left }
 
 func (e *Engine) usage(g store.Grantee) (u Usage) {
 	for s := range e.sessions {
@@ -95,7 +95,7 @@ func (s *Session) checkUsage(ctx context.Context, judge func(Usage) *wire.Except
 	if refusal := judge(used); refusal != nil || !e.shares || e.view.Isolated {
 		return refusal
 	}
-	elsewhere, err := call[Usage](ctx, e, "Usage", UsageQuestion{s.grantee(), e.self.Node})
+	elsewhere, err := callHome[Usage](ctx, e, "Usage", UsageQuestion{s.grantee(), e.self.Node})
 	if err != nil {
 		return interruption(err)
 	}
@@ -104,15 +104,15 @@ func (s *Session) checkUsage(ctx context.Context, judge func(Usage) *wire.Except
 }
 
 // Usage adds up that of the nodes which answer.
-func (a *attendant) Usage(q UsageQuestion, total *Usage) error {
-	for _, u := range inquire[Usage](a.open, a.engine, "Usage", q) {
+func (a *homeService) Usage(q UsageQuestion, total *Usage) error {
+	for _, u := range askNodes[Usage](a.open, a.engine, "Usage", q) {
 		total.add(u)
 	}
 	return a.open.Err()
 }
 
 // Usage is this node's.
-func (r respondent) Usage(q UsageQuestion, u *Usage) error {
+func (r nodeService) Usage(q UsageQuestion, u *Usage) error {
 	e := r.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()

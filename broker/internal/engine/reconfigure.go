@@ -21,7 +21,7 @@ func (e *Engine) reconfigureQueue(q *liveQueue) {
 		e.passOnPolicy(q, wish)
 	}
 	if q.settings.Expires != old.Expires {
-		e.use(q)
+		e.markUsed(q)
 	}
 	if q.settings.ConsumerTimeout != old.ConsumerTimeout && q.unacked > 0 {
 		e.timeoutsChanged = true

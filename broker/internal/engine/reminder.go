@@ -25,7 +25,7 @@ func (e *Engine) remind(r *reminder, after time.Duration) {
 	if after == settings.Forever || r.timer != nil && r.at <= e.uptime+after {
 		return
 	}
-	e.forget(r)
+	e.cancelReminder(r)
 	var timer *time.Timer
 	timer = time.AfterFunc(after, func() {
 		e.mu.Lock()
@@ -33,7 +33,7 @@ func (e *Engine) remind(r *reminder, after time.Duration) {
 		if r.timer != timer || e.phase != serving {
 			return
 		}
-		e.forget(r)
+		e.cancelReminder(r)
 		e.tick()
 		r.work()
 		e.flush()
@@ -42,7 +42,7 @@ func (e *Engine) remind(r *reminder, after time.Duration) {
 	e.reminders[r] = struct{}{}
 }
 
-func (e *Engine) forget(r *reminder) {
+func (e *Engine) cancelReminder(r *reminder) {
 	if r.timer != nil {
 		r.timer.Stop()
 		r.timer = nil

@@ -59,7 +59,7 @@ func (e *Engine) replyQueueAway(v *vhost, name []byte) *liveQueue {
 func (ch *channel) declareReplyQueue(ctx context.Context, m *wire.QueueDeclare) *wire.Exception {
 	e, vhost := ch.engine, ch.session.vhost
 	if q := e.replyQueueAway(vhost, []byte(m.Queue)); q != nil {
-		if _, err := e.count(ctx, q); err != nil {
+		if _, err := e.declareOk(ctx, q); err != nil {
 			return err
 		}
 	} else if m.Queue != replyPseudoQueue && vhost.replyQueues[m.Queue] == nil {

@@ -88,12 +88,12 @@ func (e *Engine) contents(defaultUser string) (found []string) {
 
 // Restore follows Vacate. The file takes effect with its last entry, when the next engine starts.
 func (e *Engine) Restore(ctx context.Context, file *backup.Reader) (admin.Backup, error) {
-	ctx, cancel := e.during(ctx)
+	ctx, cancel := e.whileAlive(ctx)
 	defer cancel()
 	if e.sharing() { // a node that misses this closes its clients when it replays the last entry
-		inquire[bool](ctx, e, "Evict", restoring)
+		askNodes[bool](ctx, e, "Evict", restoring)
 	}
-	trim, loaded, err := e.load(ctx, file)
+	trim, loaded, err := e.loadBackup(ctx, file)
 	if err == nil {
 		_, err = e.appendRestored(ctx, trim, nil)
 	}
@@ -111,14 +111,14 @@ func (e *Engine) Restore(ctx context.Context, file *backup.Reader) (admin.Backup
 }
 
 // Evict disconnects all of this node's clients.
-func (r respondent) Evict(reason string, _ *bool) error {
+func (r nodeService) Evict(reason string, _ *bool) error {
 	r.engine.mu.Lock()
 	defer r.engine.mu.Unlock()
 	r.engine.evict(reason, func(s *Session) bool { return s.guest == nil })
 	return nil
 }
 
-func (e *Engine) load(ctx context.Context, file *backup.Reader) (trim []byte, loaded admin.Backup, err error) {
+func (e *Engine) loadBackup(ctx context.Context, file *backup.Reader) (trim []byte, loaded admin.Backup, err error) {
 	// What the blank store has written about its own queues must stay out of the blocks that are kept.
 	last, err := e.commitAll(ctx)
 	if err != nil {
@@ -153,7 +153,7 @@ func (e *Engine) appendRestored(ctx context.Context, entry, tail []byte) (uint64
 	defer e.mu.Unlock()
 	switch {
 	case e.life.Err() != nil:
-		return 0, e.ended()
+		return 0, e.errEnded()
 	case ctx.Err() != nil:
 		return 0, context.Cause(ctx)
 	}

@@ -23,13 +23,13 @@ type Client struct {
 type Session struct {
 	Outbox Outbox
 
-	engine   *Engine
-	client   Client
-	vhost    *vhost
-	standing standing
-	owner    store.Owner // what it has its exclusive queues as
-	guest    *guest      // nil for a client
-	isErrand bool
+	engine  *Engine
+	client  Client
+	vhost   *vhost
+	status  sessionStatus
+	owner   store.Owner // what it has its exclusive queues as
+	guest   *guest      // nil for a client
+	isAdmin bool
 
 	channels map[uint16]*channel // changed under the lock, and only by the reading goroutine
 
@@ -46,7 +46,7 @@ type Session struct {
 	stale, provisional bool
 	// interrupted is set if the connection has ended while it asked. What it has still to handle is dropped.
 	interrupted bool
-	abroad
+	remoteWork
 
 	consumers        ring // of all its channels
 	exclusive        map[*liveQueue]struct{}
@@ -118,12 +118,12 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	e := s.engine
 	tidyNames(m)
 	s.wrote = s.wrote || defines(m)
-	refused := s.vetAndLock(ch, m)
+	refused := s.authorizeAndLock(ch, m)
 	defer e.mu.Unlock()
 	var err *wire.Exception
 	switch {
-	case s.standing.evicted || s.interrupted:
-	case (e.phase != serving || e.hushed && s.guest == nil) && (e.phase == stopped || ch == nil || s.lostPublish || !settles(m)):
+	case s.status.evicted || s.interrupted:
+	case (e.phase != serving || e.quiesced && s.guest == nil) && (e.phase == stopped || ch == nil || s.lostPublish || !settles(m)):
 	case ch == nil:
 		err = s.openChannel(ctx, id, m)
 	case ch.closing.Load():
@@ -135,7 +135,7 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 			err = ch.defineAtHome(ctx, m)
 		}
 	}
-	return ch.contain(err, m)
+	return ch.handleError(err, m)
 }
 
 // catchUp waits until what the client has done so far has had its effect, so
@@ -148,7 +148,7 @@ func (s *Session) catchUp(ctx context.Context) {
 	s.behind = false
 	e.flush()
 	s.awaitTaps(ctx)
-	if e.await(ctx, func() bool { return e.honours(s.written) && s.parcels == 0 }) == nil && s.mayHaveLetters {
+	if e.await(ctx, func() bool { return e.hasReached(s.written) && s.remotePublishes == 0 }) == nil && s.mayHaveLetters {
 		s.mayHaveLetters = false
 		_ = e.awaitLetters(ctx)
 		_ = e.awaitFor(ctx, transitGrace, e.transits.past())
@@ -177,7 +177,7 @@ func (s *Session) Content(frame wire.Frame) *wire.Exception {
 	}
 	s.engine.mu.Lock()
 	defer s.engine.mu.Unlock()
-	return ch.contain(err, &wire.BasicPublish{})
+	return ch.handleError(err, &wire.BasicPublish{})
 }
 
 // Pause must be called before each read of the socket. It does the work that
@@ -205,9 +205,9 @@ func (s *Session) Pause(ctx context.Context) {
 	var err error
 	if s.wrote {
 		s.wrote = false
-		s.standing.throttled.Store(true)
+		s.status.throttled.Store(true)
 		err = e.throttle(ctx)
-		s.standing.throttled.Store(false)
+		s.status.throttled.Store(false)
 	}
 	e.mu.Unlock()
 	if err != nil {
@@ -222,7 +222,7 @@ func (s *Session) Close(ctx context.Context) {
 		s.catchUp(ctx)
 	}
 	e.mu.Lock()
-	s.letGo()
+	s.releaseAll()
 	e.flush()
 	s.awaitTaps(ctx)
 	_ = e.awaitReports(ctx)
@@ -237,7 +237,7 @@ func (s *Session) finish(last Output) {
 	e := s.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	s.letGo()
+	s.releaseAll()
 	if e.phase == serving {
 		s.Outbox.push(nil, last, e.afterWrites())
 	}
@@ -256,18 +256,18 @@ func (s *Session) release() {
 	if s.guest != nil {
 		s.guest.gone = true
 	}
-	s.letGo()
+	s.releaseAll()
 	delete(e.sessions, s)
 	delete(e.owners, s.owner.Session)
 	e.flush()
 }
 
-func (s *Session) letGo() {
-	if s.standing.left = true; s.engine.phase == stopped {
+func (s *Session) releaseAll() {
+	if s.status.left = true; s.engine.phase == stopped {
 		return
 	}
 	for _, ch := range s.channels {
-		ch.letGo()
+		ch.releaseAll()
 	}
 	clear(s.channels)
 	for q := range s.exclusive {

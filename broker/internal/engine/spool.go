@@ -24,7 +24,7 @@ func (e *Engine) AwaitSpool(ctx context.Context) error {
 func (e *Engine) RunSpool(ctx context.Context, on Volume) error {
 	spool := e.newMaster(on, func(spool *Engine) { spool.isSpool = true })
 	defer spool.Stop(errNotServing)
-	ctx, cancel := spool.during(ctx)
+	ctx, cancel := spool.whileAlive(ctx)
 	defer cancel()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -34,7 +34,7 @@ func (e *Engine) RunSpool(ctx context.Context, on Volume) error {
 	for {
 		err := e.await(ctx, func() bool {
 			l := e.bySite[e.spoolSite()]
-			return !e.view.Isolated && (l == nil || len(l.slips) == 0)
+			return !e.view.Isolated && (l == nil || len(l.entries) == 0)
 		})
 		spooled := e.spooled
 		if err == nil {

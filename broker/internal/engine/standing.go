@@ -20,8 +20,8 @@ type Peer interface {
 	Disconnect(why *wire.Exception)
 }
 
-// standing is what an operator or an alarm can change of a session.
-type standing struct {
+// sessionStatus is what an operator or an alarm can change of a session.
+type sessionStatus struct {
 	rights  atomic.Pointer[access.Rights] // replaced under the lock, and used only by the reading goroutine
 	evicted bool                          // it may do nothing more: its virtual host may be gone
 	left    bool                          // it has let go of all that it had
@@ -58,7 +58,7 @@ func (s *Session) admit() *wire.Exception {
 	if _, permitted := catalog.Permissions[s.grantee()]; !permitted {
 		return wire.Errorf(wire.NotAllowed, "access to vhost '%s' refused for user '%s'", s.client.Vhost, s.client.User)
 	}
-	s.standing.rights.Store(access.Of(catalog, s.grantee()))
+	s.status.rights.Store(access.Of(catalog, s.grantee()))
 	return nil
 }
 
@@ -69,8 +69,8 @@ func (e *Engine) refreshRights(users ...string) {
 		changed[user] = true
 	}
 	for s := range e.sessions {
-		if changed[s.client.User] && !s.standing.evicted {
-			s.standing.rights.Store(access.Of(e.catalog, s.grantee()))
+		if changed[s.client.User] && !s.status.evicted {
+			s.status.rights.Store(access.Of(e.catalog, s.grantee()))
 		}
 	}
 }
@@ -78,10 +78,10 @@ func (e *Engine) refreshRights(users ...string) {
 // evict disconnects the chosen sessions, and returns them.
 func (e *Engine) evict(reason string, chosen func(*Session) bool) (evicted []*Session) {
 	for s := range e.sessions {
-		if !s.standing.evicted && chosen(s) {
+		if !s.status.evicted && chosen(s) {
 			s.client.Peer.Disconnect(wire.Errorf(wire.ConnectionForced, "%s", reason))
-			s.standing.evicted = true
-			s.standing.rights.Store(access.Of(&store.Catalog{}, s.grantee()))
+			s.status.evicted = true
+			s.status.rights.Store(access.Of(&store.Catalog{}, s.grantee()))
 			evicted = append(evicted, s)
 		}
 	}
@@ -89,7 +89,7 @@ func (e *Engine) evict(reason string, chosen func(*Session) bool) (evicted []*Se
 }
 
 func (e *Engine) evictUser(name string) []*Session {
-	e.endTenure(name)
+	e.endUserLifetime(name)
 	return e.evict(fmt.Sprintf("user '%s' is deleted", name), func(s *Session) bool { return s.client.User == name })
 }
 

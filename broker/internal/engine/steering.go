@@ -20,23 +20,23 @@ const (
 	steeringInterval = time.Second
 )
 
-// steering is the part of home's primary that commits the planner's decisions.
-type steering struct {
-	planner plan.Cluster
-	roll    map[string]*attendance
-	// wishful are the queues that are mirrored or should be. Those that are due are to be looked at.
-	wishful, due map[*liveQueue]struct{}
-	allDue       bool
-	steer        reminder
-	steeredSince time.Duration
+// placementState is the part of home's primary that commits the planner's decisions.
+type placementState struct {
+	planner     plan.Cluster
+	nodeRecords map[string]*nodeRecord
+	// mirrorable are the queues that are mirrored or should be. Those that are due are to be looked at.
+	mirrorable, due map[*liveQueue]struct{}
+	allDue          bool
+	steer           reminder
+	steeredSince    time.Duration
 	// underway are the queues that are moving from or to home.
 	underway map[*liveQueue]struct{}
 	// spread is the last definition that the replicas have been told of.
 	spread uint64
 }
 
-// mirroring is what a front knows of one queue's.
-type mirroring struct {
+// queuePlacement is what a front knows of one queue's.
+type queuePlacement struct {
 	wish plan.Wish
 	// migrating is as of when the planner last looked.
 	migrating bool
@@ -45,19 +45,19 @@ type mirroring struct {
 }
 
 func (e *Engine) startSteering() {
-	e.roll, e.underway, e.steeredSince = map[string]*attendance{}, map[*liveQueue]struct{}{}, e.uptime
+	e.nodeRecords, e.underway, e.steeredSince = map[string]*nodeRecord{}, map[*liveQueue]struct{}{}, e.uptime
 	e.planner = plan.Cluster{Locator: e.node.Locator, Random: rand.IntN, Home: e.home.Blocks.Status().Record}
 	e.steer.work = e.steerDue
-	if e.wishful == nil {
-		e.wishful = map[*liveQueue]struct{}{}
+	if e.mirrorable == nil {
+		e.mirrorable = map[*liveQueue]struct{}{}
 	}
 }
 
 func (e *Engine) reconsider(q *liveQueue) {
-	if e.wishful == nil {
-		e.wishful = map[*liveQueue]struct{}{}
+	if e.mirrorable == nil {
+		e.mirrorable = map[*liveQueue]struct{}{}
 	}
-	if e.wishful[q] = struct{}{}; e.steer.work == nil {
+	if e.mirrorable[q] = struct{}{}; e.steer.work == nil {
 		return
 	}
 	if e.due == nil {
@@ -74,17 +74,17 @@ func (e *Engine) reconsiderAll() {
 	}
 }
 
-// survey brings the planner's picture of the cluster up to date.
-func (e *Engine) survey() *plan.Cluster {
+// updatePlanner brings the planner's picture of the cluster up to date.
+func (e *Engine) updatePlanner() *plan.Cluster {
 	c := &e.planner
 	if record := e.home.Blocks.Status().Record; record.Serial >= c.Home.Serial {
 		c.Home = record
 	}
 	c.MinCopies, c.Maintenance, c.Nodes = e.view.MinCopies, e.view.Maintenance, c.Nodes[:0]
 	for _, seen := range e.view.Nodes {
-		a := e.roll[seen.Name]
+		a := e.nodeRecords[seen.Name]
 		if a == nil {
-			a = &attendance{since: e.steeredSince}
+			a = &nodeRecord{since: e.steeredSince}
 		}
 		n := plan.Node{Member: replicate.Member{Node: seen.Name}, Stopping: seen.Stopping || a.leaving}
 		switch n.Yields = n.Stopping || seen.Standby; {
@@ -101,7 +101,7 @@ func (e *Engine) survey() *plan.Cluster {
 }
 
 func (e *Engine) wishOf(q *liveQueue) plan.Wish {
-	wish := q.mirroring.wish
+	wish := q.placement.wish
 	if !e.catalog.ActiveActive {
 		wish.Mode = ""
 	}
@@ -112,9 +112,9 @@ func (e *Engine) steerDue() {
 	if len(e.view.Nodes) == 0 { // the agent has said nothing yet
 		return
 	}
-	c, due := e.survey(), e.due
+	c, due := e.updatePlanner(), e.due
 	if e.due = map[*liveQueue]struct{}{}; e.allDue {
-		due, e.allDue = e.wishful, false
+		due, e.allDue = e.mirrorable, false
 		e.dropOrphans(c)
 	}
 	for q := range due {
@@ -147,8 +147,8 @@ func (e *Engine) steerQueue(c *plan.Cluster, q *liveQueue) bool {
 	switch {
 	case mirrored:
 		return e.steerVolume(c, q, m)
-	case q.mirroring.wish.Mode == "":
-		delete(e.wishful, q)
+	case q.placement.wish.Mode == "":
+		delete(e.mirrorable, q)
 		return true
 	case wish.Mode == "" || c.Maintenance:
 		return true
@@ -161,20 +161,20 @@ func (e *Engine) steerQueue(c *plan.Cluster, q *liveQueue) bool {
 }
 
 func (e *Engine) mayMove(q *liveQueue) bool {
-	return len(e.underway) < maxMoves && e.uptime >= q.mirroring.restUntil && e.Alarm() == nil
+	return len(e.underway) < maxMoves && e.uptime >= q.placement.restUntil && e.Alarm() == nil
 }
 
 // steerVolume is steerQueue for one that has a volume, of which m is the account.
 func (e *Engine) steerVolume(c *plan.Cluster, q *liveQueue, m store.Mirrored) bool {
-	if m.Life != 0 || q.mirroring.vacantSince == 0 {
-		q.mirroring.vacantSince = e.uptime
+	if m.Life != 0 || q.placement.vacantSince == 0 {
+		q.placement.vacantSince = e.uptime
 	}
-	next := c.Next(m, e.wishOf(q), e.uptime-q.mirroring.vacantSince)
+	next := c.Next(m, e.wishOf(q), e.uptime-q.placement.vacantSince)
 	putOff := next.Homeward && !m.Homeward && !e.mayMove(q)
 	if next.Homeward = next.Homeward && !putOff; next.Life != 0 {
-		q.mirroring.vacantSince = 0
+		q.placement.vacantSince = 0
 	}
-	q.mirroring.migrating = next.Life != 0 && c.Migrating(next, e.wishOf(q))
+	q.placement.migrating = next.Life != 0 && c.Migrating(next, e.wishOf(q))
 	e.amendVolume(q, next)
 	return !putOff && (next.Life != 0 || next.Down)
 }
@@ -190,7 +190,7 @@ func (e *Engine) foundMirrored(q *liveQueue, client string) bool {
 	if wish.Mode == "" || len(e.catalog.Mirrored) >= maxMirrored {
 		return false
 	}
-	m, placed := e.survey().Found(wish, client)
+	m, placed := e.updatePlanner().Found(wish, client)
 	if placed = placed && len(m.Record.InSync) >= m.MinCopies; placed {
 		e.amendVolume(q, e.newVolume(q, m))
 	}

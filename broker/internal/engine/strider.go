@@ -8,29 +8,29 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// strider is a [move.Target] that waits for each stride but the last.
-type strider struct {
+// moveWriter is a [move.Target] that waits for each batch but the last.
+type moveWriter struct {
 	ctx    context.Context
 	engine *Engine
 	writer *replicate.Writer
 	// on is the engine's volume, if the writer is that of one.
 	on *volume
 
-	bytes      int
-	lastStride replicate.Mark
+	bytes     int
+	lastBatch replicate.Mark
 }
 
-func (s *strider) Append(entry, tail []byte) (uint64, error) {
+func (s *moveWriter) Append(entry, tail []byte) (uint64, error) {
 	mark, err := s.append(entry, tail)
-	if s.bytes += len(entry) + len(tail); err == nil && s.bytes >= strideBytes {
-		err = s.await(s.lastStride)
-		s.bytes, s.lastStride = 0, s.writer.Barrier()
+	if s.bytes += len(entry) + len(tail); err == nil && s.bytes >= moveBatchBytes {
+		err = s.await(s.lastBatch)
+		s.bytes, s.lastBatch = 0, s.writer.Barrier()
 	}
 	return mark.Block, cmp.Or(err, s.writer.Err())
 }
 
 // append takes the lock so as not to land in the middle of a group.
-func (s *strider) append(entry, tail []byte) (replicate.Mark, error) {
+func (s *moveWriter) append(entry, tail []byte) (replicate.Mark, error) {
 	e := s.engine
 	if alarm := e.Alarm(); alarm != nil {
 		return replicate.Mark{}, errors.New(alarm.Reason)
@@ -45,9 +45,9 @@ func (s *strider) append(entry, tail []byte) (replicate.Mark, error) {
 	return s.writer.AppendLazily(entry, tail), nil
 }
 
-func (s *strider) commit() error { return s.await(s.writer.Barrier()) }
+func (s *moveWriter) commit() error { return s.await(s.writer.Barrier()) }
 
-func (s *strider) await(mark replicate.Mark) (err error) {
+func (s *moveWriter) await(mark replicate.Mark) (err error) {
 	ctx, cancel := context.WithTimeout(s.ctx, moveStall)
 	defer cancel()
 	for reached := s.writer.Reached(); err == nil && !reached.Covers(mark); {
@@ -57,7 +57,7 @@ func (s *strider) await(mark replicate.Mark) (err error) {
 }
 
 // Hold has nothing to do on a new volume, which nobody sweeps yet.
-func (s *strider) Hold() func() {
+func (s *moveWriter) Hold() func() {
 	e, v := s.engine, s.on
 	if v == nil {
 		return func() {}

@@ -23,7 +23,7 @@ type subscription struct {
 	servedAt peer.Site
 
 	// arrivals wait for the consumer to have room. The host counts them as delivered.
-	arrivals []arrival
+	arrivals []tapDelivery
 	bytes    int
 
 	// starting is set until the client has its answer.
@@ -76,7 +76,7 @@ func (s *subscription) attach() {
 
 func (s *subscription) accept() { s.tries, s.servedAt = 0, s.tap.site }
 
-func (s *subscription) arrive(arrivals []arrival) {
+func (s *subscription) arrive(arrivals []tapDelivery) {
 	for _, a := range arrivals {
 		s.arrivals, s.bytes = append(s.arrivals, a), s.bytes+a.cost()
 		if a.tap.lastTag = a.tag; !s.noAck {
@@ -89,7 +89,7 @@ func (s *subscription) arrive(arrivals []arrival) {
 	s.channel.engine.touch(s.queue)
 }
 
-func (a *arrival) cost() int { return (&Output{Message: a.message}).cost() }
+func (a *tapDelivery) cost() int { return (&Output{Message: a.message}).cost() }
 
 // relay hands the consumer what it has room for.
 func (s *subscription) relay() {
@@ -112,8 +112,8 @@ func (s *subscription) relayOne() {
 	s.channel.session.Outbox.push(s.channel, out, ticket{})
 }
 
-func (s *subscription) takeOne() (a arrival) {
-	a, s.arrivals[0] = s.arrivals[0], arrival{}
+func (s *subscription) takeOne() (a tapDelivery) {
+	a, s.arrivals[0] = s.arrivals[0], tapDelivery{}
 	s.arrivals, s.bytes = s.arrivals[1:], s.bytes-a.cost()
 	if !s.noAck {
 		a.tap.standIn.unacked--
@@ -137,7 +137,7 @@ func (s *subscription) giveBack() {
 }
 
 // pass is handOut for what has come through a tap.
-func (ch *channel) pass(a arrival, c *consumer, noAck bool) Output {
+func (ch *channel) pass(a tapDelivery, c *consumer, noAck bool) Output {
 	ch.noteDelivery(a.tap.queue, c, noAck, a.redelivered)
 	if ch.lastTag++; !noAck {
 		ch.hold(&delivery{tag: ch.lastTag, queue: a.tap.standIn, consumer: c, item: store.Item{Seq: store.Seq(a.tag)}, since: ch.engine.uptime})
@@ -205,7 +205,7 @@ func (s *subscription) lose(t *tap) {
 		s.refusal = cmp.Or(t.refusal, e.checkUp(s.of))
 	case gone || displaced || s.cancelsOnFailover() && s.servedAt != peer.Site{} && s.servedAt != site:
 		s.relayUnrepeatable()
-		e.dismiss(s.consumer)
+		e.cancelUnasked(s.consumer)
 	default:
 		s.attach()
 	}

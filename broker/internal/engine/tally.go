@@ -36,17 +36,17 @@ const (
 type counts [events]uint64
 
 // tally is the counts of a channel, a queue, an exchange or a virtual host. Its
-// score is nil at first, and stands apart so that sampling keeps no closed connection in memory.
-type tally struct{ *score }
+// counters are nil at first, and stand apart so that sampling keeps no closed connection in memory.
+type tally struct{ *counters }
 
-type score struct {
+type counters struct {
 	// samples is nil while the rates are zero.
 	samples *samples
 	counts  counts
 }
 
 func (t *tally) count(what event) uint64 {
-	if t.score == nil {
+	if t.counters == nil {
 		return 0
 	}
 	return t.counts[what]
@@ -54,37 +54,37 @@ func (t *tally) count(what event) uint64 {
 
 type samples struct{ older, newer counts }
 
-// sampling is a front's.
-type sampling struct {
-	lively    []*score
+// statsState is a front's.
+type statsState struct {
+	sampled   []*counters
 	sampler   reminder
 	sampledAt time.Duration // of uptime
 	churn     admin.Churn
 	sizes     admin.Sizes
 	// departed has the counts of virtual hosts that are deleted.
-	departed score
+	departed counters
 }
 
-func (e *Engine) add(t *tally, what event, n uint64) {
-	if t.score == nil || t.samples == nil {
-		e.enliven(t)
+func (e *Engine) addCount(t *tally, what event, n uint64) {
+	if t.counters == nil || t.samples == nil {
+		e.startSampling(t)
 	}
 	t.counts[what] += n
 }
 
-func (e *Engine) enliven(t *tally) {
-	if t.score == nil {
-		t.score = new(score)
+func (e *Engine) startSampling(t *tally) {
+	if t.counters == nil {
+		t.counters = new(counters)
 	}
 	t.samples = &samples{t.counts, t.counts}
-	if e.lively = append(e.lively, t.score); len(e.lively) == 1 && e.phase == serving {
+	if e.sampled = append(e.sampled, t.counters); len(e.sampled) == 1 && e.phase == serving {
 		e.sampledAt, e.sampler.work = time.Since(e.started), e.sample
 		e.remind(&e.sampler, sampleInterval)
 	}
 }
 
 func (e *Engine) sample() {
-	e.lively = slices.DeleteFunc(e.lively, func(t *score) bool {
+	e.sampled = slices.DeleteFunc(e.sampled, func(t *counters) bool {
 		if t.samples.newer == t.counts {
 			t.samples = nil
 			return true
@@ -92,7 +92,7 @@ func (e *Engine) sample() {
 		*t.samples = samples{t.samples.newer, t.counts}
 		return false
 	})
-	if e.sampledAt = e.uptime; len(e.lively) > 0 {
+	if e.sampledAt = e.uptime; len(e.sampled) > 0 {
 		e.remind(&e.sampler, sampleInterval)
 	}
 }
@@ -100,8 +100,8 @@ func (e *Engine) sample() {
 // note counts for the channel and its virtual host.
 func (ch *channel) note(what event, n uint64) {
 	if s := ch.session; s.guest == nil {
-		ch.engine.add(&ch.tally, what, n)
-		ch.engine.add(&s.vhost.tally, what, n)
+		ch.engine.addCount(&ch.tally, what, n)
+		ch.engine.addCount(&s.vhost.tally, what, n)
 	}
 }
 
@@ -113,7 +113,7 @@ func (ch *channel) noteOn(q *liveQueue, what event) {
 	if q.tap != nil {
 		q = q.tap.queue
 	}
-	ch.engine.add(&q.tally, what, 1)
+	ch.engine.addCount(&q.tally, what, 1)
 	ch.note(what, 1)
 }
 
@@ -139,7 +139,7 @@ func (ch *channel) noteRouting(x *exchange, queues int) {
 	if x != nil {
 		t = &x.tally
 	}
-	ch.engine.add(t, onPublish, 1)
+	ch.engine.addCount(t, onPublish, 1)
 	t.counts[onRoute] += uint64(queues)
 }
 
@@ -158,11 +158,11 @@ func (ch *channel) noteAnswers(through uint64) {
 	ch.answered = through
 }
 
-// read goes by the clock as of the last tick.
-func (e *Engine) read(t *tally, kinds ...event) (count uint64, rate admin.Rate) {
+// countAndRate goes by the clock as of the last tick.
+func (e *Engine) countAndRate(t *tally, kinds ...event) (count uint64, rate admin.Rate) {
 	var recent uint64
 	for _, what := range kinds {
-		if count += t.count(what); t.score != nil && t.samples != nil {
+		if count += t.count(what); t.counters != nil && t.samples != nil {
 			recent += t.counts[what] - t.samples.older[what]
 		}
 	}
@@ -171,24 +171,24 @@ func (e *Engine) read(t *tally, kinds ...event) (count uint64, rate admin.Rate) 
 }
 
 func (e *Engine) messageStats(t *tally) (s admin.MessageStats) {
-	s.Publish, s.PublishDetails = e.read(t, onPublish)
-	s.Confirm, s.ConfirmDetails = e.read(t, onConfirm)
-	s.ReturnUnroutable, s.ReturnUnroutableDetails = e.read(t, onReturn)
-	s.DropUnroutable, s.DropUnroutableDetails = e.read(t, onDrop)
-	s.Deliver, s.DeliverDetails = e.read(t, onDeliver)
-	s.DeliverNoAck, s.DeliverNoAckDetails = e.read(t, onDeliverNoAck)
-	s.Get, s.GetDetails = e.read(t, onGet)
-	s.GetNoAck, s.GetNoAckDetails = e.read(t, onGetNoAck)
-	s.DeliverGet, s.DeliverGetDetails = e.read(t, onDeliver, onDeliverNoAck, onGet, onGetNoAck)
-	s.GetEmpty, s.GetEmptyDetails = e.read(t, onGetEmpty)
-	s.Redeliver, s.RedeliverDetails = e.read(t, onRedeliver)
-	s.Ack, s.AckDetails = e.read(t, onAck)
+	s.Publish, s.PublishDetails = e.countAndRate(t, onPublish)
+	s.Confirm, s.ConfirmDetails = e.countAndRate(t, onConfirm)
+	s.ReturnUnroutable, s.ReturnUnroutableDetails = e.countAndRate(t, onReturn)
+	s.DropUnroutable, s.DropUnroutableDetails = e.countAndRate(t, onDrop)
+	s.Deliver, s.DeliverDetails = e.countAndRate(t, onDeliver)
+	s.DeliverNoAck, s.DeliverNoAckDetails = e.countAndRate(t, onDeliverNoAck)
+	s.Get, s.GetDetails = e.countAndRate(t, onGet)
+	s.GetNoAck, s.GetNoAckDetails = e.countAndRate(t, onGetNoAck)
+	s.DeliverGet, s.DeliverGetDetails = e.countAndRate(t, onDeliver, onDeliverNoAck, onGet, onGetNoAck)
+	s.GetEmpty, s.GetEmptyDetails = e.countAndRate(t, onGetEmpty)
+	s.Redeliver, s.RedeliverDetails = e.countAndRate(t, onRedeliver)
+	s.Ack, s.AckDetails = e.countAndRate(t, onAck)
 	return s
 }
 
 // statsIfAny returns nil if nothing has been counted, since RabbitMQ then leaves the field out.
 func (e *Engine) statsIfAny(t *tally) *admin.MessageStats {
-	if t.score == nil {
+	if t.counters == nil {
 		return nil
 	}
 	return new(e.messageStats(t))
@@ -196,12 +196,12 @@ func (e *Engine) statsIfAny(t *tally) *admin.MessageStats {
 
 // exchangeStats is like statsIfAny.
 func (e *Engine) exchangeStats(t *tally) *admin.ExchangeStats {
-	if t.score == nil {
+	if t.counters == nil {
 		return nil
 	}
 	var s admin.ExchangeStats
-	s.PublishIn, s.PublishInDetails = e.read(t, onPublish)
-	s.PublishOut, s.PublishOutDetails = e.read(t, onRoute)
+	s.PublishIn, s.PublishInDetails = e.countAndRate(t, onPublish)
+	s.PublishOut, s.PublishOutDetails = e.countAndRate(t, onRoute)
 	return &s
 }
 

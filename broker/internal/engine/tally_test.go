@@ -15,7 +15,7 @@ func TestARateFollowsTheTrafficAndNoTimerOutlastsIt(t *testing.T) {
 		rateAfter := func(seconds int, perSecond uint64) float64 {
 			for range seconds {
 				if e.mu.Lock(); perSecond > 0 {
-					e.add(&counted, onPublish, perSecond)
+					e.addCount(&counted, onPublish, perSecond)
 				}
 				e.mu.Unlock()
 				time.Sleep(time.Second)
@@ -31,8 +31,8 @@ func TestARateFollowsTheTrafficAndNoTimerOutlastsIt(t *testing.T) {
 				t.Errorf("at %d a second, the rate is %v", perSecond, rate)
 			}
 		}
-		if len(e.lively)+len(e.reminders) > 0 {
-			t.Errorf("an idle engine samples %d tallies, with %d timers", len(e.lively), len(e.reminders))
+		if len(e.sampled)+len(e.reminders) > 0 {
+			t.Errorf("an idle engine samples %d tallies, with %d timers", len(e.sampled), len(e.reminders))
 		}
 	})
 }

@@ -13,8 +13,8 @@ import (
 const (
 	// tappedName stands for a tap's one queue, whatever that is called.
 	tappedName = "-"
-	// lingering is how long a tap whose queue has left may go on reading what was sent before.
-	lingering = time.Second
+	// tapLinger is how long a tap whose queue has left may go on reading what was sent before.
+	tapLinger = time.Second
 )
 
 // probe is answered once the host has acted on all before it.
@@ -39,11 +39,11 @@ type tap struct {
 	// Each request has one reply. The last is kept, with its message if it has one.
 	requests, replies uint64
 	reply             wire.Method
-	fetched           arrival
+	fetched           tapDelivery
 	refusal           *wire.Exception
 	changed           broadcast
 
-	grant grant
+	grant prefetchGrant
 
 	connected, closed bool
 	// A retired tap is to close once it holds nothing, and a closing one has asked to.
@@ -52,8 +52,8 @@ type tap struct {
 	superseded, dismissed bool
 }
 
-// arrival is a delivery that has come through a tap.
-type arrival struct {
+// tapDelivery is a delivery that has come through a tap.
+type tapDelivery struct {
 	tap         *tap
 	tag         uint64
 	redelivered bool
@@ -134,7 +134,7 @@ func (t *tap) write(life context.Context, conn net.Conn) {
 func (t *tap) send(m wire.Method) {
 	if !t.closed && !t.closing {
 		t.sending = append(t.sending, m)
-		raise(t.wake)
+		wakeUp(t.wake)
 	}
 }
 
@@ -204,7 +204,7 @@ func (t *tap) checkSite() {
 	case t.connected && (t.queue.deleted || s != nil && s.noAck):
 		t.superseded = true
 		t.changed.notify()
-		time.AfterFunc(lingering, t.hangUp)
+		time.AfterFunc(tapLinger, t.hangUp)
 	default:
 		t.close()
 	}

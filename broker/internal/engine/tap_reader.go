@@ -16,7 +16,7 @@ type tapReader struct {
 	life     context.Context
 	conn     net.Conn
 	frames   *wire.Reader
-	gathered []arrival
+	gathered []tapDelivery
 }
 
 var errUnexpectedFrame = errors.New("unexpected frame")
@@ -29,7 +29,7 @@ func (r *tapReader) run() {
 			return
 		}
 		method, malformed := decoder.Method(frame)
-		var a arrival
+		var a tapDelivery
 		switch m := method.(type) {
 		case *wire.BasicDeliver:
 			if a, err = r.readMessage(m.DeliveryTag, m.Redelivered, m.Exchange, m.RoutingKey); err == nil {
@@ -53,33 +53,33 @@ func (r *tapReader) next(kind wire.FrameType) ([]byte, error) {
 	return frame.Payload, err
 }
 
-func (r *tapReader) readMessage(tag uint64, redelivered bool, exchange, key []byte) (arrival, error) {
+func (r *tapReader) readMessage(tag uint64, redelivered bool, exchange, key []byte) (tapDelivery, error) {
 	var names [2 * maxNameBytes]byte // the next read may overwrite the frame that they are in
 	keyAt := copy(names[:], exchange)
 	propertiesAt := keyAt + copy(names[keyAt:], key)
 	payload, err := r.next(wire.FrameHeader)
 	if err != nil {
-		return arrival{}, err
+		return tapDelivery{}, err
 	}
 	header, malformed := wire.DecodeContentHeader(payload)
 	if malformed != nil {
-		return arrival{}, malformed
+		return tapDelivery{}, malformed
 	}
 	bodyAt := propertiesAt + len(header.Properties)
 	all := append(append(make([]byte, 0, bodyAt+int(header.BodySize)), names[:propertiesAt]...), header.Properties...)
 	for len(all) < cap(all) {
 		if payload, err = r.next(wire.FrameBody); err != nil {
-			return arrival{}, err
+			return tapDelivery{}, err
 		}
 		all = append(all, payload[:min(len(payload), cap(all)-len(all))]...)
 	}
-	return arrival{r.tap, tag, redelivered, &store.Message{
+	return tapDelivery{r.tap, tag, redelivered, &store.Message{
 		Exchange: all[:keyAt], RoutingKey: all[keyAt:propertiesAt], Properties: all[propertiesAt:bodyAt], Body: all[bodyAt:], BodyBytes: header.BodySize,
 	}}, nil
 }
 
 // answered takes a method other than a delivery, and reports whether the tap goes on.
-func (r *tapReader) answered(method wire.Method, fetched arrival) bool {
+func (r *tapReader) answered(method wire.Method, fetched tapDelivery) bool {
 	r.engine.mu.Lock()
 	defer r.engine.mu.Unlock()
 	r.handOver()

@@ -98,8 +98,8 @@ type liveQueue struct {
 	// away is set while another engine has its messages. Before it leaves it is paused, and
 	// hands nothing out. It is then sealed, and away too, until the move is made or given up.
 	away, paused, sealed bool
-	remote               remote
-	mirroring            mirroring
+	remote               remoteState
+	placement            queuePlacement
 	// tap is set if this is no queue, but stands in for one in what came through that tap.
 	tap *tap
 
@@ -123,7 +123,7 @@ func (v *vhost) errFull(action, name, kind string, limit int) *wire.Exception {
 	return wire.Errorf(wire.PreconditionFailed, "cannot %s '%s': %s limit in vhost '%s' (%d) is reached", action, name, kind, v.name, limit)
 }
 
-// loadTopology leaves every queue away, for assumeHome to claim.
+// loadTopology leaves every queue away, for takeOverHome to claim.
 func (e *Engine) loadTopology(stored *store.Store) error {
 	for name := range stored.Vhosts {
 		e.addVhost(name)
@@ -277,12 +277,12 @@ func (e *Engine) dropQueue(q *liveQueue) {
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)
 	}
-	e.forget(&q.upkeep)
+	e.cancelReminder(&q.upkeep)
 	e.relinkFor(q.policy)
 	q.dispatched.notify()
 	e.unbindAll(q.vhost, &q.destination)
 	for len(q.consumers.members) > 0 {
-		e.dismiss(q.consumers.members[0])
+		e.cancelUnasked(q.consumers.members[0])
 	}
 	if e.role == master {
 		close(e.deleted)

@@ -92,12 +92,12 @@ func (ch *channel) commit(ctx context.Context) *wire.Exception {
 	ch.session.Outbox.committing = true
 	defer func() { ch.session.Outbox.committing = false }()
 	posted := e.letters.posted
-	var parcels []*parcel
+	var remotes []*remotePublish
 	publish := func() {
 		for _, p := range tx.publishes {
 			stored, refused := ch.accept(p.publication, p.queues)
-			if partial = partial || refused; stored.parcel != nil {
-				parcels = append(parcels, stored.parcel)
+			if partial = partial || refused; stored.remote != nil {
+				remotes = append(remotes, stored.remote)
 			}
 		}
 	}
@@ -106,8 +106,8 @@ func (ch *channel) commit(ctx context.Context) *wire.Exception {
 	} else {
 		// It cannot be atomic, so an ack must not outlast a publish that it rests on.
 		e.atomically(publish)
-		failed := e.commitOn(ctx, e.home) != nil || e.await(ctx, func() bool { return ch.session.parcels == 0 }) != nil || ch.closing.Load()
-		partial = partial || slices.ContainsFunc(parcels, func(p *parcel) bool { return p.refused })
+		failed := e.commitOn(ctx, e.home) != nil || e.await(ctx, func() bool { return ch.session.remotePublishes == 0 }) != nil || ch.closing.Load()
+		partial = partial || slices.ContainsFunc(remotes, func(p *remotePublish) bool { return p.refused })
 		e.atomically(func() { ch.carryOut(&tx, failed || partial) })
 		if ch.session.awaitTaps(ctx); failed || ch.closing.Load() {
 			return nil
@@ -121,14 +121,14 @@ func (ch *channel) commit(ctx context.Context) *wire.Exception {
 	if e.letters.posted != posted && (e.awaitLetters(ctx) != nil || ch.closing.Load()) {
 		return nil // the channel or more is ending, and nobody is to be told
 	}
-	ch.reply(&wire.TxCommitOk{}, ticket{unsealed: true, scratch: e.scratch.appended})
+	ch.reply(&wire.TxCommitOk{}, ticket{needsBarrier: true, scratch: e.scratch.appended})
 	return nil
 }
 
 // spansEngines reports whether a part of the transaction is for another engine.
 func (ch *channel) spansEngines(tx *transaction) bool {
 	for _, p := range tx.publishes {
-		if p.unrouted || ch.spools() || slices.ContainsFunc(p.queues, func(q *liveQueue) bool { return !q.within(p.publication) }) {
+		if p.unrouted || ch.spools() || slices.ContainsFunc(p.queues, func(q *liveQueue) bool { return !q.takesDirectly(p.publication) }) {
 			return true
 		}
 	}

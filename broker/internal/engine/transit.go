@@ -21,25 +21,25 @@ const (
 	// transitGrace is how long a client's next method waits for its dead letters to arrive.
 	transitGrace = time.Second
 
-	consignmentMessages = 256
-	consignmentBytes    = 4 << 20
+	transitBatchMessages = 256
+	transitBatchBytes    = 4 << 20
 )
 
 // transits are an engine's.
 type transits struct {
-	lines map[lineName]*line
+	lines map[transitLineName]*transitLine
 	open  map[transitName]*liveQueue
 	// halts counts the backups for whose sake couriers neither send nor remove anything.
 	halts int
 }
 
-// line is the transit queues whose messages must leave in order, the oldest first.
-type line struct {
+// transitLine is the transit queues whose messages must leave in order, the oldest first.
+type transitLine struct {
 	queues []*liveQueue
 	served bool
 }
 
-type lineName struct {
+type transitLineName struct {
 	vhost     string
 	on        *volume
 	insistent bool
@@ -75,7 +75,7 @@ func (t *transits) past() func() bool {
 	}
 }
 
-func (l *line) next() *liveQueue {
+func (l *transitLine) next() *liveQueue {
 	for _, q := range l.queues {
 		if q.Ready() > 0 && !q.deleted {
 			return q
@@ -84,18 +84,20 @@ func (l *line) next() *liveQueue {
 	return nil
 }
 
-func (e *Engine) lineOf(name lineName) *line {
+func (e *Engine) lineOf(name transitLineName) *transitLine {
 	t := &e.transits
 	if t.lines == nil {
-		t.lines, t.open = map[lineName]*line{}, map[transitName]*liveQueue{}
+		t.lines, t.open = map[transitLineName]*transitLine{}, map[transitName]*liveQueue{}
 	}
 	if t.lines[name] == nil {
-		t.lines[name] = &line{}
+		t.lines[name] = &transitLine{}
 	}
 	return t.lines[name]
 }
 
-func (q *liveQueue) lineName() lineName { return lineName{q.Vhost, q.volume, q.Transit.Insistent} }
+func (q *liveQueue) lineName() transitLineName {
+	return transitLineName{q.Vhost, q.volume, q.Transit.Insistent}
+}
 
 func (e *Engine) transitQueue(name transitName) *liveQueue {
 	if q := e.transits.open[name]; q != nil {
@@ -115,7 +117,7 @@ func (e *Engine) transitForLetter(l *letter) *liveQueue {
 
 // needsTransit reports whether a letter cannot go straight into its queues, or would overtake an earlier one.
 func (e *Engine) needsTransit(l *letter, queues []*liveQueue) bool {
-	earlier := e.transits.lines[lineName{l.from.Vhost, l.from.volume, l.to.AtLeastOnce}]
+	earlier := e.transits.lines[transitLineName{l.from.Vhost, l.from.volume, l.to.AtLeastOnce}]
 	return e.role != leader || earlier != nil && earlier.next() != nil || slices.ContainsFunc(queues, func(q *liveQueue) bool { return q.away })
 }
 
@@ -141,7 +143,7 @@ func (e *Engine) dropTransit(q *liveQueue) {
 
 func (e *Engine) dropTransits(vhost string) {
 	maps.DeleteFunc(e.transits.open, func(name transitName, _ *liveQueue) bool { return name.vhost == vhost })
-	maps.DeleteFunc(e.transits.lines, func(name lineName, l *line) bool {
+	maps.DeleteFunc(e.transits.lines, func(name transitLineName, l *transitLine) bool {
 		if name.vhost == vhost {
 			for _, q := range l.queues {
 				e.dropTransit(q)
@@ -151,8 +153,8 @@ func (e *Engine) dropTransits(vhost string) {
 	})
 }
 
-// sendCourier starts one for q's line, unless that has one.
-func (e *Engine) sendCourier(q *liveQueue) {
+// startCourier starts one for q's line, unless that has one.
+func (e *Engine) startCourier(q *liveQueue) {
 	l := e.lineOf(q.lineName())
 	if l.served || q.Head() == nil {
 		return
@@ -162,7 +164,7 @@ func (e *Engine) sendCourier(q *liveQueue) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		for q := l.next(); q != nil && q.Head() != nil && e.phase != stopped; q = l.next() {
-			if err := e.courier(q); err != nil {
+			if err := e.carryBatch(q); err != nil {
 				e.fail(fmt.Errorf("pass on messages in transit: %w", err))
 			}
 		}
@@ -170,8 +172,8 @@ func (e *Engine) sendCourier(q *liveQueue) {
 	})
 }
 
-// courier sees the first messages of a transit queue to their end.
-func (e *Engine) courier(q *liveQueue) error {
+// carryBatch sees the first messages of a transit queue to their end.
+func (e *Engine) carryBatch(q *liveQueue) error {
 	if e.transits.halts > 0 {
 		return e.awaitCouriersFree()
 	}
@@ -179,11 +181,11 @@ func (e *Engine) courier(q *liveQueue) error {
 	if len(items) == 0 {
 		return cmp.Or(q.volume.err(), e.commitOn(e.life, q.volume))
 	}
-	c := consignment{QueueDefinition: q.QueueDefinition, floor: uint64(items[0].Seq)}
+	c := transitBatch{QueueDefinition: q.QueueDefinition, floor: uint64(items[0].Seq)}
 	var err error
 	e.unlocked(func() {
 		if c.messages, err = readAll(q.volume.Blocks, items); err == nil {
-			err = e.front.consign(e.life, c)
+			err = e.front.deliverBatch(e.life, c)
 		} else if isUnreadable(err) { // a sweep has moved it, or is to mend it or name it as lost
 			pause(e.life, retryInterval)
 		}
@@ -203,7 +205,7 @@ func (e *Engine) courier(q *liveQueue) error {
 		}
 	}
 	e.appendOutcomes(q)
-	// The next consignment's floor says that these will never come again.
+	// The next batch's floor says that these will never come again.
 	return e.commitOn(e.life, q.volume)
 }
 
@@ -213,14 +215,14 @@ func (q *liveQueue) firstItems() (items []store.Item) {
 		return nil
 	}
 	var item store.Item
-	for from, bytes := q.Head().Seq, 0; len(items) < consignmentMessages && bytes < consignmentBytes && stored.Index.Lane(0).First(from, &item); from = item.Seq + 1 {
+	for from, bytes := q.Head().Seq, 0; len(items) < transitBatchMessages && bytes < transitBatchBytes && stored.Index.Lane(0).First(from, &item); from = item.Seq + 1 {
 		items, bytes = append(items, item), bytes+int(max(item.Ref.Length, item.Ref.BodyBytes))
 	}
 	return items
 }
 
 // readAll brings large bodies into memory, since the front may outlast the volume.
-func readAll(from store.Blocks, items []store.Item) (messages []consigned, _ error) {
+func readAll(from store.Blocks, items []store.Item) (messages []transitMessage, _ error) {
 	var reader store.Reader
 	for _, item := range items {
 		m, err := reader.Message(from, item.Ref)
@@ -234,7 +236,7 @@ func readAll(from store.Blocks, items []store.Item) (messages []consigned, _ err
 			return nil, err
 		}
 		if m.Chunks = (store.Chunks{}); !m.Lost {
-			messages = append(messages, consigned{m, uint64(item.Seq) + 1})
+			messages = append(messages, transitMessage{m, uint64(item.Seq) + 1})
 		}
 	}
 	return messages, nil

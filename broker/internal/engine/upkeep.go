@@ -26,28 +26,28 @@ type upkeep struct {
 	wake        chan struct{}
 	inspections chan chan struct{}
 	sinceSweep  int64        // the pump's
-	resting     *atomic.Bool // set while the next block should wake tend
+	resting     *atomic.Bool // set while the next block should wake maintain
 
-	// Only tend uses these.
+	// Only maintain uses these.
 	sweeper   sweep.Sweeper
 	inspected []replicate.Range
 
-	// A Ref from before forsaken is out of date.
-	forsaken uint64
+	// A Ref from before staleBefore is out of date.
+	staleBefore uint64
 	// unapplied has, for each enqueue of a chunked body that is on its way, the blocks from its first chunk to itself.
 	unapplied []replicate.Range
 	// holds are blocks from which on nothing may be trimmed.
 	holds []*uint64
 	// Publishers wait while more bytes have been published than are allowed.
 	published, allowed int64
-	// ailing are the queues that have unreadable messages.
-	ailing map[*liveQueue]struct{}
-	// wary is set while a read may well fail. A message is then removed only once it has been sent, even without acks.
-	wary bool
+	// withUnreadable are the queues that have unreadable messages.
+	withUnreadable map[*liveQueue]struct{}
+	// mayBeDamaged is set while a read may well fail. A message is then removed only once it has been sent, even without acks.
+	mayBeDamaged bool
 }
 
 func newUpkeep() upkeep {
-	return upkeep{wake: make(chan struct{}, 1), inspections: make(chan chan struct{}), allowed: math.MaxInt64, ailing: map[*liveQueue]struct{}{}, resting: new(atomic.Bool)}
+	return upkeep{wake: make(chan struct{}, 1), inspections: make(chan chan struct{}), allowed: math.MaxInt64, withUnreadable: map[*liveQueue]struct{}{}, resting: new(atomic.Bool)}
 }
 
 // hold keeps the blocks from one on until release is called, under the lock.
@@ -61,16 +61,16 @@ func (u *upkeep) keepsPace() bool { return u.published <= u.allowed }
 // SetRoomIsShort has space given back even where that takes much copying for little gain.
 func (e *Engine) SetRoomIsShort(short bool) { e.roomIsShort.Store(short) }
 
-// tend runs until the engine ends.
-func (e *Engine) tend(v *volume) error {
+// maintain runs until the engine ends.
+func (e *Engine) maintain(v *volume) error {
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()
 	v.sweeper.BeforeStep = func() (roomIsShort bool, err error) {
 		select {
 		case <-ticker.C:
-			err = e.look(v, nil)
+			err = e.checkpointAndInspect(v, nil)
 		case asked := <-v.inspections:
-			err = e.look(v, asked)
+			err = e.checkpointAndInspect(v, asked)
 		default:
 		}
 		return e.front.roomIsShort.Load(), err
@@ -79,12 +79,12 @@ func (e *Engine) tend(v *volume) error {
 		var err error
 		select {
 		case <-ticker.C:
-			if err = e.look(v, nil); e.mayRest(v) {
+			if err = e.checkpointAndInspect(v, nil); e.mayRest(v) {
 				interval = restInterval
 				ticker.Reset(interval)
 			}
 		case asked := <-v.inspections:
-			err = e.look(v, asked)
+			err = e.checkpointAndInspect(v, asked)
 		case <-v.wake:
 			if interval == restInterval {
 				interval = upkeepInterval
@@ -111,13 +111,13 @@ func (e *Engine) tend(v *volume) error {
 func (e *Engine) mayRest(v *volume) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	rests := e.role == master && !v.Store.Unsaved() && !v.wary
+	rests := e.role == master && !v.Store.Unsaved() && !v.mayBeDamaged
 	v.resting.Store(rests)
 	return rests
 }
 
-// look does what is due each second, or when somebody waits for asked to be closed.
-func (e *Engine) look(v *volume, asked chan struct{}) error {
+// checkpointAndInspect does what is due each second, or when somebody waits for asked to be closed.
+func (e *Engine) checkpointAndInspect(v *volume, asked chan struct{}) error {
 	if v == e.home { // scratch is never read back, so its checkpoint only saves memory
 		e.checkpoint(v)
 	}
@@ -152,7 +152,7 @@ type sweepHost struct {
 
 func (h sweepHost) Lock()                    { h.e.mu.Lock() }
 func (h sweepHost) Unlock()                  { h.e.mu.Unlock() }
-func (h sweepHost) Invalidate(before uint64) { h.v.forsaken = before }
+func (h sweepHost) Invalidate(before uint64) { h.v.staleBefore = before }
 func (h sweepHost) Record(loss store.Loss)   { h.e.recordLoss(h.v, loss) }
 
 // Append leaves the volume's own mark alone, so that no client waits for a sweep.

@@ -162,29 +162,29 @@ func (e *Engine) returnValues() {
 	}
 }
 
-// Tenure returns a context that ends when a user is deleted. It is nil if there is no such user.
-func (e *Engine) Tenure(user string) context.Context {
+// UserLifetime returns a context that ends when a user is deleted. It is nil if there is no such user.
+func (e *Engine) UserLifetime(user string) context.Context {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if _, exists := e.catalog.Users[user]; !exists {
 		return nil
 	}
-	t, known := e.tenures[user]
+	t, known := e.userLifetimes[user]
 	if !known {
 		t.life, t.end = context.WithCancel(context.Background())
-		e.tenures[user] = t
+		e.userLifetimes[user] = t
 	}
 	return t.life
 }
 
-type tenure struct {
+type userLifetime struct {
 	life context.Context
 	end  context.CancelFunc
 }
 
-func (e *Engine) endTenure(user string) {
-	if t, known := e.tenures[user]; known {
+func (e *Engine) endUserLifetime(user string) {
+	if t, known := e.userLifetimes[user]; known {
 		t.end()
-		delete(e.tenures, user)
+		delete(e.userLifetimes, user)
 	}
 }

@@ -30,7 +30,7 @@ func (e *Engine) attach(v *volume, name string, of Volume) {
 		e.recordLoss(v, store.Loss{Blocks: blocks})
 	}
 	e.run(name+" volume", func() error { return e.pump(v) })
-	e.run("sweep the "+name+" volume", func() error { return e.tend(v) })
+	e.run("sweep the "+name+" volume", func() error { return e.maintain(v) })
 }
 
 func (v *volume) err() error {
@@ -70,25 +70,25 @@ func (e *Engine) commitOn(ctx context.Context, v *volume) error {
 // ticket is the progress that an output waits for. The zero ticket waits for nothing.
 type ticket struct {
 	home, scratch replicate.Mark
-	// unsealed stands for a barrier on home, which the next flush asks for.
-	unsealed bool
-	// parcel has gone to other engines, and must have been stored there.
-	parcel *parcel
+	// needsBarrier stands for a barrier on home, which the next flush asks for.
+	needsBarrier bool
+	// remote has gone to other engines, and must have been stored there.
+	remote *remotePublish
 }
 
 // afterBarrier holds a reply until all that it saw or wrote is committed, and
 // this node has shown that it was still the primary.
-var afterBarrier = ticket{unsealed: true}
+var afterBarrier = ticket{needsBarrier: true}
 
 // afterWrites holds a reply that reveals no state, if any entry is uncommitted.
 func (e *Engine) afterWrites() ticket {
 	e.flush()
-	return ticket{unsealed: !e.home.reached.Covers(e.home.appended)}
+	return ticket{needsBarrier: !e.home.reached.Covers(e.home.appended)}
 }
 
-func (e *Engine) honours(t ticket) bool {
-	return !t.unsealed && e.home.reached.Covers(t.home) && e.scratch.reached.Covers(t.scratch) &&
-		(t.parcel == nil || t.parcel.slips == 0 && e.home.reached.Covers(t.parcel.waived))
+func (e *Engine) hasReached(t ticket) bool {
+	return !t.needsBarrier && e.home.reached.Covers(t.home) && e.scratch.reached.Covers(t.scratch) &&
+		(t.remote == nil || t.remote.unanswered == 0 && e.home.reached.Covers(t.remote.waived))
 }
 
 // append takes an entry that was built on e.entry[:0], and what follows it.
@@ -160,7 +160,7 @@ func (e *Engine) pump(v *volume) error {
 			}
 			if v.sinceSweep += int64(len(payload)); v.sinceSweep >= e.limits.SweepStepBytes/2 || v.resting.Swap(false) {
 				v.sinceSweep = 0
-				raise(v.wake)
+				wakeUp(v.wake)
 			}
 		}
 		e.advance(v, progress)

@@ -21,7 +21,7 @@ func TestARequeueIsDeliveredWhenItsGroupEndsInALaterBlock(t *testing.T) {
 	check(err)
 	defer blocks.Close()
 	e := &Engine{scratch: &volume{Volume: Volume{Store: store.New(nil, 0)}}, limits: Limits{ConsumerTimeout: settings.Forever}, reminders: map[*reminder]struct{}{}}
-	defer e.forget(&e.sampler)
+	defer e.cancelReminder(&e.sampler)
 	home := &volume{Volume: Volume{blocks, writer, store.New(nil, 0)}, upkeep: newUpkeep()}
 	e.home = home
 	commit := func() replicate.Mark {

@@ -45,14 +45,14 @@ func (c *dedupClient) serve(store *redis.Store) {
 func (c *dedupClient) LogIn(user, password string) (context.Context, error) {
 	s := c.server
 	end := c.watchLogin(user, password)
-	tenure := s.engine.Tenure(user) // first, so that it cannot be that of a later user of this name
+	lifetime := s.engine.UserLifetime(user) // first, so that it cannot be that of a later user of this name
 	err := c.identify(user, password)
-	if end(err == nil); err != nil || tenure == nil {
+	if end(err == nil); err != nil || lifetime == nil {
 		s.log.Warn("refused a login to the deduplication store", "client", c.socket.RemoteAddr(), "user", fmt.Sprintf("%.255s", user), "reason", err)
 		return nil, redis.ErrLogin
 	}
 	if c.counted {
-		return tenure, nil
+		return lifetime, nil
 	}
 	if limit := int64(s.settings.MaxConnections); s.sessions.Add(1) > limit {
 		s.sessions.Add(-1)
@@ -61,7 +61,7 @@ func (c *dedupClient) LogIn(user, password string) (context.Context, error) {
 	c.counted = true
 	c.handshake.Stop()
 	c.leaveLobby()
-	return tenure, nil
+	return lifetime, nil
 }
 
 func (c *dedupClient) identify(user, password string) error {
