@@ -38,19 +38,23 @@ func (d directory) volumes() (ids []store.VolumeID, err error) {
 	return ids, err
 }
 
-// create makes the directory last, since the copies in it are to.
+// create makes the directory durable, since the copies in it are to be. It syncs the parent even if the
+// directory exists: whoever made it may have failed or crashed before its own sync, or may not have reached it yet.
 func (d directory) create() error {
-	if err := os.Mkdir(string(d), 0o700); errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
+	if err := os.Mkdir(string(d), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	parent, err := os.Open(filepath.Dir(string(d)))
+	return syncDir(filepath.Dir(string(d)))
+}
+
+// syncDir is a variable so that a test can make it fail.
+var syncDir = func(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	defer parent.Close()
-	return parent.Sync()
+	defer dir.Close()
+	return dir.Sync()
 }
 
 func (d directory) remove(id store.VolumeID) error {
