@@ -130,7 +130,7 @@ func (a *agent) logImport(path string, report admin.ImportReport) {
 }
 
 func (a *agent) routeBootImport(t gate.Table) {
-	t.Add("POST "+bootImportRoute, gate.Peers, bootimport.MaxRequestBytes, gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
+	t.Add("POST "+bootImportRoute, gate.Peers, gate.BodyLimit(bootimport.MaxRequestBytes), gate.Unaudited, func(w http.ResponseWriter, r *http.Request) {
 		var request bootimport.Request
 		var outcome bootimport.Outcome
 		err := api.Decode(r, &request)

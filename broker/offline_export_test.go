@@ -51,7 +51,7 @@ func wantQueues(t testing.TB, got, want map[string]string) {
 }
 
 func (n *node) exportVolume(e offline.Export) (admin.Exported, error) {
-	return e.Volume(n.t.Context(), n.path("home"))
+	return e.Directory(n.t.Context(), n.path("home"))
 }
 
 func contents(dir string) map[string]string {
@@ -160,9 +160,11 @@ func TestATailExportsAllThatWasPublishedInIt(t *testing.T) {
 	tail := old.volume.Status().SetAside[0]
 	old.crash()
 
-	got, _ := exported(t, func(e offline.Export) (admin.Exported, error) { return e.Tail(t.Context(), tail, old.path("home")) })
+	got, _ := exported(t, func(e offline.Export) (admin.Exported, error) { return e.Directory(t.Context(), tail) })
 	wantQueues(t, got, map[string]string{"new": "consumed*", "shared": "589824 transacted"})
-	got, result := exported(t, func(e offline.Export) (admin.Exported, error) { return e.Tail(t.Context(), tail, "") })
+	withoutVolume := filepath.Join(t.TempDir(), "tail")
+	check(os.CopyFS(withoutVolume, os.DirFS(tail)))
+	got, result := exported(t, func(e offline.Export) (admin.Exported, error) { return e.Directory(t.Context(), withoutVolume) })
 	wantQueues(t, got, map[string]string{"new": "consumed*", "warren.recovered.1": "589824 transacted"})
 	equal(t, "warnings", len(result.Warnings), 1)
 }

@@ -30,8 +30,8 @@ func (r *recentAcks) add(of record, expires time.Time) {
 	r.acks = append(r.acks[max(len(r.acks)+1-r.most, 0):], sentAck{of, expires})
 }
 
-// doubt has the store remember their messages until they expire. It waits for the store until ctx ends.
-func (r *recentAcks) doubt(ctx context.Context) {
+// assumeLost has the store remember their messages until they expire. It waits for the store until ctx ends.
+func (r *recentAcks) assumeLost(ctx context.Context) {
 	r.mu.Lock()
 	acks := slices.Clone(r.acks)
 	r.mu.Unlock()

@@ -20,13 +20,13 @@ func connect(ctx context.Context, url string, cfg *Config, prepare func(*amqp.Ch
 	ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
 	defer cancel()
 	c := &connection{timeout: cfg.Timeout}
-	spare := func() bool { return true }
+	keep := func() bool { return true }
 	var err error
 	c.Connection, err = amqp.DialConfig(url, amqp.Config{
 		TLSClientConfig: cfg.TLS.Clone(), // it is given the server's name
 		Dial: func(network, address string) (_ net.Conn, err error) {
 			if c.socket, err = cfg.Dial(ctx, network, address); err == nil {
-				spare = context.AfterFunc(ctx, c.sever)
+				keep = context.AfterFunc(ctx, c.closeSocket)
 			}
 			return c.socket, err
 		},
@@ -38,26 +38,26 @@ func connect(ctx context.Context, url string, cfg *Config, prepare func(*amqp.Ch
 	if err == nil {
 		err = prepare(channel)
 	}
-	if err != nil || !spare() {
-		c.sever()
+	if err != nil || !keep() {
+		c.closeSocket()
 		return nil, orTimeout(ctx, err)
 	}
 	return c, nil
 }
 
-// orTimeout names the cause of an error that came of severing the socket.
+// orTimeout names the cause of an error that came of closing the socket.
 func orTimeout(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return errSilent
+		return errTimeout
 	}
 	return err
 }
 
-func (c *connection) sever() { _ = c.socket.Close() }
+func (c *connection) closeSocket() { _ = c.socket.Close() }
 
 // close reports whether the server has seen it.
 func (c *connection) close() bool {
-	defer time.AfterFunc(c.timeout, c.sever).Stop()
+	defer time.AfterFunc(c.timeout, c.closeSocket).Stop()
 	return c.Close() == nil
 }
 

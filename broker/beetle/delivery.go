@@ -24,8 +24,8 @@ type delivery struct {
 	raw     amqp.Delivery
 	channel *amqp.Channel
 	acks    *recentAcks
-	// flowing ends when the copy's server is no longer read from.
-	flowing context.Context
+	// reading ends when the copy's server is no longer read from.
+	reading context.Context
 	message Message
 	claim   claim
 }
@@ -33,7 +33,7 @@ type delivery struct {
 // handle is called with a slot, and gives it back.
 func (d *delivery) handle() {
 	var malformed error
-	d.message, malformed = unseal(d.raw)
+	d.message, malformed = decode(d.raw)
 	simple := !d.message.Redundant && d.options.Attempts == 1
 	switch {
 	case malformed != nil:
@@ -47,7 +47,7 @@ func (d *delivery) handle() {
 	case d.store == nil:
 		d.stop(fmt.Errorf("queue %q holds a redundant message: set Config.Store", d.queue.Name))
 	default:
-		d.pursue()
+		d.handleWithStore()
 		return
 	}
 	<-d.slots
@@ -65,8 +65,8 @@ func (d *delivery) runOnce() {
 	d.reply(err)
 }
 
-// pursue holds the copy until its message is settled, and has no slot while it waits.
-func (d *delivery) pursue() {
+// handleWithStore holds the copy until its message is settled, and has no slot while it waits.
+func (d *delivery) handleWithStore() {
 	d.claim = claim{record: d.store.record(d.queue.Name, d.message.ID), options: d.options, expires: d.message.Expires, leases: make(map[int64]lease)}
 	since := time.Now()
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
@@ -79,7 +79,7 @@ func (d *delivery) pursue() {
 			_ = d.raw.Reject(true)
 			return
 		}
-		if !sleep(d.flowing, pause) || !d.takeSlot(d.flowing) {
+		if !sleep(d.reading, pause) || !d.takeSlot(d.reading) {
 			return
 		}
 	}
@@ -88,7 +88,7 @@ func (d *delivery) pursue() {
 // advance reports whether there is no more to do for the copy.
 func (d *delivery) advance() bool {
 	var v verdict
-	if !d.persist(func() (err error) { v, err = d.claim.try(); return err }) {
+	if !d.retry(func() (err error) { v, err = d.claim.try(); return err }) {
 		return true
 	}
 	switch v {
@@ -96,7 +96,7 @@ func (d *delivery) advance() bool {
 		return d.attempt()
 	case verdictGiveUp:
 		d.report(d.options.exhausted(d.claim.seen.attempts, d.claim.seen.exceptions))
-		if d.persist(d.claim.complete) {
+		if d.retry(d.claim.complete) {
 			d.acknowledge(true)
 		}
 	case verdictExpired:
@@ -115,7 +115,7 @@ func (d *delivery) expire() {
 		d.report(ErrExpired)
 	}
 	_ = d.raw.Ack(false)
-	d.persist(func() error { return d.claim.retire(clockMargin) })
+	d.retry(func() error { return d.claim.retire(clockMargin) })
 }
 
 // attempt reports whether it was the last.
@@ -128,13 +128,13 @@ func (d *delivery) attempt() bool {
 		}
 		if reason == nil {
 			d.log.Warn("a handler failed, and will be run again", "id", d.message.ID, "attempt", d.claim.attempt, "error", err)
-			d.persist(d.claim.release)
+			d.retry(d.claim.release)
 			clear(d.claim.leases)
 			return false
 		}
 		d.report(fmt.Errorf("%w: %w", reason, err))
 	}
-	if d.persist(d.claim.complete) {
+	if d.retry(d.claim.complete) {
 		d.acknowledge(false)
 		d.reply(err)
 	}
@@ -148,12 +148,12 @@ func (d *delivery) acknowledge(keepLease bool) {
 	d.acks.add(d.claim.record, d.message.Expires)
 	keep, kind := lifeLeft(d.message.Expires), d.raw.Headers[headerCopy]
 	if kind == copySpare {
-		d.persist(func() error { return d.claim.write(d.claim.prune(keep, keepLease)...) })
+		d.retry(func() error { return d.claim.write(d.claim.prune(keep, keepLease)...) })
 		return
 	}
 	// A copy that is counted twice passes for the other, which may be hours behind.
 	last, certain := !d.message.Redundant || kind == copySole, !d.raw.Redelivered
-	if !last && !d.persist(func() error {
+	if !last && !d.retry(func() error {
 		acks, err := d.claim.countAck(keep, keepLease)
 		last, certain = acks >= 2, certain && err == nil
 		return err
@@ -164,14 +164,14 @@ func (d *delivery) acknowledge(keepLease bool) {
 		keep = min(keep, d.options.Remember)
 	}
 	if last {
-		d.persist(func() error { return d.claim.retire(keep) })
+		d.retry(func() error { return d.claim.retire(keep) })
 	}
 }
 
-// persist repeats a step until the store has answered, and reports whether it has. It outlasts the
+// retry repeats a step until the store has answered, and reports whether it has. It outlasts the
 // copy's server, since the other copy may be waiting for the step. It outlasts the subscription
 // only while leaving could lose an attempt, or the news of its outcome.
-func (d *delivery) persist(step func() error) bool {
+func (d *delivery) retry(step func() error) bool {
 	for pause := minPause; step() != nil; pause = min(2*pause, maxPause) {
 		if sleep(d.life, pause) {
 			continue

@@ -6,5 +6,5 @@
 // one goes to two. Subscribers read from all servers, and agree on who handles
 // a message through a store, which is Warren's or a Redis.
 //
-// The manual is docs/beetle.md.
+// Start at [New], [Client.Publish] and [Client.Subscribe]. The manual is docs/beetle.md.
 package beetle

@@ -18,7 +18,7 @@ var (
 )
 
 var (
-	errSilent  = errors.New("no answer within Config.Timeout")
+	errTimeout = errors.New("no answer within Config.Timeout")
 	errRetired = errors.New("the server is no longer in use")
 	errLate    = errors.New("the store answered so late that the run could outlast its lease")
 	errNacked  = errors.New("the server did not accept the message")

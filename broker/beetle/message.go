@@ -89,7 +89,7 @@ func (m Message) check(now time.Time) error {
 
 func expired(expires, now time.Time) bool { return expires.Unix() < now.Unix() }
 
-func (m Message) seal(now time.Time) envelope {
+func (m Message) encode(now time.Time) envelope {
 	if m.ID == "" {
 		m.ID = uuid.NewString()
 	}
@@ -136,8 +136,8 @@ func (m Message) clone() Message {
 	return m
 }
 
-// unseal returns as much of the message as it can, even with an error.
-func unseal(d amqp.Delivery) (Message, error) {
+// decode returns as much of the message as it can, even with an error.
+func decode(d amqp.Delivery) (Message, error) {
 	flags, badFlags := headerNumber(d.Headers, headerFlags)
 	expires, badExpires := headerNumber(d.Headers, headerExpires)
 	m := Message{

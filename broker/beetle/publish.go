@@ -19,14 +19,14 @@ func (c *Client) Publish(ctx context.Context, m Message) (copies int, err error)
 	if err := errors.Join(ctx.Err(), m.check(now)); err != nil {
 		return 0, err
 	}
-	e, doubted := m.seal(now), false
+	e, maybeSent := m.encode(now), false
 	for c.life.Err() == nil {
-		p := publication{envelope: e, wanted: 1, doubted: doubted}
+		p := publication{envelope: e, wanted: 1, maybeSent: maybeSent}
 		if m.Redundant {
 			// A plain message gets no such haste, since its second copy would be handled too.
 			p.wanted, p.patience = 2, c.cfg.Patience
 		}
-		p.live, p.dead = c.lineUp(p.wanted)
+		p.live, p.dead = c.orderServers(p.wanted)
 		p.sole = len(p.live) == 1
 		p.finished = make(chan *sending, len(p.live)+len(p.dead))
 		p.run(ctx)
@@ -36,14 +36,14 @@ func (c *Client) Publish(ctx context.Context, m Message) (copies int, err error)
 		if err := errors.Join(p.failures...); ctx.Err() != nil || !errors.Is(err, errRetired) {
 			return 0, fmt.Errorf("no server has confirmed the message: %w", err)
 		}
-		doubted = p.doubted
+		maybeSent = p.maybeSent
 	}
 	return 0, ErrClosed
 }
 
-// lineUp orders the servers for one message: the prompt ones in rotation, then
+// orderServers orders the servers for one message: the prompt ones in rotation, then
 // the slow ones, and apart from those the dead, the longest dead first.
-func (c *Client) lineUp(wanted int) (live, dead []*server) {
+func (c *Client) orderServers(wanted int) (live, dead []*server) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var slow []*server
@@ -72,8 +72,8 @@ type publication struct {
 	patience time.Duration
 	// live and dead have not been tried yet.
 	live, dead []*server
-	// sole is set while there is but one server to try, and doubted once a copy may have arrived unconfirmed.
-	sole, doubted bool
+	// sole is set while there is but one server to try, and maybeSent once a copy may have arrived unconfirmed.
+	sole, maybeSent bool
 
 	// awaited and overdue are the sends that have not finished.
 	awaited  []*sending
@@ -135,7 +135,7 @@ func (p *publication) startMore() (started bool) {
 
 func (p *publication) nextCopy() envelope {
 	switch {
-	case p.doubted:
+	case p.maybeSent:
 		return p.as(copySpare)
 	case p.sole:
 		return p.as(copySole)
@@ -150,7 +150,7 @@ func (p *publication) count(s *sending) {
 		p.overdue--
 	}
 	if s.err != nil {
-		p.doubted = p.doubted || !isRefusal(s.err)
+		p.maybeSent = p.maybeSent || !isRefusal(s.err)
 		p.failures = append(p.failures, fmt.Errorf("%s: %w", s.to.name, s.err))
 		return
 	}
@@ -158,7 +158,7 @@ func (p *publication) count(s *sending) {
 }
 
 func (p *publication) stopAwaiting() {
-	p.doubted = true
+	p.maybeSent = true
 	for _, s := range p.awaited {
 		if !s.claimed.Swap(true) {
 			s.to.overdue.Add(1)

@@ -29,8 +29,8 @@ type server struct {
 	// busy is added to only under mu, while life lasts.
 	busy sync.WaitGroup
 
-	mu     sync.Mutex
-	outlet *outlet
+	mu        sync.Mutex
+	publisher *publisher
 	// failedAt is zero while the server counts as live.
 	failedAt time.Time
 	reviving bool
@@ -65,15 +65,15 @@ func (s *server) closeOnceRetired() {
 	<-s.life.Done()
 	s.current() // whoever has the lock saw life go on, and may yet add to busy
 	s.busy.Wait()
-	if o := s.current(); o != nil {
-		o.close()
+	if p := s.current(); p != nil {
+		p.close()
 	}
 }
 
-func (s *server) current() *outlet {
+func (s *server) current() *publisher {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.outlet
+	return s.publisher
 }
 
 // start runs work in the background, unless the server is retired.
@@ -118,20 +118,20 @@ func (s *server) note(failure error) {
 	}
 }
 
-// open returns the outlet, and connects if there is none.
-func (s *server) open() (*outlet, error) {
-	if o := s.current(); o.usable() {
-		return o, nil
+// open returns the publisher, and connects if there is none.
+func (s *server) open() (*publisher, error) {
+	if p := s.current(); p.usable() {
+		return p, nil
 	}
 	_, err, _ := s.dialing.Do("", func() (any, error) {
 		if s.current().usable() {
 			return nil, nil
 		}
-		o, err := openOutlet(s.url, s.cfg)
+		p, err := openPublisher(s.url, s.cfg)
 		if err == nil {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.outlet = o
+			s.publisher = p
 		}
 		return nil, err
 	})
@@ -142,13 +142,13 @@ func (s *server) open() (*outlet, error) {
 // connection has broken, or if the server has lost what was declared.
 func (s *server) send(e envelope) (err error) {
 	for range 2 {
-		var o *outlet
-		if o, err = s.open(); err != nil {
+		var p *publisher
+		if p, err = s.open(); err != nil {
 			s.note(err)
 			return err
 		}
-		err = o.send(e)
-		if err == nil || errors.Is(err, errSilent) || (isRefusal(err) && !o.mend(err)) {
+		err = p.send(e)
+		if err == nil || errors.Is(err, errTimeout) || (isRefusal(err) && !p.redeclare(err)) {
 			break
 		}
 		if !isRefusal(err) {

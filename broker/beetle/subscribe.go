@@ -48,7 +48,7 @@ func (c *Client) Subscribe(ctx context.Context, queue string, handler Handler, o
 		servers, changed := c.watchServers()
 		for _, server := range servers {
 			if !slices.Contains(read, server) {
-				s.work.Go(func() { s.follow(server) })
+				s.work.Go(func() { s.keepConsuming(server) })
 			}
 		}
 		read = servers
@@ -104,8 +104,8 @@ func (c *Client) newSubscription(queue string, handler Handler, options Options)
 	}, nil
 }
 
-// follow reads from a server for as long as both it and the subscription last.
-func (s *subscription) follow(from *server) {
+// keepConsuming reads from a server for as long as both it and the subscription last.
+func (s *subscription) keepConsuming(from *server) {
 	ctx, cancel := context.WithCancel(s.life)
 	defer cancel()
 	defer context.AfterFunc(from.life, cancel)()
@@ -148,26 +148,26 @@ func (s *subscription) consume(ctx context.Context, from *server) error {
 	}
 	s.log.Info("a subscriber reads from a server", "server", from.name)
 
-	flowing, dry := context.WithCancelCause(ctx)
+	reading, stopReading := context.WithCancelCause(ctx)
 	var inHand sync.WaitGroup
 	acks := &recentAcks{most: s.options.Prefetch + uncommittedAcks}
 	s.work.Go(func() {
 		if cause := <-closes; cause != nil {
-			dry(cause)
-			acks.doubt(s.life) // now, since a handler in hand may outlast their records
+			stopReading(cause)
+			acks.assumeLost(s.life) // now, since a handler in hand may outlast their records
 		}
 	})
-	for raw, ok := s.next(flowing, deliveries); ok; raw, ok = s.next(flowing, deliveries) {
-		inHand.Go((&delivery{subscription: s, raw: raw, channel: channel, acks: acks, flowing: flowing}).handle)
+	for raw, ok := s.next(reading, deliveries); ok; raw, ok = s.next(reading, deliveries) {
+		inHand.Go((&delivery{subscription: s, raw: raw, channel: channel, acks: acks, reading: reading}).handle)
 	}
-	dry(errors.New("the server has ended the subscription"))
+	stopReading(errors.New("the server has ended the subscription"))
 	s.work.Go(func() {
 		inHand.Wait()
 		if broken := channel.IsClosed(); !conn.close() || broken {
-			acks.doubt(s.life)
+			acks.assumeLost(s.life)
 		}
 	})
-	return context.Cause(flowing)
+	return context.Cause(reading)
 }
 
 // next takes the slot as well, so that messages are begun in the order of their queue.

@@ -1,11 +1,8 @@
-// Package bench puts load on any AMQP 0-9-1 broker and measures it. It speaks
-// the protocol itself, in batches, so that it is seldom the bottleneck.
 package bench
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
@@ -110,27 +107,4 @@ func within[T int | time.Duration](what string, value, least, most T) error {
 		return fmt.Errorf("%s is %v, and must be from %v to %v", what, value, least, most)
 	}
 	return nil
-}
-
-// topology is what a run declares.
-type topology struct {
-	queues []string
-	// exchange is empty unless messages fan out.
-	exchange  string
-	temporary bool
-}
-
-func (o Options) topology() topology {
-	name := cmp.Or(o.Queue, "warren.bench."+rand.Text()[:8])
-	t := topology{queues: []string{name}, temporary: o.Queue == ""}
-	if o.Queues > 1 {
-		t.queues = nil
-		for i := range o.Queues {
-			t.queues = append(t.queues, fmt.Sprint(name, ".", i+1))
-		}
-	}
-	if o.Fanout {
-		t.exchange = name
-	}
-	return t
 }

@@ -81,18 +81,18 @@ func (m *meter) take() (taken tally) {
 	return taken
 }
 
-// stretch is all the connections' tallies over some time.
-type stretch struct {
+// interval is all the connections' tallies over some time.
+type interval struct {
 	length               time.Duration
 	confirms, deliveries tally
 }
 
-func (s *stretch) add(other stretch) {
+func (s *interval) add(other interval) {
 	s.length += other.length
 	s.confirms.add(other.confirms)
 	s.deliveries.add(other.deliveries)
 }
 
-func (s *stretch) report() Report {
+func (s *interval) report() Report {
 	return Report{Seconds: s.length.Seconds(), Confirms: s.confirms.flow(s.length), Deliveries: s.deliveries.flow(s.length), Refused: s.confirms.refused}
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/broker/internal/client"
-	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
 type run struct {
@@ -60,47 +59,6 @@ func Run(ctx context.Context, o Options) (report Report, err error) {
 	}
 	stopWatching()
 	return r.load(ctx)
-}
-
-func (r *run) administer(ctx context.Context, node int, work func(*client.Conn) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	c, err := r.connect(ctx, node)
-	if err != nil {
-		return err
-	}
-	if err := work(c); err != nil {
-		return err
-	}
-	return c.Close()
-}
-
-// declare makes a node's share of the queues. Brokers put a queue's master where it is declared, unless told otherwise.
-func (r *run) declare(c *client.Conn, node int) (err error) {
-	if r.exchange != "" {
-		err = client.Call[*wire.ExchangeDeclareOk](c, &wire.ExchangeDeclare{Exchange: r.exchange, Type: "fanout", Durable: true, AutoDelete: true})
-	}
-	arguments := wire.Table{}
-	if r.QueueType != "" {
-		arguments["x-queue-type"] = r.QueueType
-	}
-	if r.Deduplicate {
-		arguments["x-message-deduplication"], arguments["x-deduplication-key"] = true, "message_id"
-	}
-	for i := node; i < len(r.queues) && err == nil; i += len(r.URLs) {
-		err = client.Call[*wire.QueueDeclareOk](c, &wire.QueueDeclare{Queue: r.queues[i], Durable: true, Arguments: arguments})
-		if r.exchange != "" && err == nil {
-			err = client.Call[*wire.QueueBindOk](c, &wire.QueueBind{Queue: r.queues[i], Exchange: r.exchange})
-		}
-	}
-	return err
-}
-
-func (r *run) remove(c *client.Conn) (err error) {
-	for i := 0; i < len(r.queues) && err == nil; i++ {
-		err = client.Call[*wire.QueueDeleteOk](c, &wire.QueueDelete{Queue: r.queues[i]})
-	}
-	return err
 }
 
 func (r *run) connectAll(ctx context.Context) error {
@@ -185,7 +143,7 @@ func (r *run) load(ctx context.Context) (Report, error) {
 }
 
 // measure returns when the time is up, or the load has ended.
-func (r *run) measure(life context.Context) (measured stretch) {
+func (r *run) measure(life context.Context) (measured interval) {
 	until := time.Duration(math.MaxInt64)
 	if r.Duration > 0 {
 		until = r.Warmup + r.Duration
@@ -199,7 +157,7 @@ func (r *run) measure(life context.Context) (measured stretch) {
 		case <-time.After(next - r.now()):
 		case <-life.Done():
 		}
-		lap := stretch{length: r.now() - last}
+		lap := interval{length: r.now() - last}
 		for _, p := range r.publishers {
 			lap.confirms.add(p.take())
 		}

@@ -140,9 +140,9 @@ func TestFaultsOfAWholeFile(t *testing.T) {
 }
 
 func TestLimitsCountAllFilesTogether(t *testing.T) {
-	_, err := definitions.Read("", definitions.File{Content: []byte("{}")}, definitions.File{Content: make([]byte, definitions.MaxBytes-1)})
+	_, err := definitions.Read("", definitions.File{Content: []byte("{}")}, definitions.File{Content: make([]byte, definitions.MaxBytes()-1)})
 	wantIn(t, fmt.Sprint(err), "more than 64 MiB")
-	half := definitions.File{Content: []byte(`{"users": [` + strings.Repeat("0,", definitions.MaxItems/2) + `0]}`)}
+	half := definitions.File{Content: []byte(`{"users": [` + strings.Repeat("0,", 250_000) + `0]}`)}
 	_, err = definitions.Read("/", half, half)
 	wantIn(t, fmt.Sprint(err), "more than 500000 items")
 }

@@ -79,7 +79,7 @@ func (e *entry) flag(key string, usual bool) bool {
 
 func (e *entry) integer(key string, value any) int {
 	number, _ := value.(json.Number)
-	n, err := strconv.Atoi(string(whole(number)))
+	n, err := strconv.Atoi(string(asInteger(number)))
 	if err != nil && value != nil {
 		e.fault("%.80q must be a whole number, without quotes", key)
 	}
@@ -140,7 +140,7 @@ func (e *entry) settings(key string) admin.Table {
 	table := e.table(key)
 	for name, value := range table {
 		if number, ok := value.(json.Number); ok {
-			table[name] = whole(number)
+			table[name] = asInteger(number)
 		}
 	}
 	return table
@@ -195,8 +195,8 @@ func (e *entry) checkValue(key string, value any, depth int) {
 	}
 }
 
-// whole writes a number as an integer, if that is exactly what it is.
-func whole(number json.Number) json.Number {
+// asInteger writes a number as an integer, if that is exactly what it is.
+func asInteger(number json.Number) json.Number {
 	const longest = 64
 	if rough, err := number.Float64(); err != nil || len(number) > longest || math.Abs(rough) > math.MaxInt64 {
 		return number

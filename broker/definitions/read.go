@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"golang.org/x/text/encoding/unicode"
@@ -19,12 +18,15 @@ import (
 )
 
 const (
-	// MaxBytes and MaxItems limit the files of one import together.
-	MaxBytes = 64 << 20
-	MaxItems = 500_000
+	// maxBytes and maxItems limit the files of one import together.
+	maxBytes = 64 << 20
+	maxItems = 500_000
 	// maxItemBytes bounds the memory that one item takes while it is read. No valid one comes near it.
 	maxItemBytes = 1 << 20
 )
+
+// MaxBytes returns the most that [Read] takes, in all its files together. A later release may raise it.
+func MaxBytes() int { return maxBytes }
 
 // File is a definitions file as it was saved. Findings mention its Name, if it has one.
 type File struct {
@@ -38,8 +40,8 @@ func Read(vhost string, files ...File) (admin.Definitions, error) {
 	r := reader{into: vhost}
 	size := 0
 	for _, file := range files {
-		if size += len(file.Content); size > MaxBytes {
-			return admin.Definitions{}, admin.ErrInvalid.Errorf("the definitions take more than %d MiB; import one vhost at a time", MaxBytes>>20)
+		if size += len(file.Content); size > maxBytes {
+			return admin.Definitions{}, admin.ErrInvalid.Errorf("the definitions take more than %d MiB; import one vhost at a time", maxBytes>>20)
 		}
 		if err := r.readFile(file); err != nil {
 			return admin.Definitions{}, admin.ErrInvalid.Errorf("%s%v", prefix(file.Name, ": "), err)
@@ -59,11 +61,11 @@ type reader struct {
 	admin.Definitions
 	into  string
 	items int
-	// named has the vhosts that items say they are in, and homeless the findings about those that name none.
-	named    []string
-	homeless []admin.Finding
-	// housed is set by an item that names its vhost, unless it is of a kind that does so even in the export of a single one.
-	housed bool
+	// named has the vhosts that items say they are in, and withoutVhost the findings about those that name none.
+	named        []string
+	withoutVhost []admin.Finding
+	// namesVhost is set by an item that names its vhost, unless it is of a kind that does so even in the export of a single one.
+	namesVhost bool
 	// leftOut counts the items that belong to no one vhost.
 	leftOut int
 	// vhostLimits were given with their vhosts, and yield to parameters that say the same.
@@ -130,8 +132,8 @@ func (r *reader) readSection(key string, s section) error {
 		return fmt.Errorf("%s: %q must be a list; put [ and ] around its items", position(r.text, int(r.decoder.InputOffset())-1), key)
 	}
 	for r.decoder.More() {
-		if r.items++; r.items > MaxItems {
-			return fmt.Errorf("there are more than %d items; import one vhost at a time", MaxItems)
+		if r.items++; r.items > maxItems {
+			return fmt.Errorf("there are more than %d items; import one vhost at a time", maxItems)
 		}
 		r.readItem(s, r.raw())
 	}
@@ -165,7 +167,7 @@ func (r *reader) readExtra(key string) {
 		return
 	}
 	for meant := range sections {
-		if len(key) < 2*len(meant) && raw[0] == '[' && len(r.Findings) < MaxItems && levenshtein.ComputeDistance(strings.ToLower(key), meant) <= 2 {
+		if len(key) < 2*len(meant) && raw[0] == '[' && len(r.Findings) < maxItems && levenshtein.ComputeDistance(strings.ToLower(key), meant) <= 2 {
 			r.Findings = append(r.Findings, r.finding(admin.Warning, admin.Item{}, fmt.Sprintf("the section %q is ignored; did you mean %q?", key, meant)))
 		}
 	}
@@ -177,11 +179,11 @@ func (r *reader) vhost(e *entry) string {
 	if e.Vhost != "" && len(r.named) < 2 && !slices.Contains(r.named, e.Vhost) {
 		r.named = append(r.named, e.Vhost)
 	}
-	r.housed = r.housed || e.Vhost != "" && e.Section != admin.PolicySection && e.Section != admin.ParameterSection
+	r.namesVhost = r.namesVhost || e.Vhost != "" && e.Section != admin.PolicySection && e.Section != admin.ParameterSection
 	if r.into != "" {
 		e.Vhost = r.into
 	} else if e.Vhost == "" {
-		r.homeless = append(r.homeless, r.finding(admin.Wrong, e.Item, `it names no vhost; add one, such as "vhost": "/"`))
+		r.withoutVhost = append(r.withoutVhost, r.finding(admin.Wrong, e.Item, `it names no vhost; add one, such as "vhost": "/"`))
 	}
 	return e.Vhost
 }
@@ -190,10 +192,10 @@ func (r *reader) finish() (admin.Definitions, error) {
 	switch {
 	case r.into != "" && len(r.named) > 1:
 		return admin.Definitions{}, admin.ErrInvalid.Errorf("these definitions are of several vhosts, such as '%.255s' and '%.255s', and would be mixed up in one; import them without naming a vhost", r.named[0], r.named[1])
-	case len(r.homeless) > 0 && !r.housed && len(r.Vhosts) == 0:
+	case len(r.withoutVhost) > 0 && !r.namesVhost && len(r.Vhosts) == 0:
 		return admin.Definitions{}, admin.ErrInvalid.Errorf("these definitions name no vhost, as in the export of a single one; say which they are for, with --vhost or /api/definitions/VHOST")
 	}
-	r.Findings = append(r.Findings, r.homeless...)
+	r.Findings = append(r.Findings, r.withoutVhost...)
 	if r.leftOut > 0 {
 		r.Findings = append(r.Findings, admin.Finding{Severity: admin.Warning, Reason: fmt.Sprintf(
 			"users, vhosts, permissions and global parameters (%d in all) are left out of an import into one vhost; to have them, name no vhost", r.leftOut)})
@@ -204,35 +206,4 @@ func (r *reader) finish() (admin.Definitions, error) {
 	}
 	r.Parameters = append(r.Parameters, slices.DeleteFunc(r.vhostLimits, func(p admin.Parameter) bool { return limited[p.Vhost] })...)
 	return r.Definitions, nil
-}
-
-func checkSyntax(text []byte) error {
-	// The JSON decoder would put another character in its place, and so change a name or a password.
-	for offset := 0; offset < len(text); {
-		r, size := utf8.DecodeRune(text[offset:])
-		if r == 0 || r == utf8.RuneError && size == 1 {
-			return fmt.Errorf("%s: this is not UTF-8; save the file as that, and not compressed", position(text, offset))
-		}
-		offset += size
-	}
-	if len(bytes.TrimSpace(text)) == 0 {
-		return errors.New("the file is empty; if it came from an export, that has failed")
-	}
-	failure, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(skipped)))
-	if !bad {
-		return nil
-	}
-	if strings.Contains(failure.Error(), "unexpected end") {
-		return fmt.Errorf("%s: the JSON ends too soon; the file is cut short, or lacks a closing bracket", position(text, len(text)))
-	}
-	return fmt.Errorf("%s: %w; correct the JSON, which allows no comments and no comma after a last item", position(text, int(failure.Offset)-1), failure)
-}
-
-type skipped struct{}
-
-func (*skipped) UnmarshalJSON([]byte) error { return nil }
-
-func position(text []byte, offset int) string {
-	before := text[:offset]
-	return fmt.Sprintf("line %d, column %d", bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])+1)
 }

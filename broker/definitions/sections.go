@@ -110,13 +110,13 @@ func (r *reader) readTopicPermission(e *entry) {
 }
 
 func (r *reader) readGlobalParameter(e *entry) {
-	if e.named("name") && !staysHome(e.Name) {
+	if e.named("name") && !isClusterLocal(e.Name) {
 		r.GlobalParameters = append(r.GlobalParameters, admin.GlobalParameter{Name: e.Name, Value: e.value()})
 	}
 }
 
-// staysHome reports whether a global parameter is a cluster's note to itself.
-func staysHome(name string) bool {
+// isClusterLocal reports whether a global parameter is a cluster's note to itself.
+func isClusterLocal(name string) bool {
 	return name == "internal_cluster_id" || name == admin.BootImportParameter
 }
 

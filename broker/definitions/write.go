@@ -22,8 +22,8 @@ type Format struct {
 	For string
 }
 
-// usualVersion is the last RabbitMQ that has mirroring policies.
-const usualVersion = "3.13.7"
+// defaultVersion is the last RabbitMQ that has mirroring policies.
+const defaultVersion = "3.13.7"
 
 type object = map[string]any
 
@@ -37,7 +37,7 @@ type writer struct {
 
 // Write gives each item a line of its own, so that two exports can be compared.
 func Write(d admin.Definitions, format Format) ([]byte, error) {
-	version := cmp.Or(format.For, usualVersion)
+	version := cmp.Or(format.For, defaultVersion)
 	var major, minor int
 	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n == 0 || strings.Trim(version, "0123456789.") != "" || major != 4 && (major != 3 || minor < 6) {
 		return nil, admin.ErrInvalid.Errorf("there is no format for RabbitMQ %.20q; name a version from 3.6 to 4.x, such as 3.8 or 4.2", version)
@@ -130,7 +130,7 @@ func vhost(v admin.Vhost) any {
 }
 
 func globalParameter(p admin.GlobalParameter) any {
-	if staysHome(p.Name) {
+	if isClusterLocal(p.Name) {
 		return nil
 	}
 	return p

@@ -2,8 +2,6 @@ package migrate
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -16,22 +14,6 @@ const (
 	product        = "Warren migrate"
 	connectTimeout = 10 * time.Second
 )
-
-// fatal is an error that ends the whole run.
-type fatal string
-
-func (f fatal) Error() string { return string(f) }
-
-const (
-	errSourceIsWarren fatal = "the source's AMQP port is a Warren's; if its address has moved, name a RabbitMQ node by its own"
-	errOldWarren      fatal = "this Warren cannot take migrated messages; upgrade every node"
-	errShutOut        fatal = "this run's own user was refused: either a newer run has taken over, or the AMQP port is not this cluster's; see --to"
-)
-
-func closedWith(err error, codes ...wire.Code) bool {
-	closed, is := errors.AsType[*client.Closed](err)
-	return is && slices.Contains(codes, closed.Code)
-}
 
 func connect(ctx context.Context, dialer client.Dialer, uri amqp.URI, vhost string) (*client.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
@@ -73,7 +55,7 @@ func (d *drain) connectWarren(ctx context.Context, vhost string) (c *client.Conn
 			d.lastNode.Store(int32(turn))
 			return c, nil
 		case closedWith(err, wire.AccessRefused):
-			return nil, errShutOut
+			return nil, errLoginRefused
 		}
 	}
 	return nil, atWarren(err)

@@ -21,7 +21,7 @@ import (
 
 const (
 	queuesAtOnce = 4
-	// roundPause is between two looks at all the queues.
+	// roundPause is between two refreshes of all the queues.
 	roundPause = time.Second
 	// followTurn keeps a deep queue from holding the others up.
 	followTurn = 10 * time.Second
@@ -51,16 +51,18 @@ type Outcome struct {
 	Vhost string `json:"vhost"`
 	Name  string `json:"name"`
 	Moved int64  `json:"moved"`
-	// Left counts RabbitMQ's messages, and Here Warren's. Each is nil if it is not known.
-	Left *int64 `json:"left_on_rabbitmq"`
-	Here *int64 `json:"on_warren"`
+	// LeftOnRabbitMQ counts RabbitMQ's messages, and OnWarren Warren's. Each is nil if it is not known.
+	LeftOnRabbitMQ *int64 `json:"left_on_rabbitmq"`
+	OnWarren       *int64 `json:"on_warren"`
 	// Reason says why it is not drained. Failed is set if that is an error, and not a choice.
 	Reason string `json:"reason,omitempty"`
 	Failed bool   `json:"failed"`
 }
 
 // Done reports whether RabbitMQ is known to have nothing more for it.
-func (o Outcome) Done() bool { return o.Reason == "" && o.Left != nil && *o.Left == 0 }
+func (o Outcome) Done() bool {
+	return o.Reason == "" && o.LeftOnRabbitMQ != nil && *o.LeftOnRabbitMQ == 0
+}
 
 // job is a queue's part in a drain.
 type job struct {
@@ -100,7 +102,7 @@ func (m *Migration) Drain(ctx context.Context, options DrainOptions) (_ []Outcom
 	}
 	err = d.rounds(ctx)
 	removal := d.login.remove(lasting)
-	_, uncounted := d.look(lasting)
+	_, uncounted := d.refresh(lasting)
 	var outcomes []Outcome
 	for _, name := range slices.SortedFunc(maps.Keys(d.jobs), queueName.compare) {
 		outcomes = append(outcomes, d.jobs[name].Outcome)
@@ -111,14 +113,14 @@ func (m *Migration) Drain(ctx context.Context, options DrainOptions) (_ []Outcom
 func (d *drain) rounds(ctx context.Context) error {
 	for lastProgress := time.Now(); ; {
 		before := d.moved
-		due, err := d.look(ctx)
+		due, err := d.refresh(ctx)
 		if err == nil {
 			err = d.moveAll(ctx, due)
 		}
 		if d.moved > before {
 			lastProgress = time.Now()
 		}
-		_, isFatal := errors.AsType[fatal](err)
+		_, isFatal := errors.AsType[fatalError](err)
 		switch {
 		case isFatal:
 			return err
@@ -183,10 +185,10 @@ func (d *drain) move(ctx context.Context, q queue, j *job) error {
 		d.Progress(d.moved, max(d.moved, d.total))
 	}
 	whole, err := d.transfer(ctx, t, uint64(j.quota))
-	if _, isFatal := errors.AsType[fatal](err); isFatal {
+	if _, isFatal := errors.AsType[fatalError](err); isFatal {
 		return err
 	}
-	failure, _ := errors.AsType[side](err)
+	failure, _ := errors.AsType[brokerError](err)
 	putBack := t.halfway || t.fetched > t.settled
 	switch j.lingers = putBack && q.settings.Quorum; {
 	case err == nil:
@@ -231,7 +233,7 @@ func (d *drain) transfer(ctx context.Context, t *transfer, goal uint64) (whole b
 	if err = t.run(ctx, goal); err == nil || errors.Is(err, errRefused) || errors.Is(err, errConsumers) {
 		hangUp(t.to)
 	}
-	if err == nil && t.queue.settings.Quorum { // lest the next look take the last batch's consumer for an application's
+	if err == nil && t.queue.settings.Quorum { // lest the next refresh take the last batch's consumer for an application's
 		_, err = t.ready()
 	}
 	return ctx.Err() == nil, err

@@ -1,7 +1,3 @@
-// Package migrate moves a live RabbitMQ to Warren: it reports what carries over, copies the definitions, and drains the queues.
-//
-// It reads definitions and lists from both brokers' management APIs. Messages and exact counts go over AMQP.
-// It changes nothing on RabbitMQ, except that it acknowledges the messages which Warren has confirmed.
 package migrate
 
 import (

@@ -21,8 +21,8 @@ const (
 	// quorumBatch never varies. A quorum queue puts a message back behind those that were put back before,
 	// so the order lasts only if each batch takes all that the last one left, in this run or another.
 	quorumBatch = 250
-	// lull ends a batch that is short of the messages which were counted, since they have expired or another has taken them.
-	lull = 5 * time.Second
+	// deliveryTimeout ends a batch that is short of the messages which were counted, since they have expired or another has taken them.
+	deliveryTimeout = 5 * time.Second
 	// lingerTime is how long a quorum queue may go on counting the last batch's consumer.
 	lingerTime = 10 * time.Second
 	lingerPoll = 5 * time.Millisecond
@@ -55,32 +55,7 @@ type transfer struct {
 	publish          wire.BasicPublish
 }
 
-// side names the broker that an error came from.
-type side struct {
-	warren bool
-	error
-}
-
-func (s side) Unwrap() error { return s.error }
-
-func (s side) Error() string {
-	if s.warren {
-		return "Warren: " + s.error.Error()
-	}
-	return "RabbitMQ: " + s.error.Error()
-}
-
-func atSource(err error) error { return at(false, err) }
-func atWarren(err error) error { return at(true, err) }
-
-func at(warren bool, err error) error {
-	if _, placed := errors.AsType[side](err); err == nil || placed {
-		return err
-	}
-	return side{warren, err}
-}
-
-func count(c *client.Conn, queue string, arguments wire.Table) (*wire.QueueDeclareOk, error) {
+func passiveDeclare(c *client.Conn, queue string, arguments wire.Table) (*wire.QueueDeclareOk, error) {
 	c.Out.Method(client.Channel, &wire.QueueDeclare{Queue: queue, Passive: true, Arguments: arguments})
 	return client.Await[*wire.QueueDeclareOk](c)
 }
@@ -90,7 +65,7 @@ func (t *transfer) run(ctx context.Context, goal uint64) error {
 	if err := client.Call[*wire.ConfirmSelectOk](t.to, &wire.ConfirmSelect{}); err != nil {
 		return atWarren(err)
 	}
-	if _, err := count(t.to, t.queue.Name, wire.Table{wire.InjectArgument: true}); err != nil {
+	if _, err := passiveDeclare(t.to, t.queue.Name, wire.Table{wire.InjectArgument: true}); err != nil {
 		return atWarren(err)
 	}
 	t.from.BeforeRead = t.beforeRead
@@ -117,7 +92,7 @@ func (t *transfer) beforeRead() error {
 	if err := t.flush(); err != nil {
 		return err
 	} else if t.awaitsDeliveries && !t.halfway {
-		return t.from.Socket.SetReadDeadline(time.Now().Add(lull))
+		return t.from.Socket.SetReadDeadline(time.Now().Add(deliveryTimeout))
 	}
 	return t.from.Extend()
 }
@@ -151,7 +126,7 @@ func (t *transfer) moveBatch(size uint64) error {
 		fetch = t.get
 	}
 	err := fetch(size)
-	if failure, _ := errors.AsType[side](err); failure.warren && !errors.Is(err, os.ErrDeadlineExceeded) {
+	if failure, _ := errors.AsType[brokerError](err); failure.warren && !errors.Is(err, os.ErrDeadlineExceeded) {
 		// Warren may have said why it hung up, after confirming some.
 		if closed := t.settle(); isClosed(closed) {
 			return closed
@@ -180,7 +155,7 @@ func (t *transfer) consume(size uint64) error {
 	}
 	for t.awaitsDeliveries = true; t.fetched < goal; {
 		_, err := t.relay()
-		if failure, _ := errors.AsType[side](err); !failure.warren && errors.Is(err, os.ErrDeadlineExceeded) {
+		if failure, _ := errors.AsType[brokerError](err); !failure.warren && errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		} else if err != nil {
 			return atSource(err)
@@ -284,9 +259,4 @@ func (t *transfer) awaitConfirms() (confirmed uint64, _ error) {
 		}
 	}
 	return confirmed, nil
-}
-
-func isClosed(err error) bool {
-	_, closed := errors.AsType[*client.Closed](err)
-	return closed
 }

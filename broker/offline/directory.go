@@ -29,6 +29,7 @@ const maxAbsentNamed = 10
 
 // Directory exports every copy at or below dir, which no process may be writing. That may be a data
 // directory or any part of one. The messages that are still queued come first, and then what was set aside.
+// Of a tail that was set aside, it exports every message that was published there, consumed or not.
 func (e Export) Directory(ctx context.Context, dir string) (admin.Exported, error) {
 	dir = filepath.Clean(dir)
 	copies, err := findCopies(dir)
@@ -38,9 +39,9 @@ func (e Export) Directory(ctx context.Context, dir string) (admin.Exported, erro
 	case len(copies) == 0:
 		return admin.Exported{}, errors.New("it is neither a data directory nor one that agentctl status names as set aside")
 	case copies[0] == dir && len(copies) == 1 && isTail(dir):
-		return e.Tail(ctx, dir, volumeOfTail(dir))
+		return e.exportTail(ctx, dir, volumeOfTail(dir))
 	case copies[0] == dir && len(copies) == 1:
-		return e.Volume(ctx, dir)
+		return e.exportVolume(ctx, dir)
 	}
 	x := e.start(ctx)
 	var home *store.Store
@@ -58,7 +59,7 @@ func (e Export) Directory(ctx context.Context, dir string) (admin.Exported, erro
 		default:
 			_, err = x.writeVolume(path, home)
 		}
-		if stop := cmp.Or(x.unwritten, ctx.Err()); stop != nil {
+		if stop := cmp.Or(x.writeErr, ctx.Err()); stop != nil {
 			return x.result, stop
 		} else if err != nil {
 			x.warn("the copy cannot be read: %v", err)

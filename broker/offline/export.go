@@ -33,8 +33,8 @@ type exporter struct {
 	began  time.Time
 	queues map[[2]string]struct{}
 	result admin.Exported
-	// unwritten is the failure of To.
-	unwritten error
+	// writeErr is the failure of To.
+	writeErr error
 	// matched is set once a queue is found that is asked for.
 	matched bool
 	// where is the directory that is being read, if it is one of several, and setAside is the same if it was displaced.
@@ -67,15 +67,15 @@ func (x *exporter) warnOfBlocks(unreadable []replicate.Range) {
 	}
 }
 
-// copyOf is a message in one queue.
-type copyOf struct {
+// queuedMessage is a message in one queue.
+type queuedMessage struct {
 	queue                    store.QueueDefinition
 	seq                      store.Seq
 	redelivered, uncommitted bool
 }
 
 // write takes a message with the outcome of reading it.
-func (x *exporter) write(c copyOf, m store.Message, unread error, from store.Blocks) error {
+func (x *exporter) write(c queuedMessage, m store.Message, unread error, from store.Blocks) error {
 	if err := x.ctx.Err(); err != nil {
 		return err
 	}
@@ -98,8 +98,8 @@ func (x *exporter) write(c copyOf, m store.Message, unread error, from store.Blo
 	if c.uncommitted {
 		x.result.Uncommitted++
 	}
-	x.unwritten = x.lines.Encode(l)
-	return x.unwritten
+	x.writeErr = x.lines.Encode(l)
+	return x.writeErr
 }
 
 // end takes the outcome of the last step.

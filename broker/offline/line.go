@@ -45,7 +45,7 @@ type properties struct {
 	ClusterID       string         `json:"cluster_id,omitempty"`
 }
 
-func newLine(c copyOf, m *store.Message) (line, error) {
+func newLine(c queuedMessage, m *store.Message) (line, error) {
 	if m.Lost {
 		return line{}, errors.New("the message was lost earlier")
 	}

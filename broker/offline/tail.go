@@ -21,10 +21,10 @@ type tail struct {
 	group []*store.Posting
 }
 
-// Tail exports every message that was published in the tail in dir, consumed or
+// exportTail exports every message that was published in the tail in dir, consumed or
 // not. The volume in volumeDir, if there is one, supplies the names of older
 // queues, and the start of a large body.
-func (e Export) Tail(ctx context.Context, dir, volumeDir string) (admin.Exported, error) {
+func (e Export) exportTail(ctx context.Context, dir, volumeDir string) (admin.Exported, error) {
 	x := e.start(ctx)
 	result, err := x.end(x.writeTail(dir, volumeDir))
 	if errors.Is(err, errNoQueue) {
@@ -47,7 +47,7 @@ func (x *exporter) writeTail(dir, volumeDir string) error {
 			defer t.volume.Close()
 		}
 	}
-	if err := t.survey(); err != nil {
+	if err := t.readNamesAndMarks(); err != nil {
 		return err
 	}
 	return t.writeAll()
@@ -56,7 +56,7 @@ func (x *exporter) writeTail(dir, volumeDir string) error {
 // Read finds chunks. Their numbers are random, so a block of another history cannot supply a wrong one.
 func (t *tail) Read(block uint64) ([]byte, error) {
 	if block < t.archive.Base().First && t.volume != nil {
-		return stopped{t.volume}.Read(block)
+		return archiveVolume{t.volume}.Read(block)
 	}
 	return t.archive.Read(block)
 }
@@ -79,8 +79,8 @@ func (t *tail) walk(a *replicate.Archive, each func(block uint64) store.Visitor)
 	return unreadable, t.ctx.Err()
 }
 
-// survey reads the tail last, since the volume has given the ids of the tail's new queues to others.
-func (t *tail) survey() error {
+// readNamesAndMarks reads the tail last, since the volume has given the ids of the tail's new queues to others.
+func (t *tail) readNamesAndMarks() error {
 	names := store.Visitor{Queue: func(q store.QueueDefinition) { t.names[q.ID] = q }}
 	all := names
 	all.Mark = t.mark
@@ -93,16 +93,16 @@ func (t *tail) survey() error {
 		return nil
 	}
 	if t.volume != nil {
-		if err := t.surveyOne(t.volume, names); err != nil {
+		if err := t.scan(t.volume, names); err != nil {
 			return err
 		}
 	}
-	return t.surveyOne(t.archive, all)
+	return t.scan(t.archive, all)
 }
 
-func (t *tail) surveyOne(a *replicate.Archive, v store.Visitor) error {
+func (t *tail) scan(a *replicate.Archive, v store.Visitor) error {
 	if anchor := a.Base().Anchor; anchor != 0 {
-		if _, snapshot, err := store.ReadTrim(stopped{a}, anchor); err == nil {
+		if _, snapshot, err := store.ReadTrim(archiveVolume{a}, anchor); err == nil {
 			if err := v.Walk(snapshot); err != nil {
 				return err
 			}
@@ -156,7 +156,7 @@ func (t *tail) writePosting(p *store.Posting, uncommitted bool) error {
 		if q := t.queue(target.Queue); t.wants(q) && !target.Seq.IsKey() {
 			t.matched = true
 			marked := target.Seq < t.marks[laneID{q.ID, target.Seq.Priority()}]
-			if err := t.write(copyOf{q, target.Seq, marked, uncommitted}, p.Message, nil, t); err != nil {
+			if err := t.write(queuedMessage{q, target.Seq, marked, uncommitted}, p.Message, nil, t); err != nil {
 				return err
 			}
 		}

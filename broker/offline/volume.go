@@ -12,24 +12,24 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// stopped is an archive as a replay needs it.
-type stopped struct{ *replicate.Archive }
+// archiveVolume is an archive as a replay needs it.
+type archiveVolume struct{ *replicate.Archive }
 
-func (stopped) Stamp(uint64) (replicate.Stamp, error) {
+func (archiveVolume) Stamp(uint64) (replicate.Stamp, error) {
 	return replicate.Stamp{}, errors.ErrUnsupported
 }
-func (stopped) Trim(replicate.Base, ...replicate.Range) {}
+func (archiveVolume) Trim(replicate.Base, ...replicate.Range) {}
 
 // Read has the blocks that an incomplete copy lacks passed over like damaged ones.
-func (s stopped) Read(block uint64) ([]byte, error) {
+func (s archiveVolume) Read(block uint64) ([]byte, error) {
 	if block > s.End() {
 		return nil, fmt.Errorf("block %d %w", block, replicate.ErrLost)
 	}
 	return s.Archive.Read(block)
 }
 
-// Volume exports what is still queued in the copy in dir, which no process may be writing.
-func (e Export) Volume(ctx context.Context, dir string) (admin.Exported, error) {
+// exportVolume exports what is still queued in the copy in dir, which no process may be writing.
+func (e Export) exportVolume(ctx context.Context, dir string) (admin.Exported, error) {
 	x := e.start(ctx)
 	_, err := x.writeVolume(dir, nil)
 	return x.end(err)
@@ -42,7 +42,7 @@ func (x *exporter) writeVolume(dir string, home *store.Store) (*store.Store, err
 		return nil, err
 	}
 	defer archive.Close()
-	volume, committed := stopped{archive}, min(archive.Committed(), archive.End())
+	volume, committed := archiveVolume{archive}, min(archive.Committed(), archive.End())
 	r := replay.Replay{Volume: volume, Log: slog.New(slog.DiscardHandler)}
 	if err := r.Through(x.ctx, committed); err != nil {
 		return nil, err

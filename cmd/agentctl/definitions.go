@@ -10,7 +10,6 @@ import (
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/broker/admin"
-	"github.com/warrenmq/warren/broker/definitions"
 	"github.com/warrenmq/warren/cmd/internal/render"
 )
 
@@ -114,11 +113,11 @@ func (c importDefinitionsCommand) read(ctx context.Context, s session) (name str
 		return "", nil, usageError{errors.New("name a file, or pipe one in")}
 	}
 	content, err := unlessInterrupted(ctx, func() (string, error) {
-		content, err := io.ReadAll(io.LimitReader(from, definitions.MaxBytes+1))
+		content, err := io.ReadAll(io.LimitReader(from, int64(definitions.MaxBytes())+1))
 		return string(content), err
 	})
-	if len(content) > definitions.MaxBytes {
-		err = fmt.Errorf("%s has more than %d MiB; import one vhost at a time", name, definitions.MaxBytes>>20)
+	if len(content) > definitions.MaxBytes() {
+		err = fmt.Errorf("%s has more than %d MiB; import one vhost at a time", name, definitions.MaxBytes()>>20)
 	}
 	return name, []byte(content), err
 }

@@ -18,11 +18,12 @@ import (
 const (
 	// ImportTimeout bounds an import or an export.
 	ImportTimeout = 5 * time.Minute
-	// maxUploadBytes has room for a form around the file.
-	maxUploadBytes = definitions.MaxBytes + gate.SmallBody
 	// faultsInReason are enough for a client that shows nothing else. The report has them all.
 	faultsInReason = 20
 )
+
+// maxUploadBytes has room for a form around the file.
+var maxUploadBytes = gate.BodyLimit(definitions.MaxBytes()) + gate.SmallBody
 
 var importOptions = []string{control.DryRunParameter, control.SkipUnsupportedParameter, control.ReportParameter}
 

@@ -16,11 +16,10 @@ import (
 	"github.com/warrenmq/warren/broker/definitions"
 )
 
-const (
-	maxFiles = 1000
-	// MaxRequestBytes has room for the files in base64, and their names.
-	MaxRequestBytes = definitions.MaxBytes/3*4 + maxFiles<<13
-)
+const maxFiles = 1000
+
+// MaxRequestBytes has room for the files in base64, and their names.
+var MaxRequestBytes = definitions.MaxBytes()/3*4 + maxFiles<<13
 
 // Request is what a node sends to the active.
 type Request struct {
@@ -72,7 +71,7 @@ func readFiles(path string) (files []definitions.File, _ error) {
 	if len(paths) == 0 || len(paths) > maxFiles {
 		return nil, fmt.Errorf("%s has %d files named *.json; give it 1 to %d", path, len(paths), maxFiles)
 	}
-	room := int64(definitions.MaxBytes) + 1 // one more, for Read to refuse
+	room := int64(definitions.MaxBytes()) + 1 // one more, for Read to refuse
 	for _, path := range paths {
 		content, err := readUpTo(path, room)
 		if err != nil {

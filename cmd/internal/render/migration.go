@@ -30,13 +30,13 @@ func Drain(outcomes []migrate.Outcome) string {
 	var left, here sum
 	for _, o := range outcomes {
 		moved += o.Moved
-		row := []string{Text(o.Vhost), Text(o.Name), humanize.Comma(o.Moved), left.add(o.Left), here.add(o.Here), ""}
+		row := []string{Text(o.Vhost), Text(o.Name), humanize.Comma(o.Moved), left.add(o.LeftOnRabbitMQ), here.add(o.OnWarren), ""}
 		if o.Failed {
 			row[5] = "failed: " + Text(o.Reason)
 		} else if o.Reason != "" {
 			row[5] = "skipped: " + Text(o.Reason)
 		}
-		if o.Moved > 0 || !o.Done() || o.Here != nil && *o.Here > 0 {
+		if o.Moved > 0 || !o.Done() || o.OnWarren != nil && *o.OnWarren > 0 {
 			rows = append(rows, row)
 		}
 	}

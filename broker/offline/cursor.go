@@ -72,7 +72,7 @@ func (x *exporter) writeQueues(s *store.Store, from store.Blocks, home *store.St
 		c := next[0]
 		if !c.alsoOn(home) {
 			m, unread := x.messages.Message(from, c.item.Ref)
-			this := copyOf{c.queue.QueueDefinition, c.item.Seq, c.item.Seq < c.lane().Marked(), uncommitted(c.queue.ID, c.item)}
+			this := queuedMessage{c.queue.QueueDefinition, c.item.Seq, c.item.Seq < c.lane().Marked(), uncommitted(c.queue.ID, c.item)}
 			if err := x.write(this, m, unread, from); err != nil {
 				return err
 			}

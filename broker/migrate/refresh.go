@@ -10,10 +10,10 @@ import (
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
-// look counts both sides, and returns the queues that are to be moved now.
-func (d *drain) look(ctx context.Context) (due []queue, _ error) {
+// refresh counts both sides, and returns the queues that are to be moved now.
+func (d *drain) refresh(ctx context.Context) (due []queue, _ error) {
 	for _, j := range d.jobs {
-		j.Left, j.Here = nil, nil
+		j.LeftOnRabbitMQ, j.OnWarren = nil, nil
 	}
 	ours, err := listQueues(ctx, d.config.Warren, queuesRoute, d.config.has)
 	if err != nil {
@@ -22,7 +22,7 @@ func (d *drain) look(ctx context.Context) (due []queue, _ error) {
 	here := map[queueName]*queue{}
 	for i, q := range ours {
 		if here[q.queueName] = &ours[i]; d.jobs[q.queueName] != nil {
-			d.jobs[q.queueName].Here = &ours[i].Messages
+			d.jobs[q.queueName].OnWarren = &ours[i].Messages
 		}
 	}
 	theirs, err := listQueues(ctx, d.config.RabbitMQ, liveQueuesRoute, d.config.has)
@@ -34,7 +34,7 @@ func (d *drain) look(ctx context.Context) (due []queue, _ error) {
 	theirs = slices.DeleteFunc(theirs, func(q queue) bool { return q.Exclusive && q.Messages == 0 })
 	for _, q := range theirs { // first, so that the outcomes name them all even if none can be counted
 		delete(gone, q.queueName)
-		d.enlist(q, here[q.queueName])
+		d.addJob(q, here[q.queueName])
 	}
 	for _, q := range theirs {
 		j := d.jobs[q.queueName]
@@ -46,21 +46,21 @@ func (d *drain) look(ctx context.Context) (due []queue, _ error) {
 		}
 	}
 	for name, j := range gone {
-		if j.Left, j.Reason, j.Failed, j.skipped = new(int64), "", false, true; j.Moved == 0 {
+		if j.LeftOnRabbitMQ, j.Reason, j.Failed, j.skipped = new(int64), "", false, true; j.Moved == 0 {
 			delete(d.jobs, name)
 		}
 	}
 	return due, nil
 }
 
-func (d *drain) enlist(q queue, ours *queue) {
+func (d *drain) addJob(q queue, ours *queue) {
 	j := d.jobs[q.queueName]
 	if j == nil {
 		j = &job{Outcome: Outcome{Vhost: q.Vhost, Name: q.Name}}
 		d.jobs[q.queueName] = j
 	}
 	if ours != nil {
-		j.Here = &ours.Messages
+		j.OnWarren = &ours.Messages
 	}
 }
 
@@ -82,7 +82,7 @@ func (c *counter) count(ctx context.Context, q queue) (counts *wire.QueueDeclare
 		if c.conn, err = c.connectSource(ctx, q.Vhost); closedWith(err, wire.NotAllowed, wire.InternalError) {
 			c.denial = err
 		} else if closedWith(err, wire.AccessRefused) {
-			return nil, fatal(err.Error())
+			return nil, fatalError(err.Error())
 		} else if err != nil {
 			return nil, err
 		}
@@ -90,7 +90,7 @@ func (c *counter) count(ctx context.Context, q queue) (counts *wire.QueueDeclare
 	if c.denial != nil {
 		return nil, c.denial
 	}
-	if counts, err = count(c.conn, q.Name, nil); err != nil {
+	if counts, err = passiveDeclare(c.conn, q.Name, nil); err != nil {
 		_ = c.conn.Socket.Close()
 		c.conn = nil
 	}
@@ -101,7 +101,7 @@ func (c *counter) count(ctx context.Context, q queue) (counts *wire.QueueDeclare
 func (c *counter) judge(ctx context.Context, j *job, q queue, ours *queue) error {
 	if reason := q.immovable(); reason != "" {
 		if q.Exclusive {
-			j.Left = &q.Messages
+			j.LeftOnRabbitMQ = &q.Messages
 		}
 		j.skip(reason)
 		return nil
@@ -124,7 +124,7 @@ func (c *counter) judge(ctx context.Context, j *job, q queue, ours *queue) error
 		return err
 	}
 	ready := int64(counts.MessageCount)
-	if j.Left = new(ready + q.held()); c.Follow || !j.counted {
+	if j.LeftOnRabbitMQ = new(ready + q.held()); c.Follow || !j.counted {
 		j.quota, j.counted = ready, true
 	}
 	if j.givenUp {

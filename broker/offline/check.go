@@ -1,5 +1,3 @@
-// Package offline reads backup files and copies of volumes with no broker
-// running, and changes no byte of them. It links none of the broker's server.
 package offline
 
 import (
