@@ -39,11 +39,26 @@ type DrainOptions struct {
 	Follow               bool
 	DespiteDeliveryLimit bool
 	// Timeout is how long a broker may be silent and, without Follow, how long failures are retried.
+	// The default is a minute.
 	Timeout time.Duration
 
-	// Progress and Notice are called one at a time.
+	// Progress and Notice are called one at a time. Either may be nil.
 	Progress func(moved, total int64)
 	Notice   func(text string)
+}
+
+func (o DrainOptions) resolve() (DrainOptions, error) {
+	if len(o.Nodes) == 0 {
+		return o, errors.New("DrainOptions.Nodes is empty: give at least one of Warren's AMQP ports")
+	}
+	o.Timeout = cmp.Or(o.Timeout, time.Minute)
+	if o.Progress == nil {
+		o.Progress = func(int64, int64) {}
+	}
+	if o.Notice == nil {
+		o.Notice = func(string) {}
+	}
+	return o, nil
 }
 
 // Outcome is what has become of a queue.
@@ -92,6 +107,9 @@ type drain struct {
 
 // Drain returns the outcomes so far even with an error. An interruption is none.
 func (m *Migration) Drain(ctx context.Context, options DrainOptions) (_ []Outcome, err error) {
+	if options, err = options.resolve(); err != nil {
+		return nil, err
+	}
 	if _, err := m.sourceQueues(ctx); err != nil {
 		return nil, err
 	}
