@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"math/rand/v2"
 
 	"github.com/warrenmq/warren/broker/internal/client"
 	"github.com/warrenmq/warren/broker/internal/wire"
