@@ -10,6 +10,7 @@ import (
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/definitions"
 	"github.com/warrenmq/warren/cmd/internal/render"
 )
 
