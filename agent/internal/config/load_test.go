@@ -205,6 +205,7 @@ func TestMistakes(t *testing.T) {
 		{"\nvip = {adresses = 1}", ":2: vip.adresses: unknown key; did you mean addresses?"},
 		{"[timeout]\nlease = '2s'", ":1: timeout: unknown table; did you mean [timeouts]?"},
 		{"[cluster.a]", ":1: cluster: unknown table; remove it"},
+		{"management.tcp.port = 15672", "[dedup], [fence], [[resources]], [shared_disk])"},
 		{`"\u001b[2J" = 1`, `:1: "\x1b[2J": unknown key`},
 		{"vip = '10.0.0.9/24'", ":1: vip: must be a table; write [vip]"},
 		{"[[nodes]]\nname = 'a'", ":1: nodes: must be a table"},

@@ -247,7 +247,7 @@ func unknownKey(e entry) error {
 		if meant, ok := nearest(name, tables); ok {
 			return fmt.Errorf("unknown table; did you mean [%s]?", meant)
 		}
-		return fmt.Errorf("unknown table; remove it (the tables are [%s], [fence], [[resources]])", strings.Join(tables, "], ["))
+		return fmt.Errorf("unknown table; remove it (the tables are [%s], [fence], [[resources]], [shared_disk])", strings.Join(tables, "], ["))
 	}
 
 	homes := map[string]string{}
