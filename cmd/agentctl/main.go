@@ -96,10 +96,19 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
-	if len(args) > 0 && args[0] == "help" {
-		args = append(args[1:], "--help")
+// helpAsFlag turns the command help, which options may stand before, into --help.
+func helpAsFlag(parser *kong.Kong, args []string) []string {
+	at := slices.Index(args, "help")
+	if at < 0 {
+		return args
 	}
+	if before, err := kong.Trace(parser, args[:at]); err != nil || before.Error != nil || before.Command() != "none" {
+		return args // it is an option's value, or a command's argument
+	}
+	return slices.Concat(args[:at], args[at+1:], []string{"--help"})
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("agentctl"), kong.Writers(stdout, stderr),
 		kong.Description(overview),
@@ -108,7 +117,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	addExamples(parser)
 	shell.Complete(parser)
-	command, err := parser.Parse(args)
+	command, err := parser.Parse(helpAsFlag(parser, args))
 	if err == nil && command.Command() == "none" && !line.Version {
 		err = errors.New("expected a command, such as status")
 	}

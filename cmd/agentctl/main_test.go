@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 )
@@ -162,6 +164,23 @@ func TestVersionAndUsageNeedNoConfig(t *testing.T) {
 		got := agentctl(t.Context(), absent, strings.Fields(args)...)
 		if got.code != want.code || !strings.Contains(got.stdout, want.stdout) || !strings.Contains(got.stderr, want.stderr) {
 			t.Errorf("%q: got %+v, want %+v", args, got, want)
+		}
+	}
+}
+
+func TestHelpMayFollowOptions(t *testing.T) {
+	parser := kong.Must(&commandLine{})
+	for given, want := range map[string]string{
+		"help":                     "--help",
+		"help status":              "status --help",
+		"--config a.toml help":     "--config a.toml --help",
+		"-q -p shop help add_user": "-q -p shop add_user --help",
+		"-p help list_queues":      "-p help list_queues",
+		"add_vhost help":           "add_vhost help",
+		"set_user_tags app help":   "set_user_tags app help",
+	} {
+		if got := strings.Join(helpAsFlag(parser, strings.Fields(given)), " "); got != want {
+			t.Errorf("%q became %q, want %q", given, got, want)
 		}
 	}
 }
