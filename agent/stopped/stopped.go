@@ -144,10 +144,7 @@ func (n *node) ownPorts() []doctor.Port {
 // diagnose adds this node's findings to those of the others, or to why there are none.
 func (n *node) diagnose(ctx context.Context, silence error, others control.Diagnosis, unasked error) control.Diagnosis {
 	cfg := n.cfg
-	start := doctor.Run(cfg.Node, "warrend")
-	if cfg.File != "" {
-		start = doctor.Run(cfg.Node, "warrend --config", cfg.File)
-	}
+	start := howToStart(cfg)
 	running := datadir.InUse(cfg.DataDir)
 	if running {
 		start = doctor.Run(cfg.Node, "ps -o pid,stat,wchan,args -C warrend")
@@ -173,4 +170,17 @@ func (n *node) diagnose(ctx context.Context, silence error, others control.Diagn
 	return doctor.Conclude(append(findings, slices.DeleteFunc(others.Findings, func(f control.Finding) bool {
 		return f.On == cfg.Node && (f.Check == string(doctor.Cluster) || f.Check == string(doctor.Ports))
 	})...))
+}
+
+// howToStart names the unit where that reads the file. Run by hand as root, warrend
+// would leave files in data_dir that the unit's user cannot open.
+func howToStart(cfg *config.Config) doctor.Step {
+	switch cfg.File {
+	case "":
+		return doctor.Run(cfg.Node, "warrend")
+	case config.DefaultFile:
+		return doctor.Run(cfg.Node, "systemctl start warrend")
+	default:
+		return doctor.Run(cfg.Node, "warrend --config", cfg.File)
+	}
 }

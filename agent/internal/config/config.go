@@ -120,7 +120,7 @@ func (c *Config) Problem(key, format string, args ...any) error {
 func (c *Config) problemAt(line int, key string, cause error) error {
 	where := c.File
 	if where == "" {
-		where = "default settings (there is no " + defaultFile + ")"
+		where = "default settings (there is no " + DefaultFile + ")"
 	}
 	if line > 0 {
 		where += fmt.Sprintf(":%d", line)

@@ -17,8 +17,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// DefaultFile is read when no other is named, as by the packaged unit.
+const DefaultFile = "/etc/warren/warren.toml"
+
 const (
-	defaultFile  = "/etc/warren/warren.toml"
 	rootDataDir  = "/var/lib/warren"
 	maxFileBytes = 1 << 20
 )
@@ -39,8 +41,8 @@ type machine struct {
 
 func thisMachine() machine {
 	m := machine{dataDir: defaultDataDir(os.Geteuid())}
-	if _, err := os.Lstat(defaultFile); !errors.Is(err, fs.ErrNotExist) {
-		m.file = defaultFile
+	if _, err := os.Lstat(DefaultFile); !errors.Is(err, fs.ErrNotExist) {
+		m.file = DefaultFile
 	}
 	m.hostName, _ = os.Hostname()
 	return m
