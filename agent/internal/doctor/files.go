@@ -34,7 +34,7 @@ func AwaitingRestart(node string, keys []string) Findings {
 	if len(keys) == 0 {
 		return nil
 	}
-	return Config.Warn(Run(node, "agentctl reload"), "%s was started with other settings than its file has now: %s; restart it to apply them", node, strings.Join(keys, ", "))
+	return Config.Warn(Run(node, "agentctl safe_to_stop && systemctl restart warrend"), "%s was started with other settings than its file has now: %s; restart it to apply them", node, strings.Join(keys, ", "))
 }
 
 // CheckCookie checks the file alone.
