@@ -57,16 +57,22 @@ func (c *Config) RetiringCookiePath() string { return c.CookiePath() + ".retirin
 // ReadCookieFile reads and checks any file that should hold a cookie.
 func ReadCookieFile(path string) ([]byte, error) {
 	text, err := ReadText(path, maxCookieBytes)
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("cannot read %s: %w; let the user that runs warrend read it, or %s", path, err, howToMakeCookie(path))
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w; copy it from another node, or %s", path, err, howToMakeCookie(path))
+	if err != nil {
+		return nil, unreadableCookie(path, err)
 	}
 	cookie := bytes.ReplaceAll(bytes.TrimSpace(text), []byte("\r\n"), []byte("\n"))
 	if length := utf8.RuneCount(cookie); length < minCookieChars {
 		return nil, fmt.Errorf("the cookie in %s has %d characters and needs at least %d; %s", path, length, minCookieChars, howToMakeCookie(path))
 	}
 	return cookie, nil
+}
+
+// unreadableCookie does not offer to make a new one over a file that may be the cluster's.
+func unreadableCookie(path string, err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("cannot read %s: %w; let the user that runs warrend read it (for the packaged unit, give it the group warren and mode 0640)", path, err)
+	}
+	return fmt.Errorf("cannot read %s: %w; copy it from another node, or %s", path, err, howToMakeCookie(path))
 }
 
 func howToMakeCookie(path string) string {

@@ -42,6 +42,12 @@ func TestTheSuggestedCommandFixesABadCookie(t *testing.T) {
 	}
 }
 
+func TestACookieThatMayNotBeReadIsNotToBeOverwritten(t *testing.T) {
+	if message := unreadableCookie("cookie", os.ErrPermission).Error(); strings.Contains(message, "make one") || !strings.Contains(message, "group warren") {
+		t.Error(message)
+	}
+}
+
 func TestALoneNodeMakesOneCookie(t *testing.T) {
 	c := Config{DataDir: filepath.Join(t.TempDir(), "new")}
 	cookies := make([][]byte, 8)
