@@ -82,6 +82,10 @@ var errOverruled = errors.New("another order on the same subject was given at th
 // giveOrder returns once a majority has stored an order. A majority that has stored
 // this one has none that overrules it, so it follows every order that was acknowledged before.
 func (a *agent) giveOrder(ctx context.Context, subject gossip.Subject, order gossip.Order) error {
+	// A daemon answers commands before it has heard its peers, so one that has just started is given time to.
+	hearing, stop := context.WithTimeout(ctx, a.cfg.Timeouts.Handover)
+	a.await(hearing, gossip.View.HasQuorum)
+	stop()
 	view := a.view()
 	if !view.HasQuorum() {
 		return fmt.Errorf("nothing was changed: %s is in touch with %d of %d nodes, and %d must store an order", a.cfg.Node, view.InTouch(), view.Nodes(), view.Majority())
