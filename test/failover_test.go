@@ -258,3 +258,13 @@ func TestLastActiveSaysGoodbye(t *testing.T) {
 		t.Errorf("the client was told %v", why)
 	}
 }
+
+// To such an active its partner is silent. Were it to drop that one, nobody could take over.
+func TestAnActiveThatHearsNobodyIsReplaced(t *testing.T) {
+	t.Parallel()
+	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("witnesses", []string{"n1"}) }))
+	live := startTraffic(t, c, ledger.Options{})
+	deafened.endure(t, c, live, nil)
+	deafened.endure(t, c, live, nil)
+	live.settle()
+}

@@ -56,6 +56,15 @@ var (
 		strike: func(_ testing.TB, _ *lab.Cluster, active, _ *lab.Node) { active.Isolate() },
 		mend:   func(c *lab.Cluster, _, _ *lab.Node) { c.Heal() },
 	}
+	deafened = fault{
+		name: "links that pass only away from the active", moves: true,
+		strike: func(_ testing.TB, c *lab.Cluster, active, _ *lab.Node) {
+			for _, other := range c.Others(active) {
+				c.CutOneWay(other.Host, active.Host)
+			}
+		},
+		mend: func(c *lab.Cluster, _, _ *lab.Node) { c.Heal() },
+	}
 	passiveLost = fault{
 		name: "power-off of a passive",
 		strike: func(_ testing.TB, c *lab.Cluster, active, leader *lab.Node) {

@@ -46,8 +46,12 @@ func claimedAs(t *testing.T, server *embed.Etcd, refounded uint64, login config.
 	c, err := DialExternal(&gossip.Charter{Cluster: "c", Prefix: "/warren/", Refounded: refounded}, login, timeout)
 	must(t, err)
 	t.Cleanup(c.Close)
-	_, err = c.Read(bounded(t))
-	must(t, err)
+	ctx := bounded(t)
+	for _, err := c.Read(ctx); err != nil; _, err = c.Read(ctx) {
+		if ctx.Err() != nil {
+			t.Fatal(err)
+		}
+	}
 	return c
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,9 +81,16 @@ func (c *Client) CheckSwap(ctx context.Context) error {
 	return err
 }
 
-// Swap implements replicate.Records.
+// Swap implements replicate.Records. It drops a member only after etcd has answered a read. To a node
+// whose links pass outwards only, every peer is silent, and its write would land and leave it without an heir.
 func (c *Client) Swap(ctx context.Context, old, next replicate.Record) (replicate.Record, error) {
+	drops := slices.ContainsFunc(old.InSync, func(member replicate.Member) bool { return !next.InSync.Has(member) })
 	snapshot, err := hedge(ctx, c, urgent, func(ctx context.Context, endpoint *clientv3.Client) (Snapshot, error) {
+		if drops {
+			if _, err := endpoint.Get(ctx, serialKey); err != nil {
+				return Snapshot{}, err
+			}
+		}
 		return c.ifSerial(ctx, endpoint, old.Serial, c.put(next)...)
 	})
 	return snapshot.Record, err
