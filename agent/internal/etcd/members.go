@@ -45,15 +45,16 @@ func (c *Client) MoveLeader(ctx context.Context, to uint64) error {
 
 // enlist makes room for a member with no data at peerURL, and returns all the
 // members. A voter that has forgotten its log and its votes must not come back
-// as itself, so it is removed first, and returns as a learner.
-func (c *Client) enlist(ctx context.Context, name, peerURL string) ([]*etcdserverpb.Member, error) {
+// as itself, so it is removed first, and returns as a learner. So is the learner with
+// the id tried: the leader remembers how far its log went, and a shorter one makes etcd panic.
+func (c *Client) enlist(ctx context.Context, name, peerURL string, tried uint64) ([]*etcdserverpb.Member, error) {
 	for range 3 { // to remove, to add, and to see it done
 		list, err := c.members(ctx)
 		if err != nil {
 			return nil, err
 		}
 		at := slices.IndexFunc(list.Members, func(m *etcdserverpb.Member) bool { return m.Name == name || slices.Contains(m.PeerURLs, peerURL) })
-		if at >= 0 && list.Members[at].IsLearner && list.Members[at].Name == "" {
+		if at >= 0 && list.Members[at].IsLearner && list.Members[at].Name == "" && list.Members[at].ID != tried {
 			return list.Members, nil // it has no name until it has run
 		}
 		_, err = hedge(ctx, c, routine, func(ctx context.Context, endpoint *clientv3.Client) (done struct{}, err error) {

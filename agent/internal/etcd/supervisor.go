@@ -62,6 +62,8 @@ type Supervisor struct {
 	Trouble func(error)
 
 	shortLives int
+	// enlistedAs is the id under which the member last started without data.
+	enlistedAs uint64
 }
 
 // Run returns once ctx has ended and the member has stopped.
@@ -163,14 +165,14 @@ func (s *Supervisor) rejoin(ctx context.Context) (urls []string, err error) {
 	if err := s.MayRejoin(ctx); err != nil {
 		return nil, err
 	}
-	members, err := s.Others.enlist(ctx, s.Name, s.PeerURLs[s.Name])
+	members, err := s.Others.enlist(ctx, s.Name, s.PeerURLs[s.Name], s.enlistedAs)
 	if err != nil {
 		return nil, err
 	}
 	for _, member := range members {
 		name := fmt.Sprintf("#%x", member.ID) // etcd matches them by their URLs
 		if member.PeerURLs[0] == s.PeerURLs[s.Name] {
-			name = s.Name
+			name, s.enlistedAs = s.Name, member.ID
 		}
 		urls = append(urls, name+"="+member.PeerURLs[0])
 	}
