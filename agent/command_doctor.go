@@ -170,6 +170,9 @@ func (a *agent) checkFencing(ctx context.Context) (findings doctor.Findings) {
 	if a.cfg.Fence.Watchdog == "" && len(a.cfg.Fence.Devices) == 0 {
 		return doctor.Fencing.Pass("none is configured, and only managed resources or a shared disk need any")
 	}
+	if a.cfg.Fence.Watchdog != "" {
+		findings = doctor.CheckRebootWatchdog(ctx, a.cfg.Node)
+	}
 	checks := a.checkDevices(ctx)
 	for _, trouble := range custody.Troubles(checks) {
 		findings = append(findings, doctor.Fencing.Fail(doctor.Run(a.cfg.Node, "agentctl fence --test"), "%s", trouble)...)

@@ -29,7 +29,7 @@ func CheckDisk(ctx context.Context, cfg *config.Config) Findings {
 		} else if err != nil {
 			outcome <- Disk.Fail(Run(cfg.Node, "df -h", cfg.DataDir), "%s cannot write to its data_dir: %v", cfg.Node, err)
 		} else {
-			outcome <- judgeSyncs(cfg, syncs)
+			outcome <- append(judgeSyncs(cfg, syncs), checkFileSystem(cfg)...)
 		}
 	}()
 	select {
