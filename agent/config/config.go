@@ -26,12 +26,9 @@ type Config struct {
 	CertFile, KeyFile      string
 	NeedsClientCertificate bool
 
-	// CookieFile and RetiringCookieFile are what ReadCookies reads.
-	CookieFile, RetiringCookieFile string
+	CookieFile string
 	// HandoverTime is the longest that a planned failover may take, and FenceTime the longest that the fence devices may.
 	HandoverTime, FenceTime time.Duration
-
-	whole *config.Config
 }
 
 // Load reads and checks a file. With no path it takes /etc/warren/warren.toml or, if that is missing, the defaults of a lone node.
@@ -45,8 +42,7 @@ func Load(path string) (*Config, error) {
 		DefaultUser: whole.DefaultUser, DefaultPass: whole.DefaultPass,
 		Listeners: whole.Listeners.TCP, TLSListeners: whole.Listeners.SSL, Balancers: whole.Clients.Balancers,
 		CertFile: whole.TLS.CertFile, KeyFile: whole.TLS.KeyFile, NeedsClientCertificate: whole.TLS.FailIfNoPeerCert,
-		CookieFile: whole.CookiePath(), RetiringCookieFile: whole.RetiringCookiePath(),
-		HandoverTime: whole.HandoverTime(), whole: whole,
+		CookieFile: whole.CookiePath(), HandoverTime: whole.HandoverTime(),
 	}
 	for _, device := range whole.Fence.Devices {
 		c.FenceTime += 3 * device.Timeout // each is run for off, status and on
@@ -54,11 +50,18 @@ func Load(path string) (*Config, error) {
 	return c, nil
 }
 
-// ControlSocket is where the daemon listens for agentctl.
-func (c *Config) ControlSocket() string { return (&config.Config{DataDir: c.DataDir}).ControlSocket() }
+func (c *Config) paths() *config.Config {
+	return &config.Config{File: c.File, DataDir: c.DataDir, CookieFile: c.CookieFile}
+}
 
-// ReadCookies returns the cluster's secret and then, during a rotation, the one that is being retired. c must come from Load.
-func (c *Config) ReadCookies() ([][]byte, error) { return c.whole.ReadCookies() }
+// ControlSocket is where the daemon listens for agentctl.
+func (c *Config) ControlSocket() string { return c.paths().ControlSocket() }
+
+// RetiringCookieFile holds the old cookie during a rotation.
+func (c *Config) RetiringCookieFile() string { return c.paths().RetiringCookiePath() }
+
+// ReadCookies returns the cluster's secret and then, during a rotation, the one that is being retired.
+func (c *Config) ReadCookies() ([][]byte, error) { return c.paths().ReadCookies() }
 
 // ReadCookieFile reads and checks any file that should hold a cookie.
 func ReadCookieFile(path string) ([]byte, error) { return config.ReadCookieFile(path) }

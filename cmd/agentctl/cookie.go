@@ -76,7 +76,7 @@ func finishRotation(settings *config.Config) (undo func() error, err error) {
 
 // writeCookies stores the cookie and any retiring one, in an order that a crash leaves usable.
 func writeCookies(settings *config.Config, cookies ...[]byte) error {
-	path, retiring := settings.CookieFile, settings.RetiringCookieFile
+	path, retiring := settings.CookieFile, settings.RetiringCookieFile()
 	if len(cookies) > 1 {
 		if err := writeLike(retiring, cookies[1], path); err != nil {
 			return err
