@@ -1,5 +1,5 @@
 // Package promise holds a release to what programs may rely on: the Go API with its JSON names,
-// commands and flags, configuration keys, and routes. Each has a file in records, with a line for each item.
+// commands and flags, configuration keys, routes and metrics. Each has a file in records, with a line for each item.
 package promise
 
 import (
