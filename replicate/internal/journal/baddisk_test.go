@@ -165,3 +165,33 @@ func TestOpenSparesTheOnlyWholeCopyOfTheState(t *testing.T) {
 		}
 	}
 }
+
+// fullDir fails so many syncs of the directory itself, as a full file system may.
+type fullDir struct {
+	disk.Dir
+	failures int
+}
+
+func (d *fullDir) Sync() error {
+	if d.failures > 0 {
+		d.failures--
+		return syscall.ENOSPC
+	}
+	return d.Dir.Sync()
+}
+
+func TestASegmentMadeAtTheSecondTrySurvivesAPowerCut(t *testing.T) {
+	r := newRig(t, journal.Options{})
+	dir := &fullDir{Dir: r.fake}
+	r.dir = dir
+	r.reopen()
+	dir.failures = 1
+	r.append(3, 100)
+	for seed := range uint64(16) {
+		r.dir = r.fake.AfterPowerLoss(rand.New(rand.NewPCG(seed, 1)))
+		if r.reopen(); r.found.History.End != 3 {
+			t.Fatalf("after a power cut the log ends at block %d, want 3", r.found.History.End)
+		}
+		r.wantBad(1)
+	}
+}

@@ -111,17 +111,26 @@ func fileSize(dir disk.Dir, id fileID) (int64, error) {
 	return size, err
 }
 
-// openOrCreate makes a new file's name stable.
+// openOrCreate returns a file whose name is stable. No file gets a byte before that,
+// so an empty one may be left from a try whose sync of the directory failed.
 func openOrCreate(dir disk.Dir, name string) (disk.File, error) {
-	file, err := dir.Open(name)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return file, err
+	size, err := dir.Size(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = createEmpty(dir, name)
 	}
-	if file, err = dir.Create(name); err != nil {
-		return nil, err
+	if err == nil && size == 0 {
+		err = dir.Sync()
 	}
-	if err := errors.Join(file.Close(), dir.Sync()); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return dir.Open(name)
+}
+
+func createEmpty(dir disk.Dir, name string) error {
+	file, err := dir.Create(name)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
