@@ -10,6 +10,8 @@ import (
 
 	"github.com/mdlayher/arp"
 	"github.com/mdlayher/ndp"
+	"github.com/mdlayher/packet"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -17,6 +19,8 @@ const (
 	maxAnswerers = 16
 	// questions are sent, since one may be lost.
 	questions = 3
+	// maxARPBytes is ample for Ethernet's 28 and its padding.
+	maxARPBytes = 128
 )
 
 // inquiry is ARP or NDP on one link, about one address.
@@ -58,22 +62,28 @@ func Ask(link *net.Interface, ip netip.Addr, wait time.Duration) (answerers []ne
 	return answerers, nil
 }
 
-// openARP asks from no address, so that no cache changes (RFC 5227, 2.1.1).
+// openARP asks from no address, so that no cache changes (RFC 5227, 2.1.1). It does
+// without arp.Client, which refuses a link that has no IPv4 address.
 func openARP(link *net.Interface, ip netip.Addr) (inquiry, error) {
-	probe, err := arp.NewPacket(arp.OperationRequest, link.HardwareAddr, netip.IPv4Unspecified(), make(net.HardwareAddr, len(link.HardwareAddr)), ip)
+	probe, err := arpRequest(link.HardwareAddr, netip.IPv4Unspecified(), ip)
 	if err != nil {
 		return inquiry{}, err
 	}
-	client, err := arp.Dial(link)
+	conn, err := packet.Listen(link, packet.Datagram, unix.ETH_P_ARP, nil)
 	return inquiry{
-		conn: client,
-		send: func() error { return client.WriteTo(probe, net.HardwareAddr{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}) },
+		conn: conn,
+		send: func() error {
+			_, err := conn.WriteTo(probe, &packet.Addr{HardwareAddr: net.HardwareAddr{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}})
+			return err
+		},
 		receive: func() (net.HardwareAddr, error) {
-			packet, _, err := client.Read()
-			if err != nil || packet.SenderIP != ip {
-				return nil, err
+			data := make([]byte, maxARPBytes)
+			n, _, err := conn.ReadFrom(data)
+			var answer arp.Packet
+			if err == nil && answer.UnmarshalBinary(data[:n]) == nil && answer.SenderIP == ip {
+				return answer.SenderHardwareAddr, nil
 			}
-			return packet.SenderHardwareAddr, nil
+			return nil, err
 		},
 	}, err
 }

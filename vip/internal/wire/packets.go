@@ -17,7 +17,11 @@ const hopLimit = 255
 // gratuitousARP is a request for ip from ip itself (RFC 5227, 2.3), which more
 // hosts heed than a reply.
 func gratuitousARP(ip netip.Addr, mac net.HardwareAddr) ([]byte, error) {
-	request, err := arp.NewPacket(arp.OperationRequest, mac, ip, make(net.HardwareAddr, len(mac)), ip)
+	return arpRequest(mac, ip, ip)
+}
+
+func arpRequest(mac net.HardwareAddr, sender, target netip.Addr) ([]byte, error) {
+	request, err := arp.NewPacket(arp.OperationRequest, mac, sender, make(net.HardwareAddr, len(mac)), target)
 	if err != nil {
 		return nil, err
 	}
