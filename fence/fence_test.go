@@ -161,6 +161,32 @@ func TestAFlagThatIsOffAnywayIsNotPassed(t *testing.T) {
 	b.demandLog("d:off lanplus=false plug=0 ssl=true action=off")
 }
 
+func TestMetadataIsReadOnceAndKept(t *testing.T) {
+	const metadata = `<resource-agent><parameters><parameter name="missing_as_off"><content type="boolean"/></parameter></parameters></resource-agent>`
+	b := bench{t, t.TempDir()}
+	d := b.device("d", `if [ $action = metadata ]; then
+	echo metadata >>`+b.dir+`/log
+	[ ! -e $0.described ] && : >$0.described && echo '`+metadata+`'
+	exit
+fi
+echo $input >>`+b.dir+"/log\n"+obeys)
+	d.Options = map[string]string{"missing_as_off": "false"}
+	if _, err := Off(t.Context(), []Level{{d}}); err != nil {
+		t.Fatal(err)
+	}
+	const fenced = "metadata d:off action=off d:status action=status"
+	b.demandLog(fenced)
+
+	// An upgraded agent is asked again. This one fails to answer, so the old answer stands.
+	if err := os.Chtimes(d.Agent, time.Time{}, time.Now().Add(time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	if err := d.off(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	b.demandLog(fenced + " metadata d:off action=off")
+}
+
 func TestOptionsCannotLeakOrChangeTheAction(t *testing.T) {
 	b := bench{t, t.TempDir()}
 	echo := b.device("echo", `echo $input >&2; exit 1`)

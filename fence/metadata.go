@@ -5,9 +5,11 @@ import (
 	"encoding/xml"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // metadata is what an agent says of itself. One that says nothing is taken to
@@ -31,12 +33,35 @@ type action struct {
 	OnTarget bool `xml:"on_target,attr"`
 }
 
-func (d Device) describe(ctx context.Context) (described metadata) {
-	d.Options = nil
-	text, err := d.run(ctx, "metadata")
-	if err != nil || xml.Unmarshal(text, &described) != nil {
+// knownAgents has a knownAgent for the path of each program that has described itself.
+// It outlasts any Device, so that a fence can go by what an earlier check has read.
+var knownAgents sync.Map
+
+type knownAgent struct {
+	metadata
+	modified time.Time
+}
+
+// describe asks an agent until it has answered, and again only once its file has changed.
+// A failure never displaces an answer, which says what options are safe to pass.
+func (d Device) describe(ctx context.Context) metadata {
+	program, err := d.Program()
+	if err != nil {
 		return metadata{}
 	}
+	kept, _ := knownAgents.Load(program)
+	known, found := kept.(knownAgent)
+	file, err := os.Stat(program)
+	if err != nil || found && known.modified.Equal(file.ModTime()) {
+		return known.metadata
+	}
+
+	d.Options = nil
+	var described metadata
+	if text, err := d.run(ctx, "metadata"); err != nil || xml.Unmarshal(text, &described) != nil {
+		return known.metadata
+	}
+	knownAgents.Store(program, knownAgent{described, file.ModTime()})
 	return described
 }
 
