@@ -84,9 +84,9 @@ func isOff(value string) bool {
 	return slices.Contains([]string{"0", "no", "off", "false"}, strings.ToLower(value))
 }
 
-// withoutIdleFlags leaves out a flag that is off by default and told to be off. Many
+// withoutDisabledFlags leaves out a flag that is off by default and told to be off. Many
 // agents take a flag's mere presence for "on", even that of ssl_insecure or missing_as_off.
-func (d Device) withoutIdleFlags(ctx context.Context) map[string]string {
+func (d Device) withoutDisabledFlags(ctx context.Context) map[string]string {
 	options, described := maps.Clone(d.Options), sync.OnceValue(func() metadata { return d.describe(ctx) })
 	maps.DeleteFunc(options, func(name, value string) bool {
 		if !isOff(value) {

@@ -18,18 +18,18 @@ import (
 const (
 	maxOutputBytes = 1 << 20
 	maxQuotedRunes = 200
-	// strayDelay is how long a child that outlives the agent may keep its output open.
-	strayDelay = time.Second
+	// orphanOutputDelay is how long a child that outlives the agent may keep its output open.
+	orphanOutputDelay = time.Second
 )
 
 // exitError is an agent that ran to its end and did not succeed.
 type exitError struct {
-	action, said string
-	status       int
+	action, output string
+	status         int
 }
 
 func (e exitError) Error() string {
-	return fmt.Sprintf("%s failed with exit status %d%s", e.action, e.status, e.said)
+	return fmt.Sprintf("%s failed with exit status %d%s", e.action, e.status, e.output)
 }
 
 // Program returns the path of the device's agent, or an error if it is not installed.
@@ -49,7 +49,7 @@ func (d Device) run(ctx context.Context, action string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.Options = d.withoutIdleFlags(ctx)
+	d.Options = d.withoutDisabledFlags(ctx)
 	input, err := d.input(action)
 	if err != nil {
 		return nil, err
@@ -57,9 +57,9 @@ func (d Device) run(ctx context.Context, action string) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, d.Timeout, fmt.Errorf("no answer in %s", d.Timeout))
 	defer cancel()
 
-	var stdout, stderr head
+	var stdout, stderr cappedBuffer
 	cmd := exec.CommandContext(ctx, program)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(input), &stdout, &stderr, strayDelay
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(input), &stdout, &stderr, orphanOutputDelay
 	// An agent must not shoot after its caller has lost the right to, or has died.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -106,20 +106,20 @@ func (d Device) quote(output string) string {
 	return ""
 }
 
-// head keeps the start of what is written to it.
-type head struct {
+// cappedBuffer keeps the start of what is written to it.
+type cappedBuffer struct {
 	kept []byte
 }
 
-func (h *head) Write(p []byte) (int, error) {
-	h.kept = append(h.kept, p[:min(len(p), maxOutputBytes-len(h.kept))]...)
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	b.kept = append(b.kept, p[:min(len(p), maxOutputBytes-len(b.kept))]...)
 	return len(p), nil
 }
 
 // lines leaves out one that was cut short, in which half a secret could go unrecognised.
-func (h *head) lines() string {
-	if len(h.kept) == maxOutputBytes {
-		return string(h.kept[:bytes.LastIndexByte(h.kept, '\n')+1])
+func (b *cappedBuffer) lines() string {
+	if len(b.kept) == maxOutputBytes {
+		return string(b.kept[:bytes.LastIndexByte(b.kept, '\n')+1])
 	}
-	return string(h.kept)
+	return string(b.kept)
 }

@@ -22,8 +22,8 @@ const (
 )
 
 var (
-	errLinkReplaced = errors.New("a newer link to the same peer is up")
-	errLinkClogged  = errors.New("the peer has stopped reading")
+	errLinkReplaced  = errors.New("a newer link to the same peer is up")
+	errSendQueueFull = errors.New("the peer has stopped reading")
 )
 
 // A link has a writer only while it writes.
@@ -95,7 +95,7 @@ func (v *Volume) receive(l *link, peer Member) error {
 // send is called with mu held.
 func (v *Volume) send(l *link, message protocol.Message) {
 	if len(l.queue) == maxQueuedMessages {
-		l.end(errLinkClogged)
+		l.end(errSendQueueFull)
 	}
 	// Once one message is dropped, so are all after it: a link has no gaps.
 	if l.life.Err() != nil {
@@ -119,7 +119,7 @@ func (v *Volume) transmit(l *link) {
 		}
 		v.mu.Lock()
 		batch, l.queue = l.queue, batch[:0]
-		if !v.stirring {
+		if !v.storing {
 			if len(batch) == 0 {
 				l.transmitting, l.queue = false, nil
 				v.mu.Unlock()

@@ -149,7 +149,7 @@ func (f *fleet) awaitRest() {
 	awake := func(v *Volume) bool {
 		v.mu.Lock()
 		defer v.mu.Unlock()
-		return v.stirring || v.clock.ticking
+		return v.storing || v.clock.ticking
 	}
 	deadline := time.Now().Add(20 * time.Second)
 	for i := range f.volumes {

@@ -26,7 +26,7 @@ func (v *Volume) Read(number uint64) ([]byte, error) {
 	}
 	b, err := v.read(number)
 	if errors.Is(err, ErrDamaged) {
-		b, err = v.rescue(number)
+		b, err = v.repairAndRead(number)
 	}
 	if err != nil {
 		return nil, err
@@ -48,8 +48,8 @@ func (v *Volume) read(number uint64) (b block.Block, err error) {
 	return b, err
 }
 
-// rescue reads a bad block again, once the peers have been asked for it.
-func (v *Volume) rescue(number uint64) (block.Block, error) {
+// repairAndRead reads a bad block again, once the peers have been asked for it.
+func (v *Volume) repairAndRead(number uint64) (block.Block, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), v.timing.Stall)
 	defer cancel()
 	var lost, untried protocol.Ranges
@@ -65,7 +65,7 @@ func (v *Volume) rescue(number uint64) (block.Block, error) {
 	case !errors.Is(err, ErrDamaged):
 	case number < v.Base().First:
 		err = fmt.Errorf("block %d %w", number, ErrTrimmed)
-	case !v.hiccups.mayPass(v.local.Journal.Refusals()) && lost.Has(number):
+	case !v.readFailures.mayBeTransient(v.local.Journal.ReadErrors()) && lost.Has(number):
 		err = fmt.Errorf("block %d %w", number, ErrLost)
 	}
 	return b, err

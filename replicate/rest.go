@@ -4,10 +4,10 @@ package replicate
 // stops as soon as the machine rests (tick.go). Its storing goroutine stays until
 // the log is settled, and gives up the buffers as it goes.
 
-// stir makes sure that the storing goroutine runs. The caller holds mu.
-func (v *Volume) stir() {
-	if !v.stirring && v.life.Err() == nil {
-		v.stirring = true
+// startStoring makes sure that the storing goroutine runs. The caller holds mu.
+func (v *Volume) startStoring() {
+	if !v.storing && v.life.Err() == nil {
+		v.storing = true
 		v.workers.Go(v.storeWrites)
 	}
 }
@@ -18,7 +18,7 @@ func (v *Volume) noteRead() {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.reading = true
-		v.stir()
+		v.startStoring()
 	}
 }
 
@@ -42,9 +42,9 @@ func (v *Volume) rest(settled uint64) bool {
 	if !quiet() {
 		return false
 	}
-	v.stirring, v.writes = false, nil
+	v.storing, v.writes = false, nil
 	v.cache.Load().Clear()
-	v.machine.Shed()
+	v.machine.ReleaseBuffers()
 	if w := v.writer; w != nil && len(w.open) == 0 {
 		w.open = nil
 	}

@@ -15,8 +15,8 @@ const (
 	// because it must not crowd out the writes that somebody waits for.
 	maxSharedStores  = 64
 	maxSharedSettles = 2
-	// rushStores at once, as when a node's volumes all fail over, put settling off.
-	rushStores = 16
+	// busyStores at once, as when a node's volumes all fail over, put settling off.
+	busyStores = 16
 	// paceBurst is how much unused time a pacer may make up for.
 	paceBurst = 100 * time.Millisecond
 )
@@ -35,18 +35,18 @@ type Budgets struct {
 type Shared struct {
 	cache           *cache.Pool
 	pacers          map[protocol.Rate]*pacer
-	stores, settles turns
-	rushedAt        atomic.Pointer[time.Time]
+	stores, settles semaphore
+	busyAt          atomic.Pointer[time.Time]
 }
 
 func (s *Shared) beginStore() {
-	if s.stores.take(); len(s.stores) >= rushStores {
-		s.rushedAt.Store(new(time.Now()))
+	if s.stores.acquire(); len(s.stores) >= busyStores {
+		s.busyAt.Store(new(time.Now()))
 	}
 }
 
-func (s *Shared) rushed() bool {
-	at := s.rushedAt.Load()
+func (s *Shared) busy() bool {
+	at := s.busyAt.Load()
 	return at != nil && time.Since(*at) < settleInterval
 }
 
@@ -58,38 +58,38 @@ func NewShared(budgets Budgets) *Shared {
 			protocol.ResyncRate: newPacer(cmp.Or(max(budgets.ResyncBytesPerSecond, 0), defaultResyncBytesPerSecond)),
 			protocol.ScrubRate:  newPacer(cmp.Or(max(budgets.ScrubBytesPerSecond, 0), defaultScrubBytesPerSecond)),
 		},
-		stores:  make(turns, maxSharedStores),
-		settles: make(turns, maxSharedSettles),
+		stores:  make(semaphore, maxSharedStores),
+		settles: make(semaphore, maxSharedSettles),
 	}
 }
 
 // unshared is for a volume on its own, which never waits for a turn.
 func unshared() *Shared {
-	return &Shared{cache: cache.NewPool(cacheBytes), stores: make(turns, 1), settles: make(turns, 1)}
+	return &Shared{cache: cache.NewPool(cacheBytes), stores: make(semaphore, 1), settles: make(semaphore, 1)}
 }
 
-// turns is a semaphore that serves in order, and can be part of a select.
-type turns chan struct{}
+// semaphore serves in order, and can be part of a select.
+type semaphore chan struct{}
 
-func (t turns) take()  { t <- struct{}{} }
-func (t turns) yield() { <-t }
+func (s semaphore) acquire() { s <- struct{}{} }
+func (s semaphore) release() { <-s }
 
 // pacer runs one read at a time, each once the one before has been paid for.
 type pacer struct {
 	bytesPerSecond int64
-	turn           turns
+	turn           semaphore
 	paidAt         time.Time
 }
 
 func newPacer(bytesPerSecond int64) *pacer {
-	return &pacer{bytesPerSecond: bytesPerSecond, turn: make(turns, 1)}
+	return &pacer{bytesPerSecond: bytesPerSecond, turn: make(semaphore, 1)}
 }
 
 // run leaves read out if ctx ends first.
 func (p *pacer) run(ctx context.Context, read func() (bytes int64)) {
 	select {
 	case p.turn <- struct{}{}:
-		defer p.turn.yield()
+		defer p.turn.release()
 	case <-ctx.Done():
 		return
 	}

@@ -38,7 +38,7 @@ func TestSmallEntriesShareABlockUntilTheOneBeforeCommits(t *testing.T) {
 			return w.Append(make([]byte, bytes)).Block
 		}
 		first := appendNow(1)
-		second, third := appendNow(1), appendNow(ampleBytes)
+		second, third := appendNow(1), appendNow(earlySealBytes)
 		fourth := appendNow(1)
 		release()
 		if second != first+1 || third != second || fourth != third+1 {

@@ -21,7 +21,7 @@ const (
 // offerDiskWork is called with mu held.
 func (v *Volume) offerDiskWork() {
 	v.diskWork.raise()
-	v.stir()
+	v.startStoring()
 }
 
 // storeWrites is the group commit. Each pass seals what was appended during the
@@ -30,19 +30,19 @@ func (v *Volume) storeWrites() {
 	var batch []protocol.Write
 	ticker := time.NewTicker(settleInterval)
 	defer ticker.Stop()
-	var settling turns // nil until a settle is due
+	var settling semaphore // nil until a settle is due
 	for idleTicks := 1; ; {
 		select {
 		case <-v.diskWork:
 			idleTicks, settling = 0, nil
 		case <-ticker.C:
-			if idleTicks++; idleTicks > maxSettleTicks || idleTicks > 1 && !v.shared.rushed() {
+			if idleTicks++; idleTicks > maxSettleTicks || idleTicks > 1 && !v.shared.busy() {
 				settling = v.shared.settles
 			}
 			continue
 		case settling <- struct{}{}:
 			settled := v.settle()
-			settling.yield()
+			settling.release()
 			if settling = nil; v.mayRest && v.rest(settled) {
 				return
 			}
@@ -54,18 +54,18 @@ func (v *Volume) storeWrites() {
 		}
 		v.shared.beginStore()
 		v.mu.Lock()
-		if w := v.writer; w != nil && w.ripe() {
+		if w := v.writer; w != nil && w.readyToSeal() {
 			w.seal()
 		}
 		batch, v.writes = v.writes, batch[:0]
 		v.mu.Unlock()
 		if len(batch) == 0 {
-			v.shared.stores.yield()
+			v.shared.stores.release()
 			continue
 		}
 
 		err := v.store(batch)
-		v.shared.stores.yield()
+		v.shared.stores.release()
 		v.step(func(m *protocol.Machine) {
 			if err != nil {
 				m.Fail(err)

@@ -59,7 +59,7 @@ func (v *Volume) accountForRest() {
 	}
 }
 
-func (v *Volume) windClock() {
+func (v *Volume) scheduleTicks() {
 	c := &v.clock
 	switch wait, limited := v.machine.UntilScrub(); {
 	case c.ticking || v.life.Err() != nil:

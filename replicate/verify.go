@@ -19,7 +19,7 @@ type Verdict struct {
 // Verify reads all that this copy has committed from the disk, past every cache,
 // and mends what it can. It calls progress, if there is one, with counts of bytes.
 func (v *Volume) Verify(ctx context.Context, progress func(done, total int64)) (Verdict, error) {
-	if !v.enter() {
+	if !v.addWorker() {
 		return Verdict{}, v.Err()
 	}
 	defer v.workers.Done()
@@ -61,8 +61,8 @@ func (v *Volume) Verify(ctx context.Context, progress func(done, total int64)) (
 	return verdict, nil
 }
 
-// enter makes Close wait for the caller, unless it is too late for that.
-func (v *Volume) enter() bool {
+// addWorker makes Close wait for the caller, unless it is too late for that.
+func (v *Volume) addWorker() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.life.Err() != nil {

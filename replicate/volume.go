@@ -53,15 +53,15 @@ const (
 
 // Volume is this node's copy. It follows whichever primary is linked to it.
 type Volume struct {
-	local   local.Copy
-	aside   asideDir
-	cache   atomic.Pointer[cache.Blocks]
-	hiccups hiccups
-	timing  Timing
-	records Records
-	log     *slog.Logger
-	shared  *Shared
-	mayRest bool
+	local        local.Copy
+	aside        asideDir
+	cache        atomic.Pointer[cache.Blocks]
+	readFailures readFailures
+	timing       Timing
+	records      Records
+	log          *slog.Logger
+	shared       *Shared
+	mayRest      bool
 	// onCommit may be nil.
 	onCommit func(time.Duration)
 
@@ -82,9 +82,9 @@ type Volume struct {
 	links   map[Member]*link
 	writer  *Writer
 	clock   clock
-	// stirring and tidying say that storeWrites and tidy run, and reading that the
+	// storing and tidying say that storeWrites and tidy run, and reading that the
 	// disk was read since storeWrites last looked.
-	stirring, tidying, reading bool
+	storing, tidying, reading bool
 	// tails and scrubbedAt are for Status.
 	tails      []string
 	scrubbedAt time.Time
@@ -94,8 +94,8 @@ type Volume struct {
 // other process has it open.
 func Open(cfg Config) (*Volume, error) {
 	if cfg.Shared != nil {
-		cfg.Shared.stores.take()
-		defer cfg.Shared.stores.yield()
+		cfg.Shared.stores.acquire()
+		defer cfg.Shared.stores.release()
 	}
 	dir, err := disk.Durable(cfg.Dir)
 	if err != nil {
@@ -162,7 +162,7 @@ func open(dir disk.Dir, cfg Config) (*Volume, error) {
 	v.life, v.end = context.WithCancelCause(context.Background())
 	v.step(func(m *protocol.Machine) { // the first step also publishes what was found, and starts the clock
 		m.SetMinCopies(cfg.MinCopies)
-		v.stir()
+		v.startStoring()
 		v.tidyIfDue()
 	})
 	return v, nil

@@ -19,9 +19,9 @@ const (
 	// maxUncommittedBytes is where Throttle starts to block. A block must still be
 	// in the cache when it commits, and while it is delivered.
 	maxUncommittedBytes = cacheBytes / 2
-	// ampleBytes make a block worth its syncs even while the one before is on its way.
-	ampleBytes = 256 << 10
-	lazyDelay  = 10 * time.Millisecond
+	// earlySealBytes make a block worth its syncs even while the one before is on its way.
+	earlySealBytes = 256 << 10
+	lazyDelay      = 10 * time.Millisecond
 )
 
 // Mark is a point in a Writer's progress.
@@ -110,15 +110,15 @@ func (w *Writer) append(parts [][]byte, due bool) Mark {
 		return never
 	}
 	if due {
-		w.hasten()
+		w.markDue()
 	} else if len(w.open) == 0 {
-		w.hastenLater()
+		w.markDueLater()
 	}
 	for _, part := range parts {
 		w.open = append(w.open, part...)
 	}
-	if len(w.open)-size < ampleBytes && len(w.open) >= ampleBytes {
-		w.offer()
+	if len(w.open)-size < earlySealBytes && len(w.open) >= earlySealBytes {
+		w.offerIfReady()
 	}
 	return Mark{Block: v.progress.End + 1}
 }
@@ -131,7 +131,7 @@ func (w *Writer) Barrier() Mark {
 		switch end := w.volume.progress.End; {
 		case w.life.Err() != nil:
 		case len(w.open) > 0: // the members' acknowledgements of that block show it
-			w.hasten()
+			w.markDue()
 			mark = Mark{Block: end + 1}
 		default:
 			mark = Mark{Block: end, Round: m.RequestRound()}
@@ -195,27 +195,27 @@ func (w *Writer) standDown(reason string) {
 
 // The methods below are called with the volume's mu held.
 
-func (w *Writer) hasten() {
+func (w *Writer) markDue() {
 	if !w.due {
 		w.due = true
 		w.stopwatch.start(w.volume.progress.End + 1)
-		w.offer()
+		w.offerIfReady()
 	}
 }
 
-// ripe reports whether the open block should be sealed now.
-func (w *Writer) ripe() bool {
+// readyToSeal reports whether the open block should be sealed now.
+func (w *Writer) readyToSeal() bool {
 	progress := &w.volume.progress
-	return w.due && (progress.Committed == progress.End || len(w.open) >= ampleBytes)
+	return w.due && (progress.Committed == progress.End || len(w.open) >= earlySealBytes)
 }
 
-func (w *Writer) offer() {
-	if w.ripe() {
+func (w *Writer) offerIfReady() {
+	if w.readyToSeal() {
 		w.volume.offerDiskWork()
 	}
 }
 
-func (w *Writer) hastenLater() {
+func (w *Writer) markDueLater() {
 	if w.lazyTimer != nil {
 		w.lazyTimer.Reset(lazyDelay)
 		return
@@ -224,7 +224,7 @@ func (w *Writer) hastenLater() {
 		w.volume.mu.Lock()
 		defer w.volume.mu.Unlock()
 		if len(w.open) > 0 {
-			w.hasten()
+			w.markDue()
 		}
 	})
 }
@@ -246,7 +246,7 @@ func (w *Writer) progressed(progress protocol.Progress) {
 	w.reached = Mark{Block: progress.Committed, Round: progress.Round}
 	w.stopwatch.stop(progress.Committed)
 	w.full.Store(progress.UncommittedBytes > maxUncommittedBytes)
-	w.offer()
+	w.offerIfReady()
 }
 
 func (w *Writer) retire() {

@@ -50,10 +50,10 @@ type Set struct {
 	sender   *wire.Sender
 	lifetime time.Duration
 
-	mu     sync.Mutex
-	table  *ifaddr.Table
-	tenure *tenure // nil unless acquired
-	closed bool
+	mu        sync.Mutex
+	table     *ifaddr.Table
+	announcer *announcer // nil unless acquired
+	closed    bool
 }
 
 var errClosed = errors.New("the floating addresses are closed")
@@ -109,14 +109,14 @@ func (s *Set) Acquire(stale []Connection) error {
 	if s.closed {
 		return errClosed
 	}
-	s.endTenure()
+	s.stopAnnouncing()
 	placed, err := s.table.Hold()
 	if err != nil {
 		return errors.Join(err, s.table.Drop())
 	}
-	s.tenure = newTenure(s.sender, s.lifetime, s.log)
-	s.tenure.announce(placed)
-	s.tenure.reset(placed, stale)
+	s.announcer = newAnnouncer(s.sender, s.lifetime, s.log)
+	s.announcer.announce(placed)
+	s.announcer.resetConnections(placed, stale)
 	return nil
 }
 
@@ -127,7 +127,7 @@ func (s *Set) Acquire(stale []Connection) error {
 func (s *Set) Renew() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.tenure == nil {
+	if s.announcer == nil {
 		return errors.New("the floating addresses cannot be renewed: they are not acquired")
 	}
 	placed, err := s.table.Hold()
@@ -136,7 +136,7 @@ func (s *Set) Renew() error {
 			s.log.Warn("a floating address had lapsed, and is back", "address", p.IP)
 		}
 	}
-	s.tenure.announce(placed)
+	s.announcer.announce(placed)
 	return err
 }
 
@@ -148,7 +148,7 @@ func (s *Set) Release() error {
 	if s.closed {
 		return nil
 	}
-	s.endTenure()
+	s.stopAnnouncing()
 	return s.table.Drop()
 }
 
@@ -175,14 +175,14 @@ func (s *Set) Close() error {
 		return nil
 	}
 	s.closed = true
-	s.endTenure()
+	s.stopAnnouncing()
 	defer s.table.Close()
 	return errors.Join(s.table.Drop(), s.sender.Close())
 }
 
-func (s *Set) endTenure() {
-	if s.tenure != nil {
-		s.tenure.end()
-		s.tenure = nil
+func (s *Set) stopAnnouncing() {
+	if s.announcer != nil {
+		s.announcer.stop()
+		s.announcer = nil
 	}
 }

@@ -94,9 +94,9 @@ type Replica struct {
 // forced is as for Promote.
 func (d *Disk) Look(ctx context.Context, cluster string, forced bool) (Replica, error) {
 	if d.drbd != nil { // a secondary cannot be read
-		return within(ctx, d.looking, func() (Replica, error) { return d.drbd.look(ctx, forced) })
+		return exclusively(ctx, d.looking, func() (Replica, error) { return d.drbd.look(ctx, forced) })
 	}
-	return within(ctx, d.looking, func() (Replica, error) { return Replica{}, d.identify(cluster) })
+	return exclusively(ctx, d.looking, func() (Replica, error) { return Replica{}, d.identify(cluster) })
 }
 
 // Promote makes a DRBD resource primary. With forced set it accepts a disk that is merely Consistent.
@@ -135,14 +135,14 @@ func (d *Disk) Release(ctx context.Context) error {
 }
 
 func (d *Disk) change(ctx context.Context, work func() error) error {
-	_, err := within(ctx, d.changing, func() (struct{}, error) { return struct{}{}, work() })
+	_, err := exclusively(ctx, d.changing, func() (struct{}, error) { return struct{}{}, work() })
 	return err
 }
 
 var errHangs = errors.New("the device does not answer")
 
-// within leaves work that hangs behind, with the token, so that no later call overtakes it.
-func within[T any](ctx context.Context, token chan struct{}, work func() (T, error)) (none T, err error) {
+// exclusively leaves work that hangs behind, with the token, so that no later call overtakes it.
+func exclusively[T any](ctx context.Context, token chan struct{}, work func() (T, error)) (none T, err error) {
 	select {
 	case token <- struct{}{}:
 	case <-ctx.Done():

@@ -33,9 +33,9 @@ type resource struct {
 
 	mu sync.Mutex
 	// wasUpToDate is set from when the disk is seen so, for as long as it is that or Consistent.
-	wasUpToDate bool
-	id          string
-	vettedAt    time.Time
+	wasUpToDate    bool
+	id             string
+	settingsReadAt time.Time
 }
 
 func drbdMinor(device string) (int, error) {
@@ -86,7 +86,7 @@ func (r *resource) examine(ctx context.Context, forced bool, settingsAge time.Du
 		return state, "", err
 	}
 	if err := state.promotable(r.name, r.wasUpToDate || forced); err != nil {
-		r.vettedAt = time.Time{}
+		r.settingsReadAt = time.Time{}
 		return state, "", err
 	}
 	if minor, err := r.minor(); err != nil {
@@ -97,17 +97,17 @@ func (r *resource) examine(ctx context.Context, forced bool, settingsAge time.Du
 	if r.servesAnother(state) {
 		return drbdState{}, "", fmt.Errorf("the DRBD resource %s is primary here, and holds data that is not Warren's; correct shared_disk.drbd, or stop what uses it and run drbdadm secondary %[1]s", r.name)
 	}
-	if time.Since(r.vettedAt) >= settingsAge {
-		r.vettedAt = time.Time{}
-		if err := r.vet(ctx); err != nil {
+	if time.Since(r.settingsReadAt) >= settingsAge {
+		r.settingsReadAt = time.Time{}
+		if err := r.readSettings(ctx); err != nil {
 			return drbdState{}, "", err
 		}
-		r.vettedAt = time.Now()
+		r.settingsReadAt = time.Now()
 	}
 	return state, r.id, nil
 }
 
-func (r *resource) vet(ctx context.Context) error {
+func (r *resource) readSettings(ctx context.Context) error {
 	inForce, err := r.run(ctx, "drbdsetup", "show", r.name, "--show-defaults")
 	if err != nil {
 		return err

@@ -70,7 +70,7 @@ func uuidOf(cluster string) []byte {
 }
 
 func (d *Disk) checkDevice() error {
-	if upper := stackedUpon(d.cfg.Device); upper != "" {
+	if upper := holderOf(d.cfg.Device); upper != "" {
 		return fmt.Errorf("%s is in use as a part of %s; name that device instead", d.cfg.Device, upper)
 	}
 	return d.Installed()
@@ -103,7 +103,7 @@ func (d *Disk) identify(cluster string) error {
 // Contents says what formatting would destroy, or is empty for a blank device. It refuses
 // one that this host has in use. A DRBD resource must be promoted first.
 func (d *Disk) Contents(ctx context.Context, cluster string) (string, error) {
-	return within(ctx, d.changing, func() (string, error) {
+	return exclusively(ctx, d.changing, func() (string, error) {
 		if err := d.checkDevice(); err != nil {
 			return "", err
 		}

@@ -103,15 +103,15 @@ func (d *Disk) checkUnmounted() error {
 
 // mayBeLeftover keeps a mistaken name of a device from having the node fenced.
 func (d *Disk) mayBeLeftover() bool {
-	if stackedUpon(d.cfg.Device) != "" {
+	if holderOf(d.cfg.Device) != "" {
 		return false
 	}
 	found, err := readHead(d.cfg.Device, superblockBytes)
 	return err != nil || found.isWarrens()
 }
 
-// stackedUpon names a device that is built on this one, as by multipath, LVM or DRBD, or is empty.
-func stackedUpon(device string) string {
+// holderOf names a device that is built on this one, as by multipath, LVM or DRBD, or is empty.
+func holderOf(device string) string {
 	var stat unix.Stat_t
 	if unix.Stat(device, &stat) != nil {
 		return ""

@@ -11,11 +11,11 @@ import (
 // the faults, and fails the test unless the cluster heals and the application finishes.
 func Run(t testing.TB, seed uint64, app Application) {
 	c := sim.NewVaried(t, seed)
-	c.Guest = guest{app}
-	c.Tell(sim.Stories)
-	c.AwaitNothing(app.Finish)
+	c.App = adapter{app}
+	c.RunScenario(sim.Scenarios)
+	c.AwaitAll(app.Finish)
 }
 
-type guest struct{ Application }
+type adapter struct{ Application }
 
-func (g guest) Start(node int, v sim.Volume) { g.Application.Start(node, v) }
+func (a adapter) Start(node int, v sim.Volume) { a.Application.Start(node, v) }

@@ -37,11 +37,11 @@ func (b *batch) reset() {
 }
 
 // next returns where the log goes on, with the batch counted in.
-func (j *Journal) next() post {
+func (j *Journal) next() boundary {
 	if n := len(j.batch.frames); n > 0 {
 		return j.batch.frames[n-1].after()
 	}
-	next := post{number: j.history.End + 1, previousCRC: j.lastCRC}
+	next := boundary{number: j.history.End + 1, previousCRC: j.lastCRC}
 	if j.open {
 		next.offset = j.segments.last().used
 	}
@@ -60,7 +60,7 @@ func (j *Journal) put(b block.Block) error {
 	}
 	newEpoch := b.Epoch() != j.history.LastEpoch()
 	fits := j.open && next.offset+size+maxIndexBytes(next.offset+size) <= j.segments.last().size
-	if newEpoch || !fits || j.saved.foreseen != (block.Run{}) {
+	if newEpoch || !fits || j.saved.nextRun != (block.Run{}) {
 		if err := j.flush(); err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (j *Journal) put(b block.Block) error {
 		if newEpoch {
 			j.history.Runs = append(j.history.Runs, run)
 		}
-		if err := j.makeWay(run, fits, size); err != nil {
+		if err := j.rollOrSave(run, fits, size); err != nil {
 			return err
 		}
 		next = j.next()
@@ -78,14 +78,14 @@ func (j *Journal) put(b block.Block) error {
 	return nil
 }
 
-func (j *Journal) makeWay(run block.Run, fits bool, size int64) error {
+func (j *Journal) rollOrSave(run block.Run, fits bool, size int64) error {
 	switch {
 	case !fits:
 		return j.roll(size)
-	case run != j.saved.foreseen:
+	case run != j.saved.nextRun:
 		return j.save()
 	}
-	j.saved.foreseen = block.Run{}
+	j.saved.nextRun = block.Run{}
 	return nil
 }
 
@@ -158,8 +158,8 @@ func (j *Journal) seal() (dropped segments, err error) {
 	s := j.segments.last()
 	j.change(func() {
 		j.open, j.void = false, 0
-		j.indexes.hold(s)
-		j.indexes.owe(s)
+		j.indexes.markLoaded(s)
+		j.indexes.markDue(s)
 		if s.empty() {
 			dropped = j.drop(func(other *segment) bool { return other == s })
 		}

@@ -71,15 +71,15 @@ func (j *Journal) cutFor(b block.Block) error {
 	return j.saveWithout(append(dropped, j.cut(at, b.Number()-1, b.Previous())...))
 }
 
-func (j *Journal) locateCut(first uint64) (site, error) {
+func (j *Journal) locateCut(first uint64) (location, error) {
 	if first < j.base.First {
-		return site{}, j.trimmed(first)
+		return location{}, j.trimmed(first)
 	}
 	return j.locate(first)
 }
 
-// cut changes only what is in memory. At is the site of the block after end.
-func (j *Journal) cut(at site, end uint64, lastCRC uint32) (dropped segments) {
+// cut changes only what is in memory. At is the location of the block after end.
+func (j *Journal) cut(at location, end uint64, lastCRC uint32) (dropped segments) {
 	used := at.before.offset
 	if at.before.number <= end { // the cut is somewhere in a hole, so all its room stays
 		used = at.after.offset

@@ -20,8 +20,8 @@ const (
 	fromDisk  source = true
 )
 
-// salvage is what could be read of a part of a file. It ends where the file does.
-type salvage struct {
+// partialRead is what could be read of a part of a file. It ends where the file does.
+type partialRead struct {
 	data []byte
 	// lostTo is the end of the last page that failed with EIO and reads as zeros.
 	lostTo int64
@@ -29,38 +29,38 @@ type salvage struct {
 
 // fetch opens the file for just this read, so that no descriptor is kept for a
 // sealed segment, and a deleted one is noticed. That reads as empty.
-func (j *Journal) fetch(id fileID, from, to int64, source source) (salvage, error) {
+func (j *Journal) fetch(id fileID, from, to int64, source source) (partialRead, error) {
 	file, err := j.dir.Open(id.name())
 	if errors.Is(err, fs.ErrNotExist) {
-		return salvage{}, nil
+		return partialRead{}, nil
 	} else if err != nil {
-		return salvage{}, err
+		return partialRead{}, err
 	}
 	defer file.Close()
 	if source == fromDisk {
 		if err := file.Evict(from, to-from); err != nil {
-			return salvage{}, err
+			return partialRead{}, err
 		}
 	}
 	if to-from > 2*strideBytes { // worth a call, not to allocate for what is gone
 		size, err := file.Size()
 		if err != nil {
-			return salvage{}, err
+			return partialRead{}, err
 		}
 		to = max(from, min(to, size))
 	}
 	got, err := readAt(file, from, to)
 	if got.lostTo > 0 {
-		j.refusals.Add(1)
+		j.readErrors.Add(1)
 	}
 	return got, err
 }
 
-// Refusals counts the reads that have failed with EIO, which shows as damage.
-func (j *Journal) Refusals() uint64 { return j.refusals.Load() }
+// ReadErrors counts the reads that have failed with EIO, which shows as damage.
+func (j *Journal) ReadErrors() uint64 { return j.readErrors.Load() }
 
-func readAt(file disk.File, from, to int64) (salvage, error) {
-	got := salvage{data: make([]byte, to-from)}
+func readAt(file disk.File, from, to int64) (partialRead, error) {
+	got := partialRead{data: make([]byte, to-from)}
 	for at, next := from, to; at < to; {
 		part := got.data[at-from : next-from]
 		switch n, err := file.ReadAt(part, at); {
@@ -70,7 +70,7 @@ func readAt(file disk.File, from, to int64) (salvage, error) {
 			got.data = got.data[:at-from+int64(n)]
 			return got, nil
 		case !errors.Is(err, syscall.EIO):
-			return salvage{}, err
+			return partialRead{}, err
 		case next <= pageEnd(at):
 			clear(part)
 			at, got.lostTo = next, next

@@ -28,26 +28,26 @@ func (j *Journal) putHole(h Hole) error {
 		dropped = append(dropped, j.cut(at, h.First-1, at.previousCRC(h.First))...)
 	}
 	j.change(func() {
-		j.segments = append(j.segments, lacking(h.First, h.History.End, j.lastCRC, h.LastCRC))
+		j.segments = append(j.segments, holeSegment(h.First, h.History.End, j.lastCRC, h.LastCRC))
 		j.segments.tally()
 		j.history, j.lastCRC = h.History.Clone(), h.LastCRC
 	})
 	return j.saveWithout(dropped)
 }
 
-func lacking(first, last uint64, previousCRC, lastCRC uint32) *segment {
+func holeSegment(first, last uint64, previousCRC, lastCRC uint32) *segment {
 	return &segment{file: noFile, used: headerBytes, first: first, last: last, previousCRC: previousCRC, lastCRC: lastCRC}
 }
 
 // giveUpRest turns the hole that ends a segment into a segment with no file.
-func (j *Journal) giveUpRest(at site) (*segment, error) {
+func (j *Journal) giveUpRest(at location) (*segment, error) {
 	s := at.segment
 	if j.isOpen(s) {
 		if _, err := j.seal(); err != nil {
 			return nil, err
 		}
 	}
-	rest := lacking(at.before.number, s.last, at.before.previousCRC, s.lastCRC)
+	rest := holeSegment(at.before.number, s.last, at.before.previousCRC, s.lastCRC)
 	var dropped segments
 	j.change(func() {
 		j.segments = slices.Insert(j.segments, slices.Index(j.segments, s)+1, rest)
@@ -73,17 +73,17 @@ func (j *Journal) makePlace(hole *segment, b block.Block) (*segment, frame, erro
 		isNew = i == 0 || s != j.segments[i-1] || s.last+1 != number || s.marks == nil || s.used+size > j.spares.segmentBytes
 		var parts segments
 		if hole.first < number {
-			parts = append(parts, lacking(hole.first, number-1, hole.previousCRC, b.Previous()))
+			parts = append(parts, holeSegment(hole.first, number-1, hole.previousCRC, b.Previous()))
 		}
 		if isNew {
 			s = &segment{file: j.spares.newID(), salt: j.nextSalt, first: number, previousCRC: b.Previous()}
 			s.clear()
-			j.indexes.hold(s)
+			j.indexes.markLoaded(s)
 			j.nextSalt++
 			parts = append(parts, s)
 		}
 		if number < hole.last {
-			parts = append(parts, lacking(number+1, hole.last, b.CRC(), hole.lastCRC))
+			parts = append(parts, holeSegment(number+1, hole.last, b.CRC(), hole.lastCRC))
 		}
 		f = mendedFrame(b, s.used)
 		s.add(f)

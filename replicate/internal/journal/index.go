@@ -96,14 +96,14 @@ type indexes struct {
 	loaded, due []*segment
 }
 
-func (x *indexes) hold(s *segment) {
+func (x *indexes) markLoaded(s *segment) {
 	if x.loaded = append(x.loaded, s); len(x.loaded) > maxIndexes {
 		x.loaded[0].marks = nil
 		x.forget(x.loaded[0])
 	}
 }
 
-func (x *indexes) owe(s *segment) {
+func (x *indexes) markDue(s *segment) {
 	if !slices.Contains(x.due, s) {
 		x.due = append(x.due, s)
 	}
@@ -146,8 +146,8 @@ func (j *Journal) loadMarks(v *view) error {
 	j.change(func() {
 		if j.moves == v.moves && v.of.marks == nil {
 			v.of.marks = v.marks
-			if j.indexes.hold(v.of); remade {
-				j.indexes.owe(v.of)
+			if j.indexes.markLoaded(v.of); remade {
+				j.indexes.markDue(v.of)
 			}
 		}
 	})

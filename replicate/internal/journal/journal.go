@@ -21,10 +21,10 @@ var (
 
 // Journal may be read by many goroutines, while one stores and one tidies.
 type Journal struct {
-	dir      disk.Dir
-	spares   *spares
-	ahead    readAhead
-	refusals atomic.Uint64
+	dir        disk.Dir
+	spares     *spares
+	ahead      readAhead
+	readErrors atomic.Uint64
 
 	// mu guards what readers use. The storing goroutine reads it without.
 	mu sync.RWMutex
@@ -42,8 +42,8 @@ type Journal struct {
 	// saved is how far the state on disk vouches for the log.
 	saved struct {
 		end, committed uint64
-		// foreseen is an epoch that it has, and that the log has yet to start.
-		foreseen block.Run
+		// nextRun is an epoch that it has, and that the log has yet to start.
+		nextRun block.Run
 	}
 	// rewriteFirst is as in stateCopy, until the first save.
 	rewriteFirst string

@@ -5,30 +5,32 @@ import "github.com/warrenmq/warren/replicate/internal/block"
 // unknownCRC is now and then a real one, which then goes unchecked.
 const unknownCRC = 0
 
-// post is a place in a segment where a block's frame is known to start.
-type post struct {
+// boundary is a place in a segment where a block's frame is known to start.
+type boundary struct {
 	number uint64
 	offset int64
 	// previousCRC is that of the block before, or unknownCRC.
 	previousCRC uint32
 }
 
-func (f frame) before() post {
-	return post{number: f.Number(), offset: f.from, previousCRC: f.Previous()}
+func (f frame) before() boundary {
+	return boundary{number: f.Number(), offset: f.from, previousCRC: f.Previous()}
 }
-func (f frame) after() post { return post{number: f.Number() + 1, offset: f.to, previousCRC: f.CRC()} }
+func (f frame) after() boundary {
+	return boundary{number: f.Number() + 1, offset: f.to, previousCRC: f.CRC()}
+}
 
-// site is what is known of a block's place, whether or not its frame is there:
-// the nearest posts on each side.
-type site struct {
+// location is what is known of a block's place, whether or not its frame is there:
+// the nearest boundaries on each side.
+type location struct {
 	segment       *segment
-	before, after post
+	before, after boundary
 	good          bool
 }
 
-// previousCRC is what a block at this site must give as the one before its own.
-func (at site) previousCRC(number uint64) uint32 {
-	for _, p := range []post{at.before, at.after} {
+// previousCRC is what a block at this location must give as the one before its own.
+func (at location) previousCRC(number uint64) uint32 {
+	for _, p := range []boundary{at.before, at.after} {
 		if p.number == number {
 			return p.previousCRC
 		}
@@ -37,24 +39,26 @@ func (at site) previousCRC(number uint64) uint32 {
 }
 
 // follows and leads report whether nothing known contradicts b's place in the chain.
-func (at site) follows(b block.Block) bool { return agrees(at.previousCRC(b.Number()), b.Previous()) }
-func (at site) leads(b block.Block) bool   { return agrees(at.previousCRC(b.Number()+1), b.CRC()) }
+func (at location) follows(b block.Block) bool {
+	return agrees(at.previousCRC(b.Number()), b.Previous())
+}
+func (at location) leads(b block.Block) bool { return agrees(at.previousCRC(b.Number()+1), b.CRC()) }
 
 func agrees(known, crc uint32) bool { return known == unknownCRC || known == crc }
 
-func (j *Journal) locate(number uint64) (site, error) {
+func (j *Journal) locate(number uint64) (location, error) {
 	v, err := j.view(number)
 	if err != nil {
-		return site{}, err
+		return location{}, err
 	}
 	own := v.between(v.markFor(number), v.markFor(number)+1)
-	at := site{segment: v.of, before: post{number: own.From, offset: own.start}, after: post{number: own.Through + 1, offset: own.end}}
-	at.narrow(post{number: v.first, offset: headerBytes, previousCRC: v.previousCRC}, number)
-	at.narrow(post{number: v.last + 1, offset: v.used, previousCRC: v.lastCRC}, number)
+	at := location{segment: v.of, before: boundary{number: own.From, offset: own.start}, after: boundary{number: own.Through + 1, offset: own.end}}
+	at.narrow(boundary{number: v.first, offset: headerBytes, previousCRC: v.previousCRC}, number)
+	at.narrow(boundary{number: v.last + 1, offset: v.used, previousCRC: v.lastCRC}, number)
 	around := v.between(v.markFor(max(number-1, v.first)), v.markFor(number+1)+1)
 	content, err := j.fetch(v.file, around.start, around.end, fromCache)
 	if err != nil {
-		return site{}, err
+		return location{}, err
 	}
 	for f := range v.frames(around, content.data) {
 		at.narrow(f.before(), number)
@@ -64,8 +68,8 @@ func (j *Journal) locate(number uint64) (site, error) {
 	return at, nil
 }
 
-// narrow never widens the site, since a frame must stay between its marks.
-func (at *site) narrow(p post, number uint64) {
+// narrow never widens the location, since a frame must stay between its marks.
+func (at *location) narrow(p boundary, number uint64) {
 	switch {
 	case at.before.number <= p.number && p.number <= number:
 		p.offset = max(p.offset, at.before.offset)

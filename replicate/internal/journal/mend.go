@@ -15,7 +15,7 @@ type mending struct {
 	file disk.File
 	id   fileID
 	// hole is what is left of the last, which saves searching it again for each block.
-	hole  site
+	hole  location
 	moves uint64
 	// filling took the last block from a segment with no file, and unsaved says
 	// that the state does not know yet.
@@ -52,17 +52,17 @@ func (j *Journal) mend(b block.Block) error {
 		if err := m.sync(); err != nil {
 			return err
 		}
-		if err := j.sealIfHarmed(s); err != nil {
+		if err := j.sealIfTruncated(s); err != nil {
 			return err
 		}
 	}
 	switch err := j.rewrite(s, f); {
 	case errors.Is(err, syscall.ENOSPC): // the block stays bad, and the log goes on
-		j.mending.hole = site{}
+		j.mending.hole = location{}
 	case err != nil:
 		return err
 	default:
-		j.remark(s, f)
+		j.addMissingMark(s, f)
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ func (j *Journal) placeToMend(b block.Block) (*segment, frame, error) {
 	if _, err := block.Parse(b); err != nil || j.history.EpochOf(b.Number()) != b.Epoch() {
 		return nil, frame{}, nil //nolint:nilerr // a bad copy is no failure of this one
 	}
-	at, err := j.siteToMend(b.Number())
+	at, err := j.locateToMend(b.Number())
 	switch {
 	case errors.Is(err, ErrTrimmed), errors.Is(err, errNoBlock):
 		return nil, frame{}, nil
@@ -94,7 +94,7 @@ func (j *Journal) placeToMend(b block.Block) (*segment, frame, error) {
 	return j.makePlace(s, b)
 }
 
-func (j *Journal) siteToMend(number uint64) (site, error) {
+func (j *Journal) locateToMend(number uint64) (location, error) {
 	hole := j.mending.hole
 	if j.mending.moves == j.moves && hole.before.number <= number && number < hole.after.number {
 		return hole, nil
@@ -108,7 +108,7 @@ func mendedFrame(b block.Block, offset int64) frame {
 
 // place puts b next to a neighbour. The log's first block needs none, as no
 // peer need have those before it: it takes their room.
-func (at site) place(b block.Block, first uint64) (f frame, placed bool) {
+func (at location) place(b block.Block, first uint64) (f frame, placed bool) {
 	switch number := b.Number(); {
 	case number == at.before.number || number == first:
 		f = mendedFrame(b, at.before.offset)
@@ -121,7 +121,7 @@ func (at site) place(b block.Block, first uint64) (f frame, placed bool) {
 }
 
 // without is what is left of a hole once f is in it.
-func (at site) without(f frame) site {
+func (at location) without(f frame) location {
 	if f.Number()+1 == at.after.number {
 		at.after = f.before()
 	} else {
@@ -153,8 +153,8 @@ func (j *Journal) rewrite(s *segment, f frame) error {
 	return nil
 }
 
-// sealIfHarmed stops appends to a file that has been deleted or truncated.
-func (j *Journal) sealIfHarmed(s *segment) error {
+// sealIfTruncated stops appends to a file that has been deleted or truncated.
+func (j *Journal) sealIfTruncated(s *segment) error {
 	if !j.isOpen(s) {
 		return nil
 	}
@@ -165,8 +165,8 @@ func (j *Journal) sealIfHarmed(s *segment) error {
 	return errors.Join(err, j.saveWithout(dropped))
 }
 
-// remark fills in marks that were made while the frame was missing.
-func (j *Journal) remark(s *segment, f frame) {
+// addMissingMark fills in marks that were made while the frame was missing.
+func (j *Journal) addMissingMark(s *segment, f frame) {
 	j.change(func() {
 		if s.marks == nil {
 			return
@@ -177,7 +177,7 @@ func (j *Journal) remark(s *segment, f frame) {
 			s.marks = slices.Insert(slices.Clone(s.marks), i+1, here)
 		}
 		if !j.isOpen(s) && (wanted || f.Number() == s.last) {
-			j.indexes.owe(s)
+			j.indexes.markDue(s)
 		}
 	})
 }

@@ -64,7 +64,7 @@ func Inspect(dir disk.Dir) (*Journal, Contents, error) {
 		return nil, Contents{}, err
 	}
 	j := &Journal{dir: dir, spares: newSpares(dir, Options{}), state: saved.state, failure: errReadOnly}
-	tail, err := j.surveyTail()
+	tail, err := j.scanTail()
 	if err != nil {
 		return nil, Contents{}, err
 	}
@@ -96,7 +96,7 @@ func (j *Journal) recover(owner Owner, options Options) (Contents, error) {
 	if err := j.adoptSpares(files); err != nil {
 		return Contents{}, err
 	}
-	tail, err := j.surveyTail()
+	tail, err := j.scanTail()
 	if err != nil {
 		return Contents{}, err
 	}
@@ -129,7 +129,7 @@ func (j *Journal) start(owner Owner, options Options) (Contents, error) {
 	if err := disk.Put(j.dir, content, stateA, stateB); err != nil {
 		return Contents{}, err
 	}
-	return j.contents(survey{})
+	return j.contents(tailScan{})
 }
 
 func (j *Journal) adoptSpares(files []fileID) error {
@@ -147,7 +147,7 @@ func (j *Journal) adoptSpares(files []fileID) error {
 	return nil
 }
 
-func (j *Journal) contents(tail survey) (Contents, error) {
+func (j *Journal) contents(tail tailScan) (Contents, error) {
 	found := Contents{
 		Promised: j.promised, Base: j.base, AnchorEpoch: j.anchorEpoch, History: j.history.Clone(), LastCRC: j.lastCRC,
 		Committed: j.committed, TornBytes: tail.tornBytes, Shortened: j.shortened,

@@ -18,7 +18,7 @@ func (j *Journal) reopenTail() (err error) {
 		return nil
 	}
 	s := j.segments.last()
-	if err := j.sealIfHarmed(s); err != nil || !j.open {
+	if err := j.sealIfTruncated(s); err != nil || !j.open {
 		return err
 	}
 	j.tail, err = j.dir.Open(s.file.name())

@@ -20,8 +20,8 @@ const (
 	maxSegmentBytes = 32 << 20
 	// maxSpareSegments of the largest size is all that is kept beyond the reserve.
 	maxSpareSegments = 2
-	// leastSegmentBytes bounds Options.SegmentBytes.
-	leastSegmentBytes = 256
+	// minSegmentOptionBytes bounds Options.SegmentBytes.
+	minSegmentOptionBytes = 256
 )
 
 // spare is a file that waits to be a segment.
@@ -52,7 +52,7 @@ type spares struct {
 }
 
 func newSpares(dir disk.Dir, options Options) *spares {
-	segmentBytes := min(max(cmp.Or(options.SegmentBytes, maxSegmentBytes), leastSegmentBytes), maxSegmentBytes)
+	segmentBytes := min(max(cmp.Or(options.SegmentBytes, maxSegmentBytes), minSegmentOptionBytes), maxSegmentBytes)
 	return &spares{dir: dir, segmentBytes: segmentBytes, reserveBytes: options.ReserveBytes}
 }
 

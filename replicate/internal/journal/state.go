@@ -13,7 +13,7 @@ const (
 	formatVersion = 2
 	stateMagic    = "WARRENST"
 	// A state's CRC and length come before sealedFrom, and its body starts at bodyFrom.
-	sealedFrom, bodyFrom = 8, 20
+	checkedFrom, bodyFrom = 8, 20
 )
 
 // Owner ties a copy to one disk of one cluster.
@@ -79,22 +79,22 @@ func (st *state) fields(c *codec) {
 func (st *state) encode() []byte {
 	saved := *st
 	saved.segments = slices.DeleteFunc(slices.Clone(st.segments), st.behindBase)
-	c := codec{data: le.AppendUint32(append(make([]byte, sealedFrom), stateMagic...), formatVersion)}
+	c := codec{data: le.AppendUint32(append(make([]byte, checkedFrom), stateMagic...), formatVersion)}
 	saved.fields(&c)
-	le.PutUint32(c.data, crc32.Checksum(c.data[sealedFrom:], block.Castagnoli))
-	le.PutUint32(c.data[4:], uint32(len(c.data)-sealedFrom))
+	le.PutUint32(c.data, crc32.Checksum(c.data[checkedFrom:], block.Castagnoli))
+	le.PutUint32(c.data[4:], uint32(len(c.data)-checkedFrom))
 	return c.data
 }
 
 var errBadState = errors.New("is not a whole state")
 
-// unseal returns the state that starts a file, if its checksum is right.
-func unseal(content []byte) (image []byte, version uint32, err error) {
+// checkImage returns the state that starts a file, if its checksum is right.
+func checkImage(content []byte) (image []byte, version uint32, err error) {
 	if len(content) < bodyFrom {
 		return nil, 0, errBadState
 	}
-	size := sealedFrom + int(le.Uint32(content[4:]))
-	if size < bodyFrom || size > len(content) || le.Uint32(content) != crc32.Checksum(content[sealedFrom:size], block.Castagnoli) {
+	size := checkedFrom + int(le.Uint32(content[4:]))
+	if size < bodyFrom || size > len(content) || le.Uint32(content) != crc32.Checksum(content[checkedFrom:size], block.Castagnoli) {
 		return nil, 0, errBadState
 	}
 	return content[:size], le.Uint32(content[bodyFrom-4:]), nil

@@ -74,7 +74,7 @@ func readImage(dir disk.Dir, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	image, version, err := unseal(content.data)
+	image, version, err := checkImage(content.data)
 	if err == nil && version != formatVersion {
 		err = fmt.Errorf("%s has format version %d, and this release reads version %d: run the release that wrote it", dir.Path(name), version, formatVersion)
 	}
@@ -83,11 +83,11 @@ func readImage(dir disk.Dir, name string) ([]byte, error) {
 
 // save overwrites one copy only while the other is whole. The second gets the
 // higher serial, so that only the newer copy can ever be unsynced.
-func (j *Journal) save() error { return j.saveForeseeing(block.Run{}) }
+func (j *Journal) save() error { return j.saveWithNextRun(block.Run{}) }
 
-// saveForeseeing also names the epoch that the next block is expected to start.
-func (j *Journal) saveForeseeing(next block.Run) error {
-	j.saved.end, j.saved.committed, j.saved.foreseen = j.history.End, j.committed, next
+// saveWithNextRun also names the epoch that the next block is expected to start.
+func (j *Journal) saveWithNextRun(next block.Run) error {
+	j.saved.end, j.saved.committed, j.saved.nextRun = j.history.End, j.committed, next
 	first := j.rewriteFirst
 	if j.rewriteFirst = ""; first == "" {
 		first = stateA
@@ -113,7 +113,7 @@ func (j *Journal) promise(epoch uint64) error {
 	if j.promised = max(j.promised, epoch); j.promised <= j.history.LastEpoch() {
 		return j.save()
 	}
-	return j.saveForeseeing(block.Run{Epoch: j.promised, First: j.history.End + 1})
+	return j.saveWithNextRun(block.Run{Epoch: j.promised, First: j.history.End + 1})
 }
 
 // roomFor is the size of a file that can take an image, and all that the reserve can add to it.

@@ -6,10 +6,10 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/block"
 )
 
-// survey is what the open segment was found to hold.
-type survey struct {
+// tailScan is what the open segment was found to hold.
+type tailScan struct {
 	segment *segment
-	salvage
+	partialRead
 	evidence
 	damaged   []block.Range
 	tornBytes int64
@@ -26,15 +26,15 @@ type evidence struct {
 	reach int64
 }
 
-// surveyTail finds where the log ends, and brings the state in memory up to date.
-func (j *Journal) surveyTail() (found survey, err error) {
+// scanTail finds where the log ends, and brings the state in memory up to date.
+func (j *Journal) scanTail() (found tailScan, err error) {
 	if !j.open {
 		j.history.Cut(j.history.End)
 		return found, nil
 	}
 	s := j.segments.last()
 	saved := *s
-	if found.salvage, err = j.fetch(s.file, 0, s.size, fromCache); err != nil {
+	if found.partialRead, err = j.fetch(s.file, 0, s.size, fromCache); err != nil {
 		return found, err
 	}
 	in := s.whole()
@@ -73,7 +73,7 @@ func (j *Journal) surveyTail() (found survey, err error) {
 }
 
 // accept adds the next frame to the segment, unless the log ends before it.
-func (found *survey) accept(f frame) bool {
+func (found *tailScan) accept(f frame) bool {
 	s, number := found.segment, f.Number()
 	switch hole := (block.Range{From: s.last + 1, Through: number - 1}); {
 	case hole.From > hole.Through:
@@ -99,9 +99,9 @@ func (found *survey) accept(f frame) bool {
 	return true
 }
 
-// secureTail makes the disk agree with the survey. It writes the frames that
+// secureTail makes the disk agree with the scan. It writes the frames that
 // may be unsynced again, because Linux marks pages clean when their sync fails.
-func (j *Journal) secureTail(found survey) (err error) {
+func (j *Journal) secureTail(found tailScan) (err error) {
 	s := found.segment
 	if s == nil {
 		return j.saveWithout(nil)

@@ -32,7 +32,7 @@ type stage uint8
 
 const (
 	checking stage = iota
-	recalling
+	searchingCache
 	asking
 	mending
 	rechecking
@@ -64,14 +64,14 @@ func (q *inquiry) check() {
 			r.tried(q.Range)
 		default:
 			q.narrow(extent.Bad)
-			q.recall()
+			q.searchCache()
 		}
 	})
 }
 
-func (q *inquiry) recall() {
+func (q *inquiry) searchCache() {
 	r := q.r
-	q.stage = recalling
+	q.stage = searchingCache
 	r.m.load(Load{Range: q.Range, FromCache: true}, func(extent Extent) {
 		switch {
 		case r.inquiry != q:
@@ -98,12 +98,12 @@ func (q *inquiry) advance() {
 		return
 	}
 	for _, peer := range m.links {
-		if !q.asked[peer] && !r.owing[peer] {
-			q.asked[peer], r.owing[peer] = true, true
+		if !q.asked[peer] && !r.unanswered[peer] {
+			q.asked[peer], r.unanswered[peer] = true, true
 			m.send(peer, Message{Kind: Ask, Round: q.id, Epoch: m.log.EpochOf(q.From), Position: q.From - 1, Bad: q.Through - q.From + 1})
 		}
 	}
-	if len(r.owing) > 0 && m.now-q.askedAt < m.options.Stall {
+	if len(r.unanswered) > 0 && m.now-q.askedAt < m.options.Stall {
 		return
 	}
 	if len(q.denied) >= m.options.Copies-1 && !q.trimmed {
@@ -112,12 +112,12 @@ func (q *inquiry) advance() {
 		}
 		r.lost = r.lost.With(q.Range)
 	}
-	r.wanting = r.wanting.With(q.Range)
+	r.unavailable = r.unavailable.With(q.Range)
 	r.tried(q.Range)
 }
 
 func (r *repair) answered(from Member, answer Message) error {
-	delete(r.owing, from)
+	delete(r.unanswered, from)
 	q, m := r.inquiry, r.m
 	switch {
 	case q == nil || q.id != answer.Round || q.stage != asking:
@@ -162,7 +162,7 @@ func (q *inquiry) mend(blocks []block.Block) {
 	if slices.ContainsFunc(r.urgent, q.Has) {
 		m.out.Rescued = append(m.out.Rescued, blocks...)
 	}
-	r.lost, r.wanting = r.lost.Without(q.Range), r.wanting.Without(q.Range)
+	r.lost, r.unavailable = r.lost.Without(q.Range), r.unavailable.Without(q.Range)
 	q.stage, r.mendedBy = mending, m.log.landed+uint64(len(m.log.unstored))
 }
 

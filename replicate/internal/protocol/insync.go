@@ -24,7 +24,7 @@ const (
 	diverged  trouble = "its log contradicts the primary's"
 	stalled   trouble = "its disk makes no progress"
 	slow      trouble = "it keeps the others waiting"
-	forgetful trouble = "it came back with less than it had acknowledged"
+	regressed trouble = "it came back with less than it had acknowledged"
 )
 
 type departure struct {
@@ -46,7 +46,7 @@ func (p *primary) troubleWith(member Member) trouble {
 	case p.stalled(c):
 		return stalled
 	case c.matched && !c.joining && c.acked < p.m.log.committed:
-		return forgetful
+		return regressed
 	// Slowness is measured against another replica. Against the primary alone,
 	// a saturated network would look the same, and would cost a copy.
 	case p.m.now-c.pace.promptAt >= p.m.options.Stall && (c.joining || len(p.record.InSync) > 2):

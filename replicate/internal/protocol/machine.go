@@ -132,7 +132,7 @@ type Machine struct {
 // New returns the machine for a copy that has just been opened.
 func New(self Member, options Options, found journal.Contents) *Machine {
 	m := &Machine{self: self, options: options, log: newLocalLog(found), loads: map[uint64]pendingLoad{}, shortened: found.Shortened}
-	m.repair = repair{m: m, owing: map[Member]bool{}, questions: map[Member]*Message{}}
+	m.repair = repair{m: m, unanswered: map[Member]bool{}, questions: map[Member]*Message{}}
 	m.scrub = scrub{m: m, dueAt: min(firstScrubDelay, options.ScrubInterval)}
 	for _, bad := range found.Damaged {
 		m.repair.suspect(bad)
@@ -201,7 +201,7 @@ func (m *Machine) Receive(from Member, message Message) error {
 	case m.failure != nil:
 		return m.failure
 	case message.Kind == Claim || message.Kind == Append || message.Kind == Fetch:
-		return m.obey(from, message)
+		return m.receiveAsReplica(from, message)
 	case message.Kind == Ask:
 		return m.repair.answer(from, message)
 	case message.Kind == Answer:

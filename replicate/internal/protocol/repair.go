@@ -18,9 +18,9 @@ const lostRetry = time.Minute
 // leave fewer copies of all that is written next.
 type repair struct {
 	m *Machine
-	// damaged is all that is known to be bad. The rest are parts of it: wanting is what
-	// the peers did not have when they were last asked, and lost what none can have.
-	damaged, wanting, lost, untried Ranges
+	// damaged is all that is known to be bad. The rest are parts of it: unavailable is
+	// what the peers did not have when they were last asked, and lost what none can have.
+	damaged, unavailable, lost, untried Ranges
 	// urgent blocks are untried, and a reader waits for them.
 	urgent  []uint64
 	triedAt time.Duration
@@ -31,8 +31,8 @@ type repair struct {
 	inquiries uint64
 	// mendedBy is the count of writes that includes the last mend.
 	mendedBy uint64
-	// owing has the peers that have yet to answer an Ask. They get no other.
-	owing map[Member]bool
+	// unanswered has the peers that have yet to answer an Ask. They get no other.
+	unanswered map[Member]bool
 	// questions has each peer's Ask that the disk is being read for.
 	questions map[Member]*Message
 }
@@ -48,7 +48,7 @@ func (m *Machine) Suspect(bad block.Range) {
 // again for one that they have just failed to supply.
 func (m *Machine) Need(number uint64) {
 	r := &m.repair
-	if !r.wanting.Has(number) {
+	if !r.unavailable.Has(number) {
 		r.suspect(block.Range{From: number, Through: number})
 	}
 	if r.untried.Has(number) && !slices.Contains(r.urgent, number) {
@@ -80,7 +80,7 @@ func (r *repair) found(bad block.Range) {
 
 // dismiss forgets blocks that are good again, or gone.
 func (r *repair) dismiss(blocks block.Range) {
-	r.damaged, r.wanting, r.lost = r.damaged.Without(blocks), r.wanting.Without(blocks), r.lost.Without(blocks)
+	r.damaged, r.unavailable, r.lost = r.damaged.Without(blocks), r.unavailable.Without(blocks), r.lost.Without(blocks)
 	r.tried(blocks)
 }
 
@@ -102,7 +102,7 @@ func (r *repair) tried(blocks block.Range) {
 // retryBeside goes back to the bad blocks next to good ones, which the journal
 // may have had no place for until now.
 func (r *repair) retryBeside(good block.Range) {
-	for _, bad := range r.damaged.Without(r.wanting...) {
+	for _, bad := range r.damaged.Without(r.unavailable...) {
 		if bad.Through+1 == good.From || bad.From == good.Through+1 {
 			r.untried = r.untried.With(bad)
 		}
@@ -113,7 +113,7 @@ func (r *repair) retryBeside(good block.Range) {
 func (r *repair) linked() { r.untried = r.damaged }
 
 func (r *repair) forget(peer Member) {
-	delete(r.owing, peer)
+	delete(r.unanswered, peer)
 	delete(r.questions, peer)
 	if r.inquiry != nil {
 		delete(r.inquiry.asked, peer)
@@ -127,7 +127,7 @@ func (r *repair) tick() {
 	if rest := r.m.now - r.triedAt; rest >= lostRetry {
 		r.untried = r.damaged
 	} else if rest >= r.m.options.Stall {
-		r.untried = r.wanting.Without(r.lost...)
+		r.untried = r.unavailable.Without(r.lost...)
 	}
 }
 

@@ -21,8 +21,8 @@ type replica struct {
 	lastAck       struct{ position, round uint64 }
 }
 
-// obey takes a message from a node that believes it is primary.
-func (m *Machine) obey(from Member, message Message) error {
+// receiveAsReplica takes a message from a node that believes it is primary.
+func (m *Machine) receiveAsReplica(from Member, message Message) error {
 	if newest := max(m.log.promised, m.recorded); message.Epoch < newest { // rule 3
 		m.send(from, Message{Kind: Refuse, Epoch: newest})
 		return nil

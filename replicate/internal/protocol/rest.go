@@ -14,11 +14,11 @@ func (m *Machine) Resting() bool {
 func (m *Machine) Rested(elapsed time.Duration) {
 	m.now += elapsed
 	if m.primary != nil {
-		m.primary.excusePeers()
+		m.primary.resetPeerTimers()
 	}
 }
 
-func (p *primary) excusePeers() {
+func (p *primary) resetPeerTimers() {
 	now := p.m.now
 	for _, c := range p.peers {
 		c.heardAt, c.pace = now, pace{progressAt: now, promptAt: now, prompt: true}
@@ -27,11 +27,11 @@ func (p *primary) excusePeers() {
 
 // UntilScrub is how long a rest may last. It reports false if there is no limit.
 func (m *Machine) UntilScrub() (time.Duration, bool) {
-	return m.scrub.dueAt - m.now, m.options.ScrubInterval > 0 && m.scrub.rest == nil
+	return m.scrub.dueAt - m.now, m.options.ScrubInterval > 0 && m.scrub.remaining == nil
 }
 
-// Shed gives up the buffers that a busy machine reuses. It must follow a Take.
-func (m *Machine) Shed() {
+// ReleaseBuffers gives up the buffers that a busy machine reuses. It must follow a Take.
+func (m *Machine) ReleaseBuffers() {
 	m.out = Output{}
 	if p := m.primary; p != nil && len(p.tail) == 0 {
 		p.tail = nil
@@ -39,7 +39,7 @@ func (m *Machine) Shed() {
 }
 
 func (s *scrub) resting() bool {
-	if s.rest != nil {
+	if s.remaining != nil {
 		return s.loading
 	}
 	return s.m.options.ScrubInterval <= 0 || s.m.now < s.dueAt

@@ -14,8 +14,8 @@ const firstScrubDelay = 5 * time.Minute
 type scrub struct {
 	m     *Machine
 	dueAt time.Duration
-	// rest is what the pass has yet to read. It is nil between passes.
-	rest      *block.Range
+	// remaining is what the pass has yet to read. It is nil between passes.
+	remaining *block.Range
 	loading   bool
 	allowance allowance
 	passes    uint64
@@ -24,24 +24,24 @@ type scrub struct {
 func (s *scrub) tick(elapsed time.Duration) {
 	m := s.m
 	s.allowance.earn(m.options.ScrubBytesPerSecond, elapsed)
-	if s.rest == nil && m.options.ScrubInterval > 0 && m.now >= s.dueAt {
-		s.rest, s.dueAt = &block.Range{Through: m.log.committed}, m.now+m.options.ScrubInterval
+	if s.remaining == nil && m.options.ScrubInterval > 0 && m.now >= s.dueAt {
+		s.remaining, s.dueAt = &block.Range{Through: m.log.committed}, m.now+m.options.ScrubInterval
 	}
 }
 
 func (s *scrub) advance() {
-	if s.rest == nil || s.loading || s.allowance < 0 {
+	if s.remaining == nil || s.loading || s.allowance < 0 {
 		return
 	}
-	if s.rest.From = max(s.rest.From, s.m.log.Base.First); s.rest.From > s.rest.Through {
-		s.rest = nil
+	if s.remaining.From = max(s.remaining.From, s.m.log.Base.First); s.remaining.From > s.remaining.Through {
+		s.remaining = nil
 		s.passes++
 		return
 	}
 	s.loading = true
-	s.m.load(Load{Range: *s.rest, FromDisk: true, Rate: ScrubRate}, func(extent Extent) {
+	s.m.load(Load{Range: *s.remaining, FromDisk: true, Rate: ScrubRate}, func(extent Extent) {
 		s.loading = false
-		s.rest.From += extent.Count()
+		s.remaining.From += extent.Count()
 		s.allowance -= allowance(extent.Bytes())
 	})
 }

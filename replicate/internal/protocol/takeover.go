@@ -69,7 +69,7 @@ func (p *primary) settleLog() {
 	if t.forced { // only the logs that are within reach count
 		t.mustHold = p.ownCommitPoint()
 		for _, c := range p.peers {
-			if p.helpful(c) && !c.promise.Log.partial() {
+			if p.logAvailable(c) && !c.promise.Log.partial() {
 				p.mustHoldCommitOf(c)
 			}
 		}
@@ -94,8 +94,8 @@ func (p *primary) settleLog() {
 	}
 }
 
-// doubtful reports whether this disk may lack what even an outsider has.
-func (p *primary) doubtful() bool {
+// mayLackBlocks reports whether this disk may lack what even an outsider has.
+func (p *primary) mayLackBlocks() bool {
 	return p.m.shortened || p.lacksWhatItHeard() || p.displaced(p.m.log.Outline)
 }
 
@@ -107,9 +107,9 @@ func (p *primary) awaitedPromise() string {
 	promises := 0
 	for _, c := range p.peers {
 		switch member := p.record.InSync.Has(c.member); {
-		case p.helpful(c) && member:
+		case p.logAvailable(c) && member:
 			promises++
-		case c.promise == nil && (member || p.doubtful()) && !p.silent(c) && m.now-c.claimedAt < m.options.Stall:
+		case c.promise == nil && (member || p.mayLackBlocks()) && !p.silent(c) && m.now-c.claimedAt < m.options.Stall:
 			return "waiting for the promise of " + c.member.Node
 		}
 	}
@@ -134,8 +134,8 @@ func (p *primary) awaitedPromise() string {
 	return ""
 }
 
-// helpful reports whether a copy's log is known and within reach.
-func (p *primary) helpful(c *peer) bool {
+// logAvailable reports whether a copy's log is known and within reach.
+func (p *primary) logAvailable(c *peer) bool {
 	return c.promise != nil && !p.silent(c) && (!c.fetching || p.m.now-c.askedAt < p.m.options.Stall)
 }
 
@@ -174,7 +174,7 @@ func (p *primary) bestLog() (best *peer) {
 	}
 	for _, c := range p.peers {
 		// An outsider's log matters only if this one has proved short, or may be.
-		if !p.helpful(c) || !short && !p.doubtful() && !p.record.InSync.Has(c.member) {
+		if !p.logAvailable(c) || !short && !p.mayLackBlocks() && !p.record.InSync.Has(c.member) {
 			continue
 		}
 		if theirs := c.promise.Log; need.in(theirs) && !theirs.partial() && p.admissible(theirs) && theirs.Outranks(top.History) {

@@ -7,9 +7,9 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
-// Churn runs so many ticks of work and faults, extra ones too. Each call draws its own
+// churn runs so many ticks of work and faults, extra ones too. Each call draws its own
 // mix, since some bugs need one kind of fault to be frequent and another to be absent.
-func (c *Cluster) Churn(ticks int, extra ...func(*Node)) {
+func (c *Cluster) churn(ticks int, extra ...func(*Node)) {
 	var mix []func(*Node)
 	for _, fault := range append(c.faults(), extra...) {
 		for range c.random.IntN(4) {
@@ -21,7 +21,7 @@ func (c *Cluster) Churn(ticks int, extra ...func(*Node)) {
 
 	for range ticks {
 		if c.oneIn(2) {
-			c.Redial()
+			c.redial()
 		}
 		for _, n := range c.Nodes {
 			if c.oneIn(calm) {
@@ -29,7 +29,7 @@ func (c *Cluster) Churn(ticks int, extra ...func(*Node)) {
 				c.checkMembers()
 			}
 			c.work(n, idleness)
-			for steps := c.random.IntN(24); steps > 0 && c.Step(); {
+			for steps := c.random.IntN(24); steps > 0 && c.step(); {
 				steps--
 			}
 		}
@@ -47,13 +47,13 @@ func (c *Cluster) work(n *Node, idleness int) {
 	if c.primary() == nil && c.oneIn(6) {
 		c.takeOver(n)
 	}
-	if c.Guest == nil && n.Progress().Serving && c.oneIn(idleness) {
+	if c.App == nil && n.Progress().Serving && c.oneIn(idleness) {
 		n.Propose(1 + c.random.IntN(80))
 	}
 	if n.Progress().Serving && c.oneIn(3) {
 		n.Barrier()
 	}
-	if c.Guest == nil && c.oneIn(4) {
+	if c.App == nil && c.oneIn(4) {
 		n.Replay()
 	}
 }
@@ -67,12 +67,12 @@ func (c *Cluster) faults() []func(*Node) {
 		c.breakSomeLink,
 		c.trimSomewhere,
 		c.readSomewhere,
-		func(n *Node) { n.SetMinCopies(c.FewestCopies + c.random.IntN(len(c.Nodes)+1-c.FewestCopies)) },
+		func(n *Node) { n.SetMinCopies(c.fewestCopies + c.random.IntN(len(c.Nodes)+1-c.fewestCopies)) },
 		(*Node).Crash,
 		(*Node).LosePower,
 		func(n *Node) { n.dir.FailAfter(c.random.IntN(8)) },
 		func(n *Node) { n.WritesHang = c.oneIn(3) },
-		func(n *Node) { n.ReadsHang, n.TurnsHang = c.oneIn(3), c.SharesRates && c.oneIn(2) },
+		func(n *Node) { n.ReadsHang, n.pacedLoadsHang = c.oneIn(3), c.SharesRates && c.oneIn(2) },
 		func(n *Node) { n.block(c.Nodes, c.oneIn(3)) },
 		func(n *Node) { n.block([]*Node{pick(c.random, c.Nodes)}, c.oneIn(3)) },
 		func(n *Node) { c.network.blocked[[2]*Node{n, pick(c.random, c.Nodes)}] = c.oneIn(3) },
@@ -116,8 +116,8 @@ func (c *Cluster) breakSomeLink(*Node) {
 	}
 }
 
-// ReplaceSomeDisk loses a disk for good, unless the set is or may become just that one.
-func (c *Cluster) ReplaceSomeDisk() {
+// replaceSomeDisk loses a disk for good, unless the set is or may become just that one.
+func (c *Cluster) replaceSomeDisk() {
 	n := pick(c.random, c.Nodes)
 	alone := protocol.Set{n.Member}
 	shrinks := func(r *request) bool { return slices.Equal(r.Next.InSync, alone) }
@@ -126,9 +126,9 @@ func (c *Cluster) ReplaceSomeDisk() {
 	}
 }
 
-// PlanRollback returns a function that puts some disk back to now. It first stops
+// planRollback returns a function that puts some disk back to now. It first stops
 // deposed primaries, since nothing can guard against a promise that was forgotten.
-func (c *Cluster) PlanRollback() func() {
+func (c *Cluster) planRollback() func() {
 	rollBack := pick(c.random, c.Nodes).Snapshot()
 	return func() {
 		for _, n := range c.Nodes {
@@ -150,7 +150,7 @@ func (c *Cluster) Heal() {
 	clear(c.network.blocked)
 	c.Store.Delays, c.Store.LosesAnswers = false, false
 	for _, n := range c.Nodes {
-		n.WritesHang, n.ReadsHang, n.TurnsHang = false, false, false
+		n.WritesHang, n.ReadsHang, n.pacedLoadsHang = false, false, false
 		n.dir.FailAfter(-1)
 		n.Start()
 	}
@@ -169,7 +169,7 @@ func (c *Cluster) Heal() {
 		outside := func(n *Node) bool { return !set.Has(n.Member) }
 		return primary.Progress().Serving && len(set) == len(c.Nodes) && !slices.ContainsFunc(c.Nodes, outside)
 	})
-	if c.Guest == nil {
+	if c.App == nil {
 		primary.Propose(1)
 	}
 	last, barrier := primary.Progress().End, primary.Barrier()
@@ -177,10 +177,10 @@ func (c *Cluster) Heal() {
 		return barrier.Reached && !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Progress().Committed < last })
 	})
 	c.Await("the wish for min_copies", func() bool { return primary.minCopies == 0 || primary.minCopies == c.Store.Record.MinCopies })
-	if c.truth.damaged {
+	if c.oracle.damaged {
 		c.Await("all that can be mended to be", func() bool { c.Run(time.Second); return c.mended() })
 	}
-	if c.MayRest && !c.truth.damaged {
+	if c.MayRest && !c.oracle.damaged {
 		c.Await("all to rest", func() bool { return !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return !n.Resting() }) })
 	}
 	for _, n := range c.Nodes {

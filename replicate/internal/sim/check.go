@@ -8,11 +8,11 @@ import (
 )
 
 // Committed is the last block that any node has reported committed.
-func (c *Cluster) Committed() uint64 { return uint64(len(c.truth.committed)) }
+func (c *Cluster) Committed() uint64 { return uint64(len(c.oracle.committed)) }
 
 // holds compares one block, whose CRC vouches for all before it.
 func (n *Node) holds(number uint64) bool {
-	return number == 0 || number <= n.Stored() && n.stored[number-1].CRC() == n.c.truth.committed[number-1].CRC()
+	return number == 0 || number <= n.Stored() && n.stored[number-1].CRC() == n.c.oracle.committed[number-1].CRC()
 }
 
 // checkMembers is the invariant: every member has every committed block on stable
@@ -23,7 +23,7 @@ func (c *Cluster) checkMembers() {
 		c.Fatalf("the record is malformed")
 	}
 	for _, n := range c.Nodes {
-		if record.InSync.Has(n.Member) && !n.rolledBack && !c.truth.forcing && !c.truth.void && !n.holds(c.Committed()) {
+		if record.InSync.Has(n.Member) && !n.rolledBack && !c.oracle.forcing && !c.oracle.unrecoverable && !n.holds(c.Committed()) {
 			c.Fatalf("%s is a member, and lacks committed block %d", n.Node, c.Committed())
 		}
 	}
@@ -38,17 +38,17 @@ func (n *Node) checkProgress() {
 	if progress.Committed < n.reported || progress.Committed > n.Stored() {
 		c.Fatalf("%s reports commit point %d after %d, and has stored %d", n.Node, progress.Committed, n.reported, n.Stored())
 	}
-	if n.reported = progress.Committed; c.truth.void {
+	if n.reported = progress.Committed; c.oracle.unrecoverable {
 		return
 	}
-	if c.truth.forcing && progress.Serving {
-		c.truth.forcing, c.truth.committed = false, nil
+	if c.oracle.forcing && progress.Serving {
+		c.oracle.forcing, c.oracle.committed = false, nil
 	}
-	if progress.Serving && (progress.Base.Anchor > progress.Committed || progress.Base != c.truth.baseOf(n.stored[:progress.Base.Anchor])) {
+	if progress.Serving && (progress.Base.Anchor > progress.Committed || progress.Base != c.oracle.baseOf(n.stored[:progress.Base.Anchor])) {
 		c.Fatalf("%s serves from the base %v, which its log does not record", n.Node, progress.Base)
 	}
 	displaced := !progress.Serving && progress.Committed > 0 && n.stored[progress.Committed-1].Epoch() < c.Store.Record.ForcedAt
-	if displaced && !c.truth.everCommitted[stampOf(n.stored[progress.Committed-1])] || !displaced && !n.holds(min(progress.Committed, c.Committed())) {
+	if displaced && !c.oracle.everCommitted[stampOf(n.stored[progress.Committed-1])] || !displaced && !n.holds(min(progress.Committed, c.Committed())) {
 		c.Fatalf("%s reports a log through block %d that differs from the committed one", n.Node, progress.Committed)
 	}
 	if progress.Committed > c.Committed() && !displaced {
@@ -58,8 +58,8 @@ func (n *Node) checkProgress() {
 		c.commit(n.stored[c.Committed():progress.Committed])
 		c.checkMembers()
 	}
-	if progress.Serving && progress.Leading > c.truth.served {
-		if c.truth.served = progress.Leading; progress.Committed < c.Committed() {
+	if progress.Serving && progress.Leading > c.oracle.served {
+		if c.oracle.served = progress.Leading; progress.Committed < c.Committed() {
 			c.Fatalf("%s starts to serve as of block %d, and block %d is committed", n.Node, progress.Committed, c.Committed())
 		}
 	}
@@ -78,7 +78,7 @@ func (n *Node) checkProgress() {
 func (n *Node) checkCut(blocks []block.Block) {
 	for _, b := range blocks {
 		shared := slices.ContainsFunc(n.sources, func(source block.History) bool { return source.EpochOf(b.Number()) == b.Epoch() })
-		if n.c.truth.everCommitted[stampOf(b)] && b.Number() >= n.base.First && !n.aside[stampOf(b)] && !shared && !n.rolledBack && !n.c.truth.void {
+		if n.c.oracle.everCommitted[stampOf(b)] && b.Number() >= n.base.First && !n.aside[stampOf(b)] && !shared && !n.rolledBack && !n.c.oracle.unrecoverable {
 			n.c.Fatalf("%s cuts the committed block %d", n.Node, b.Number())
 		}
 	}
@@ -102,7 +102,7 @@ type Barrier struct {
 // Barrier is for a node that serves.
 func (n *Node) Barrier() *Barrier {
 	progress := n.Progress()
-	b := &Barrier{epoch: progress.Leading, block: progress.End, stale: n.c.truth.served > progress.Leading}
+	b := &Barrier{epoch: progress.Leading, block: progress.End, stale: n.c.oracle.served > progress.Leading}
 	b.round = n.machine.RequestRound()
 	n.barriers = append(n.barriers, b)
 	n.act()

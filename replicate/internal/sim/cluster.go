@@ -18,8 +18,8 @@ import (
 
 const (
 	tick = 50 * time.Millisecond
-	// patience is how much simulated time a condition gets to come true.
-	patience   = 2 * time.Minute
+	// maxWait is how much simulated time a condition gets to come true.
+	maxWait    = 2 * time.Minute
 	shownNotes = 60
 )
 
@@ -28,19 +28,19 @@ type Cluster struct {
 	Nodes []*Node
 	// Options apply to the nodes that are started from now on.
 	protocol.Options
-	ResyncWindowBytes int64
-	// FewestCopies is the lowest min_copies that Churn wishes for.
-	FewestCopies int
+	resyncWindowBytes int64
+	// fewestCopies is the lowest min_copies that churn wishes for.
+	fewestCopies int
 	Store        RecordStore
-	// Guest, if any, is to be set before a node starts.
-	Guest Guest
+	// App, if any, is to be set before a node starts.
+	App Application
 
 	t       testing.TB
 	random  *rand.Rand
 	network network
-	truth   truth
+	oracle  oracle
 	notes   []string
-	// healing has the guest pause, which would only make the wait for a slow resync longer.
+	// healing has the application pause, which would only make the wait for a slow resync longer.
 	healing bool
 	steps   []func()
 }
@@ -52,8 +52,8 @@ func New(t testing.TB, seed uint64, nodes int) *Cluster {
 			Timing: protocol.Timing{Heartbeat: 2 * tick, Silence: 10 * tick, Stall: 40 * tick, RestartWait: 30 * time.Second},
 			Copies: nodes, ResyncBytesPerSecond: 64 << 20, ScrubBytesPerSecond: 16 << 20,
 		},
-		FewestCopies: 1,
-		truth:        newTruth(),
+		fewestCopies: 1,
+		oracle:       newOracle(),
 		t:            t,
 		random:       rand.New(rand.NewPCG(seed, 0)),
 	}
@@ -69,8 +69,8 @@ func New(t testing.TB, seed uint64, nodes int) *Cluster {
 	return c
 }
 
-// Step takes one of the steps that are possible, if there is one.
-func (c *Cluster) Step() bool {
+// step takes one of the steps that are possible, if there is one.
+func (c *Cluster) step() bool {
 	c.steps = c.steps[:0]
 	offer := func(step func()) { c.steps = append(c.steps, step) }
 	for _, n := range c.Nodes {
@@ -88,7 +88,7 @@ func (c *Cluster) Step() bool {
 
 // Settle takes steps until none is left. No time passes.
 func (c *Cluster) Settle() {
-	for steps := 0; c.Step(); steps++ {
+	for steps := 0; c.step(); steps++ {
 		if steps == 100_000 {
 			c.Fatalf("the cluster never comes to rest")
 		}
@@ -98,7 +98,7 @@ func (c *Cluster) Settle() {
 // Run lets time pass, on disks and links that take none unless they are held up.
 func (c *Cluster) Run(d time.Duration) {
 	for range d / tick {
-		c.Redial()
+		c.redial()
 		for _, n := range c.Nodes {
 			n.tick()
 		}
@@ -109,7 +109,7 @@ func (c *Cluster) Run(d time.Duration) {
 // Await runs until a condition holds.
 func (c *Cluster) Await(what string, condition func() bool) {
 	c.t.Helper()
-	c.AwaitNothing(func() string {
+	c.AwaitAll(func() string {
 		if condition() {
 			return ""
 		}
@@ -117,12 +117,12 @@ func (c *Cluster) Await(what string, condition func() bool) {
 	})
 }
 
-// AwaitNothing runs for as long as something is awaited.
-func (c *Cluster) AwaitNothing(awaited func() string) {
+// AwaitAll runs for as long as something is awaited.
+func (c *Cluster) AwaitAll(awaited func() string) {
 	c.t.Helper()
 	for waited, what := time.Duration(0), awaited(); what != ""; waited, what = waited+tick, awaited() {
-		if waited >= patience {
-			c.Fatalf("waited %s for %s", patience, what)
+		if waited >= maxWait {
+			c.Fatalf("waited %s for %s", maxWait, what)
 		}
 		c.Run(tick)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // Rot flips a bit in a stored block. It leaves alone one that would then pass for
-// a torn write and cost the log its end: that is for Harm.
+// a torn write and cost the log its end: that is for harm.
 func (n *Node) Rot(number uint64) {
 	b := n.stored[number-1]
 	names, _ := n.dir.List()
@@ -35,12 +35,12 @@ func (n *Node) Rot(number uint64) {
 			continue
 		}
 		n.note("block %d rots", number)
-		n.c.truth.damaged = true
+		n.c.oracle.damaged = true
 	}
 }
 
-// RotSomeBlock at times has the block rot on every node.
-func (c *Cluster) RotSomeBlock(n *Node) {
+// rotSomeBlock at times has the block rot on every node.
+func (c *Cluster) rotSomeBlock(n *Node) {
 	last := min(n.Stored(), c.Committed())
 	if n.base.First > last {
 		return
@@ -53,12 +53,12 @@ func (c *Cluster) RotSomeBlock(n *Node) {
 	}
 }
 
-// Harm flips a bit in any file of the node, or truncates or deletes one. That may
+// harm flips a bit in any file of the node, or truncates or deletes one. That may
 // cost the end of the log, as going back in time does.
-func (n *Node) Harm() {
+func (n *Node) harm() {
 	what := n.dir.Harm(n.c.random)
 	n.note("%s", what)
-	n.rolledBack, n.c.truth.damaged = true, true
+	n.rolledBack, n.c.oracle.damaged = true, true
 	if strings.Contains(what, "state") { // a restart mends it, before its twin is harmed too
 		n.Crash()
 	}
@@ -99,7 +99,7 @@ func (c *Cluster) readSomewhere(n *Node) {
 func (n *Node) checkDisk() {
 	for number := n.base.First; number <= n.Stored(); {
 		good := n.readFrom(number, protocol.MaxBatchBytes)
-		if good == 0 && !n.c.truth.damaged {
+		if good == 0 && !n.c.oracle.damaged {
 			n.c.Fatalf("%s cannot read block %d from a sound disk", n.Node, number)
 		}
 		number += max(1, good)

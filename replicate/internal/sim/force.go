@@ -18,11 +18,11 @@ func (n *Node) Force() {
 	record := c.Store.Record.Forced(n.Member)
 	n.note("is forced into epoch %d", record.Epoch)
 	c.Store.put(record)
-	n.won, c.truth.forcing = &record, true
+	n.won, c.oracle.forcing = &record, true
 }
 
-// ForceSomeNode leaves out a node whose log is of no use, as an operator must.
-func (c *Cluster) ForceSomeNode() {
+// forceSomeNode leaves out a node whose log is of no use, as an operator must.
+func (c *Cluster) forceSomeNode() {
 	if n := pick(c.random, c.Nodes); n.Up() && !n.Status().Partial {
 		n.Force()
 	}

@@ -36,8 +36,8 @@ func (n *Node) block(others []*Node, blocked bool) {
 	}
 }
 
-// Redial links the nodes that can reach each other and have no link.
-func (c *Cluster) Redial() {
+// redial links the nodes that can reach each other and have no link.
+func (c *Cluster) redial() {
 	for i, a := range c.Nodes {
 		for _, b := range c.Nodes[:i] {
 			if !slices.ContainsFunc(c.network.ends, func(e *end) bool { return e.node == a && e.far.node == b }) {
@@ -128,7 +128,7 @@ func (e *end) deliver() {
 		e.node.sources = append(e.node.sources, message.Log.History)
 	}
 	if err := e.node.machine.Receive(e.peer, message); err != nil {
-		if !e.node.c.truth.void {
+		if !e.node.c.oracle.unrecoverable {
 			e.node.c.Fatalf("%s closes its link to an honest peer: %v", e.node.Node, err)
 		}
 		e.node.c.network.unlink(e)

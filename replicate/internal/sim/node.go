@@ -15,8 +15,8 @@ type Node struct {
 	protocol.Member
 	// WritesHang and ReadsHang hold the disk's work back while they are set.
 	WritesHang, ReadsHang bool
-	// TurnsHang holds back the loads that wait for a rate that is shared.
-	TurnsHang bool
+	// pacedLoadsHang holds back the loads that wait for a rate that is shared.
+	pacedLoadsHang bool
 	// LargestMessage is the most bytes of blocks that the node has sent at once.
 	LargestMessage int
 
@@ -60,10 +60,10 @@ func (n *Node) Start() {
 	if !n.Up() {
 		n.note("starts")
 		n.machine = protocol.New(n.Member, n.c.Options, n.found)
-		n.machine.SetResyncWindow(n.c.ResyncWindowBytes)
+		n.machine.SetResyncWindow(n.c.resyncWindowBytes)
 		n.rescued = map[uint64]block.Block{}
-		if n.act(); n.c.Guest != nil {
-			n.c.Guest.Start(n.number, Volume{n})
+		if n.act(); n.c.App != nil {
+			n.c.App.Start(n.number, Volume{n})
 		}
 	}
 }
@@ -134,17 +134,17 @@ func (n *Node) tick() {
 		} else {
 			n.machine.Tick(tick)
 		}
-		if n.act(); n.c.Guest != nil && !n.c.healing {
-			n.c.Guest.Turn(n.number)
+		if n.act(); n.c.App != nil && !n.c.healing {
+			n.c.App.Turn(n.number)
 		}
 	}
 }
 
-// rest passes time without a tick, and now and then sheds what a resting volume does.
+// rest passes time without a tick, and now and then releases what a resting volume does.
 func (n *Node) rest(d time.Duration) {
 	n.machine.Rested(d)
 	if len(n.writes) == 0 && n.c.oneIn(4) {
-		n.machine.Shed()
+		n.machine.ReleaseBuffers()
 		n.local.Rest()
 	}
 }
@@ -184,7 +184,7 @@ func (n *Node) act() {
 	}
 	for _, write := range out.Writes {
 		if b := write.Block; b != nil {
-			n.c.truth.written[stampOf(b)] = b
+			n.c.oracle.written[stampOf(b)] = b
 		}
 	}
 	for _, b := range out.Rescued {

@@ -12,7 +12,7 @@ import (
 func TestSimulatedProtocol(t *testing.T) {
 	var committed, runs atomic.Uint64
 	simulation.Seeds(t, 2400, func(t *testing.T, seed uint64) {
-		committed.Add(tell(t, seed).Committed())
+		committed.Add(runScenario(t, seed).Committed())
 		runs.Add(1)
 	})
 	t.Logf("%d blocks were committed in %d runs", committed.Load(), runs.Load())
@@ -23,14 +23,14 @@ func TestSimulatedProtocol(t *testing.T) {
 
 func TestASeedAlwaysGivesTheSameRun(t *testing.T) {
 	simulation.Seeds(t, 42, func(t *testing.T, seed uint64) {
-		if !slices.Equal(tell(t, seed).Notes(), tell(t, seed).Notes()) {
+		if !slices.Equal(runScenario(t, seed).Notes(), runScenario(t, seed).Notes()) {
 			t.Error("two runs differ")
 		}
 	})
 }
 
-func tell(t *testing.T, seed uint64) *sim.Cluster {
+func runScenario(t *testing.T, seed uint64) *sim.Cluster {
 	c := sim.NewVaried(t, seed)
-	c.Tell(slices.Concat(sim.Stories, sim.HarshStories))
+	c.RunScenario(slices.Concat(sim.Scenarios, sim.HarshScenarios))
 	return c
 }

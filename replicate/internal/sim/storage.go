@@ -14,7 +14,7 @@ import (
 
 // journalOptions has segments of a few blocks, so that cuts and trims cross them.
 func (c *Cluster) journalOptions() journal.Options {
-	if c.Guest != nil {
+	if c.App != nil {
 		return journal.Options{SegmentBytes: 3072, Salt: 1}
 	}
 	return journal.Options{SegmentBytes: 1024, Salt: 1}
@@ -73,7 +73,7 @@ func (n *Node) reopen(dir *disktest.Dir) {
 	}
 	n.dir, n.local, n.found = dir, local.Copy{Journal: opened, KeepAside: n.keepAside}, found
 	n.writes, n.loads, n.promised = nil, nil, found.Promised
-	if stored := n.c.truth.logOf(found.History); n.rolledBack {
+	if stored := n.c.oracle.logOf(found.History); n.rolledBack {
 		n.stored = stored
 	} else {
 		n.replaceLog(stored)
@@ -107,9 +107,9 @@ func (n *Node) storeFirst(count int) (ok bool) {
 			n.checkCut(n.stored[b.Number()-1:])
 			n.stored = append(n.stored[:b.Number()-1], b)
 		case write.Hole != nil:
-			n.replaceLog(n.c.truth.logOf(write.Hole.History))
+			n.replaceLog(n.c.oracle.logOf(write.Hole.History))
 		case write.Restart != nil:
-			n.replaceLog(n.c.truth.logOf(write.Restart.History))
+			n.replaceLog(n.c.oracle.logOf(write.Restart.History))
 			n.base = write.Restart.Base
 		case write.Trim != nil:
 			n.base = write.Trim.Base
@@ -131,7 +131,7 @@ func (n *Node) replaceLog(log []block.Block) {
 }
 
 func (n *Node) mayLoad(load protocol.Load) bool {
-	return !n.ReadsHang && (!n.TurnsHang || load.Rate == protocol.Unlimited)
+	return !n.ReadsHang && (!n.pacedLoadsHang || load.Rate == protocol.Unlimited)
 }
 
 func (n *Node) load() {

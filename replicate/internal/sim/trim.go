@@ -10,21 +10,21 @@ func (n *Node) ProposeTrim(first uint64) block.Base {
 }
 
 func (n *Node) recordTrim(base block.Base) {
-	n.c.truth.trims[stamp{base.Anchor, n.Progress().Leading}] = base
+	n.c.oracle.trims[stamp{base.Anchor, n.Progress().Leading}] = base
 	n.note("writes the trim %v", base)
 }
 
 // Replay applies the last trim that the node knows to be committed.
 func (n *Node) Replay() {
 	if n.Up() {
-		n.machine.Trim(n.c.truth.baseOf(n.stored[:n.Progress().Committed]), nil)
+		n.machine.Trim(n.c.oracle.baseOf(n.stored[:n.Progress().Committed]), nil)
 		n.act()
 	}
 }
 
 func (c *Cluster) trimSomewhere(*Node) {
-	if n := c.primary(); n != nil && n.Progress().Serving && c.Guest == nil {
-		oldest, progress := c.truth.baseOf(n.stored).First, n.Progress()
+	if n := c.primary(); n != nil && n.Progress().Serving && c.App == nil {
+		oldest, progress := c.oracle.baseOf(n.stored).First, n.Progress()
 		if progress.End == n.Stored() { // or a later trim may be on its way
 			n.ProposeTrim(oldest + c.random.Uint64N(progress.End+2-oldest))
 		}

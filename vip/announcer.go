@@ -33,11 +33,11 @@ const (
 	maxStaleConnections = 100_000
 )
 
-// tenure tells the network what it must know between one Acquire and the next Release.
-type tenure struct {
+// announcer tells the network what it must know between one Acquire and the next Release.
+type announcer struct {
 	sender  *wire.Sender
 	log     *slog.Logger
-	ended   chan struct{}
+	stopped chan struct{}
 	workers sync.WaitGroup
 
 	lifetime                   time.Duration
@@ -45,21 +45,21 @@ type tenure struct {
 	warned                     bool
 }
 
-func newTenure(sender *wire.Sender, lifetime time.Duration, log *slog.Logger) *tenure {
-	return &tenure{sender: sender, lifetime: lifetime, log: log, ended: make(chan struct{})}
+func newAnnouncer(sender *wire.Sender, lifetime time.Duration, log *slog.Logger) *announcer {
+	return &announcer{sender: sender, lifetime: lifetime, log: log, stopped: make(chan struct{})}
 }
 
-// end returns once nothing more will be sent.
-func (t *tenure) end() {
-	close(t.ended)
-	t.workers.Wait()
+// stop returns once nothing more will be sent.
+func (a *announcer) stop() {
+	close(a.stopped)
+	a.workers.Wait()
 }
 
 // pause waits for d, and reports whether to carry on. The deadline silences a
 // process that was frozen meanwhile and wakes up to find a successor.
-func (t *tenure) pause(d time.Duration, deadline time.Time) bool {
+func (a *announcer) pause(d time.Duration, deadline time.Time) bool {
 	select {
-	case <-t.ended:
+	case <-a.stopped:
 		return false
 	case <-time.After(d):
 		return time.Now().Before(deadline)
@@ -67,68 +67,68 @@ func (t *tenure) pause(d time.Duration, deadline time.Time) bool {
 }
 
 // announce tells the neighbours each time while an address is new, and then now and again.
-func (t *tenure) announce(placed []ifaddr.Placement) {
-	if t.announceUntil.IsZero() || slices.ContainsFunc(placed, func(p ifaddr.Placement) bool { return p.Added }) {
-		t.announceUntil = time.Now().Add(t.lifetime + announceMargin)
+func (a *announcer) announce(placed []ifaddr.Placement) {
+	if a.announceUntil.IsZero() || slices.ContainsFunc(placed, func(p ifaddr.Placement) bool { return p.Added }) {
+		a.announceUntil = time.Now().Add(a.lifetime + announceMargin)
 	}
-	if time.Now().After(t.announceUntil) && time.Since(t.announcedAt) < remindEvery {
+	if time.Now().After(a.announceUntil) && time.Since(a.announcedAt) < remindEvery {
 		return
 	}
-	t.announcedAt = time.Now()
+	a.announcedAt = time.Now()
 	var failures error
 	for _, p := range placed {
-		failures = errors.Join(failures, t.sender.Announce(p.IP, p.LinkIndex, p.MAC))
+		failures = errors.Join(failures, a.sender.Announce(p.IP, p.LinkIndex, p.MAC))
 	}
-	if failures != nil && !t.warned {
-		t.warned = true
-		t.log.Warn("cannot announce a floating address", "error", failures)
+	if failures != nil && !a.warned {
+		a.warned = true
+		a.log.Warn("cannot announce a floating address", "error", failures)
 	}
 }
 
-// reset must follow announce, or the clients would answer to the old MAC.
-func (t *tenure) reset(placed []ifaddr.Placement, stale []Connection) {
+// resetConnections must follow announce, or the clients would answer to the old MAC.
+func (a *announcer) resetConnections(placed []ifaddr.Placement, stale []Connection) {
 	if len(stale) == 0 {
 		return
 	}
 	deadline := time.Now().Add(tickleFor)
 	stale = slices.Clone(stale)
-	t.workers.Go(func() {
+	a.workers.Go(func() {
 		stale := connectionsTo(placed, stale)
 		if len(stale) > maxStaleConnections {
-			t.log.Warn("too many stale connections to reset them all", "connections", len(stale), "limit", maxStaleConnections)
+			a.log.Warn("too many stale connections to reset them all", "connections", len(stale), "limit", maxStaleConnections)
 			stale = stale[:maxStaleConnections]
 		}
 		next := time.Now()
 		for range tickleRounds {
-			if !t.pause(time.Until(next), deadline) {
+			if !a.pause(time.Until(next), deadline) {
 				return
 			}
 			next = time.Now().Add(tickleEvery)
-			t.tickle(stale, deadline)
+			a.tickle(stale, deadline)
 		}
 	})
 }
 
-func (t *tenure) tickle(stale []Connection, deadline time.Time) {
+func (a *announcer) tickle(stale []Connection, deadline time.Time) {
 	var failed int
 	var lastFailure error
 	for burst := range slices.Chunk(stale, tickleBurst) {
 		for _, c := range burst {
 			select {
-			case <-t.ended: // Release is waiting
+			case <-a.stopped: // Release is waiting
 				return
 			default:
 			}
-			if err := t.sender.Tickle(c.Local, c.Remote); err != nil {
+			if err := a.sender.Tickle(c.Local, c.Remote); err != nil {
 				failed, lastFailure = failed+1, err
 			}
 		}
-		if !t.pause(ticklePause, deadline) {
+		if !a.pause(ticklePause, deadline) {
 			break
 		}
 	}
 	if failed > 0 {
-		t.log.Warn("cannot reset some stale connections", "connections", failed, "error", lastFailure)
+		a.log.Warn("cannot reset some stale connections", "connections", failed, "error", lastFailure)
 	}
 }
 

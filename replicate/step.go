@@ -20,7 +20,7 @@ func (v *Volume) stepLocked(event func(*protocol.Machine)) {
 		v.accountForRest()
 		event(v.machine)
 		v.act()
-		v.windClock()
+		v.scheduleTicks()
 	}
 }
 
@@ -37,7 +37,7 @@ func (v *Volume) act() {
 	if err := v.machine.Failure(); errors.Is(err, ErrSetAside) {
 		// It ends before a reader can meet any of these blocks, and then stores them.
 		v.writes = append(v.writes, out.Writes...)
-		v.stir()
+		v.startStoring()
 		v.end(err)
 		return
 	}
@@ -77,7 +77,7 @@ func (v *Volume) publish(progress protocol.Progress) {
 		v.writer.progressed(progress)
 	}
 	if progress.Committed != before.Committed {
-		v.stir() // to settle the log
+		v.startStoring() // to settle the log
 	}
 	if progress.Scrubs != before.Scrubs {
 		v.scrubbedAt = time.Now()

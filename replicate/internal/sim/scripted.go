@@ -12,13 +12,13 @@ func (c *Cluster) someReplica() *Node {
 // untilCommit stops at the very step that commits a block, which only the primary then knows of.
 func (c *Cluster) untilCommit() {
 	for before, ticks := c.Committed(), 0; c.Committed() == before; {
-		if c.Step() {
+		if c.step() {
 			continue
 		}
-		if ticks++; ticks > int(patience/tick) {
-			c.Fatalf("waited %s for a commit", patience)
+		if ticks++; ticks > int(maxWait/tick) {
+			c.Fatalf("waited %s for a commit", maxWait)
 		}
-		c.Redial()
+		c.redial()
 		for _, n := range c.Nodes {
 			n.tick()
 		}

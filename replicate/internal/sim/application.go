@@ -8,14 +8,14 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/block"
 )
 
-// Guest is an application that writes and trims, in place of the cluster's own workload.
-type Guest interface {
+// Application writes and trims, in place of the cluster's own workload.
+type Application interface {
 	Start(node int, v Volume)
 	Turn(node int)
 	Commit(block, epoch uint64, payload []byte)
 }
 
-// Volume is to a guest what a [replicate.Volume] is to the broker, but never waits.
+// Volume is to an application what a [replicate.Volume] is to the broker, but never waits.
 type Volume struct{ n *Node }
 
 func (v Volume) Base() block.Base                { return v.n.Progress().Base }

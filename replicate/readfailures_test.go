@@ -34,7 +34,7 @@ func (f refusingFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func TestOnlyAReadErrorThatLastsLosesABlock(t *testing.T) {
-	for spell, wantLost := range map[time.Duration]bool{hiccupGrace / 2: false, 2 * hiccupGrace: true} {
+	for spell, wantLost := range map[time.Duration]bool{readFailureGrace / 2: false, 2 * readFailureGrace: true} {
 		synctest.Test(t, func(t *testing.T) {
 			c, refusing := &cluster{t: t}, new(atomic.Bool)
 			n := &node{cfg: Config{Self: Member{Node: "a", Disk: "a1"}, Records: c}}

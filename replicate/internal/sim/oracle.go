@@ -9,8 +9,8 @@ type stamp struct{ number, epoch uint64 }
 
 func stampOf(b block.Block) stamp { return stamp{b.Number(), b.Epoch()} }
 
-// truth is what the cluster's users have written, and have been told.
-type truth struct {
+// oracle is what the cluster's users have written, and have been told.
+type oracle struct {
 	written map[stamp]block.Block
 	// trims has the base that each anchor records.
 	trims map[stamp]block.Base
@@ -25,36 +25,36 @@ type truth struct {
 	served uint64
 	// damaged is set once any disk has been harmed.
 	damaged bool
-	// void is set once more has gone wrong than can be made good. All that still holds
+	// unrecoverable is set once more has gone wrong than can be made good. All that still holds
 	// is that no node takes back what it knows to be committed (rule 3).
-	void bool
+	unrecoverable bool
 }
 
-func newTruth() truth {
-	return truth{written: map[stamp]block.Block{}, trims: map[stamp]block.Base{}, everCommitted: map[stamp]bool{}}
+func newOracle() oracle {
+	return oracle{written: map[stamp]block.Block{}, trims: map[stamp]block.Base{}, everCommitted: map[stamp]bool{}}
 }
 
 func (c *Cluster) commit(blocks []block.Block) {
-	c.truth.committed = append(c.truth.committed, blocks...)
+	c.oracle.committed = append(c.oracle.committed, blocks...)
 	for _, b := range blocks {
-		if c.truth.everCommitted[stampOf(b)] = true; c.Guest != nil {
-			c.Guest.Commit(b.Number(), b.Epoch(), b.Payload())
+		if c.oracle.everCommitted[stampOf(b)] = true; c.App != nil {
+			c.App.Commit(b.Number(), b.Epoch(), b.Payload())
 		}
 	}
 }
 
-func (t *truth) logOf(history block.History) []block.Block {
+func (o *oracle) logOf(history block.History) []block.Block {
 	log := make([]block.Block, history.End)
 	for i := range history.End {
-		log[i] = t.written[stamp{i + 1, history.EpochOf(i + 1)}]
+		log[i] = o.written[stamp{i + 1, history.EpochOf(i + 1)}]
 	}
 	return log
 }
 
 // baseOf returns what the last trim in a log records.
-func (t *truth) baseOf(log []block.Block) block.Base {
+func (o *oracle) baseOf(log []block.Block) block.Base {
 	for i := len(log) - 1; i >= 0; i-- {
-		if base, ok := t.trims[stampOf(log[i])]; ok {
+		if base, ok := o.trims[stampOf(log[i])]; ok {
 			return base
 		}
 	}
