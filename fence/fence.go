@@ -1,5 +1,5 @@
-// Package fence makes sure that a node is off: from outside, through the fence
-// agents of ClusterLabs, and from inside, through the Linux watchdog device.
+// Package fence makes sure that a node is off: from outside with [Off], through
+// the fence agents of ClusterLabs, and from inside with a [Watchdog].
 //
 // It decides nothing. Who may fence whom, and when, is up to the caller.
 package fence

@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	sharedCacheBytes = 64 << 20
 	// maxSharedStores bounds the threads that wait for the disk. Settling gets few,
 	// because it must not crowd out the writes that somebody waits for.
 	maxSharedStores  = 64
@@ -23,8 +24,6 @@ const (
 
 // Budgets are what all the volumes of a Shared may take together.
 type Budgets struct {
-	// CacheBytes defaults to 64 MiB. The oldest block goes first, whoever has it.
-	CacheBytes int
 	// The rates default to 64 MiB and 16 MiB, and mean what they do in Config, where
 	// each volume's own still apply. Volumes take turns, of up to 1 MiB.
 	ResyncBytesPerSecond, ScrubBytesPerSecond int64
@@ -39,21 +38,10 @@ type Shared struct {
 	busyAt          atomic.Pointer[time.Time]
 }
 
-func (s *Shared) beginStore() {
-	if s.stores.acquire(); len(s.stores) >= busyStores {
-		s.busyAt.Store(new(time.Now()))
-	}
-}
-
-func (s *Shared) busy() bool {
-	at := s.busyAt.Load()
-	return at != nil && time.Since(*at) < settleInterval
-}
-
 // NewShared returns a Shared, which needs no closing.
 func NewShared(budgets Budgets) *Shared {
 	return &Shared{
-		cache: cache.NewPool(cmp.Or(max(budgets.CacheBytes, 0), 64<<20)),
+		cache: cache.NewPool(sharedCacheBytes),
 		pacers: map[protocol.Rate]*pacer{
 			protocol.ResyncRate: newPacer(cmp.Or(max(budgets.ResyncBytesPerSecond, 0), defaultResyncBytesPerSecond)),
 			protocol.ScrubRate:  newPacer(cmp.Or(max(budgets.ScrubBytesPerSecond, 0), defaultScrubBytesPerSecond)),
@@ -66,6 +54,17 @@ func NewShared(budgets Budgets) *Shared {
 // unshared is for a volume on its own, which never waits for a turn.
 func unshared() *Shared {
 	return &Shared{cache: cache.NewPool(cacheBytes), stores: make(semaphore, 1), settles: make(semaphore, 1)}
+}
+
+func (s *Shared) beginStore() {
+	if s.stores.acquire(); len(s.stores) >= busyStores {
+		s.busyAt.Store(new(time.Now()))
+	}
+}
+
+func (s *Shared) busy() bool {
+	at := s.busyAt.Load()
+	return at != nil && time.Since(*at) < settleInterval
 }
 
 // semaphore serves in order, and can be part of a select.

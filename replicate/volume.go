@@ -1,10 +1,3 @@
-// Package replicate keeps a volume, an append-only run of checksummed blocks,
-// the same on several disks. A block that has been reported committed is on
-// stable storage on every member of the volume's in-sync set.
-//
-// The package knows nothing of what the blocks mean, of how nodes find each
-// other, or of who should be primary. Its caller supplies connections to peers
-// and a store for the volume's record, and calls Lead after winning that record.
 package replicate
 
 import (
@@ -24,6 +17,7 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/protocol"
 )
 
+// cacheBytes is the cache of a volume that shares none.
 const cacheBytes = 16 << 20
 
 type (
@@ -37,8 +31,6 @@ type (
 	Timing = protocol.Timing
 	// Status describes a copy.
 	Status = protocol.Status
-	// Resync is how far a copy has come in catching up.
-	Resync = protocol.Resync
 	// SharedDisk is what a Record says of a volume on a shared disk.
 	SharedDisk = protocol.SharedDisk
 	// DiskKind says how nodes share a disk.
@@ -202,6 +194,12 @@ func (v *Volume) Status() Status {
 // refuses the primaries of earlier epochs, even if its disk has gone back in time.
 func (v *Volume) Learn(record Record) {
 	v.step(func(m *protocol.Machine) { m.Learn(record) })
+}
+
+// SetCopies changes Config.Copies, when nodes join or leave. A damaged block
+// counts as lost only once all the others have said that they lack it.
+func (v *Volume) SetCopies(count int) {
+	v.step(func(m *protocol.Machine) { m.SetCopies(max(count, 1)) })
 }
 
 // SetMinCopies says how many copies a commit should need. As primary, the volume

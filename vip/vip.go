@@ -1,6 +1,6 @@
 // Package vip holds a node's floating addresses: it adds them with a kernel
 // lifetime, tells the network that they have moved, and makes the clients of
-// their last holder reconnect.
+// their last holder reconnect. Start with [Set]. [Survey] asks who has an address.
 //
 // An address goes on its interface as a deprecated /32 or /128, whatever its
 // configured length. That way the kernel never picks it as the source of the
@@ -164,6 +164,17 @@ func (s *Set) Held() []netip.Prefix {
 		s.log.Warn("cannot tell which floating addresses are held", "error", err)
 	}
 	return held
+}
+
+// CheckLinks fails unless each address's interface is up and has a carrier,
+// whether or not the Set is acquired.
+func (s *Set) CheckLinks() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return errClosed
+	}
+	return s.table.CheckLinks()
 }
 
 // Close releases the addresses and closes the sockets. That takes the kernel

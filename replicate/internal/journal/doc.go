@@ -7,6 +7,9 @@
 // journal goes on working when the file system is full. Integers are
 // little-endian, and every checksum is a CRC-32C.
 //
+// Start with [Journal.Store], which applies each kind of [Write]. [Open] recovers
+// after a crash, and tail.go tells a torn write from damage.
+//
 // # State
 //
 //	0     4        8          16        20

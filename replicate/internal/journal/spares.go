@@ -20,7 +20,7 @@ const (
 	maxSegmentBytes = 32 << 20
 	// maxSpareSegments of the largest size is all that is kept beyond the reserve.
 	maxSpareSegments = 2
-	// minSegmentOptionBytes bounds Options.SegmentBytes.
+	// minSegmentOptionBytes is the least that Options.SegmentBytes may ask for.
 	minSegmentOptionBytes = 256
 )
 

@@ -111,7 +111,11 @@ func (p *primary) reviewSet() {
 	if leaving <= 0 && len(entering) == 0 && minCopies == p.record.MinCopies {
 		return
 	}
+	p.startSwap(leaving, entering, minCopies)
+}
 
+// startSwap drops so many unfit members, the most junior first, and adds those entering.
+func (p *primary) startSwap(leaving int, entering Set, minCopies int) {
 	next := p.record
 	next.Serial, next.InSync, next.MinCopies = next.Serial+1, nil, minCopies
 	for _, member := range slices.Backward(p.record.InSync) {

@@ -84,28 +84,3 @@ func (m *Machine) Loaded(id uint64, extent Extent, err error) {
 	load.deliver(extent)
 	m.advance()
 }
-
-// pieceAfter returns an empty piece at the place where a peer is to go on.
-func (l *localLog) pieceAfter(position uint64, afresh bool) Message {
-	if afresh || position+1 < l.Base.First {
-		return Message{Position: l.Base.First - 1, Afresh: true}
-	}
-	return Message{Position: position}
-}
-
-// fill puts an extent in a piece. lastCRC is that of the last block that was asked for.
-func (l *localLog) fill(piece Message, extent Extent, lastCRC uint32) Message {
-	piece.Bad, piece.Blocks = extent.Bad, extent.Blocks
-	if piece.empty() {
-		return Message{}
-	}
-	if piece.Bad > 0 {
-		if piece.CRC = lastCRC; len(piece.Blocks) > 0 {
-			piece.CRC = piece.Blocks[0].Previous()
-		}
-	}
-	if piece.Bad > 0 || piece.Afresh {
-		piece.Log = l.clone()
-	}
-	return piece
-}

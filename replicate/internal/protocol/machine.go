@@ -1,20 +1,9 @@
-// Package protocol is the volume protocol as a state machine: primary-backup
-// replication over an in-sync set that is kept in an outside record.
-//
-// A Machine reads no clock, starts no goroutine and does no I/O. Its caller
-// feeds it events, one at a time, and carries out the Output. It keeps one
-// invariant: every member of the record's set has, on stable storage, every
-// committed block from its base on, and the anchor of that base is among them.
-// A block that has gone bad since is fetched again from a peer.
-// docs/architecture.md lists the rules that the comments cite.
 package protocol
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/journal"
 )
 
@@ -44,48 +33,6 @@ type Options struct {
 	SharesRates bool
 	// MayRest lets the machine be Resting.
 	MayRest bool
-}
-
-// Output is what a Machine wants done.
-type Output struct {
-	// Writes are to be stored in order, and reported to Stored.
-	Writes []Write
-	// Sends may leave at once: a message that depends on a write is not put out
-	// until that write is stored.
-	Sends []Envelope
-	// Loads are to be read from the local log, and reported to Loaded.
-	Loads []Load
-	// Rescued are good copies of bad blocks, which a reader is waiting for.
-	Rescued []block.Block
-	// Swap is to be tried on the record, and the record reported to Learn. It is
-	// put out again until the record has changed.
-	Swap *Swap
-	// Notes are decisions, with their reasons, for the log.
-	Notes []string
-}
-
-// Envelope is a message for a linked peer.
-type Envelope struct {
-	To Member
-	Message
-}
-
-// Write is a change to the journal, or else a tail to set aside.
-type Write struct {
-	journal.Write
-	Aside *Aside
-}
-
-// Aside asks for a lasting copy of the blocks After one, in a new directory whose
-// name starts with Name.
-type Aside struct {
-	After uint64
-	Name  string
-}
-
-// Swap is a compare-and-swap of the record.
-type Swap struct {
-	Old, Next Record
 }
 
 // Machine is one node's part in one volume. It is primary, replica or neither.
@@ -140,13 +87,6 @@ func New(self Member, options Options, found journal.Contents) *Machine {
 	return m
 }
 
-// Take returns the output so far. It is valid until the next event.
-func (m *Machine) Take() Output {
-	out := m.out
-	m.out = Output{Writes: out.Writes[:0], Sends: out.Sends[:0], Loads: out.Loads[:0]}
-	return out
-}
-
 // Tick says that time has passed.
 func (m *Machine) Tick(elapsed time.Duration) {
 	if p := m.primary; p == nil || p.resting() { // the tick is for a scrub or a repair
@@ -158,6 +98,17 @@ func (m *Machine) Tick(elapsed time.Duration) {
 	m.repair.tick()
 	m.scrub.tick(elapsed)
 	m.advance()
+}
+
+// SetCopies says how many nodes may hold a copy from now on, this one included.
+func (m *Machine) SetCopies(count int) {
+	if count == m.options.Copies {
+		return
+	}
+	m.options.Copies = count
+	if q := m.repair.inquiry; q != nil {
+		clear(q.denied) // a node that has left must not answer for one that has not
+	}
 }
 
 // SetMinCopies says what a primary is to make of the record's value, by rule 6.
@@ -245,11 +196,3 @@ func (m *Machine) advance() {
 }
 
 func (m *Machine) vouch() { m.vouched, m.shortened, m.heard = true, false, heardCommit{} }
-
-func (m *Machine) send(to Member, message Message) {
-	m.out.Sends = append(m.out.Sends, Envelope{To: to, Message: message})
-}
-
-func (m *Machine) note(format string, args ...any) {
-	m.out.Notes = append(m.out.Notes, fmt.Sprintf(format, args...))
-}

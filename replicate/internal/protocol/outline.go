@@ -55,3 +55,13 @@ func (o Outline) through(number uint64) block.History {
 	history.Cut(number)
 	return history
 }
+
+// endOfEpochAt returns the last block of the epoch that wrote the given one.
+func (o Outline) endOfEpochAt(number uint64) uint64 {
+	for _, run := range o.Runs {
+		if run.First > number {
+			return run.First - 1
+		}
+	}
+	return o.End
+}

@@ -148,13 +148,3 @@ func (r *repair) advance() {
 		r.inquire(r.damaged.Within(block.Range{From: from, Through: min(r.m.log.synced, r.m.log.endOfEpochAt(from))})[0])
 	}
 }
-
-// endOfEpochAt returns the last block of the epoch that wrote the given one.
-func (o Outline) endOfEpochAt(number uint64) uint64 {
-	for _, run := range o.Runs {
-		if run.First > number {
-			return run.First - 1
-		}
-	}
-	return o.End
-}

@@ -3,7 +3,8 @@
 //
 // Whatever is on its way (a message, a write, a read, a swap or its answer) is
 // a step that may be taken next. The seed picks the order, faults hold steps
-// back, and the rules in check.go are checked after each.
+// back, and the rules in check.go are checked after each. Start with
+// scenarios.go, which lists what a seed may do to a cluster.
 package sim
 
 import (

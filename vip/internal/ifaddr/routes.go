@@ -58,14 +58,6 @@ func prefixBits(r netlink.Route) int {
 	return bits
 }
 
-func (t *Table) linkNamed(name string) (netlink.Link, error) {
-	link, err := t.kernel.LinkByName(name)
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the interface %q: name one that `ip link` lists (%w)", name, err)
-	}
-	return link, nil
-}
-
 // subnetRoute lets replies reach the clients on a subnet where the host has
 // only the floating address.
 func subnetRoute(prefix netip.Prefix, link netlink.Link) *netlink.Route {

@@ -1,5 +1,5 @@
 // Package wire sends the packets that move an address: gratuitous ARP,
-// neighbour advertisements and tickle ACKs.
+// neighbour advertisements and tickle ACKs. It also asks a link who has one.
 package wire
 
 import (

@@ -1,7 +1,6 @@
 package replicate
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -10,8 +9,6 @@ import (
 )
 
 const (
-	// tidyRetry is how soon a chore that has failed is tried again.
-	tidyRetry = time.Second
 	// A log is settled once it has had no write for a whole settleInterval.
 	settleInterval = 500 * time.Millisecond
 	// maxSettleTicks of those is how long other volumes may put that off.
@@ -52,33 +49,40 @@ func (v *Volume) storeWrites() {
 			v.settle()
 			return
 		}
-		v.shared.beginStore()
-		v.mu.Lock()
-		if w := v.writer; w != nil && w.readyToSeal() {
-			w.seal()
-		}
-		batch, v.writes = v.writes, batch[:0]
-		v.mu.Unlock()
-		if len(batch) == 0 {
-			v.shared.stores.release()
-			continue
-		}
-
-		err := v.store(batch)
-		v.shared.stores.release()
-		v.step(func(m *protocol.Machine) {
-			if err != nil {
-				m.Fail(err)
-			} else {
-				m.Stored(len(batch))
-				v.tidyIfDue()
-			}
-		})
-		if err != nil {
+		var err error
+		if batch, err = v.storeBatch(batch); err != nil {
 			return
 		}
-		clear(batch)
 	}
+}
+
+// storeBatch stores the writes that are waiting. It swaps their slice for spare,
+// and returns it for reuse.
+func (v *Volume) storeBatch(spare []protocol.Write) (batch []protocol.Write, err error) {
+	v.shared.beginStore()
+	v.mu.Lock()
+	if w := v.writer; w != nil && w.readyToSeal() {
+		w.seal()
+	}
+	batch, v.writes = v.writes, spare[:0]
+	v.mu.Unlock()
+	if len(batch) == 0 {
+		v.shared.stores.release()
+		return batch, nil
+	}
+
+	err = v.store(batch)
+	v.shared.stores.release()
+	v.step(func(m *protocol.Machine) {
+		if err != nil {
+			m.Fail(err)
+		} else {
+			m.Stored(len(batch))
+			v.tidyIfDue()
+		}
+	})
+	clear(batch)
+	return batch, err
 }
 
 // store logs an error that comes too late to be the reason why the volume ended.
@@ -117,64 +121,3 @@ func (v *Volume) finishSettingAside() {
 }
 
 func (v *Volume) displaced() bool { return v.life.Err() != nil && errors.Is(v.Err(), ErrSetAside) }
-
-// tidyIfDue is called with mu held.
-func (v *Volume) tidyIfDue() {
-	if !v.tidying && v.life.Err() == nil && v.local.Journal.Untidy() {
-		v.tidying = true
-		v.workers.Go(v.tidy)
-	}
-}
-
-// tidy does the journal's slow chores, out of the way of commits.
-func (v *Volume) tidy() {
-	for failing := false; v.life.Err() == nil; {
-		err := v.local.Journal.Tidy()
-		if err == nil {
-			break
-		}
-		if !failing {
-			v.log.Warn("cannot free or set up the volume's spare space", "error", err)
-		}
-		failing = true
-		select {
-		case <-time.After(tidyRetry):
-		case <-v.life.Done():
-		}
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.tidying = false
-	v.tidyIfDue()
-}
-
-// load adds nothing to the cache, so that a long catch-up does not flush it.
-func (v *Volume) load(load protocol.Load) {
-	read := func() (bytes int64) {
-		extent, err := v.loadCached(load), error(nil)
-		if extent.Count() == 0 {
-			extent, err = v.local.Load(load)
-		}
-		v.step(func(m *protocol.Machine) { m.Loaded(load.ID, extent, err) })
-		return extent.Bytes()
-	}
-	if pacer := v.shared.pacers[load.Rate]; pacer != nil {
-		pacer.run(v.life, read)
-	} else {
-		read()
-	}
-}
-
-func (v *Volume) loadCached(load protocol.Load) (extent protocol.Extent) {
-	if load.FromDisk {
-		return extent
-	}
-	for number, bytes := load.From, 0; number <= load.Through && bytes < cmp.Or(load.MaxBytes, protocol.MaxBatchBytes) && len(extent.Blocks) < protocol.MaxBatchBlocks; number++ {
-		b := v.cache.Load().Get(number)
-		if b == nil {
-			break
-		}
-		extent.Blocks, bytes = append(extent.Blocks, b), bytes+len(b)
-	}
-	return v.local.Measure(load, extent)
-}
