@@ -31,6 +31,6 @@ func (c auditCommand) Run(ctx context.Context, s session) error {
 
 func (s session) warnOfMissed(nodes []string) {
 	if len(nodes) > 0 && !s.json {
-		fmt.Fprintf(s.stderr, "No answer came from %s, which may know of more.\n", render.Text(strings.Join(nodes, ", ")))
+		fmt.Fprintf(s.stderr, "No answer came from %s, which may know of more.\n", render.Escape(strings.Join(nodes, ", ")))
 	}
 }

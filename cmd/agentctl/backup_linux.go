@@ -38,13 +38,13 @@ func (c backupCommand) Run(ctx context.Context, s session) error {
 	if err != nil {
 		return err
 	}
-	if err := report.result(done, render.Text("Backed up to "+name+".")+"\n"+describeBackup(done)); err != nil {
+	if err := report.result(done, render.Escape("Backed up to "+name+".")+"\n"+describeBackup(done)); err != nil {
 		return err
 	}
 	if len(done.Skipped) > 0 && done.MissingMessages == 0 {
 		return fmt.Errorf("the backup lacks the messages of %s, and has all the rest", count(len(done.Skipped), "queue"))
 	}
-	return lacks("the backup", done.Missing)
+	return missingError("the backup", done.Missing)
 }
 
 // download checks the file as it comes.
@@ -53,7 +53,7 @@ func (s session) download(ctx context.Context, file io.Writer, options admin.Bac
 	defer watch.stop()
 	stream, err := s.client.Backup(ctx, options)
 	if err != nil {
-		return admin.Backup{}, s.explain(watch.blame(err), "see agentctl status")
+		return admin.Backup{}, s.explain(watch.cause(err), "see agentctl status")
 	}
 	defer stream.Close()
 
@@ -63,13 +63,13 @@ func (s session) download(ctx context.Context, file io.Writer, options admin.Bac
 	if failure, ok := errors.AsType[writeError](err); ok {
 		return done, failure
 	} else if err != nil {
-		return done, fmt.Errorf("the backup failed: %w; see agentctl status, and run it again", watch.blame(err))
+		return done, fmt.Errorf("the backup failed: %w; see agentctl status, and run it again", watch.cause(err))
 	}
 	return done, nil
 }
 
 func describeBackup(b admin.Backup) string {
-	text := render.Text(fmt.Sprintf("Taken %s on %s, at block %d: %s.", b.Taken.UTC().Format(time.RFC3339), b.Node, b.Block, humanize.IBytes(uint64(b.Bytes)))) + "\n"
+	text := render.Escape(fmt.Sprintf("Taken %s on %s, at block %d: %s.", b.Taken.UTC().Format(time.RFC3339), b.Node, b.Block, humanize.IBytes(uint64(b.Bytes)))) + "\n"
 	text += fmt.Sprintf("It holds %s in %s, with %s.\n", count(b.Messages, "message"), count(b.Queues, "durable queue"), english.WordSeries([]string{
 		count(b.Vhosts, "vhost"), count(b.Exchanges, "exchange"), count(b.Bindings, "binding"), count(b.Policies, "policy"), count(b.Users, "user"),
 	}, "and"))
@@ -79,7 +79,7 @@ func describeBackup(b admin.Backup) string {
 			text += fmt.Sprintf("So are those of %s; --json names them all.\n", count(len(b.Skipped)-i, "more queue"))
 			break
 		}
-		text += render.Text(fmt.Sprintf("The messages of queue %q in vhost %q are left out, since it had no master.", q.Queue, q.Vhost)) + "\n"
+		text += render.Escape(fmt.Sprintf("The messages of queue %q in vhost %q are left out, since it had no master.", q.Queue, q.Vhost)) + "\n"
 	}
 	return text + describeMissing(b.Missing)
 }
@@ -91,13 +91,13 @@ func describeMissing(missing admin.Missing) string {
 			text.WriteString("More could not be read; --json names up to 1,000 runs.\n")
 			break
 		}
-		text.WriteString(render.Text("Could not read "+strings.TrimPrefix(loss.String(), "lost ")) + ".\n")
+		text.WriteString(render.Escape("Could not read "+strings.TrimPrefix(loss.String(), "lost ")) + ".\n")
 	}
 	return text.String()
 }
 
-// lacks makes a script notice a result that is of use, but not complete.
-func lacks(what string, missing admin.Missing) error {
+// missingError makes a script notice a result that is of use, but not complete.
+func missingError(what string, missing admin.Missing) error {
 	if missing.MissingMessages == 0 {
 		return nil
 	}

@@ -108,8 +108,8 @@ func (s session) watchTransfer(parent context.Context) (context.Context, transfe
 	return ctx, transferWatch{ctx, timer, s.timeout, func() { timer.Stop(); cancel(nil) }}
 }
 
-// blame prefers the reason why the transfer was called off.
-func (w transferWatch) blame(err error) error {
+// cause prefers the reason why the transfer was called off.
+func (w transferWatch) cause(err error) error {
 	if w.ctx.Err() != nil {
 		return context.Cause(w.ctx)
 	}

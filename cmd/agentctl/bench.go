@@ -55,7 +55,7 @@ func (c benchCommand) Run(ctx context.Context, s session) (err error) {
 		if err != nil {
 			return err
 		}
-		options.URLs, options.Dial = []string{activeURL(asStored(s.settings, status), status)}, dialer.dial
+		options.URLs, options.Dial = []string{activeURL(withClusterAddresses(s.settings, status), status)}, dialer.dial
 	}
 	if c.Queue != "" && c.Consumers > 0 {
 		if err := s.approve(ctx, fmt.Sprintf("consumes and discards whatever is in the queue %q", c.Queue)); err != nil {

@@ -22,8 +22,8 @@ type connectionCommands struct {
 	CloseAll      closeAllConnectionsCommand `cmd:"" name:"close_all_connections" help:"Close those of a virtual host, or all."`
 }
 
-// everywhereUnlessNamed is the route to connections or channels.
-func (s session) everywhereUnlessNamed(what string) route {
+// clientsRoute is the route to connections or channels.
+func (s session) clientsRoute(what string) route {
 	if s.vhostGiven {
 		return at("/api/vhosts/%s/"+what, s.vhost)
 	}
@@ -34,7 +34,7 @@ type listConnectionsCommand struct{ columnChoice }
 
 func (c listConnectionsCommand) Run(ctx context.Context, s session) error {
 	s.progress("Listing connections ...")
-	return s.list(ctx, s.everywhereUnlessNamed("connections"), listing{
+	return s.list(ctx, s.clientsRoute("connections"), listing{
 		item: reflect.TypeFor[admin.Connection](),
 		derived: map[string]func(row) any{"protocol": func(r row) any {
 			return "{" + strings.NewReplacer("AMQP ", "", "-", ",").Replace(fmt.Sprint(r["protocol"])) + "}"
@@ -47,7 +47,7 @@ type listChannelsCommand struct{ columnChoice }
 
 func (c listChannelsCommand) Run(ctx context.Context, s session) error {
 	s.progress("Listing channels ...")
-	return s.list(ctx, s.everywhereUnlessNamed("channels"), listing{
+	return s.list(ctx, s.clientsRoute("channels"), listing{
 		item:     reflect.TypeFor[admin.Channel](),
 		derived:  map[string]func(row) any{"connection": field("connection_details", "pid")},
 		defaults: []string{"pid", "user", "consumer_count", "messages_unacknowledged"},

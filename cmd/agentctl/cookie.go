@@ -42,7 +42,7 @@ func (c rotateCookieCommand) Run(ctx context.Context, s session) error {
 		return err
 	}
 	outcome := control.MembershipOutcome{Summary: fmt.Sprintf(summary, s.settings.Node)}
-	return s.result(outcome, render.Text(outcome.Summary)+"\n")
+	return s.result(outcome, render.Escape(outcome.Summary)+"\n")
 }
 
 func (c rotateCookieCommand) begin(settings *config.Config) (undo func() error, err error) {

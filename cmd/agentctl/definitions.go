@@ -50,7 +50,7 @@ func (c exportDefinitionsCommand) Run(ctx context.Context, s session) error {
 		s.progress(`Exporting definitions in JSON to a file at "%s" ...`, c.File)
 	}
 	var file []byte
-	err = s.ask(ctx, false, func(ctx context.Context, client *control.Client) (err error) {
+	err = s.request(ctx, false, func(ctx context.Context, client *control.Client) (err error) {
 		file, err = client.ExportDefinitions(ctx, vhost, c.For)
 		return err
 	})
@@ -86,7 +86,7 @@ func (c importDefinitionsCommand) Run(ctx context.Context, s session) error {
 	}
 	s.progress("%s definitions in JSON from %s ...", verb, name)
 	var report admin.ImportReport
-	err = s.ask(ctx, !c.DryRun, func(ctx context.Context, client *control.Client) (err error) {
+	err = s.request(ctx, !c.DryRun, func(ctx context.Context, client *control.Client) (err error) {
 		report, err = client.ImportDefinitions(ctx, vhost, file, admin.ImportOptions{DryRun: c.DryRun, SkipUnsupported: c.SkipUnsupported})
 		return err
 	})

@@ -27,8 +27,8 @@ type reportCommand struct {
 type warningsOnly struct{ error }
 
 func (doctorCommand) Run(ctx context.Context, s session) error {
-	_, silence := s.status(ctx)
-	diagnosis, err := s.diagnose(ctx, silence)
+	_, daemonErr := s.status(ctx)
+	diagnosis, err := s.diagnose(ctx, daemonErr)
 	if err == nil {
 		err = s.result(diagnosis, render.Diagnosis(diagnosis))
 	}
@@ -49,10 +49,10 @@ func (doctorCommand) Run(ctx context.Context, s session) error {
 	}
 }
 
-// diagnose does without the local daemon if silence says why that does not answer.
-func (s session) diagnose(ctx context.Context, silence error) (diagnosis control.Diagnosis, err error) {
-	if silence != nil && s.url == nil {
-		return s.diagnoseStopped(ctx, silence)
+// diagnose does without the local daemon if daemonErr says why that does not answer.
+func (s session) diagnose(ctx context.Context, daemonErr error) (diagnosis control.Diagnosis, err error) {
+	if daemonErr != nil && s.url == nil {
+		return s.diagnoseStopped(ctx, daemonErr)
 	}
 	err = s.callPath(ctx, http.MethodPost, control.DoctorRoute, nil, &diagnosis)
 	return diagnosis, err

@@ -7,8 +7,8 @@ import (
 	"github.com/warrenmq/warren/agent/stopped"
 )
 
-func (s session) diagnoseStopped(ctx context.Context, silence error) (control.Diagnosis, error) {
+func (s session) diagnoseStopped(ctx context.Context, daemonErr error) (control.Diagnosis, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	return stopped.Diagnose(ctx, s.settings.File, silence)
+	return stopped.Diagnose(ctx, s.settings.File, daemonErr)
 }

@@ -108,7 +108,7 @@ func (c drillCommand) failOverUnder(ctx context.Context, stream *ledger.Run, que
 		verdict = errors.New("the failover did not touch the stream; give an --amqp-url that leads to this cluster")
 	}
 	text := fmt.Sprintf("\n%s\nThe outage, as the longest wait for a confirm, was %s.\n",
-		render.Report(report), render.Duration(outage))
+		render.Ledger(report), render.Duration(outage))
 	if verdict == nil {
 		text += "The drill passed.\n"
 	} else {
@@ -149,7 +149,7 @@ func checkReady(status control.Status, to string) error {
 func (c drillCommand) startStream(ctx context.Context, settings *config.Config, status control.Status, queue string) (*ledger.Run, error) {
 	options := ledger.Options{URLs: c.URLs, Queue: queue, DeleteQueue: true, Rate: drillRate}
 	if len(c.URLs) == 0 {
-		settings = asStored(settings, status)
+		settings = withClusterAddresses(settings, status)
 		dialer, err := c.newDialer(settings, status)
 		if err != nil {
 			return nil, err

@@ -18,8 +18,8 @@ import (
 	"github.com/warrenmq/warren/agent/control"
 )
 
-// asStored returns the settings with the cluster's addresses in place of the file's.
-func asStored(settings *config.Config, status control.Status) *config.Config {
+// withClusterAddresses returns the settings with the cluster's addresses in place of the file's.
+func withClusterAddresses(settings *config.Config, status control.Status) *config.Config {
 	stored := *settings
 	stored.Nodes, stored.VIPs = map[string]string{}, status.VIPs
 	for _, node := range status.Nodes {

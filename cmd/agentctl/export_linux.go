@@ -34,7 +34,7 @@ func (c exportCommand) Run(ctx context.Context, s session) error {
 	var done admin.Exported
 	err := s.writeFile(ctx, c.Output, func(out io.Writer) (err error) {
 		if export.To = out; c.Output == standardStream && isTerminal(s.to) {
-			export.To = harmlessLines{out}
+			export.To = escapedLines{out}
 		} else {
 			defer s.showWaiting("Exporting")()
 		}
@@ -55,7 +55,7 @@ func (c exportCommand) Run(ctx context.Context, s session) error {
 	if len(done.Warnings) > 0 && done.MissingMessages == 0 {
 		return errors.New("not all could be read, and the export has the rest")
 	}
-	return lacks("the export", done.Missing)
+	return missingError("the export", done.Missing)
 }
 
 func exportFrom(ctx context.Context, export offline.Export, source string) (none admin.Exported, err error) {
@@ -128,15 +128,15 @@ func describeExport(done admin.Exported) string {
 		text += fmt.Sprintf("Marked as set aside, since a forced failover or a reset has displaced them: %s.\n", count(done.SetAside, "message"))
 	}
 	for _, warning := range done.Warnings {
-		text += render.Text("Warning: "+warning) + ".\n"
+		text += render.Escape("Warning: "+warning) + ".\n"
 	}
 	return text + describeMissing(done.Missing)
 }
 
-// harmlessLines escapes, in each line of JSON, what could give a terminal an order.
-type harmlessLines struct{ to io.Writer }
+// escapedLines escapes, in each line of JSON, what could give a terminal an order.
+type escapedLines struct{ to io.Writer }
 
-func (h harmlessLines) Write(line []byte) (int, error) {
+func (h escapedLines) Write(line []byte) (int, error) {
 	var escaped, compact bytes.Buffer
 	err := render.JSON(&escaped, json.RawMessage(line))
 	if err == nil {

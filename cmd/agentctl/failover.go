@@ -34,5 +34,5 @@ func (c failoverCommand) Run(ctx context.Context, s session) error {
 }
 
 func describeFailover(done control.Failover) string {
-	return render.Text(fmt.Sprintf("Failed over from %s to %s at epoch %d.", done.From, done.To, done.Epoch))
+	return render.Escape(fmt.Sprintf("Failed over from %s to %s at epoch %d.", done.From, done.To, done.Epoch))
 }

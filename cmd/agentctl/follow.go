@@ -14,8 +14,8 @@ import (
 
 const (
 	followInterval = 100 * time.Millisecond
-	// remarkInterval spaces the lines of progress, and keeps a hold-up that passes sooner from being mentioned.
-	remarkInterval = time.Second
+	// progressInterval spaces the lines of progress, and keeps a hold-up that passes sooner from being mentioned.
+	progressInterval = time.Second
 )
 
 // stage is how far work has come that the cluster does by itself.
@@ -45,7 +45,7 @@ func (s session) follow(ctx context.Context, see string, look func() (stage, err
 		switch {
 		case ctx.Err() != nil:
 			return fmt.Errorf("interrupted, but the work goes on by itself; see %s", see)
-		case err != nil && !mayPass(err):
+		case err != nil && !isTransient(err):
 			return err
 		case err != nil:
 			now = stage{progress: last.progress, holdUps: []string{err.Error()}}
@@ -55,15 +55,15 @@ func (s session) follow(ctx context.Context, see string, look func() (stage, err
 		if len(now.holdUps) == 0 || now.progress != last.progress {
 			moved, complained = time.Now(), ""
 		}
-		if last = now; now.progress != said && now.progress != "" && time.Since(remarked) >= remarkInterval {
+		if last = now; now.progress != said && now.progress != "" && time.Since(remarked) >= progressInterval {
 			said, remarked = now.progress, time.Now()
 			s.progress("%s", said)
 		}
 		if why, held := strings.Join(now.holdUps, "; "), time.Since(moved); held >= s.timeout {
 			return fmt.Errorf("held up for %s: %s. The work goes on by itself when it can; see %s", s.timeout, why, see)
-		} else if held >= remarkInterval && why != complained {
+		} else if held >= progressInterval && why != complained {
 			complained = why
-			fmt.Fprintf(s.stderr, "Held up: %s.\n", render.Text(why))
+			fmt.Fprintf(s.stderr, "Held up: %s.\n", render.Escape(why))
 		}
 		select {
 		case <-ticks:
@@ -72,8 +72,8 @@ func (s session) follow(ctx context.Context, see string, look func() (stage, err
 	}
 }
 
-// mayPass is true of an error that a takeover or a restart causes.
-func mayPass(err error) bool {
+// isTransient is true of an error that a takeover or a restart causes.
+func isTransient(err error) bool {
 	if isRefusedLogin(err) {
 		return false
 	}

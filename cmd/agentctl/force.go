@@ -19,7 +19,7 @@ func (s session) force(ctx context.Context, node string) error {
 		return err
 	}
 	for _, line := range describeForce(plan) {
-		fmt.Fprintln(s.stderr, render.Text(line))
+		fmt.Fprintln(s.stderr, render.Escape(line))
 	}
 	risk := "may lose confirmed messages"
 	if len(plan.MustBeOff) > 0 {
@@ -32,7 +32,7 @@ func (s session) force(ctx context.Context, node string) error {
 	if err := s.callPath(ctx, http.MethodPost, control.ForceRoute, plan, &done); err != nil {
 		return err
 	}
-	return s.result(done, render.Text(fmt.Sprintf("Forced %s to take over at epoch %d.", done.To, done.Epoch))+"\n")
+	return s.result(done, render.Escape(fmt.Sprintf("Forced %s to take over at epoch %d.", done.To, done.Epoch))+"\n")
 }
 
 func describeForce(plan control.ForcePlan) []string {
@@ -80,5 +80,5 @@ func (resetCommand) Run(ctx context.Context, s session) error {
 	if done.SetAside != "" {
 		text += fmt.Sprintf(" Its earlier messages are in %s, for agentctl export.", done.SetAside)
 	}
-	return s.result(done, render.Text(text)+"\n")
+	return s.result(done, render.Escape(text)+"\n")
 }

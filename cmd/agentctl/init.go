@@ -28,11 +28,11 @@ func (c initCommand) Run(o options, out output) error {
 	}
 	var text strings.Builder
 	for _, file := range done.Wrote {
-		fmt.Fprintf(&text, "Wrote %s.\n", render.Text(file))
+		fmt.Fprintf(&text, "Wrote %s.\n", render.Escape(file))
 	}
-	fmt.Fprintf(&text, "The login is %s, and its password is default_pass in %s.\n\nNext:\n", render.Text(done.User), render.Text(done.ConfigFile))
+	fmt.Fprintf(&text, "The login is %s, and its password is default_pass in %s.\n\nNext:\n", render.Escape(done.User), render.Escape(done.ConfigFile))
 	for i, step := range done.Next {
-		fmt.Fprintf(&text, "  %d. %s\n", i+1, render.Text(step))
+		fmt.Fprintf(&text, "  %d. %s\n", i+1, render.Escape(step))
 	}
 	return out.result(done, text.String())
 }

@@ -78,20 +78,20 @@ func (s session) list(ctx context.Context, from route, l listing, chosen []strin
 		rows[i] = row{}
 		for j, name := range names {
 			rows[i][name] = known[name](item)
-			cells[j] = render.Text(cell(name, rows[i][name]))
+			cells[j] = render.Escape(cell(name, rows[i][name]))
 		}
 		table = append(table, cells)
 	}
 	return s.result(rows, s.table(table))
 }
 
-// tables are the columns that show as [] when they are absent.
-var tables = []string{"arguments", "client_properties", "effective_policy_definition", "tags"}
+// tableColumns are the columns that show as [] when they are absent.
+var tableColumns = []string{"arguments", "client_properties", "effective_policy_definition", "tags"}
 
 func cell(column string, value any) string {
 	switch value := value.(type) {
 	case nil:
-		if slices.Contains(tables, column) {
+		if slices.Contains(tableColumns, column) {
 			return "[]"
 		}
 		return ""

@@ -129,10 +129,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if status, silent := errors.AsType[exitStatus](err); silent {
 		return int(status)
 	} else if _, misused := errors.AsType[usageError](err); misused {
-		fmt.Fprintf(stderr, "agentctl: %s; see agentctl --help\n", render.Text(err.Error()))
+		fmt.Fprintf(stderr, "agentctl: %s; see agentctl --help\n", render.Escape(err.Error()))
 		return exitUsage
 	} else if err != nil {
-		fmt.Fprintf(stderr, "agentctl: %s\n", render.Text(err.Error()))
+		fmt.Fprintf(stderr, "agentctl: %s\n", render.Escape(err.Error()))
 		if _, mild := errors.AsType[warningsOnly](err); mild {
 			return exitWarnings
 		} else if isRefusedLogin(err) {
@@ -143,7 +143,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return 0
 }
 
-func (o options) execute(ctx context.Context, command *kong.Context, stdout io.Writer, ask prompter) error {
+func (o options) execute(ctx context.Context, command *kong.Context, stdout io.Writer, prompt prompter) error {
 	out := output{to: stdout, json: o.JSON || o.Formatter == "json", quiet: o.Quiet || o.Silent, headers: !o.NoTableHeaders && !o.Silent}
 	if o.Version {
 		return out.result(map[string]string{"version": version.String()}, "agentctl "+version.String()+"\n")
@@ -157,23 +157,23 @@ func (o options) execute(ctx context.Context, command *kong.Context, stdout io.W
 	if command.Command() == "init" { // which has no configuration to read yet
 		return command.Run(o, out)
 	}
-	d, err := o.findDaemon(ctx, ask)
+	d, err := o.findDaemon(ctx, prompt)
 	if err != nil {
 		return err
 	}
-	s := session{daemon: d, login: o.remoteOptions, output: out, prompter: ask, vhost: "/", yes: o.Yes, timeout: time.Duration(o.Timeout) * time.Second}
+	s := session{daemon: d, login: o.remoteOptions, output: out, prompter: prompt, vhost: "/", yes: o.Yes, timeout: time.Duration(o.Timeout) * time.Second}
 	if o.Vhost != nil {
 		s.vhost, s.vhostGiven = *o.Vhost, true
 	}
 	return command.Run(d, out, s)
 }
 
-func (o options) findDaemon(ctx context.Context, ask prompter) (daemon, error) {
+func (o options) findDaemon(ctx context.Context, prompt prompter) (daemon, error) {
 	switch {
 	case o.URL != "" && o.Config != "":
 		return daemon{}, usageError{errors.New("give either --config, or --url or WARREN_URL")}
 	case o.URL != "":
-		d, err := o.connect(ctx, ask)
+		d, err := o.connect(ctx, prompt)
 		if err == nil {
 			d.settings.HandoverTime = time.Duration(o.Timeout) * time.Second
 		}
@@ -210,6 +210,6 @@ func (o output) table(rows [][]string) string {
 
 func (o output) progress(format string, args ...any) {
 	if !o.json && !o.quiet {
-		fmt.Fprintln(o.to, render.Text(fmt.Sprintf(format, args...)))
+		fmt.Fprintln(o.to, render.Escape(fmt.Sprintf(format, args...)))
 	}
 }

@@ -78,7 +78,7 @@ func (s session) changeMembership(ctx context.Context, change control.Membership
 			return err
 		}
 		if outcome.Risk == "" {
-			return s.result(outcome, render.Text(outcome.Summary)+"\n")
+			return s.result(outcome, render.Escape(outcome.Summary)+"\n")
 		}
 		if err := s.approve(ctx, outcome.Risk); err != nil {
 			return err

@@ -89,7 +89,7 @@ func (c migrateCommand) copyDefinitions(ctx context.Context, s session, source *
 	}
 	var report admin.ImportReport
 	send := func(dryRun bool) error {
-		return s.ask(ctx, !dryRun, func(ctx context.Context, client *control.Client) (err error) {
+		return s.request(ctx, !dryRun, func(ctx context.Context, client *control.Client) (err error) {
 			report, err = client.ImportDefinitions(ctx, "", file, admin.ImportOptions{DryRun: dryRun, SkipUnsupported: c.SkipUnsupported || !c.Definitions})
 			return err
 		})
@@ -152,7 +152,7 @@ func (c migrateCommand) findNodes(ctx context.Context, s session, options *migra
 		return err
 	}
 	options.Dial = dialer.dial
-	for _, text := range clientURLs(asStored(s.settings, status)) {
+	for _, text := range clientURLs(withClusterAddresses(s.settings, status)) {
 		uri, err := amqp.ParseURI(text)
 		if err != nil {
 			return errors.New("cannot tell where this cluster's AMQP port is; give it with --to")
@@ -177,7 +177,7 @@ func (c migrateCommand) drain(ctx context.Context, s session, source *migrate.Mi
 	}
 	options.Notice = func(text string) {
 		_ = progress.Clear()
-		fmt.Fprintln(s.stderr, render.Text(text))
+		fmt.Fprintln(s.stderr, render.Escape(text))
 	}
 	outcomes, err := source.Drain(ctx, options)
 	progress.close()

@@ -39,7 +39,7 @@ func (o sourceOptions) open(ctx context.Context, s session, job migrate.Config) 
 			return nil, err
 		}
 	}
-	trust, err := remoteOptions{Cacert: o.FromCacert}.trust(target)
+	trust, err := remoteOptions{Cacert: o.FromCacert}.tlsConfig(target)
 	if err != nil {
 		return nil, fmt.Errorf("for --from-cacert: %w", err)
 	}
@@ -66,8 +66,8 @@ func (o sourceOptions) open(ctx context.Context, s session, job migrate.Config) 
 	return migrate.Open(ctx, job)
 }
 
-func (o sourceOptions) password(ctx context.Context, ask prompter, login *url.Userinfo, user string) (string, error) {
-	fd, onTerminal := ask.terminal()
+func (o sourceOptions) password(ctx context.Context, prompt prompter, login *url.Userinfo, user string) (string, error) {
+	fd, onTerminal := prompt.terminal()
 	inURL, given := login.Password()
 	switch fromEnvironment := os.Getenv(sourcePasswordVariable); {
 	case given:
@@ -83,7 +83,7 @@ func (o sourceOptions) password(ctx context.Context, ask prompter, login *url.Us
 	case user == "guest":
 		return "guest", nil
 	case onTerminal:
-		return ask.readUnseen(ctx, fd, fmt.Sprintf("Password of %q on RabbitMQ: ", user))
+		return prompt.readSecret(ctx, fd, fmt.Sprintf("Password of %q on RabbitMQ: ", user))
 	}
 	return "", usageError{fmt.Errorf("there is no terminal to ask for the password of %q on; set %s, or use --from-password-file", user, sourcePasswordVariable)}
 }

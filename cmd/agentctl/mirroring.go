@@ -46,7 +46,7 @@ func (c moveQueueCommand) Run(ctx context.Context, s session) error {
 		return err
 	}
 	move := admin.Move{Vhost: s.vhost, Queue: c.Name, From: queue.Node, To: node}
-	err = s.ask(ctx, true, func(ctx context.Context, client *control.Client) error {
+	err = s.request(ctx, true, func(ctx context.Context, client *control.Client) error {
 		return client.Mirroring().MoveQueue(ctx, s.vhost, c.Name, node, c.Force && queue.Mirrored)
 	})
 	if err != nil {
@@ -59,7 +59,7 @@ func (c moveQueueCommand) Run(ctx context.Context, s session) error {
 	if err := s.followQueue(ctx, c.Name, func(q admin.Queue, status control.Status) (stage, error) { return moveStage(q, status, node) }); err != nil {
 		return err
 	}
-	return s.result(move, render.Text(node+" is the master.")+"\n")
+	return s.result(move, render.Escape(node+" is the master.")+"\n")
 }
 
 func (s session) approveForcing(ctx context.Context, q admin.Queue, node string) error {
@@ -74,7 +74,7 @@ func (s session) approveForcing(ctx context.Context, q admin.Queue, node string)
 	case !slices.Contains(q.Mirrors, node) || slices.Contains(q.WaitingMirrors, node):
 		lacks += " It is not copying this queue, which may then start empty."
 	}
-	fmt.Fprintln(s.stderr, render.Text(fmt.Sprintf("%s Until other nodes have caught up, a confirm means the disk of %s alone.", lacks, node)))
+	fmt.Fprintln(s.stderr, render.Escape(fmt.Sprintf("%s Until other nodes have caught up, a confirm means the disk of %s alone.", lacks, node)))
 	return s.approve(ctx, fmt.Sprintf("may lose confirmed messages of queue %q in vhost %q", q.Name, q.Vhost))
 }
 
@@ -148,7 +148,7 @@ func (c syncQueueCommand) Run(ctx context.Context, s session) error {
 		return err
 	}
 	s.progress("Synchronising queue '%s' in vhost '%s' ...", c.Name, s.vhost)
-	err := s.ask(ctx, true, func(ctx context.Context, client *control.Client) error {
+	err := s.request(ctx, true, func(ctx context.Context, client *control.Client) error {
 		return client.Mirroring().SyncQueue(ctx, s.vhost, c.Name)
 	})
 	if err == nil && !c.NoWait {
@@ -183,7 +183,7 @@ func (c cancelSyncCommand) Run(ctx context.Context, s session) error {
 		return err
 	}
 	s.progress("Stopping synchronising queue '%s' in vhost '%s' ...", c.Name, s.vhost)
-	return s.done(s.ask(ctx, true, func(ctx context.Context, client *control.Client) error {
+	return s.done(s.request(ctx, true, func(ctx context.Context, client *control.Client) error {
 		return client.Mirroring().CancelSyncQueue(ctx, s.vhost, c.Name)
 	}))
 }
@@ -211,7 +211,7 @@ func (c rebalanceCommand) Run(ctx context.Context, s session) error {
 		return fmt.Errorf("the active serves every queue while the cluster is %s; see agentctl mode --help", report.Mode)
 	}
 	var moves []admin.Move
-	err = s.ask(ctx, !c.DryRun, func(ctx context.Context, client *control.Client) error {
+	err = s.request(ctx, !c.DryRun, func(ctx context.Context, client *control.Client) error {
 		moves, err = client.Mirroring().Rebalance(ctx, vhost, c.DryRun)
 		return err
 	})
@@ -220,7 +220,7 @@ func (c rebalanceCommand) Run(ctx context.Context, s session) error {
 	}
 	text := render.Moves(moves)
 	if len(moves) > 0 && !c.DryRun && !c.NoWait {
-		if report, err = s.settle(ctx, admin.ActiveActive, c.waitChoice); err != nil {
+		if report, err = s.awaitMode(ctx, admin.ActiveActive, c.waitChoice); err != nil {
 			return err
 		}
 		text += "\nmasters: " + render.Masters(report.Masters) + "\n"

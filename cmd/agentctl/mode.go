@@ -70,14 +70,14 @@ func (c modeCommand) change(ctx context.Context, s session) (err error) {
 	if _, err := s.setMode(ctx, c.Mode, false); err != nil {
 		return err
 	}
-	if change.modeReport, err = s.settle(ctx, c.Mode, c.waitChoice); err != nil {
+	if change.modeReport, err = s.awaitMode(ctx, c.Mode, c.waitChoice); err != nil {
 		return err
 	}
 	return s.result(change, render.Mode(change.ModeState, change.HeldUp))
 }
 
-// settle returns once no queue is moving in the mode.
-func (s session) settle(ctx context.Context, mode admin.Mode, choice waitChoice) (report modeReport, err error) {
+// awaitMode returns once no queue is moving in the mode.
+func (s session) awaitMode(ctx context.Context, mode admin.Mode, choice waitChoice) (report modeReport, err error) {
 	err = s.follow(ctx, "agentctl mode", func() (stage, error) {
 		var err error
 		if report, err = s.mode(ctx); err == nil && report.Mode != mode {
@@ -89,7 +89,7 @@ func (s session) settle(ctx context.Context, mode admin.Mode, choice waitChoice)
 }
 
 func (s session) setMode(ctx context.Context, mode admin.Mode, dryRun bool) (fewer []admin.FewerCopies, err error) {
-	err = s.ask(ctx, !dryRun, func(ctx context.Context, client *control.Client) error {
+	err = s.request(ctx, !dryRun, func(ctx context.Context, client *control.Client) error {
 		fewer, err = client.Mirroring().SetMode(ctx, mode, dryRun)
 		return err
 	})
@@ -98,7 +98,7 @@ func (s session) setMode(ctx context.Context, mode admin.Mode, dryRun bool) (few
 
 func (s session) mode(ctx context.Context) (modeReport, error) {
 	report := modeReport{HeldUp: []string{}}
-	err := s.ask(ctx, false, func(ctx context.Context, client *control.Client) (err error) {
+	err := s.request(ctx, false, func(ctx context.Context, client *control.Client) (err error) {
 		report.ModeState, err = client.Mirroring().Mode(ctx)
 		return err
 	})

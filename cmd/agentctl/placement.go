@@ -59,7 +59,7 @@ func (s session) order(ctx context.Context, route string, request control.Switch
 	if done.Active != "" {
 		text += " " + done.Active + " is active."
 	}
-	return s.result(done, render.Text(strings.TrimSpace(text+" "+done.Note))+"\n")
+	return s.result(done, render.Escape(strings.TrimSpace(text+" "+done.Note))+"\n")
 }
 
 type cleanupCommand struct {
@@ -75,7 +75,7 @@ func (c cleanupCommand) Run(ctx context.Context, s session) error {
 	if len(done.Missed) > 0 {
 		text += fmt.Sprintf(" No answer came from %s.", strings.Join(done.Missed, ", "))
 	}
-	return s.result(done, render.Text(text)+"\n")
+	return s.result(done, render.Escape(text)+"\n")
 }
 
 type historyCommand struct{}

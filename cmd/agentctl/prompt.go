@@ -34,7 +34,7 @@ func (p prompter) confirm(ctx context.Context, loss string) error {
 	if _, ok := p.terminal(); !ok {
 		return fmt.Errorf("this %s, and there is no terminal to ask on; add --yes to go ahead", loss)
 	}
-	fmt.Fprintf(p.stderr, "This %s. Go ahead? [y/N] ", render.Text(loss))
+	fmt.Fprintf(p.stderr, "This %s. Go ahead? [y/N] ", render.Escape(loss))
 	answer, err := unlessInterrupted(ctx, p.readLine)
 	if answer = strings.ToLower(strings.TrimSpace(answer)); err == nil && answer != "y" && answer != "yes" {
 		err = errors.New("nothing was changed")
@@ -48,7 +48,7 @@ func (p prompter) password(ctx context.Context, argument *string) (password stri
 		return *argument, nil
 	}
 	if fd, ok := p.terminal(); ok {
-		password, err = p.readUnseen(ctx, fd, "Password: ")
+		password, err = p.readSecret(ctx, fd, "Password: ")
 	} else {
 		password, err = unlessInterrupted(ctx, p.readLine)
 	}
@@ -58,7 +58,7 @@ func (p prompter) password(ctx context.Context, argument *string) (password stri
 	return password, err
 }
 
-func (p prompter) readUnseen(ctx context.Context, fd int, question string) (string, error) {
+func (p prompter) readSecret(ctx context.Context, fd int, question string) (string, error) {
 	before, err := term.GetState(fd)
 	if err != nil {
 		return "", err

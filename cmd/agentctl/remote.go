@@ -33,19 +33,19 @@ type remoteOptions struct {
 }
 
 // connect has only those settings that follow from the URL.
-func (o remoteOptions) connect(ctx context.Context, ask prompter) (daemon, error) {
+func (o remoteOptions) connect(ctx context.Context, prompt prompter) (daemon, error) {
 	target, err := parseNodeURL(o.URL)
 	if err != nil {
 		return daemon{}, err
 	}
-	trust, err := o.trust(target)
+	trust, err := o.tlsConfig(target)
 	if err != nil {
 		return daemon{}, err
 	}
 	user := cmp.Or(o.Username, target.User.Username(), "guest")
 	password, given := target.User.Password()
 	if !given {
-		if password, err = o.password(ctx, ask, user); err != nil {
+		if password, err = o.password(ctx, prompt, user); err != nil {
 			return daemon{}, err
 		}
 	}
@@ -70,7 +70,7 @@ func parseNodeURL(text string) (*url.URL, error) {
 	return target, nil
 }
 
-func (o remoteOptions) trust(target *url.URL) (*tls.Config, error) {
+func (o remoteOptions) tlsConfig(target *url.URL) (*tls.Config, error) {
 	trust := &tls.Config{MinVersion: tls.VersionTLS12}
 	if o.Cacert == "" {
 		return trust, nil
@@ -89,8 +89,8 @@ func (o remoteOptions) trust(target *url.URL) (*tls.Config, error) {
 }
 
 // password leaves a pipe on standard input alone, since the command may read that.
-func (o remoteOptions) password(ctx context.Context, ask prompter, user string) (string, error) {
-	fd, onTerminal := ask.terminal()
+func (o remoteOptions) password(ctx context.Context, prompt prompter, user string) (string, error) {
+	fd, onTerminal := prompt.terminal()
 	switch fromEnvironment := os.Getenv(passwordVariable); {
 	case o.PasswordFile != "":
 		text, err := config.ReadText(o.PasswordFile, maxLineBytes)
@@ -103,7 +103,7 @@ func (o remoteOptions) password(ctx context.Context, ask prompter, user string) 
 	case user == "guest":
 		return "guest", nil
 	case onTerminal:
-		return ask.readUnseen(ctx, fd, fmt.Sprintf("Password to log in as %q: ", user))
+		return prompt.readSecret(ctx, fd, fmt.Sprintf("Password to log in as %q: ", user))
 	}
 	return "", usageError{fmt.Errorf("there is no terminal to ask for the password of %q on; set %s, or use --password-file", user, passwordVariable)}
 }

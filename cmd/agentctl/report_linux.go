@@ -23,8 +23,8 @@ import (
 	"github.com/warrenmq/warren/cmd/internal/version"
 )
 
-// reported is what the command says of the archive.
-type reported struct {
+// reportSummary is what the command says of the archive.
+type reportSummary struct {
 	File    string   `json:"file"`
 	Nodes   []string `json:"nodes"`
 	Missing []string `json:"missing"`
@@ -33,7 +33,7 @@ type reported struct {
 func (c reportCommand) Run(ctx context.Context, s session) error {
 	now := time.Now()
 	folder := "warren-report-" + now.UTC().Format("20060102-150405")
-	summary, done := s.output, reported{File: cmp.Or(c.File, folder+".tar.gz"), Nodes: []string{}, Missing: []string{}}
+	summary, done := s.output, reportSummary{File: cmp.Or(c.File, folder+".tar.gz"), Nodes: []string{}, Missing: []string{}}
 	if c.File == standardStream {
 		if _, _, terminal := screenOf(output{to: s.to}); terminal {
 			return usageError{errors.New("a report is not text, so name a file or redirect standard output")}
@@ -45,31 +45,31 @@ func (c reportCommand) Run(ctx context.Context, s session) error {
 		if err != nil {
 			return err
 		}
-		return writeArchive(file, folder, now, arrange(dossiers, &done))
+		return writeArchive(file, folder, now, archiveFiles(dossiers, &done))
 	})
 	if err != nil {
 		return err
 	}
-	text := render.Text(fmt.Sprintf("Wrote %s, about %s.", done.File, english.WordSeries(done.Nodes, "and"))) + "\n"
+	text := render.Escape(fmt.Sprintf("Wrote %s, about %s.", done.File, english.WordSeries(done.Nodes, "and"))) + "\n"
 	for _, missing := range done.Missing {
-		text += render.Text("Left out: "+missing) + "\n"
+		text += render.Escape("Left out: "+missing) + "\n"
 	}
 	return summary.result(done, text+"Secrets are removed. It still names addresses, users and queues, so read it before you send it.\n")
 }
 
 func (s session) dossiers(ctx context.Context) (dossiers []control.Dossier, err error) {
-	_, silence := s.status(ctx)
-	if silence == nil || s.url != nil {
+	_, daemonErr := s.status(ctx)
+	if daemonErr == nil || s.url != nil {
 		err = s.get(ctx, at(control.DossiersRoute), &dossiers)
 		return dossiers, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	return stopped.Dossiers(ctx, s.settings.File, silence)
+	return stopped.Dossiers(ctx, s.settings.File, daemonErr)
 }
 
-// arrange gives each node a folder, and puts a text beside each JSON file that has one.
-func arrange(dossiers []control.Dossier, done *reported) map[string]string {
+// archiveFiles gives each node a folder, and puts a text beside each JSON file that has one.
+func archiveFiles(dossiers []control.Dossier, done *reportSummary) map[string]string {
 	files := map[string]string{"agentctl-version.txt": version.String() + "\n"}
 	for _, dossier := range dossiers {
 		folder := ""

@@ -52,7 +52,7 @@ func (c restoreCommand) Run(ctx context.Context, s session) error {
 	if err := s.awaitRestart(ctx, done); err != nil {
 		return err
 	}
-	return s.result(done, render.Text("Restored "+c.File+".")+"\n"+describeBackup(done.Backup)+
+	return s.result(done, render.Escape("Restored "+c.File+".")+"\n"+describeBackup(done.Backup)+
 		"The backup's users and passwords have replaced this cluster's default user.\n")
 }
 
@@ -73,7 +73,7 @@ func (s session) reportCheck(ctx context.Context, name string, file io.Reader) e
 	if err != nil {
 		return err
 	}
-	return s.result(checked, render.Text(name+" is whole.")+"\n"+describeBackup(checked))
+	return s.result(checked, render.Escape(name+" is whole.")+"\n"+describeBackup(checked))
 }
 
 func (s session) upload(ctx context.Context, file *io.SectionReader) (control.Restore, error) {

@@ -27,7 +27,7 @@ func (c safeToStopCommand) Run(ctx context.Context, s session) error {
 			return err
 		}
 		if check.Safe {
-			return s.result(check, render.Text("It is safe to stop "+check.Node+".")+"\n")
+			return s.result(check, render.Escape("It is safe to stop "+check.Node+".")+"\n")
 		}
 		hazards := strings.Join(check.Hazards, "; ")
 		if !c.Wait || time.Now().After(deadline) {

@@ -62,17 +62,17 @@ func (s session) call(ctx context.Context, method string, to route, body, answer
 }
 
 func (s session) callPath(ctx context.Context, method, path string, body, answer any) error {
-	return s.ask(ctx, method != http.MethodGet, func(ctx context.Context, client *control.Client) error {
+	return s.request(ctx, method != http.MethodGet, func(ctx context.Context, client *control.Client) error {
 		return client.Call(ctx, method, path, body, answer)
 	})
 }
 
-// ask makes one request of the daemon, within the time-out.
-func (s session) ask(ctx context.Context, changes bool, request func(context.Context, *control.Client) error) error {
+// request makes one call to the daemon, within the time-out.
+func (s session) request(ctx context.Context, changes bool, send func(context.Context, *control.Client) error) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	stopWaiting := s.showWaiting("Waiting for the answer")
-	err := request(ctx, s.client)
+	err := send(ctx, s.client)
 	stopWaiting()
 	if !changes {
 		return s.explain(err, "see agentctl status")

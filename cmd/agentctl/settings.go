@@ -19,12 +19,12 @@ func (reloadCommand) Run(ctx context.Context, s session) error {
 	if err := s.call(ctx, http.MethodPost, at(control.ReloadRoute), nil, &done); err != nil {
 		return err
 	}
-	text := render.Text(done.Node) + " has read its files again. It has no certificate.\n"
+	text := render.Escape(done.Node) + " has read its files again. It has no certificate.\n"
 	if done.Certificate != nil {
-		text = fmt.Sprintf("%s has loaded its certificate, which expires on %s.\n", render.Text(done.Node), render.Date(done.Certificate.Expires))
+		text = fmt.Sprintf("%s has loaded its certificate, which expires on %s.\n", render.Escape(done.Node), render.Date(done.Certificate.Expires))
 	}
 	if len(done.AwaitingRestart) > 0 {
-		text += "These changes wait for a restart: " + render.Text(strings.Join(done.AwaitingRestart, ", ")) + ".\n"
+		text += "These changes wait for a restart: " + render.Escape(strings.Join(done.AwaitingRestart, ", ")) + ".\n"
 	}
 	return s.result(done, text)
 }
@@ -73,7 +73,7 @@ func (s session) setLimits(ctx context.Context, limits control.Limits) error {
 	}
 	s.progress("It holds on %s, on each until it restarts.", strings.Join(done.Nodes, ", "))
 	if len(done.Missed) > 0 {
-		fmt.Fprintf(s.stderr, "agentctl: warning: no answer from %s, where the limit may be as it was\n", render.Text(strings.Join(done.Missed, ", ")))
+		fmt.Fprintf(s.stderr, "agentctl: warning: no answer from %s, where the limit may be as it was\n", render.Escape(strings.Join(done.Missed, ", ")))
 	}
 	return s.result(done, "")
 }

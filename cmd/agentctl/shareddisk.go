@@ -38,7 +38,7 @@ func (c formatDiskCommand) Run(ctx context.Context, s session) error {
 	if err := s.call(ctx, http.MethodPost, at(control.FormatRoute), plan, &done); err != nil {
 		return err
 	}
-	return s.result(done, render.Text(fmt.Sprintf("Formatted %s, and %s serves from it.", plan.Device, done.To))+"\n")
+	return s.result(done, render.Escape(fmt.Sprintf("Formatted %s, and %s serves from it.", plan.Device, done.To))+"\n")
 }
 
 func describeFormat(plan control.FormatPlan) string {
@@ -69,7 +69,7 @@ func (leaveDiskCommand) Run(ctx context.Context, s session) error {
 	if err := s.call(ctx, http.MethodPost, at(control.LeaveDiskRoute), nil, &done); err != nil {
 		return err
 	}
-	return s.result(done, render.Text(fmt.Sprintf("%s serves from its own disk, which the other nodes are copying. "+
+	return s.result(done, render.Escape(fmt.Sprintf("%s serves from its own disk, which the other nodes are copying. "+
 		"Once agentctl status shows them in sync, remove [shared_disk] on each node, and restart one at a time.", done.To))+"\n")
 }
 

@@ -19,22 +19,22 @@ import (
 
 const watchInterval = 500 * time.Millisecond
 
-// sight is one line of status --watch --json. It has a status or an error.
-type sight struct {
+// snapshot is one line of status --watch --json. It has a status or an error.
+type snapshot struct {
 	Time time.Time `json:"time"`
 	*control.Status
 	Error string `json:"error,omitempty"`
 }
 
-func (s sight) text() string {
+func (s snapshot) text() string {
 	if s.Status == nil {
-		return render.Text(s.Error) + "\n"
+		return render.Escape(s.Error) + "\n"
 	}
 	return render.Status(*s.Status)
 }
 
-// steady leaves out what moves with every message.
-func (s sight) steady() string {
+// textWithoutLag leaves out what moves with every message.
+func (s snapshot) textWithoutLag() string {
 	if s.Status != nil {
 		status := *s.Status
 		status.Nodes, s.Status = slices.Clone(status.Nodes), &status
@@ -56,14 +56,14 @@ func watch(ctx context.Context, d daemon, out output) error {
 		if isRefusedLogin(err) {
 			return err
 		}
-		now := sight{Time: time.Now(), Status: &status}
+		now := snapshot{Time: time.Now(), Status: &status}
 		if err != nil {
 			now.Status, now.Error = nil, err.Error()
 		}
 		if columns, rows, drawn := screenOf(out); drawn {
 			_, err = io.WriteString(out.to, redraw(now, columns, rows))
-		} else if err = nil; now.steady() != shown {
-			shown, err = now.steady(), printSight(out, now)
+		} else if err = nil; now.textWithoutLag() != shown {
+			shown, err = now.textWithoutLag(), printSnapshot(out, now)
 		}
 		if err != nil {
 			return err
@@ -75,7 +75,7 @@ func watch(ctx context.Context, d daemon, out output) error {
 	}
 }
 
-func printSight(out output, now sight) error {
+func printSnapshot(out output, now snapshot) error {
 	if !out.json {
 		_, err := fmt.Fprintf(out.to, "--- %s\n%s\n", now.Time.Format(time.RFC3339), now.text())
 		return err
@@ -98,7 +98,7 @@ func screenOf(out output) (columns, rows int, ok bool) {
 
 // redraw writes over the last frame, which does not flicker as clearing would. It
 // folds long lines itself, to stop before the screen would scroll.
-func redraw(now sight, columns, rows int) string {
+func redraw(now snapshot, columns, rows int) string {
 	const home, clearLine, clearBelow = "\x1b[H", "\x1b[2K", "\x1b[J"
 	var lines []string
 	for line := range strings.SplitSeq(now.Time.Format(time.DateTime)+"   Ctrl-C ends this\n\n"+strings.TrimSuffix(now.text(), "\n"), "\n") {

@@ -21,7 +21,7 @@ func TestWatchOutlastsTheDaemon(t *testing.T) {
 		code <- run(ctx, []string{"--config", file, "status", "--watch", "--json"}, nil, stdout, io.Discard)
 	}()
 	lines := bufio.NewScanner(printed)
-	next := func() (line sight) {
+	next := func() (line snapshot) {
 		lines.Scan()
 		check(t, json.Unmarshal(lines.Bytes(), &line))
 		return line
@@ -50,11 +50,11 @@ func TestWatchOutlastsTheDaemon(t *testing.T) {
 func TestLagAloneIsNoChange(t *testing.T) {
 	before, after := healthy(), healthy()
 	after.Nodes[1].LagBlocks = new(uint64(9))
-	if (sight{Status: &before}).steady() != (sight{Status: &after}).steady() || after.Nodes[1].LagBlocks == nil {
+	if (snapshot{Status: &before}).textWithoutLag() != (snapshot{Status: &after}).textWithoutLag() || after.Nodes[1].LagBlocks == nil {
 		t.Error("it counts, or is not shown")
 	}
 	after.Nodes[1].Role = control.RolePromoting
-	if (sight{Status: &before}).steady() == (sight{Status: &after}).steady() {
+	if (snapshot{Status: &before}).textWithoutLag() == (snapshot{Status: &after}).textWithoutLag() {
 		t.Error("a new role does not count")
 	}
 }
@@ -62,7 +62,7 @@ func TestLagAloneIsNoChange(t *testing.T) {
 func TestRedrawNeverScrolls(t *testing.T) {
 	status := healthy()
 	status.Warnings = []string{strings.Repeat("long ", 100)}
-	frame := redraw(sight{Status: &status}, 40, 16)
+	frame := redraw(snapshot{Status: &status}, 40, 16)
 	if !strings.HasPrefix(frame, "\x1b[H") || strings.Count(frame, "\n") != 15 || !strings.HasSuffix(frame, "...\n\x1b[J") {
 		t.Errorf("got %q", frame)
 	}

@@ -53,7 +53,7 @@ func (h journalHandler) Handle(_ context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
 		h = h.with(attr)
 	}
-	words, fields := []string{render.Text(record.Message)}, map[string]string{"SYSLOG_IDENTIFIER": "warrend"}
+	words, fields := []string{render.Escape(record.Message)}, map[string]string{"SYSLOG_IDENTIFIER": "warrend"}
 	for _, attr := range h.attrs {
 		value := attr.Value.String()
 		fields["WARREN_"+strings.ToUpper(strings.ReplaceAll(attr.Key, ".", "_"))] = value

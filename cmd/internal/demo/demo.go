@@ -154,7 +154,7 @@ func (d *demo) killActive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.say("%s took over at epoch %d: %s", render.Text(after.Active), after.Epoch, render.Text(row(after, after.Active).Reason))
+	d.say("%s took over at epoch %d: %s", render.Escape(after.Active), after.Epoch, render.Escape(row(after, after.Active).Reason))
 	if err := d.stream.Await(ctx, messagesPerStep); err != nil {
 		return err
 	}
@@ -190,7 +190,7 @@ func (d *demo) restartVictim(ctx context.Context) error {
 
 func (d *demo) count(ctx context.Context) error {
 	report, err := d.stream.Finish(ctx)
-	d.say("%s", render.Report(report))
+	d.say("%s", render.Ledger(report))
 	if err := errors.Join(err, report.Err()); err != nil {
 		return err
 	}

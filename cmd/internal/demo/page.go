@@ -73,7 +73,7 @@ func (p page) showLogs(c *cluster) {
 			p.say("%v", err)
 		}
 		for _, line := range lines {
-			p.say("%s", render.Text(strings.ReplaceAll(line, "\t", "    ")))
+			p.say("%s", render.Escape(strings.ReplaceAll(line, "\t", "    ")))
 		}
 	}
 }

@@ -69,7 +69,7 @@ func (c Cluster) Text() string {
 	section := func(title string, lines ...string) {
 		text := title + "\n\n"
 		for _, line := range lines {
-			text += Text(line) + "\n"
+			text += Escape(line) + "\n"
 		}
 		if len(lines) == 0 {
 			text += "(none)\n"

@@ -25,10 +25,10 @@ func Diagnosis(diagnosis control.Diagnosis) string {
 			if finding.On != "" {
 				next = "next, on " + finding.On + ": "
 			}
-			fmt.Fprintf(&text, row+row, Text(string(finding.Verdict)), Text(finding.Check), Text(finding.Text), "", "", Text(next+finding.Next))
+			fmt.Fprintf(&text, row+row, Escape(string(finding.Verdict)), Escape(finding.Check), Escape(finding.Text), "", "", Escape(next+finding.Next))
 		}
 		if worst.Verdict == control.Passed {
-			fmt.Fprintf(&text, row, worst.Verdict, Text(worst.Check), Text(strings.Join(passed, "; ")))
+			fmt.Fprintf(&text, row, worst.Verdict, Escape(worst.Check), Escape(strings.Join(passed, "; ")))
 		}
 	}
 	return text.String()

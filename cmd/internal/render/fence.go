@@ -21,7 +21,7 @@ func Fenced(done control.Fenced) string {
 	case done.Trouble != "":
 		text += ", but could not turn it on again: " + done.Trouble
 	}
-	return Text(text) + ".\n"
+	return Escape(text) + ".\n"
 }
 
 // FenceChecks is a table.

@@ -13,16 +13,16 @@ func Import(r admin.ImportReport) string {
 	if !r.Refused && len(r.Tallies) > 0 {
 		fmt.Fprintf(&out, "%-16s %8s %8s %10s %8s\n", "", "added", "changed", "unchanged", "skipped")
 		for _, t := range r.Tallies {
-			fmt.Fprintf(&out, "%-16s %8d %8d %10d %8d\n", Text(string(t.Section)), t.Added, t.Changed, t.Unchanged, t.Skipped)
+			fmt.Fprintf(&out, "%-16s %8d %8d %10d %8d\n", Escape(string(t.Section)), t.Added, t.Changed, t.Unchanged, t.Skipped)
 		}
 		for _, item := range r.Changed {
-			fmt.Fprintf(&out, "changed: %s\n", Text(item.String()))
+			fmt.Fprintf(&out, "changed: %s\n", Escape(item.String()))
 		}
 	}
 	for _, severity := range []admin.Severity{admin.Warning, admin.Unsupported, admin.Wrong} {
 		for _, f := range r.Findings {
 			if f.Severity == severity {
-				fmt.Fprintf(&out, "%s: %s\n", severity, Text(f.String()))
+				fmt.Fprintf(&out, "%s: %s\n", severity, Escape(f.String()))
 			}
 		}
 	}

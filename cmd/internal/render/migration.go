@@ -14,9 +14,9 @@ import (
 func Survey(s migrate.Survey) string {
 	rows := [][]string{{"VHOST", "QUEUES", "MESSAGES", "CONSUMERS"}}
 	for _, v := range s.Vhosts {
-		rows = append(rows, []string{Text(v.Name), humanize.Comma(int64(v.Queues)), humanize.Comma(v.Messages), humanize.Comma(int64(v.Consumers))})
+		rows = append(rows, []string{Escape(v.Name), humanize.Comma(int64(v.Queues)), humanize.Comma(v.Messages), humanize.Comma(int64(v.Consumers))})
 	}
-	text := fmt.Sprintf("RabbitMQ %s, cluster %s, %s\n\n", Text(s.Version), Text(s.Cluster), english.Plural(s.Nodes, "node", ""))
+	text := fmt.Sprintf("RabbitMQ %s, cluster %s, %s\n\n", Escape(s.Version), Escape(s.Cluster), english.Plural(s.Nodes, "node", ""))
 	if len(s.Vhosts) > 0 {
 		text += Table(rows, true) + "\n"
 	}
@@ -30,11 +30,11 @@ func Drain(outcomes []migrate.Outcome) string {
 	var left, here sum
 	for _, o := range outcomes {
 		moved += o.Moved
-		row := []string{Text(o.Vhost), Text(o.Name), humanize.Comma(o.Moved), left.add(o.LeftOnRabbitMQ), here.add(o.OnWarren), ""}
+		row := []string{Escape(o.Vhost), Escape(o.Name), humanize.Comma(o.Moved), left.add(o.LeftOnRabbitMQ), here.add(o.OnWarren), ""}
 		if o.Failed {
-			row[5] = "failed: " + Text(o.Reason)
+			row[5] = "failed: " + Escape(o.Reason)
 		} else if o.Reason != "" {
-			row[5] = "skipped: " + Text(o.Reason)
+			row[5] = "skipped: " + Escape(o.Reason)
 		}
 		if o.Moved > 0 || !o.Done() || o.OnWarren != nil && *o.OnWarren > 0 {
 			rows = append(rows, row)

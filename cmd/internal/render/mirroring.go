@@ -13,18 +13,18 @@ import (
 func Mode(state admin.ModeState, heldUp []string) string {
 	text := modeCounts(state)
 	for _, why := range heldUp {
-		text += "held up: " + Text(why) + "\n"
+		text += "held up: " + Escape(why) + "\n"
 	}
 	for _, queue := range state.Ailing {
 		if !slices.Contains(heldUp, queue) {
-			text += "warning: " + Text(queue) + "\n"
+			text += "warning: " + Escape(queue) + "\n"
 		}
 	}
 	return text
 }
 
 func modeCounts(state admin.ModeState) string {
-	text := "mode: " + Text(string(state.Mode))
+	text := "mode: " + Escape(string(state.Mode))
 	if state.Mode == admin.ActiveActive || state.Mirrored+state.Moving > 0 {
 		text += fmt.Sprintf("   mirrored queues: %d   moving: %d   unsynchronised: %d   down: %d", state.Mirrored, state.Moving, state.Unsynchronised, state.Down)
 	}
@@ -38,7 +38,7 @@ func modeCounts(state admin.ModeState) string {
 func Masters(counts map[string]int) string {
 	var parts []string
 	for _, node := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%s %d", Text(node), counts[node]))
+		parts = append(parts, fmt.Sprintf("%s %d", Escape(node), counts[node]))
 	}
 	return strings.Join(parts, "   ")
 }
@@ -78,7 +78,7 @@ func Syncs(syncs map[string]admin.Sync) string {
 	var parts []string
 	for _, node := range slices.Sorted(maps.Keys(syncs)) {
 		sync := syncs[node]
-		part := Text(node) + " has " + share(sync.DoneBytes, sync.TotalBytes)
+		part := Escape(node) + " has " + share(sync.DoneBytes, sync.TotalBytes)
 		if sync.BytesPerSecond > 0 {
 			part += " at " + size(sync.BytesPerSecond) + "/s"
 		}

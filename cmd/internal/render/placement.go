@@ -12,7 +12,7 @@ import (
 func History(history control.History) string {
 	text := Table(Takeovers(history.Takeovers), true)
 	if len(history.Missed) > 0 {
-		text += fmt.Sprintf("\nNo answer came from %s, which may know of more.\n", Text(strings.Join(history.Missed, ", ")))
+		text += fmt.Sprintf("\nNo answer came from %s, which may know of more.\n", Escape(strings.Join(history.Missed, ", ")))
 	}
 	return text
 }
@@ -28,12 +28,12 @@ func Takeovers(takeovers []control.Takeover) [][]string {
 		if takeover.Failure != "" {
 			why += "; but " + takeover.To + " could not serve: " + takeover.Failure
 		}
-		rows = append(rows, []string{moment(takeover.At), fmt.Sprint(takeover.Epoch), cell(takeover.From), cell(takeover.To), outage, cell(why)})
+		rows = append(rows, []string{timestamp(takeover.At), fmt.Sprint(takeover.Epoch), cell(takeover.From), cell(takeover.To), outage, cell(why)})
 	}
 	return rows
 }
 
-func moment(t time.Time) string { return t.UTC().Format(time.DateTime) }
+func timestamp(t time.Time) string { return t.UTC().Format(time.DateTime) }
 
 func role(node control.NodeStatus) string {
 	if node.Standby {
@@ -46,11 +46,11 @@ func role(node control.NodeStatus) string {
 func placement(status control.Status) string {
 	var lines, priorities []string
 	if status.Maintenance {
-		lines = append(lines, fmt.Sprintf("maintenance is on since %s UTC: nothing is moved, restarted or fenced until agentctl maintenance off", moment(status.MaintenanceSince)))
+		lines = append(lines, fmt.Sprintf("maintenance is on since %s UTC: nothing is moved, restarted or fenced until agentctl maintenance off", timestamp(status.MaintenanceSince)))
 	}
 	for _, node := range status.Nodes {
 		if node.Priority != 0 {
-			priorities = append(priorities, fmt.Sprintf("%s %d", Text(node.Name), node.Priority))
+			priorities = append(priorities, fmt.Sprintf("%s %d", Escape(node.Name), node.Priority))
 		}
 	}
 	if priorities != nil {
@@ -58,7 +58,7 @@ func placement(status control.Status) string {
 	}
 	for _, node := range status.Nodes {
 		if f := node.Failures; f != nil {
-			lines = append(lines, Text(fmt.Sprintf("fail count of %s: %d, last at %s UTC: %s", node.Name, f.Count, moment(f.At), f.Last)))
+			lines = append(lines, Escape(fmt.Sprintf("fail count of %s: %d, last at %s UTC: %s", node.Name, f.Count, timestamp(f.At), f.Last)))
 		}
 	}
 	if lines == nil {

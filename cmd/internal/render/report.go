@@ -9,8 +9,8 @@ import (
 	"github.com/warrenmq/warren/agent/ledger"
 )
 
-// Report is a table of a run's counts. The rare faults appear only if they happened.
-func Report(report ledger.Report) string {
+// Ledger is a table of a run's counts. The rare faults appear only if they happened.
+func Ledger(report ledger.Report) string {
 	var text strings.Builder
 	table := newTable(&text)
 	lost := "lost"

@@ -16,9 +16,9 @@ import (
 // Status is a summary line, a table of the nodes, and the warnings.
 func Status(status control.Status) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "active: %s   epoch: %d   quorum: %s", Text(cmp.Or(status.Active, "none")), status.Epoch, yesOrNo(status.Quorum))
+	fmt.Fprintf(&text, "active: %s   epoch: %d   quorum: %s", Escape(cmp.Or(status.Active, "none")), status.Epoch, yesOrNo(status.Quorum))
 	if status.SharedDisk != "" {
-		fmt.Fprintf(&text, "   shared disk: %s", Text(status.SharedDisk))
+		fmt.Fprintf(&text, "   shared disk: %s", Escape(status.SharedDisk))
 	} else {
 		fmt.Fprintf(&text, "   min_copies: %d", status.MinCopies)
 	}
@@ -57,7 +57,7 @@ func Status(status control.Status) string {
 	gap := "\n"
 	for _, node := range status.Nodes {
 		if node.Resync != nil {
-			fmt.Fprintf(&text, "%sresync of %s: %s\n", gap, Text(node.Name), resync(*node.Resync))
+			fmt.Fprintf(&text, "%sresync of %s: %s\n", gap, Escape(node.Name), resync(*node.Resync))
 			gap = ""
 		}
 	}
@@ -72,7 +72,7 @@ func Status(status control.Status) string {
 	var expiries []string
 	for _, node := range status.Nodes {
 		if node.Certificate != nil {
-			expiries = append(expiries, Text(node.Name)+" "+Date(node.Certificate.Expires))
+			expiries = append(expiries, Escape(node.Name)+" "+Date(node.Certificate.Expires))
 		}
 	}
 	if expiries != nil {
@@ -83,7 +83,7 @@ func Status(status control.Status) string {
 		text.WriteString("\n")
 	}
 	for _, warning := range status.Warnings {
-		fmt.Fprintf(&text, "warning: %s\n", Text(warning))
+		fmt.Fprintf(&text, "warning: %s\n", Escape(warning))
 	}
 	return text.String()
 }
@@ -94,7 +94,7 @@ func mixedVersions(nodes []control.NodeStatus) string {
 	distinct := map[string]bool{}
 	for _, node := range nodes {
 		if node.Version != "" {
-			listed, distinct[node.Version] = append(listed, Text(node.Name+" "+node.Version)), true
+			listed, distinct[node.Version] = append(listed, Escape(node.Name+" "+node.Version)), true
 		}
 	}
 	if len(distinct) < 2 {
@@ -122,7 +122,7 @@ func newTable(text *strings.Builder) *tabwriter.Writer {
 }
 
 func cell(text string) string {
-	return cmp.Or(Text(text), "-")
+	return cmp.Or(Escape(text), "-")
 }
 
 func yesOrNo(yes bool) string {

@@ -12,9 +12,9 @@ import (
 	"unicode/utf16"
 )
 
-// Text spells out, as Go escapes, whatever could move the cursor, start a line or
+// Escape spells out, as Go escapes, whatever could move the cursor, start a line or
 // give a terminal an order.
-func Text(text string) string {
+func Escape(text string) string {
 	var safe strings.Builder
 	for _, r := range text {
 		if unicode.IsGraphic(r) {

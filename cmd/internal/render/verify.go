@@ -17,7 +17,7 @@ import (
 func Verifying(status control.Status) (lines []string) {
 	for _, node := range status.Nodes {
 		if p := node.Verifying; p != nil {
-			lines = append(lines, fmt.Sprintf("verifying %s: %s", Text(node.Name), share(p.DoneBytes, p.TotalBytes)))
+			lines = append(lines, fmt.Sprintf("verifying %s: %s", Escape(node.Name), share(p.DoneBytes, p.TotalBytes)))
 		}
 	}
 	return lines
@@ -45,7 +45,7 @@ func Verification(found control.Verification) string {
 	case damage.UnreadableMessages > 0 || len(damage.Losses) > 0:
 		fmt.Fprintf(&text, "\nDamage has destroyed %s so far, and holds back %d.\n", english.Plural(int(damage.LostMessages), "message", ""), damage.UnreadableMessages)
 		for _, loss := range damage.Losses {
-			fmt.Fprintf(&text, "%s  %s\n", loss.Found.Format(time.RFC3339), Text(loss.String()))
+			fmt.Fprintf(&text, "%s  %s\n", loss.Found.Format(time.RFC3339), Escape(loss.String()))
 		}
 	}
 	return text.String()
@@ -64,10 +64,10 @@ func mirrorsChecked(nodes []control.CopyCheck) string {
 		repaired := slices.DeleteFunc(slices.Clone(m.Troubled), func(t admin.MirrorTrouble) bool { return !t.Sound() })
 		for i, t := range append(unsound, repaired...) {
 			if i == maxTroubledShown {
-				fmt.Fprintf(&named, "%s: and %d more, which --json names\n", Text(c.Node), len(m.Troubled)-i)
+				fmt.Fprintf(&named, "%s: and %d more, which --json names\n", Escape(c.Node), len(m.Troubled)-i)
 				break
 			}
-			named.WriteString(Text(fmt.Sprintf("%s: queue %q in vhost %q: %s", c.Node, t.Queue, t.Vhost, mirrorVerdict(t))) + "\n")
+			named.WriteString(Escape(fmt.Sprintf("%s: queue %q in vhost %q: %s", c.Node, t.Queue, t.Vhost, mirrorVerdict(t))) + "\n")
 		}
 	}
 	if all.Copies == 0 {
