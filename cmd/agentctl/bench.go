@@ -51,7 +51,7 @@ func (c benchCommand) Run(ctx context.Context, s session) (err error) {
 		if status.Active == "" {
 			return errors.New("no node is active; see agentctl status")
 		}
-		dialer, err := drillCommand{}.newDialer(s.settings, status)
+		dialer, err := newClusterDialer(s.settings, status, "", "")
 		if err != nil {
 			return err
 		}

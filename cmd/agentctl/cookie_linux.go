@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/warrenmq/warren/cmd/internal/durable"
 )
 
 // writeLike replaces a file with a line that has the owner and mode of another file.
@@ -26,12 +28,5 @@ func writeLike(path string, line []byte, model string) error {
 	if err := errors.Join(err, draft.Chown(int(owner.Uid), int(owner.Gid))); err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
-	if err := draft.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.Replace(draft, path)
 }

@@ -23,9 +23,6 @@ type reportCommand struct {
 	File string `arg:"" optional:"" help:"The archive to write (default: warren-report-TIME.tar.gz), or - for standard output."`
 }
 
-// warningsOnly is a result that is worth a look, and no failure.
-type warningsOnly struct{ error }
-
 func (doctorCommand) Run(ctx context.Context, s session) error {
 	_, daemonErr := s.status(ctx)
 	diagnosis, err := s.diagnose(ctx, daemonErr)

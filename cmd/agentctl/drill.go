@@ -150,7 +150,7 @@ func (c drillCommand) startStream(ctx context.Context, settings *config.Config, 
 	options := ledger.Options{URLs: c.URLs, Queue: queue, DeleteQueue: true, Rate: drillRate}
 	if len(c.URLs) == 0 {
 		settings = withClusterAddresses(settings, status)
-		dialer, err := c.newDialer(settings, status)
+		dialer, err := newClusterDialer(settings, status, c.Certfile, c.Keyfile)
 		if err != nil {
 			return nil, err
 		}

@@ -1,4 +1,7 @@
 // Agentctl shows and steers a Warren cluster through the local daemon or any node.
+//
+// Start with commandLine, whose groups lead to the files. Each command is a struct
+// of its flags and arguments, whose Run method kong calls, mostly with a session.
 package main
 
 import (
@@ -16,17 +19,8 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/warrenmq/warren/agent/config"
-	"github.com/warrenmq/warren/cmd/internal/render"
 	"github.com/warrenmq/warren/cmd/internal/shell"
 	"github.com/warrenmq/warren/cmd/internal/version"
-)
-
-const (
-	exitFailure  = 1
-	exitUsage    = 2
-	exitWarnings = 3
-	// exitRefused is rabbitmqctl's. It must not be one that DRBD takes for an answer of drbd_fence_peer.
-	exitRefused = 77
 )
 
 // options may stand before or after the command, as with rabbitmqctl.
@@ -87,9 +81,6 @@ type commandLine struct {
 // urlLogin may hold a password, which a complaint about a misplaced URL must not repeat.
 var urlLogin = regexp.MustCompile(`://.*@`)
 
-// usageError is a mistake on the command line that only the command itself can see.
-type usageError struct{ error }
-
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait for the clean-up
@@ -126,21 +117,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	} else {
 		err = line.execute(ctx, command, stdout, prompter{stdin, stderr})
 	}
-	if status, silent := errors.AsType[exitStatus](err); silent {
-		return int(status)
-	} else if _, misused := errors.AsType[usageError](err); misused {
-		fmt.Fprintf(stderr, "agentctl: %s; see agentctl --help\n", render.Escape(err.Error()))
-		return exitUsage
-	} else if err != nil {
-		fmt.Fprintf(stderr, "agentctl: %s\n", render.Escape(err.Error()))
-		if _, mild := errors.AsType[warningsOnly](err); mild {
-			return exitWarnings
-		} else if isRefusedLogin(err) {
-			return exitRefused
-		}
-		return exitFailure
-	}
-	return 0
+	return reportError(stderr, err)
 }
 
 func (o options) execute(ctx context.Context, command *kong.Context, stdout io.Writer, prompt prompter) error {
@@ -184,32 +161,4 @@ func (o options) findDaemon(ctx context.Context, prompt prompter) (daemon, error
 		return daemon{}, err
 	}
 	return localDaemon(settings), nil
-}
-
-// output prints for people or, with --json, for programs.
-type output struct {
-	to                   io.Writer
-	json, quiet, headers bool
-}
-
-func (o output) result(value any, text string) error {
-	if o.json {
-		return render.JSON(o.to, value)
-	}
-	_, err := io.WriteString(o.to, text)
-	return err
-}
-
-// table is aligned on a terminal, and elsewhere has a tab between cells. Its first row is the heading.
-func (o output) table(rows [][]string) string {
-	if !o.headers || len(rows) == 1 {
-		rows = rows[1:]
-	}
-	return render.Table(rows, isTerminal(o.to))
-}
-
-func (o output) progress(format string, args ...any) {
-	if !o.json && !o.quiet {
-		fmt.Fprintln(o.to, render.Escape(fmt.Sprintf(format, args...)))
-	}
 }

@@ -147,7 +147,7 @@ func (c migrateCommand) findNodes(ctx context.Context, s session, options *migra
 	if err != nil {
 		return err
 	}
-	dialer, err := drillCommand{}.newDialer(s.settings, status)
+	dialer, err := newClusterDialer(s.settings, status, "", "")
 	if err != nil {
 		return err
 	}

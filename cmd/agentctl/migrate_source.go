@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/agent/config"
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/broker/migrate"
 )
@@ -39,7 +37,7 @@ func (o sourceOptions) open(ctx context.Context, s session, job migrate.Config) 
 			return nil, err
 		}
 	}
-	trust, err := remoteOptions{Cacert: o.FromCacert}.tlsConfig(target)
+	trust, err := clientTLS(target, o.FromCacert)
 	if err != nil {
 		return nil, fmt.Errorf("for --from-cacert: %w", err)
 	}
@@ -67,25 +65,13 @@ func (o sourceOptions) open(ctx context.Context, s session, job migrate.Config) 
 }
 
 func (o sourceOptions) password(ctx context.Context, prompt prompter, login *url.Userinfo, user string) (string, error) {
-	fd, onTerminal := prompt.terminal()
-	inURL, given := login.Password()
-	switch fromEnvironment := os.Getenv(sourcePasswordVariable); {
-	case given:
+	if inURL, given := login.Password(); given {
 		return inURL, nil
-	case o.FromPasswordFile != "":
-		text, err := config.ReadText(o.FromPasswordFile, maxLineBytes)
-		if err != nil {
-			return "", fmt.Errorf("cannot read --from-password-file %s: %w", o.FromPasswordFile, err)
-		}
-		return strings.TrimRight(string(text), "\r\n"), nil
-	case fromEnvironment != "":
-		return fromEnvironment, nil
-	case user == "guest":
-		return "guest", nil
-	case onTerminal:
-		return prompt.readSecret(ctx, fd, fmt.Sprintf("Password of %q on RabbitMQ: ", user))
 	}
-	return "", usageError{fmt.Errorf("there is no terminal to ask for the password of %q on; set %s, or use --from-password-file", user, sourcePasswordVariable)}
+	return passwordSource{
+		file: o.FromPasswordFile, fileFlag: "--from-password-file", variable: sourcePasswordVariable,
+		question: fmt.Sprintf("Password of %q on RabbitMQ: ", user),
+	}.read(ctx, prompt, user)
 }
 
 // parseAddress reads an AMQP URL that only says where to connect.

@@ -77,14 +77,3 @@ func (c cleanupCommand) Run(ctx context.Context, s session) error {
 	}
 	return s.result(done, render.Escape(text)+"\n")
 }
-
-type historyCommand struct{}
-
-func (historyCommand) Run(ctx context.Context, s session) error {
-	var history control.History
-	if err := s.callPath(ctx, http.MethodGet, control.HistoryRoute, nil, &history); err != nil {
-		return err
-	}
-	s.warnOfMissed(history.Missed)
-	return s.result(history, s.table(render.Takeovers(history.Takeovers)))
-}

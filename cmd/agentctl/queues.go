@@ -56,8 +56,8 @@ type destroyed struct {
 type purgeQueueCommand struct{ queueArgument }
 
 func (c purgeQueueCommand) Run(ctx context.Context, s session) error {
-	var queue admin.Queue
-	if err := s.get(ctx, at("/api/queues/%s/%s", s.vhost, c.Name), &queue); err != nil {
+	queue, err := s.queue(ctx, c.Name)
+	if err != nil {
 		return err
 	}
 	messages := english.Plural(queue.MessagesReady, "ready message", "")
@@ -84,10 +84,9 @@ type deleteQueueCommand struct {
 }
 
 func (c deleteQueueCommand) Run(ctx context.Context, s session) error {
-	where := at("/api/queues/%s/%s", s.vhost, c.Name)
 	if !c.IfEmpty {
-		var queue admin.Queue
-		if err := s.get(ctx, where, &queue); err != nil {
+		queue, err := s.queue(ctx, c.Name)
+		if err != nil {
 			return err
 		}
 		loss := fmt.Sprintf("deletes queue %q of vhost %q with %s and %s", c.Name, s.vhost,
@@ -99,8 +98,13 @@ func (c deleteQueueCommand) Run(ctx context.Context, s session) error {
 	s.progress("Deleting queue '%s' on vhost '%s' ...", c.Name, s.vhost)
 	query := url.Values{"count": {"true"}, "if-empty": {strconv.FormatBool(c.IfEmpty)}, "if-unused": {strconv.FormatBool(c.IfUnused)}}
 	var gone destroyed
-	if err := s.call(ctx, http.MethodDelete, where.with(query), nil, &gone); err != nil {
+	if err := s.call(ctx, http.MethodDelete, at("/api/queues/%s/%s", s.vhost, c.Name).with(query), nil, &gone); err != nil {
 		return err
 	}
 	return s.result(gone, fmt.Sprintf("Queue was successfully deleted with %d ready messages\n", gone.Messages))
+}
+
+func (s session) queue(ctx context.Context, name string) (queue admin.Queue, err error) {
+	err = s.get(ctx, at("/api/queues/%s/%s", s.vhost, name), &queue)
+	return queue, err
 }

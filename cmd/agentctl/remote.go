@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/warrenmq/warren/agent/config"
@@ -38,7 +37,7 @@ func (o remoteOptions) connect(ctx context.Context, prompt prompter) (daemon, er
 	if err != nil {
 		return daemon{}, err
 	}
-	trust, err := o.tlsConfig(target)
+	trust, err := clientTLS(target, o.Cacert)
 	if err != nil {
 		return daemon{}, err
 	}
@@ -70,42 +69,30 @@ func parseNodeURL(text string) (*url.URL, error) {
 	return target, nil
 }
 
-func (o remoteOptions) tlsConfig(target *url.URL) (*tls.Config, error) {
+// clientTLS trusts the authorities in the file cacert or, if that is empty, the system's.
+func clientTLS(target *url.URL, cacert string) (*tls.Config, error) {
 	trust := &tls.Config{MinVersion: tls.VersionTLS12}
-	if o.Cacert == "" {
+	if cacert == "" {
 		return trust, nil
 	}
 	if target.Scheme != "https" {
 		return nil, usageError{errors.New("--cacert needs an https URL, since http would send the password in the clear")}
 	}
-	text, err := config.ReadText(o.Cacert, maxCAFileBytes)
+	text, err := config.ReadText(cacert, maxCAFileBytes)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read --cacert %s: %w", o.Cacert, err)
+		return nil, fmt.Errorf("cannot read --cacert %s: %w", cacert, err)
 	}
 	if trust.RootCAs = x509.NewCertPool(); !trust.RootCAs.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("%s holds no certificate in PEM", o.Cacert)
+		return nil, fmt.Errorf("%s holds no certificate in PEM", cacert)
 	}
 	return trust, nil
 }
 
-// password leaves a pipe on standard input alone, since the command may read that.
 func (o remoteOptions) password(ctx context.Context, prompt prompter, user string) (string, error) {
-	fd, onTerminal := prompt.terminal()
-	switch fromEnvironment := os.Getenv(passwordVariable); {
-	case o.PasswordFile != "":
-		text, err := config.ReadText(o.PasswordFile, maxLineBytes)
-		if err != nil {
-			return "", fmt.Errorf("cannot read --password-file %s: %w", o.PasswordFile, err)
-		}
-		return strings.TrimRight(string(text), "\r\n"), nil
-	case fromEnvironment != "":
-		return fromEnvironment, nil
-	case user == "guest":
-		return "guest", nil
-	case onTerminal:
-		return prompt.readSecret(ctx, fd, fmt.Sprintf("Password to log in as %q: ", user))
-	}
-	return "", usageError{fmt.Errorf("there is no terminal to ask for the password of %q on; set %s, or use --password-file", user, passwordVariable)}
+	return passwordSource{
+		file: o.PasswordFile, fileFlag: "--password-file", variable: passwordVariable,
+		question: fmt.Sprintf("Password to log in as %q: ", user),
+	}.read(ctx, prompt, user)
 }
 
 // brokerURLs adds the password to each that names only a user, so that it need not show in ps.

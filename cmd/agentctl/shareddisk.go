@@ -73,11 +73,6 @@ func (leaveDiskCommand) Run(ctx context.Context, s session) error {
 		"Once agentctl status shows them in sync, remove [shared_disk] on each node, and restart one at a time.", done.To))+"\n")
 }
 
-// exitStatus is an outcome that a program, and not a person, waits for.
-type exitStatus int
-
-func (e exitStatus) Error() string { return fmt.Sprint("exit status ", int(e)) }
-
 // peerOutdated lets DRBD go on alone. After any other status of agentctl's, its writes stay frozen.
 const peerOutdated exitStatus = 4
 

@@ -20,3 +20,15 @@ func (c statusCommand) Run(ctx context.Context, d daemon, out output) error {
 	}
 	return out.result(status, render.Status(status))
 }
+
+type clusterStatusCommand struct{}
+
+func (clusterStatusCommand) Run(ctx context.Context, s session) error {
+	status, err := s.status(ctx)
+	if err != nil {
+		return err
+	}
+	s.progress("Cluster status of node %s ...", status.Node)
+	cluster := render.ClusterOf(status)
+	return s.result(cluster, cluster.Text())
+}

@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -26,27 +25,9 @@ func Fenced(done control.Fenced) string {
 
 // FenceChecks is a table.
 func FenceChecks(checks []control.FenceCheck) string {
-	var text strings.Builder
-	table := newTable(&text)
-	fmt.Fprintln(table, "FROM\tNODE\tDEVICE\tPOWER\tRESULT")
+	rows := [][]string{{"FROM", "NODE", "DEVICE", "POWER", "RESULT"}}
 	for _, c := range checks {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cell(c.From), cell(c.Node), cell(c.Device), cell(c.Power), cell(cmp.Or(c.Trouble, "ok")))
+		rows = append(rows, []string{cell(c.From), cell(c.Node), cell(c.Device), cell(c.Power), cell(cmp.Or(c.Trouble, "ok"))})
 	}
-	_ = table.Flush()
-	return text.String()
-}
-
-// resources is a table below a blank line, or nothing.
-func resources(all []control.ResourceStatus) string {
-	if len(all) == 0 {
-		return ""
-	}
-	var text strings.Builder
-	table := newTable(&text)
-	fmt.Fprintln(table, "RESOURCE\tSTATE\tNODE")
-	for _, r := range all {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", cell(r.Name), cell(string(r.State)), cell(r.Node))
-	}
-	_ = table.Flush()
-	return "\n" + text.String()
+	return Table(rows, true)
 }

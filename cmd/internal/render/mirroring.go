@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
@@ -48,14 +49,11 @@ func FewerCopies(queues []admin.FewerCopies) string {
 	if len(queues) == 0 {
 		return "No queue would end with fewer copies.\n"
 	}
-	var text strings.Builder
-	table := newTable(&text)
-	fmt.Fprintln(table, "VHOST\tQUEUE\tPOLICY\tCOPIES NOW\tTHEN")
+	rows := [][]string{{"VHOST", "QUEUE", "POLICY", "COPIES NOW", "THEN"}}
 	for _, q := range queues {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\n", cell(q.Vhost), cell(q.Queue), cell(q.Policy), q.Now, q.Then)
+		rows = append(rows, []string{cell(q.Vhost), cell(q.Queue), cell(q.Policy), strconv.Itoa(q.Now), strconv.Itoa(q.Then)})
 	}
-	_ = table.Flush()
-	return text.String()
+	return Table(rows, true)
 }
 
 // Moves is a table of changes of master.
@@ -63,14 +61,11 @@ func Moves(moves []admin.Move) string {
 	if len(moves) == 0 {
 		return "No move would spread the masters more evenly.\n"
 	}
-	var text strings.Builder
-	table := newTable(&text)
-	fmt.Fprintln(table, "VHOST\tQUEUE\tFROM\tTO")
+	rows := [][]string{{"VHOST", "QUEUE", "FROM", "TO"}}
 	for _, move := range moves {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", cell(move.Vhost), cell(move.Queue), cell(move.From), cell(move.To))
+		rows = append(rows, []string{cell(move.Vhost), cell(move.Queue), cell(move.From), cell(move.To)})
 	}
-	_ = table.Flush()
-	return text.String()
+	return Table(rows, true)
 }
 
 // Syncs is how far each mirror's copy has come, on one line.

@@ -4,17 +4,29 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/warrenmq/warren/agent/control"
 )
 
-// Status is a summary line, a table of the nodes, and the warnings.
+// Status is a summary, a table of the nodes, and a paragraph for each other thing that there is to say.
 func Status(status control.Status) string {
+	return summary(status) + "\n" + nodeTable(status) + resources(status.Resources) +
+		paragraph(append(resyncs(status.Nodes), Verifying(status)...)) +
+		placement(status) + mixedVersions(status.Nodes) + certificates(status.Nodes) + warnings(status.Warnings)
+}
+
+// paragraph is the lines below a blank one, or nothing.
+func paragraph(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	return "\n" + strings.Join(lines, "\n") + "\n"
+}
+
+func summary(status control.Status) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "active: %s   epoch: %d   quorum: %s", Escape(cmp.Or(status.Active, "none")), status.Epoch, yesOrNo(status.Quorum))
 	if status.SharedDisk != "" {
@@ -37,10 +49,11 @@ func Status(status control.Status) string {
 	if status.Mirroring != nil {
 		text.WriteString(modeCounts(*status.Mirroring))
 	}
-	text.WriteString("\n")
+	return text.String()
+}
 
-	table := newTable(&text)
-	fmt.Fprintln(table, "NODE\tROLE\tIN SYNC\tLAG\tVIP\tREASON")
+func nodeTable(status control.Status) string {
+	rows := [][]string{{"NODE", "ROLE", "IN SYNC", "LAG", "VIP", "REASON"}}
 	for _, node := range status.Nodes {
 		inSync := "unknown"
 		if node.Witness {
@@ -48,44 +61,39 @@ func Status(status control.Status) string {
 		} else if status.InSyncKnown {
 			inSync = yesOrNo(node.InSync)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(node.Name), cell(role(node)),
-			inSync, lag(node.LagBlocks), cell(strings.Join(node.VIPs, ",")), cell(node.Reason))
+		rows = append(rows, []string{cell(node.Name), cell(role(node)), inSync, lag(node.LagBlocks), cell(strings.Join(node.VIPs, ",")), cell(node.Reason)})
 	}
-	_ = table.Flush()
-	text.WriteString(resources(status.Resources))
+	return Table(rows, true)
+}
 
-	gap := "\n"
-	for _, node := range status.Nodes {
+func resyncs(nodes []control.NodeStatus) (lines []string) {
+	for _, node := range nodes {
 		if node.Resync != nil {
-			fmt.Fprintf(&text, "%sresync of %s: %s\n", gap, Escape(node.Name), resync(*node.Resync))
-			gap = ""
+			lines = append(lines, fmt.Sprintf("resync of %s: %s", Escape(node.Name), resync(*node.Resync)))
 		}
 	}
-	for _, line := range Verifying(status) {
-		text.WriteString(gap + line + "\n")
-		gap = ""
-	}
+	return lines
+}
 
-	text.WriteString(placement(status))
-	text.WriteString(mixedVersions(status.Nodes))
-
+func certificates(nodes []control.NodeStatus) string {
 	var expiries []string
-	for _, node := range status.Nodes {
+	for _, node := range nodes {
 		if node.Certificate != nil {
 			expiries = append(expiries, Escape(node.Name)+" "+Date(node.Certificate.Expires))
 		}
 	}
-	if expiries != nil {
-		fmt.Fprintf(&text, "\ncertificates expire: %s\n", strings.Join(expiries, "   "))
+	if expiries == nil {
+		return ""
 	}
+	return "\ncertificates expire: " + strings.Join(expiries, "   ") + "\n"
+}
 
-	if len(status.Warnings) > 0 {
-		text.WriteString("\n")
+func warnings(all []string) string {
+	var lines []string
+	for _, warning := range all {
+		lines = append(lines, "warning: "+Escape(warning))
 	}
-	for _, warning := range status.Warnings {
-		fmt.Fprintf(&text, "warning: %s\n", Escape(warning))
-	}
-	return text.String()
+	return paragraph(lines)
 }
 
 // mixedVersions is empty unless the nodes that are heard differ, as during an upgrade.
@@ -103,33 +111,12 @@ func mixedVersions(nodes []control.NodeStatus) string {
 	return "\nversions: " + strings.Join(listed, "   ") + "\n"
 }
 
-func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
-
-func share(done, total int64) string {
-	return fmt.Sprintf("%s of %s (%d%%)", size(done), size(total), 100*done/max(total, 1))
-}
-
 func resync(r control.Resync) string {
 	text := share(r.DoneBytes, r.TotalBytes)
 	if r.SecondsLeft != nil {
 		text += fmt.Sprintf(" at %s/s, %s left", size(r.BytesPerSecond), time.Duration(*r.SecondsLeft)*time.Second)
 	}
 	return text
-}
-
-func newTable(text *strings.Builder) *tabwriter.Writer {
-	return tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
-}
-
-func cell(text string) string {
-	return cmp.Or(Escape(text), "-")
-}
-
-func yesOrNo(yes bool) string {
-	if yes {
-		return "yes"
-	}
-	return "no"
 }
 
 func lag(blocks *uint64) string {
@@ -140,4 +127,45 @@ func lag(blocks *uint64) string {
 		return "0"
 	}
 	return english.Plural(int(*blocks), "block", "")
+}
+
+func role(node control.NodeStatus) string {
+	if node.Standby {
+		return string(node.Role) + " (standby)"
+	}
+	return string(node.Role)
+}
+
+// placement is the paragraph of a status about maintenance, priorities and fail counts.
+func placement(status control.Status) string {
+	var lines, priorities []string
+	if status.Maintenance {
+		lines = append(lines, fmt.Sprintf("maintenance is on since %s UTC: nothing is moved, restarted or fenced until agentctl maintenance off", timestamp(status.MaintenanceSince)))
+	}
+	for _, node := range status.Nodes {
+		if node.Priority != 0 {
+			priorities = append(priorities, fmt.Sprintf("%s %d", Escape(node.Name), node.Priority))
+		}
+	}
+	if priorities != nil {
+		lines = append(lines, "priorities: "+strings.Join(priorities, "   "))
+	}
+	for _, node := range status.Nodes {
+		if f := node.Failures; f != nil {
+			lines = append(lines, Escape(fmt.Sprintf("fail count of %s: %d, last at %s UTC: %s", node.Name, f.Count, timestamp(f.At), f.Last)))
+		}
+	}
+	return paragraph(lines)
+}
+
+// resources is a table below a blank line, or nothing.
+func resources(all []control.ResourceStatus) string {
+	if len(all) == 0 {
+		return ""
+	}
+	rows := [][]string{{"RESOURCE", "STATE", "NODE"}}
+	for _, r := range all {
+		rows = append(rows, []string{cell(r.Name), cell(string(r.State)), cell(r.Node)})
+	}
+	return "\n" + Table(rows, true)
 }

@@ -1,4 +1,5 @@
 // Package render turns what Warren knows into text that is safe for a terminal.
+// Each file serves one command. Whatever comes from outside goes through [Escape].
 package render
 
 import (
@@ -10,6 +11,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Escape spells out, as Go escapes, whatever could move the cursor, start a line or
@@ -24,21 +27,6 @@ func Escape(text string) string {
 		}
 	}
 	return safe.String()
-}
-
-// Table takes cells that are safe already. Unless it is aligned, it has one tab between them.
-func Table(rows [][]string, aligned bool) string {
-	var text strings.Builder
-	var out io.Writer = &text
-	table := newTable(&text)
-	if aligned {
-		out = table
-	}
-	for _, row := range rows {
-		fmt.Fprintln(out, strings.Join(row, "\t"))
-	}
-	_ = table.Flush()
-	return text.String()
 }
 
 // JSON writes value indented. It also escapes the control characters that
@@ -77,3 +65,18 @@ func Duration(d time.Duration) string {
 
 // Date is the day in UTC.
 func Date(t time.Time) string { return t.UTC().Format(time.DateOnly) }
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+func share(done, total int64) string {
+	return fmt.Sprintf("%s of %s (%d%%)", size(done), size(total), 100*done/max(total, 1))
+}
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.DateTime) }

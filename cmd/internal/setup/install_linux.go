@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/warrenmq/warren/cmd/internal/durable"
 )
 
 const (
@@ -99,12 +101,5 @@ func writeFile(path string, text []byte, mode fs.FileMode, group int) error {
 	if err := errors.Join(err, draft.Chown(-1, group)); err != nil {
 		return err
 	}
-	if err := draft.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	dir, err := os.Open(parent)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.Replace(draft, path)
 }

@@ -9,12 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/google/renameio/v2"
-)
 
-// This file is what commands that move a large file have in common.
+	"github.com/warrenmq/warren/cmd/internal/durable"
+)
 
 // writeError is a failure of the destination, rather than of what was being copied.
 type writeError struct{ error }
@@ -65,15 +64,7 @@ func (s session) writeFile(ctx context.Context, name string, fill func(io.Writer
 	if err := out.fill(fill); err != nil {
 		return err
 	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return out.explain(err)
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return out.explain(err)
-	}
-	defer dir.Close()
-	return out.explain(dir.Sync())
+	return out.explain(durable.Replace(file, path))
 }
 
 // approvePath returns what a link leads to, so that the link stays.
@@ -92,41 +83,4 @@ func (s session) approvePath(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(name)
-}
-
-// transferWatch applies --timeout to each pause, since the whole may take hours.
-type transferWatch struct {
-	ctx     context.Context
-	timer   *time.Timer
-	timeout time.Duration
-	stop    func()
-}
-
-func (s session) watchTransfer(parent context.Context) (context.Context, transferWatch) {
-	ctx, cancel := context.WithCancelCause(parent)
-	timer := time.AfterFunc(s.timeout, func() { cancel(fmt.Errorf("nothing has moved for %s", s.timeout)) })
-	return ctx, transferWatch{ctx, timer, s.timeout, func() { timer.Stop(); cancel(nil) }}
-}
-
-// cause prefers the reason why the transfer was called off.
-func (w transferWatch) cause(err error) error {
-	if w.ctx.Err() != nil {
-		return context.Cause(w.ctx)
-	}
-	return err
-}
-
-func (w transferWatch) reader(from io.Reader) io.Reader {
-	return watchedReader{from, func(int) { w.timer.Reset(w.timeout) }}
-}
-
-type watchedReader struct {
-	from io.Reader
-	read func(bytes int)
-}
-
-func (r watchedReader) Read(into []byte) (int, error) {
-	n, err := r.from.Read(into)
-	r.read(n)
-	return n, err
 }

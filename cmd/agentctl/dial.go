@@ -61,7 +61,8 @@ type clusterDialer struct {
 	tls       *tls.Config // nil if there is a plain port
 }
 
-func (c drillCommand) newDialer(settings *config.Config, status control.Status) (clusterDialer, error) {
+// newClusterDialer shows the node's own certificate, if one is demanded and certFile is empty.
+func newClusterDialer(settings *config.Config, status control.Status, certFile, keyFile string) (clusterDialer, error) {
 	dialer := clusterDialer{balancers: settings.Balancers}
 	if len(settings.Listeners) > 0 {
 		return dialer, nil
@@ -72,7 +73,6 @@ func (c drillCommand) newDialer(settings *config.Config, status control.Status) 
 		InsecureSkipVerify: true,
 		VerifyConnection:   func(state tls.ConnectionState) error { return checkHeld(state.PeerCertificates[0].Raw, status) },
 	}
-	certFile, keyFile := c.Certfile, c.Keyfile
 	if certFile == "" && settings.NeedsClientCertificate {
 		certFile, keyFile = settings.CertFile, settings.KeyFile
 	}
