@@ -50,3 +50,12 @@ func TestPasswordFromATerminalOrAPipe(t *testing.T) {
 		t.Error("empty input passed for a password")
 	}
 }
+
+func TestAReportIsNotWrittenToADumbTerminal(t *testing.T) {
+	t.Setenv("TERM", "dumb")
+	var complaint strings.Builder
+	code := run(t.Context(), []string{"--config", writeConfig(t, ""), "report", "-"}, nil, typing(t, ""), &complaint)
+	if code != exitUsage || !strings.Contains(complaint.String(), "is not text") {
+		t.Errorf("got %d and %q", code, complaint.String())
+	}
+}

@@ -35,7 +35,7 @@ func (c reportCommand) Run(ctx context.Context, s session) error {
 	folder := "warren-report-" + now.UTC().Format("20060102-150405")
 	summary, done := s.output, reportSummary{File: cmp.Or(c.File, folder+".tar.gz"), Nodes: []string{}, Missing: []string{}}
 	if c.File == standardStream {
-		if _, _, terminal := screenOf(output{to: s.to}); terminal {
+		if isTerminal(s.to) {
 			return usageError{errors.New("a report is not text, so name a file or redirect standard output")}
 		}
 		summary.to = s.stderr
