@@ -79,7 +79,7 @@ func (a *agent) openSharedDisk() error {
 	}
 	a.state.shared.kind = diskKind(a.cfg)
 	a.shared.disk = shareddisk.New(shareddisk.Config{Device: own.Device, DRBD: own.DRBD, MountOptions: own.MountOptions, Link: datadir.SharedIn(a.cfg.DataDir).Path()})
-	if err := a.shared.disk.Installed(); err != nil {
+	if err := a.shared.disk.CheckHost(); err != nil {
 		return a.cfg.Problem("shared_disk.device", "%w", err)
 	}
 	return nil
@@ -156,7 +156,7 @@ func (a *agent) lookAtDisk(ctx context.Context) (shareddisk.Replica, error) {
 	brief, cancel := context.WithTimeout(ctx, a.lookTimeout())
 	defer cancel()
 	self := a.current().report
-	replica, err := a.shared.disk.Look(brief, clusterOf(self.Charter), election.ForcedOnDisk(self))
+	replica, err := a.shared.disk.Probe(brief, clusterOf(self.Charter), election.ForcedOnDisk(self))
 	if ctx.Err() == nil {
 		a.update(func(s *state) {
 			s.shared.looked, s.shared.unusable = true, err

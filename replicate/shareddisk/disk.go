@@ -34,8 +34,8 @@ type Config struct {
 type Disk struct {
 	cfg  Config
 	drbd *resource // nil for a SAN
-	// changing and looking each hold a token while such a call is under way, even one that was given up on.
-	changing, looking chan struct{}
+	// changing and probing each hold a token while such a call is under way, even one that was given up on.
+	changing, probing chan struct{}
 
 	// root is nil unless the disk is mounted. mounted is its device, until that is known to be free again.
 	root    *os.File
@@ -44,15 +44,15 @@ type Disk struct {
 
 // New touches nothing.
 func New(cfg Config) *Disk {
-	d := &Disk{cfg: cfg, changing: make(chan struct{}, 1), looking: make(chan struct{}, 1)}
+	d := &Disk{cfg: cfg, changing: make(chan struct{}, 1), probing: make(chan struct{}, 1)}
 	if cfg.DRBD != "" {
 		d.drbd = &resource{name: cfg.DRBD, run: run, minor: func() (int, error) { return drbdMinor(cfg.Device) }, holdsOtherData: d.holdsOtherData}
 	}
 	return d
 }
 
-// Installed says what this host lacks. A device that is absent may yet appear, and is left to Look.
-func (d *Disk) Installed() error {
+// CheckHost says what this host lacks. A device that is absent may yet appear, and is left to Probe.
+func (d *Disk) CheckHost() error {
 	if info, err := os.Stat(d.cfg.Device); err == nil && info.Mode().Type() != os.ModeDevice {
 		return fmt.Errorf("%s is not a block device", d.cfg.Device)
 	}
@@ -89,14 +89,14 @@ type Replica struct {
 	Detached bool
 }
 
-// Look returns an error that says why this node could not use the disk now. It writes nothing.
+// Probe returns an error that says why this node could not use the disk now. It writes nothing.
 // A primary that has lost its own disk still names its peers, which then have the only copies.
 // forced is as for Promote.
-func (d *Disk) Look(ctx context.Context, cluster string, forced bool) (Replica, error) {
+func (d *Disk) Probe(ctx context.Context, cluster string, forced bool) (Replica, error) {
 	if d.drbd != nil { // a secondary cannot be read
-		return exclusively(ctx, d.looking, func() (Replica, error) { return d.drbd.look(ctx, forced) })
+		return exclusively(ctx, d.probing, func() (Replica, error) { return d.drbd.probe(ctx, forced) })
 	}
-	return exclusively(ctx, d.looking, func() (Replica, error) { return Replica{}, d.identify(cluster) })
+	return exclusively(ctx, d.probing, func() (Replica, error) { return Replica{}, d.identify(cluster) })
 }
 
 // Promote makes a DRBD resource primary. With forced set it accepts a disk that is merely Consistent.

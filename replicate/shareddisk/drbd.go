@@ -17,7 +17,7 @@ const (
 	drbdMajor = 147
 	// drbdRetry is how soon a refused change of role is tried again. DRBD takes seconds to miss a dead primary.
 	drbdRetry = 200 * time.Millisecond
-	// settingsLifetime is how long a look goes by the settings that it last read. A promotion always reads them.
+	// settingsLifetime is how long a probe goes by the settings that it last read. A promotion always reads them.
 	settingsLifetime = 30 * time.Second
 )
 
@@ -60,7 +60,7 @@ func (r *resource) state(ctx context.Context) (drbdState, error) {
 	return parseEvents(events, r.name)
 }
 
-func (r *resource) look(ctx context.Context, forced bool) (Replica, error) {
+func (r *resource) probe(ctx context.Context, forced bool) (Replica, error) {
 	state, id, err := r.examine(ctx, forced, settingsLifetime)
 	return Replica{
 		ID: id, Follows: state.disk == upToDate && state.hasPrimaryPeer, Current: state.current,

@@ -114,7 +114,7 @@ func TestOnlyADiskThatIsKnownToBeCurrentIsPromoted(t *testing.T) {
 			f.role = "Secondary"
 			r := f.resource()
 			for _, f.disk = range strings.Fields(c.seen) {
-				_, _ = r.look(t.Context(), false)
+				_, _ = r.probe(t.Context(), false)
 			}
 			err := r.promote(t.Context(), c.forced)
 			if c.promoted && (err != nil || !slices.Equal(f.changes, []string{"primary r0"})) {
@@ -183,21 +183,21 @@ func TestALookNamesThePeersThatHaveEveryWrite(t *testing.T) {
 		{fakeDRBD{events: events8, show: show8, role: "Secondary", disk: upToDate}, Replica{ID: "0", Follows: true, Current: []string{"0"}}},
 		{fakeDRBD{events: events9, show: show9, role: primary, disk: upToDate}, Replica{ID: "7", Current: []string{"1"}}},
 	} {
-		got, err := c.resource().look(t.Context(), false)
+		got, err := c.resource().probe(t.Context(), false)
 		if err != nil || got.ID != c.want.ID || got.Follows != c.want.Follows || !slices.Equal(got.Current, c.want.Current) {
 			t.Errorf("got %+v and %v, want %+v", got, err, c.want)
 		}
 	}
 	diskless := fakeDRBD{events: events9, show: show9, role: primary, disk: "Diskless"}
-	if got, err := diskless.resource().look(t.Context(), false); err == nil || len(got.Current) != 1 || !got.Detached {
+	if got, err := diskless.resource().probe(t.Context(), false); err == nil || len(got.Current) != 1 || !got.Detached {
 		t.Errorf("a primary without its disk got %+v and %v", got, err)
 	}
 	frozen := fakeDRBD{events: strings.Replace(events8, "suspended:no", "suspended:user,fencing", 1), show: show8, role: primary, disk: upToDate}
-	if got, err := frozen.resource().look(t.Context(), false); err != nil || !got.Frozen {
+	if got, err := frozen.resource().probe(t.Context(), false); err != nil || !got.Frozen {
 		t.Errorf("a frozen primary got %+v and %v", got, err)
 	}
 	unfenced := fakeDRBD{events: events9, role: primary, disk: upToDate}
-	if got, err := unfenced.resource().look(t.Context(), false); err == nil || got.Current != nil {
+	if got, err := unfenced.resource().probe(t.Context(), false); err == nil || got.Current != nil {
 		t.Errorf("a primary that would go on alone got %+v and %v", got, err)
 	}
 	if state, err := parseEvents("exists -\n", "r0"); err != nil || !strings.Contains(state.promotable("r0", true).Error(), "drbdadm up r0") {

@@ -73,7 +73,7 @@ func (d *Disk) checkDevice() error {
 	if upper := holderOf(d.cfg.Device); upper != "" {
 		return fmt.Errorf("%s is in use as a part of %s; name that device instead", d.cfg.Device, upper)
 	}
-	return d.Installed()
+	return d.CheckHost()
 }
 
 // holdsOtherData is false for a device that cannot be read.
