@@ -46,8 +46,18 @@ func (d daemon) status(ctx context.Context) (control.Status, error) {
 func (d daemon) failover(ctx context.Context, to string) (control.Failover, error) {
 	ctx, cancel := context.WithTimeout(ctx, d.settings.HandoverTime+answerTimeout)
 	defer cancel()
-	done, err := d.client.Failover(ctx, control.FailoverRequest{To: to})
-	return done, d.explain(err, "the failover may still happen, so check agentctl status")
+	var done control.Failover
+	seen, err := d.handOver(ctx, func(ctx context.Context) (err error) {
+		done, err = d.client.Failover(ctx, control.FailoverRequest{To: to})
+		return d.explain(err, "the failover may still happen, so check agentctl status")
+	})
+	if seen == nil {
+		return done, err
+	}
+	if to != "" && seen.To != control.NodeName(to) {
+		return done, fmt.Errorf("%s has taken over, and not %s; agentctl history says why", seen.To, to)
+	}
+	return *seen, nil
 }
 
 func (d daemon) explain(err error, ifUnanswered string) error {

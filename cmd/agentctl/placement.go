@@ -53,7 +53,12 @@ func (c maintenanceCommand) Run(ctx context.Context, s session) error {
 
 func (s session) order(ctx context.Context, route string, request control.Switch, text string) error {
 	var done control.Ordered
-	if err := s.callPath(ctx, http.MethodPut, route, request, &done); err != nil {
+	send := func(ctx context.Context) error { return s.callPath(ctx, http.MethodPut, route, request, &done) }
+	seen, err := s.handOver(ctx, send)
+	if seen != nil {
+		err = send(ctx) // an order may be repeated, and the next active answers it
+	}
+	if err != nil {
 		return err
 	}
 	if done.Active != "" {
