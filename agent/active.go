@@ -109,7 +109,7 @@ func (t *term) start(passive *passiveBroker) (err error) {
 	if !t.await(t.life, func(gossip.View) bool { return len(t.vips()) == 0 || t.confirmed() }) {
 		return context.Cause(t.life)
 	}
-	if err := t.floating.Acquire(stale); err != nil {
+	if err := t.floating.acquire(stale); err != nil {
 		return t.blame(err)
 	}
 	t.servingSince = time.Now()
@@ -186,7 +186,7 @@ func (t *term) serve() (successor string, err error) {
 
 func (t *term) renewAddresses() (err error) {
 	if t.confirmed() {
-		err = t.floating.Renew()
+		err = t.floating.renew()
 	}
 	held := t.heldAddresses()
 	t.update(func(s *state) { s.report.VIPs = held })
@@ -194,7 +194,7 @@ func (t *term) renewAddresses() (err error) {
 }
 
 func (t *term) heldAddresses() (held []string) {
-	for _, prefix := range t.floating.Held() {
+	for _, prefix := range t.floating.held() {
 		held = append(held, prefix.Addr().String())
 	}
 	return held
@@ -219,7 +219,7 @@ func (t *term) standDown(cause error) {
 
 func (t *term) releaseAddresses() {
 	t.mesh.Clients.Freeze()
-	if err := t.floating.Release(); err != nil {
+	if err := t.floating.release(); err != nil {
 		t.Log.Error("cannot remove a floating address, which will lapse by itself", "error", err)
 	}
 }

@@ -14,7 +14,7 @@ import (
 // This file tries the broker, the links and the ping targets. watchDisk tries the disk.
 
 func (a *agent) linkTrouble() string {
-	if err := a.floating.CheckLinks(); err != nil {
+	if err := a.floating.checkLinks(); err != nil {
 		return fmt.Sprintf("clients cannot reach the floating addresses on %s: %v", a.cfg.Node, err)
 	}
 	return ""

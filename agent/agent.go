@@ -41,6 +41,7 @@ type Options struct {
 // RunEtcd is the embedded etcd's process, given its standard input and output.
 func RunEtcd(in io.Reader, out io.Writer) error { return etcd.RunChild(in, out) }
 
+// agent is one node.
 type agent struct {
 	cfg *config.Config
 	Options
@@ -146,7 +147,7 @@ func (a *agent) run(ctx context.Context) (err error) {
 	if a.floating, err = a.openFloating(); err != nil {
 		return err
 	}
-	defer a.floating.Close()
+	defer a.floating.close()
 	if !a.isWitness(a.cfg.Node) {
 		if err := a.checkPorts(ctx); err != nil {
 			return err
@@ -215,8 +216,16 @@ func (a *agent) startCommunication() (stop func(), err error) {
 	a.gateNode.openTrail()
 	a.Log.Info("starting", "node", a.cfg.Node, "version", a.Version, "data_dir", a.cfg.DataDir)
 	return background(
-		func(ctx context.Context) { a.mesh.Run(ctx, a.gate.ForPeers(a.routes(false))) }, a.followRoster,
+		func(ctx context.Context) { a.mesh.Run(ctx, a.gate.ForPeers(a.routes(false))) },
+		a.followRoster,
 		a.orFail(func(ctx context.Context) error { return a.serveControl(ctx, controlListener) }),
-		a.keepReporting, a.keepRecord, a.watchHealth, a.reloadOnSignal, a.keepResourcesStopped, a.keepCheckingDevices, a.runHousekeeping, a.watchPartitions,
+		a.keepReporting,
+		a.keepRecord,
+		a.watchHealth,
+		a.reloadOnSignal,
+		a.keepResourcesStopped,
+		a.keepCheckingDevices,
+		a.runHousekeeping,
+		a.watchPartitions,
 	), nil
 }

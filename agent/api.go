@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -32,6 +33,7 @@ func (a *agent) routes(mayForward bool) gate.Table {
 	a.routeNodes(t)
 	a.routeCommands(t, mayForward)
 	a.routeForce(t, mayForward)
+	a.routeReset(t)
 	a.routeMembership(t, mayForward)
 	a.routeVerify(t, mayForward)
 	a.routeFence(t, mayForward)
@@ -137,3 +139,5 @@ func answer(w http.ResponseWriter, result any, refusal error) {
 		gate.Respond(w, http.StatusOK, result)
 	}
 }
+
+var errPlanChanged = errors.New("the cluster has changed since the question was asked, so nothing was done; run the command again")

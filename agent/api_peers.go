@@ -13,10 +13,13 @@ import (
 
 // This file sends requests to other nodes.
 
+func (a *agent) peerClient(node string) *control.Client {
+	return control.NewClient(func(ctx context.Context) (net.Conn, error) { return a.mesh.DialCommands(ctx, node) })
+}
+
 // askPeer passes a request to another node.
 func (a *agent) askPeer(ctx context.Context, node, method, route string, body, result any) error {
-	dial := func(ctx context.Context) (net.Conn, error) { return a.mesh.DialCommands(ctx, node) }
-	err := control.NewClient(dial).Call(ctx, method, route, body, result)
+	err := a.peerClient(node).Call(ctx, method, route, body, result)
 	if _, refused := errors.AsType[*control.Refusal](err); err != nil && !refused {
 		return fmt.Errorf("no answer from %s: %w", node, err)
 	}

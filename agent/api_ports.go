@@ -46,8 +46,6 @@ func (a *agent) startHTTP(ctx context.Context) (stop func(), err error) {
 	table.Mount(http.HandlerFunc(page.Serve))
 	server := a.gate.ForNetwork(table)
 	server.ErrorLog = slog.NewLogLogger(a.Log.Handler(), slog.LevelDebug) // strangers could fill the log
-	config := net.ListenConfig{Control: a.allowFloatingAddress}
-	config.SetMultipathTCP(false)
 	var listeners []net.Listener
 	stop = func() {
 		_ = server.Close()
@@ -60,10 +58,10 @@ func (a *agent) startHTTP(ctx context.Context) (stop func(), err error) {
 		if secure {
 			key = "listeners.https"
 		}
-		listener, err := config.Listen(ctx, "tcp", address)
+		listener, err := a.listenHTTP(ctx, key, address)
 		if err != nil {
 			stop()
-			return nil, a.cfg.Problem(key, `%w; free that port, name another port or an address of this host, or set it to "none"`, err)
+			return nil, err
 		}
 		if secure {
 			listener = tls.NewListener(listener, a.certificate.HTTPS())
@@ -83,13 +81,11 @@ func (a *agent) startMetrics(ctx context.Context) (stop func(), err error) {
 			return metrics.Cluster{Status: a.status(), View: a.view(), Takeovers: a.ownTakeovers().List}
 		},
 	}, a.events, a.Log)
-	config := net.ListenConfig{Control: a.allowFloatingAddress}
-	config.SetMultipathTCP(false)
 	for _, address := range a.cfg.Listeners.Metrics {
-		listener, err := config.Listen(ctx, "tcp", address)
+		listener, err := a.listenHTTP(ctx, "listeners.metrics", address)
 		if err != nil {
 			server.Close()
-			return nil, a.cfg.Problem("listeners.metrics", `%w; free that port, name another port or an address of this host, or set it to "none"`, err)
+			return nil, err
 		}
 		go server.Serve(listener)
 	}
@@ -103,4 +99,12 @@ func (a *agent) readBroker(withQueues bool) admin.Readings {
 		return admin.Readings{}
 	}
 	return b.Readings(withQueues)
+}
+
+func (a *agent) listenHTTP(ctx context.Context, key, address string) (net.Listener, error) {
+	listener, err := a.listenTCP(ctx, address)
+	if err != nil {
+		return nil, a.cfg.Problem(key, `%w; free that port, name another port or an address of this host, or set it to "none"`, err)
+	}
+	return listener, nil
 }

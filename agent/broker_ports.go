@@ -118,9 +118,7 @@ func (a *agent) listenForDedup(ctx context.Context) ([]clientListener, error) {
 }
 
 func (a *agent) listenAt(ctx context.Context, key, address string) (*net.TCPListener, error) {
-	config := net.ListenConfig{Control: a.allowFloatingAddress}
-	config.SetMultipathTCP(false) // a successor can reset only plain TCP
-	listener, err := config.Listen(ctx, "tcp", address)
+	listener, err := a.listenTCP(ctx, address)
 	if err != nil {
 		return nil, a.cfg.Problem(key, "%w; free that port, or name another port or an address of this host", err)
 	}

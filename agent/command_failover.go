@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/custody"
@@ -14,6 +13,7 @@ import (
 
 // This file is agentctl failover, up to the point where the active's term takes the request.
 
+// requestFailover may be called on any node.
 func (a *agent) requestFailover(ctx context.Context, request control.FailoverRequest, mayForward bool) (control.Failover, error) {
 	ctx, cancel := context.WithTimeout(ctx, a.cfg.HandoverTime()+a.cfg.Timeouts.Lease)
 	defer cancel()
@@ -29,8 +29,7 @@ func (a *agent) requestFailover(ctx context.Context, request control.FailoverReq
 		return control.Failover{}, a.noActive()
 	}
 
-	dial := func(ctx context.Context) (net.Conn, error) { return a.mesh.DialCommands(ctx, active.Member.Node) }
-	done, err := control.NewClient(dial).Failover(ctx, request)
+	done, err := a.peerClient(active.Member.Node).Failover(ctx, request)
 	if err == nil {
 		// The operator's next command should find the same here.
 		a.awaitActive(ctx, active.Claims)
@@ -74,8 +73,7 @@ func (a *agent) failover(ctx context.Context, to string) (control.Failover, erro
 func (a *agent) fillVacancy(ctx context.Context, view gossip.View, wanted string) (control.Failover, error) {
 	record := view.Self.Record
 	// The order holds for the whole epoch, so it is not given across one broken link.
-	_, heard := view.Find(func(r gossip.Report) bool { return r.Trust == gossip.Trusts && r.Record.Epoch == record.Epoch })
-	if heard || view.Self.Trust != gossip.Doubts {
+	if primaryIsTrusted(view) || view.Self.Trust != gossip.Doubts {
 		return control.Failover{}, a.noActive()
 	}
 	if !view.HasQuorum() { // as with half of a pair, which would otherwise take over through its external etcd

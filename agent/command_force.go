@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -20,7 +19,7 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
-// This file is an operator's last resorts, by rule 10: agentctl failover --force, and agentctl reset.
+// This file is agentctl failover --force, by rule 10.
 
 // forceTimeout covers a new etcd's start, and the takeover.
 const forceTimeout = 45 * time.Second
@@ -54,22 +53,7 @@ func (a *agent) routeForce(t gate.Table, mayForward bool) {
 		}
 		answer(w, done, err)
 	})
-	t.Read(control.ResetRoute, gate.LocalOnly, func(w http.ResponseWriter, _ *http.Request) {
-		plan, err := a.planReset()
-		answer(w, plan, err)
-	})
-	t.Add("POST "+control.ResetRoute, gate.LocalOnly, gate.SmallBody, gate.Audited("reset", "node"), func(w http.ResponseWriter, r *http.Request) {
-		var plan control.ResetPlan
-		var done control.Reset
-		err := api.Decode(r, &plan)
-		if err == nil {
-			done, err = a.reset(r.Context(), plan)
-		}
-		answer(w, done, err)
-	})
 }
-
-var errPlanChanged = errors.New("the cluster has changed since the question was asked, so nothing was done; run the command again")
 
 func (a *agent) planForce(ctx context.Context) (control.ForcePlan, error) {
 	// An etcd that is electing a leader must not be taken for a lost one, nor a
@@ -164,47 +148,4 @@ func (a *agent) swapByForce(ctx context.Context, serial uint64) error {
 		return errPlanChanged
 	}
 	return nil
-}
-
-func (a *agent) planReset() (control.ResetPlan, error) {
-	plan, err := election.Reset(a.view())
-	if err == nil {
-		err = a.checkNoSpool()
-	}
-	return plan, err
-}
-
-// reset returns once the node is blank.
-func (a *agent) reset(ctx context.Context, approved control.ResetPlan) (control.Reset, error) {
-	ctx, cancel := context.WithTimeout(ctx, forceTimeout)
-	defer cancel()
-	if plan, err := a.planReset(); err != nil {
-		return control.Reset{}, err
-	} else if plan != approved {
-		return control.Reset{}, errPlanChanged
-	}
-	var aside string
-	next := &transition{reason: "setting this node's volume aside, at an operator's command", done: make(chan error, 1), apply: func() (err error) {
-		aside, err = a.becomeBlank(approved.Generation > 0)
-		return err
-	}}
-	if err := submit(ctx, a.transitions, next, next.done); err != nil {
-		return control.Reset{}, err
-	}
-	return control.Reset{Node: a.cfg.Node, SetAside: aside}, nil
-}
-
-// submit hands a request to the goroutine that must carry it out, and waits for the outcome.
-func submit[Request any](ctx context.Context, to chan<- Request, request Request, done <-chan error) error {
-	select {
-	case to <- request:
-	case <-ctx.Done():
-		return errors.New("the node is busy, so nothing was done; see agentctl status")
-	}
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return errors.New("the node has not finished, and may still do so; see agentctl status")
-	}
 }

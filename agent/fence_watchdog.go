@@ -21,7 +21,7 @@ func (n *tenure) armWatchdog() error {
 	return nil
 }
 
-// alignWatchdog has it rest during maintenance. The entry stops promising it before
+// alignWatchdog has the watchdog rest during maintenance. The entry stops promising it before
 // it is disarmed, and promises it again only after it is armed.
 func (n *tenure) alignWatchdog(ctx context.Context, view gossip.View, entry etcd.Holder) {
 	if n.managed.watchdog == nil {

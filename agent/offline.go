@@ -72,7 +72,7 @@ func ReleaseAddresses(file string) error {
 		identity, _ := datadir.Peek(cfg.DataDir) // without it, the file's addresses have to do
 		floating, err := unstarted(cfg, identity).openFloating()
 		if err == nil {
-			floating.Close()
+			floating.close()
 		}
 		return err
 	})

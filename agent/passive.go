@@ -12,7 +12,7 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// wonEpoch is a record that this process has swapped in.
+// wonEpoch has a record that this process has swapped in.
 type wonEpoch struct {
 	record replicate.Record
 	// reason is why the post was vacant.

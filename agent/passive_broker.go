@@ -18,7 +18,7 @@ import (
 // choreInterval is how often a passive's broker asks whether it is current, and looks at its directories.
 const choreInterval = time.Second
 
-// passiveBroker outlasts the passive role, since a takeover may fail, and ends where
+// passiveBroker starts and stops that broker. It outlasts the passive role, since a takeover may fail, and ends where
 // the broker is activated. While it runs, its own goroutine has its fields.
 type passiveBroker struct {
 	*agent

@@ -38,7 +38,7 @@ type changeOutcome struct {
 	Roster *gossip.Roster `json:"roster,omitempty"`
 }
 
-func (a *agent) routeMembership(t gate.Table, fromOperator bool) {
+func (a *agent) routeMembership(t gate.Table, mayForward bool) {
 	t.Add("POST "+control.MembershipRoute, gate.Administrator, gate.SmallBody, gate.Audited("change membership", "action", "node", "address", "host", "witness", "accepted"), func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), forceTimeout)
 		defer cancel()
@@ -47,20 +47,11 @@ func (a *agent) routeMembership(t gate.Table, fromOperator bool) {
 		switch err := api.Decode(r, &asked); {
 		case err != nil:
 			answer(w, nil, err)
-		case !fromOperator:
+		case !mayForward:
 			done, err = a.changeOnActive(ctx, asked)
 			answer(w, done, err)
-		case (asked.Action == control.JoinCluster || asked.Action == control.Renumber) && !gate.CallerOf(ctx).Is(gate.LocalOnly):
-			answer(w, nil, fmt.Errorf("%s goes by the node's own files: run agentctl there, without --url", asked.Action))
 		default:
-			switch asked.Action {
-			case control.JoinCluster:
-				done, err = a.join(ctx, asked.MembershipChange)
-			case control.Renumber:
-				done, err = a.renumber(ctx, asked.Accepted)
-			default:
-				done, err = a.changeOnActive(ctx, asked)
-			}
+			done, err = a.changeForOperator(ctx, asked)
 			answer(w, done.MembershipOutcome, err)
 		}
 	})
@@ -72,6 +63,19 @@ func (a *agent) routeMembership(t gate.Table, fromOperator bool) {
 		}
 		answer(w, struct{}{}, err)
 	})
+}
+
+// changeForOperator carries out here what concerns only this node, and leaves the rest to the active.
+func (a *agent) changeForOperator(ctx context.Context, asked changeRequest) (changeOutcome, error) {
+	switch {
+	case asked.Action != control.JoinCluster && asked.Action != control.Renumber:
+		return a.changeOnActive(ctx, asked)
+	case !gate.CallerOf(ctx).Is(gate.LocalOnly):
+		return changeOutcome{}, fmt.Errorf("%s goes by the node's own files: run agentctl there, without --url", asked.Action)
+	case asked.Action == control.JoinCluster:
+		return a.join(ctx, asked.MembershipChange)
+	}
+	return a.renumber(ctx, asked.Accepted)
 }
 
 // changeOnActive has the active make a change. It waits out a failover.
@@ -86,7 +90,8 @@ func (a *agent) changeOnActive(ctx context.Context, asked changeRequest) (done c
 		return done, fmt.Errorf("%w, and only the active changes the membership; if a majority is lost for good, see agentctl failover --force", a.noActive())
 	}
 	asked.Forwarded = true
-	return done, a.askPeer(ctx, active.Member.Node, http.MethodPost, control.MembershipRoute, asked, &done)
+	err = a.askPeer(ctx, active.Member.Node, http.MethodPost, control.MembershipRoute, asked, &done)
+	return done, err
 }
 
 // makeChange decides afresh if the in-sync set has changed under it, as it does after each join or move.

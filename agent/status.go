@@ -37,31 +37,49 @@ func (a *agent) status() control.Status {
 		status.Maintenance, status.MaintenanceSince = true, order.At
 	}
 	active, heard := view.Active()
-	if heard {
-		status.Active = active.Member.Node
-		if isClustered(active.Mode) {
-			status.Mirroring = active.Mode
-		}
-	} else if record.Primary.Node != a.cfg.Node && view.Peer(record.Primary.Node).Contact != gossip.Heard {
-		// Across one broken link, another passive's word has to do.
-		if _, vouched := view.Find(func(r gossip.Report) bool { return r.Trust == gossip.Trusts && r.Record.Epoch == record.Epoch }); vouched {
-			status.Active = record.Primary.Node
-		}
+	status.Active = activeName(view)
+	if heard && isClustered(active.Mode) {
+		status.Mirroring = active.Mode
 	}
 	if leader, found := view.Find(func(r gossip.Report) bool { return r.Etcd.Leads }); found {
 		status.EtcdLeader = leader.Member.Node
 	}
-
 	a.describeExternalEtcd(view, &status)
 	a.describeCustody(view, &status)
-
 	// A record that was only read from a disk may be long out of date.
 	status.InSyncKnown = record.Serial > 0 && (status.Active != "" || !a.current().askedAt.IsZero())
+	a.describeNodes(view, &status)
+	return status
+}
+
+// activeName is empty if no node is known to serve.
+func activeName(view gossip.View) string {
+	if active, heard := view.Active(); heard {
+		return active.Member.Node
+	}
+	// Across one broken link, another passive's word has to do.
+	primary := view.Self.Record.Primary.Node
+	if primary != view.Self.Member.Node && view.Peer(primary).Contact != gossip.Heard && primaryIsTrusted(view) {
+		return primary
+	}
+	return ""
+}
+
+// primaryIsTrusted reports whether any node in touch still hears the record's primary lead.
+func primaryIsTrusted(view gossip.View) bool {
+	_, trusted := view.Find(func(r gossip.Report) bool {
+		return r.Trust == gossip.Trusts && r.Record.Epoch == view.Self.Record.Epoch
+	})
+	return trusted
+}
+
+// describeNodes adds a row for each node, and the warnings of those that are heard.
+func (a *agent) describeNodes(view gossip.View, status *control.Status) {
 	var inSync replicate.Set
 	if status.InSyncKnown {
-		inSync = record.InSync
+		inSync = view.Self.Record.InSync
 	}
-
+	active, _ := view.Active()
 	for _, name := range a.nodeNames() {
 		row := nodeStatus(view, inSync, name)
 		if resync, running := active.Resyncs[name]; running {
@@ -76,7 +94,6 @@ func (a *agent) status() control.Status {
 			status.Warnings = append(status.Warnings, slices.Concat(peer.Report.Alarms, peer.Report.Warnings)...)
 		}
 	}
-	return status
 }
 
 // modeOf goes by the active, or else by any node that runs a broker.

@@ -31,22 +31,55 @@ func (a *agent) logWarnings(ctx context.Context) {
 
 // warnings are what this node finds that needs an operator.
 func (a *agent) warnings(view gossip.View) []string {
-	warnings := slices.Concat(view.Self.Alarms, view.Self.Warnings, a.copyWarnings(view), lifecycleWarnings(view), a.serviceWarnings(view), externalEtcdWarnings(view), custody.Warnings(view, a.isWitness), a.rosterWarnings(view), cookieWarnings(view), mirroringWarnings(view), a.sharedDiskWarnings(view))
+	return slices.Concat(
+		view.Self.Alarms,
+		view.Self.Warnings,
+		a.copyWarnings(view),
+		lifecycleWarnings(view),
+		a.serviceWarnings(view),
+		externalEtcdWarnings(view),
+		custody.Warnings(view, a.isWitness),
+		a.rosterWarnings(view),
+		cookieWarnings(view),
+		mirroringWarnings(view),
+		a.sharedDiskWarnings(view),
+		a.etcdMemberWarnings(),
+		diskWarnings(view),
+		voteWarnings(view),
+		a.peerWarnings(view),
+	)
+}
+
+func (a *agent) etcdMemberWarnings() []string {
 	if err := a.current().etcdTrouble; err != nil {
-		warnings = append(warnings, fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err))
+		return []string{fmt.Sprintf("the etcd member of %s is down: %v", a.cfg.Node, err)}
 	}
+	return nil
+}
+
+func diskWarnings(view gossip.View) (warnings []string) {
 	for report := range view.Current {
 		if report.DiskTrouble != "" {
 			warnings = append(warnings, report.DiskTrouble)
 		}
 	}
-	if _, working := view.Find(func(r gossip.Report) bool { return r.Etcd.Leads }); working {
-		for report := range view.Current {
-			if report.Charter != nil && !report.Forgotten && report.Etcd.ID == 0 {
-				warnings = append(warnings, fmt.Sprintf("%s has no vote in etcd at present: stop no other node until this warning clears", report.Member.Node))
-			}
+	return warnings
+}
+
+func voteWarnings(view gossip.View) (warnings []string) {
+	if _, working := view.Find(func(r gossip.Report) bool { return r.Etcd.Leads }); !working {
+		return nil
+	}
+	for report := range view.Current {
+		if report.Charter != nil && !report.Forgotten && report.Etcd.ID == 0 {
+			warnings = append(warnings, fmt.Sprintf("%s has no vote in etcd at present: stop no other node until this warning clears", report.Member.Node))
 		}
 	}
+	return warnings
+}
+
+// peerWarnings are about peers whose configuration does not fit this node's.
+func (a *agent) peerWarnings(view gossip.View) (warnings []string) {
 	troubles, outvoted := a.mesh.Troubles(), a.mesh.Outvoted()
 	for _, peer := range view.Peers {
 		// A node that is outvoted stops, with an error that blames its own cookie.

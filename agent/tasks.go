@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -57,5 +58,20 @@ func pause(ctx context.Context, length time.Duration) {
 	select {
 	case <-time.After(length):
 	case <-ctx.Done():
+	}
+}
+
+// submit hands a request to the goroutine that must carry it out, and waits for the outcome.
+func submit[Request any](ctx context.Context, to chan<- Request, request Request, done <-chan error) error {
+	select {
+	case to <- request:
+	case <-ctx.Done():
+		return errors.New("the node is busy, so nothing was done; see agentctl status")
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return errors.New("the node has not finished, and may still do so; see agentctl status")
 	}
 }

@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"maps"
+	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -62,8 +64,8 @@ func (f *floatingAddresses) openMissing() (failures error) {
 	return failures
 }
 
-// Acquire takes all the addresses or none, and resets the stale connections.
-func (f *floatingAddresses) Acquire(stale []vip.Connection) error {
+// acquire takes all the addresses or none, and resets the stale connections.
+func (f *floatingAddresses) acquire(stale []vip.Connection) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	err := f.openMissing()
@@ -76,27 +78,27 @@ func (f *floatingAddresses) Acquire(stale []vip.Connection) error {
 	return nil
 }
 
-func (f *floatingAddresses) Renew() error {
+func (f *floatingAddresses) renew() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.each((*vip.Set).Renew)
 }
 
-func (f *floatingAddresses) Release() error {
+func (f *floatingAddresses) release() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.acquired = false
 	return f.each((*vip.Set).Release)
 }
 
-func (f *floatingAddresses) CheckLinks() error {
+func (f *floatingAddresses) checkLinks() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.each((*vip.Set).CheckLinks)
 }
 
-// Held returns the addresses that the kernel has now.
-func (f *floatingAddresses) Held() (held []netip.Prefix) {
+// held returns the addresses that the kernel has now.
+func (f *floatingAddresses) held() (held []netip.Prefix) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	_ = f.each(func(set *vip.Set) error {
@@ -106,7 +108,7 @@ func (f *floatingAddresses) Held() (held []netip.Prefix) {
 	return held
 }
 
-func (f *floatingAddresses) Close() { _ = f.follow(nil) }
+func (f *floatingAddresses) close() { _ = f.follow(nil) }
 
 func (f *floatingAddresses) each(act func(*vip.Set) error) (failures error) {
 	for _, address := range f.wanted {
@@ -122,7 +124,7 @@ func (f *floatingAddresses) each(act func(*vip.Set) error) (failures error) {
 func (a *agent) openFloating() (*floatingAddresses, error) {
 	f := &floatingAddresses{config: vip.Config{Interface: a.cfg.VIP.Interface, Lifetime: a.cfg.Timeouts.Lease, Log: a.Log}, sets: map[netip.Prefix]*vip.Set{}}
 	if err := f.follow(a.ownVIPs()); err != nil && slices.Equal(a.vips(), configuredRoster(a.cfg).VIPs) {
-		f.Close()
+		f.close()
 		return nil, a.cfg.Problem("vip.addresses", "%w", err)
 	}
 	return f, nil
@@ -140,7 +142,13 @@ func (a *agent) ownVIPs() []netip.Prefix {
 	return a.vips()
 }
 
-// allowFloatingAddress lets a listener name an address that is added after it.
+// listenTCP also takes a floating address that this node does not hold yet.
+func (a *agent) listenTCP(ctx context.Context, address string) (net.Listener, error) {
+	config := net.ListenConfig{Control: a.allowFloatingAddress}
+	config.SetMultipathTCP(false) // a successor can reset only plain TCP
+	return config.Listen(ctx, "tcp", address)
+}
+
 func (a *agent) allowFloatingAddress(_, address string, raw syscall.RawConn) error {
 	if !a.isFloating(address) {
 		return nil

@@ -10,7 +10,7 @@ import (
 
 // This file is how a goroutine waits for the view of the cluster to change.
 
-// await checks the view after each change, and at intervals for what time alone
+// await checks the view after each change, and at each heartbeat for what time alone
 // changes. It reports whether the condition came true before ctx ended.
 func (a *agent) await(ctx context.Context, condition func(gossip.View) bool) bool {
 	timer := time.NewTimer(0)
