@@ -1,5 +1,7 @@
 // Package api has a broker's operations under the routes and JSON shapes of RabbitMQ's
 // management API. The gate checks logins and tags, and this package what a user sees of a list.
+//
+// Start at [AddRoutes]. Each kind of object has a file, which begins with its routes.
 package api
 
 import (
@@ -45,18 +47,19 @@ type routes struct {
 // AddRoutes adds the operations of the broker that active returns. It calls changed after each that is no GET.
 func AddRoutes(table gate.Table, active func() (Service, error), changed func()) {
 	t := routes{table.OnActive(), active, changed}
-	addAccountRoutes(t)
+	addVhostRoutes(t)
+	addUserRoutes(t)
+	addPermissionRoutes(t)
+	addLimitRoutes(t)
 	addPolicyRoutes(t)
+	addParameterRoutes(t)
 	addDefinitionsRoutes(t)
-	addLiveRoutes(t)
-	addTopologyRoutes(t)
+	addExchangeRoutes(t)
+	addQueueRoutes(t)
 	addBindingRoutes(t)
 	addMessageRoutes(t)
-	addClientRoutes(t)
-	addLimitRoutes(t)
-	addParameterRoutes(t)
+	addConnectionRoutes(t)
 	addLinkRoutes(t)
-	addUserRoutes(t)
 	addMirroringRoutes(t)
 }
 
@@ -152,5 +155,24 @@ func one[T any](what string, fetch func(admin.Broker, context.Context, string) (
 			return nil, admin.ErrNotFound.Errorf("no %s %q in vhost %q", what, r.name("name"), r.vhost())
 		}
 		return nil, admin.ErrNotFound.Errorf("no %s %q", what, r.name("name"))
+	}
+}
+
+// client acts with the caller's permissions.
+func (r request) client() admin.Client { return r.broker.As(r.caller.Actor()) }
+
+// withBody refuses a query, and a field that it does not know, since a misplaced or misspelt dry_run would otherwise act.
+func withBody[T any](serve func(request, T) (any, error)) route {
+	return func(r request) (any, error) {
+		if r.URL.RawQuery != "" {
+			return nil, admin.ErrInvalid.Errorf("this route takes no query: its options belong in the body")
+		}
+		var body T
+		decoder := json.NewDecoder(r.Body)
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
+			return nil, badBody(err)
+		}
+		return serve(r, body)
 	}
 }

@@ -13,6 +13,8 @@ import (
 type destinationType string
 
 func addBindingRoutes(t routes) {
+	t.read("/api/bindings", gate.Management, list(admin.Broker.Bindings))
+	t.read("/api/bindings/{vhost}", gate.Management, list(admin.Broker.Bindings))
 	t.read("/api/queues/{vhost}/{name}/bindings", gate.Management, func(r request) (any, error) { return r.bindingsTo("queue", r.name("name")) })
 	t.read("/api/exchanges/{vhost}/{name}/bindings/destination", gate.Management, func(r request) (any, error) { return r.bindingsTo("exchange", r.exchange("name")) })
 	t.read("/api/exchanges/{vhost}/{name}/bindings/source", gate.Management, func(r request) (any, error) {

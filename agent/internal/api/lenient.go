@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
 )
@@ -55,4 +56,16 @@ func (t *table) UnmarshalJSON(encoded []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(encoded))
 	decoder.UseNumber()
 	return decoder.Decode((*admin.Table)(t))
+}
+
+// tags are a list, or one string with commas.
+type tags []string
+
+func (t *tags) UnmarshalJSON(encoded []byte) error {
+	var text string
+	if json.Unmarshal(encoded, &text) != nil {
+		return json.Unmarshal(encoded, (*[]string)(t))
+	}
+	*t = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+	return nil
 }

@@ -1,10 +1,6 @@
 package api
 
 import (
-	"encoding/json"
-	"errors"
-	"io"
-
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/broker/admin"
@@ -39,20 +35,4 @@ func addMirroringRoutes(t routes) {
 		}
 		return nil, admin.ErrInvalid.Errorf("there is no action %.40q: use %s or %s", body.Action, control.ActionSync, control.ActionCancelSync)
 	})
-}
-
-// withBody refuses a query, and a field that it does not know, since a misplaced or misspelt dry_run would otherwise act.
-func withBody[T any](serve func(request, T) (any, error)) route {
-	return func(r request) (any, error) {
-		if r.URL.RawQuery != "" {
-			return nil, admin.ErrInvalid.Errorf("this route takes no query: its options belong in the body")
-		}
-		var body T
-		decoder := json.NewDecoder(r.Body)
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
-			return nil, badBody(err)
-		}
-		return serve(r, body)
-	}
 }

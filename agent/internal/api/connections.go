@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 
@@ -10,7 +11,16 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-func addClientRoutes(t routes) {
+func addConnectionRoutes(t routes) {
+	for what, serve := range map[string]route{
+		"connections": owned(admin.Broker.Connections),
+		"channels":    owned(admin.Broker.Channels),
+	} {
+		t.read("/api/"+what, gate.Management, serve)
+		t.read("/api/vhosts/{name}/"+what, gate.Management, serve)
+	}
+	t.read("/api/consumers", gate.Management, list(admin.Broker.Consumers))
+	t.read("/api/consumers/{vhost}", gate.Management, list(admin.Broker.Consumers))
 	t.read("/api/connections/{name}", gate.Management, func(r request) (any, error) { return r.connection() })
 	t.read("/api/channels/{name}", gate.Management, getChannel)
 	// The mux refuses these two as routes of their own, since username/channels would match both.
@@ -24,6 +34,22 @@ func addClientRoutes(t routes) {
 		return nil, admin.ErrNotFound.Errorf("there is no route GET %.200s", r.URL.Path)
 	})
 	t.change("DELETE /api/connections/username/{user}", gate.Management, gate.Audited("close connections"), closeConnectionsOfUser)
+	t.change("DELETE /api/connections/{name}", gate.Management, gate.Audited("close connection"), closeConnection)
+}
+
+// owned serves the connections or channels of the virtual host {name}, or of all. Without
+// the monitoring tag a user sees only their own, and with it needs no permissions.
+func owned[T any](fetch func(admin.Broker, context.Context, string) ([]T, error)) route {
+	return func(r request) (any, error) {
+		if r.caller.Is(gate.Monitoring) {
+			return fetch(r.broker, r.ctx, r.name("name"))
+		}
+		if vhost := r.name("name"); vhost != "" && !r.caller.Sees(vhost) {
+			return nil, r.caller.Deny("User not authorised to access virtual host %q", vhost)
+		}
+		rows, err := fetch(r.broker, r.ctx, r.name("name"))
+		return slices.DeleteFunc(rows, func(row T) bool { return listing.Text(row, "user") != r.caller.User }), err
+	}
 }
 
 // findOwned returns the connection or channel {name}, which without the monitoring tag must be the caller's own.
@@ -80,18 +106,6 @@ func getChannel(r request) (any, error) {
 	}{ch, details}, err
 }
 
-func getQueue(r request) (any, error) {
-	q, err := r.mirroring.Queue(r.ctx, r.vhost(), r.name("name"))
-	if err != nil {
-		return nil, err
-	}
-	details, err := r.consumers(q.Vhost, q.Consumers, func(c admin.Consumer) bool { return c.Queue.Name == q.Name })
-	return struct {
-		admin.Queue
-		consumerDetails
-	}{q, details}, err
-}
-
 // connectionsOf needs a level of access for any user but the caller.
 func (r request) connectionsOf(user string, forOthers gate.Access) ([]admin.Connection, error) {
 	if user != r.caller.User && !r.caller.Is(forOthers) {
@@ -113,4 +127,20 @@ func closeConnectionsOfUser(r request) (any, error) {
 		}
 	}
 	return nil, err
+}
+
+func closeConnection(r request) (any, error) {
+	name := r.name("name")
+	if !r.caller.Is(gate.Administrator) {
+		all, err := r.broker.Connections(r.ctx, "")
+		if err != nil {
+			return nil, err
+		}
+		own := slices.IndexFunc(all, func(c admin.Connection) bool { return c.User == r.caller.User && (c.Name == name || c.PID == name) })
+		if own < 0 {
+			return nil, r.caller.Deny("%q has no connection %q, and only an administrator may close those of others", r.caller.User, name)
+		}
+		name = all[own].PID
+	}
+	return nil, r.broker.CloseConnection(r.ctx, name, r.closingReason())
 }

@@ -11,7 +11,9 @@ import (
 // defaultExchange is how a path names the exchange that has no name.
 const defaultExchange = "amq.default"
 
-func addTopologyRoutes(t routes) {
+func addExchangeRoutes(t routes) {
+	t.read("/api/exchanges", gate.Management, list(admin.Broker.Exchanges))
+	t.read("/api/exchanges/{vhost}", gate.Management, list(admin.Broker.Exchanges))
 	t.read("/api/exchanges/{vhost}/{name}", gate.Management, getExchange)
 	t.change("PUT /api/exchanges/{vhost}/{name}", gate.Management, gate.Audited("declare exchange", "type", "durable", "auto_delete", "internal", "arguments"), putExchange)
 	t.change("DELETE /api/exchanges/{vhost}/{name}", gate.Management, gate.Audited("delete exchange", "if-unused"), func(r request) (any, error) {
@@ -20,11 +22,7 @@ func addTopologyRoutes(t routes) {
 		}
 		return nil, r.client().DeleteExchange(r.ctx, r.vhost(), r.exchange("name"), r.flag("if-unused"))
 	})
-	t.change("PUT /api/queues/{vhost}/{name}", gate.Management, gate.Audited("declare queue", "durable", "auto_delete", "arguments", "node"), putQueue)
 }
-
-// client acts with the caller's permissions.
-func (r request) client() admin.Client { return r.broker.As(r.caller.Actor()) }
 
 func (r request) exchange(wildcard string) string {
 	if name := r.name(wildcard); name != defaultExchange {
@@ -64,17 +62,5 @@ func putExchange(r request) (any, error) {
 	return createdIf(r.client().DeclareExchange(r.ctx, admin.Exchange{
 		Vhost: r.vhost(), Name: r.exchange("name"), Type: cmp.Or(body.Type, "direct"),
 		Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Internal: bool(body.Internal), Arguments: body.Arguments,
-	}))
-}
-
-func putQueue(r request) (any, error) {
-	var body declaration
-	if err := Decode(r.Request, &body); err != nil {
-		return nil, err
-	} else if body.Exclusive {
-		return nil, admin.ErrInvalid.Errorf("an exclusive queue would end with this request; declare it over AMQP")
-	}
-	return createdIf(r.client().DeclareQueue(r.ctx, admin.QueueDeclaration{
-		Vhost: r.vhost(), Name: r.name("name"), Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Arguments: body.Arguments, Node: body.Node,
 	}))
 }
