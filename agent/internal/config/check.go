@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	maxNodes = 9
 	// maxSocketPathBytes is Linux's sun_path, less the NUL.
 	maxSocketPathBytes = 107
 	// etcd refuses to start with a longer election time-out.
@@ -20,7 +19,23 @@ const (
 
 // check finds the mistakes that involve more than one key, or a default.
 func (c *Config) check() error {
-	return cmp.Or(c.checkNode(), c.checkFounders(), c.checkStorage(), c.checkLocator(), c.checkPaths(), c.checkDefinitions(), c.checkVIPs(), c.checkClients(), c.checkDedup(), c.checkEtcd(), c.checkPorts(), c.checkTimeouts(), c.checkService(), c.checkFencing(), c.checkSharedDisk())
+	return cmp.Or(
+		c.checkNode(),
+		c.checkFounders(),
+		c.checkStorage(),
+		c.checkLocator(),
+		c.checkPaths(),
+		c.checkDefinitions(),
+		c.checkVIPs(),
+		c.checkClients(),
+		c.checkDedup(),
+		c.checkEtcd(),
+		c.checkPorts(),
+		c.checkTimeouts(),
+		c.checkService(),
+		c.checkFencing(),
+		c.checkSharedDisk(),
+	)
 }
 
 func (c *Config) checkNode() error {
@@ -31,8 +46,8 @@ func (c *Config) checkNode() error {
 		return nil
 	}
 	names := c.founders()
-	choices := strings.Join(names[:min(len(names), maxNodes)], ", ")
-	if c.lines["node"] == 0 {
+	choices := strings.Join(names[:min(len(names), MaxNodes)], ", ")
+	if !c.sets("node") {
 		return c.Problem("node", "is not set, and the host name %q is not in [nodes]; set node to one of %s", c.Node, choices)
 	}
 	return c.Problem("node", "%q is not in [nodes]; add it there, or set node to one of %s", c.Node, choices)
@@ -47,8 +62,8 @@ func (c *Config) founders() []string {
 
 func (c *Config) checkFounders() error {
 	names := c.founders()
-	if len(names) > maxNodes {
-		return c.Problem("nodes", "lists %d nodes; keep at most %d", len(names), maxNodes)
+	if len(names) > MaxNodes {
+		return c.Problem("nodes", "lists %d nodes; keep at most %d", len(names), MaxNodes)
 	}
 	for i, name := range names {
 		address := c.Nodes[name]
@@ -56,7 +71,7 @@ func (c *Config) checkFounders() error {
 			switch other := c.Nodes[earlier]; {
 			case address == other:
 				return c.Problem(nodePrefix+name, "%s is also the address of %s; give each node its own", address, earlier)
-			case isLoopback(address) != isLoopback(other):
+			case IsLoopback(address) != IsLoopback(other):
 				return c.Problem(nodePrefix+name, "cannot be in a cluster with %s, since only one of them has a loopback address; "+
 					"give every node an address that the others can reach", earlier)
 			}

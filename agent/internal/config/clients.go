@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -137,16 +136,6 @@ func readNetwork(value any) (netip.Prefix, error) {
 		return network, fmt.Errorf("%.80q is not an IP address or a network", text)
 	}
 	return network.Masked(), nil
-}
-
-func oneOf(choices ...string) func(any) (string, error) {
-	return func(value any) (string, error) {
-		text, _ := value.(string)
-		if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, text) }); i >= 0 {
-			return choices[i], nil
-		}
-		return "", fmt.Errorf("the choices are %s", strings.Join(choices, ", "))
-	}
 }
 
 // checkClients refuses settings that promise more security than they would give.

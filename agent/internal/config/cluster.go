@@ -37,7 +37,7 @@ func readLocator(value any) (string, error) {
 
 func (c *Config) checkLocator() error {
 	const older, newer = "queue_master_locator", "queue_leader_locator"
-	if c.lines[older] > 0 && c.lines[newer] > 0 {
+	if c.sets(older) && c.sets(newer) {
 		return c.Problem(c.later(older, newer), "%s and %s are the same setting; keep one", older, newer)
 	}
 	return nil

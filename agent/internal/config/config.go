@@ -1,4 +1,8 @@
 // Package config reads and checks warren.toml.
+//
+// [Load] parses the file (parse.go), reads each key by the table in settings.go, fills in the defaults, and checks
+// the keys against each other (check.go). A subject such as [Fence] has a file for its type, readers and checks.
+// Every error is a [Config.Problem], which names the line, the key and the fix.
 package config
 
 import (
@@ -101,6 +105,9 @@ type Timeouts struct {
 func (c *Config) ControlSocket() string {
 	return filepath.Join(c.DataDir, "control.sock")
 }
+
+// sets reports whether the file has a dotted key.
+func (c *Config) sets(key string) bool { return c.lines[key] > 0 }
 
 // Changed lists, in order, the dotted keys that the two files do not set alike.
 func (c *Config) Changed(from *Config) []string {

@@ -83,7 +83,7 @@ func (c *Config) checkEtcd() error {
 		return c.Problem(key, "needs %s; add %s under [etcd], or remove this", needed, settings[needed].example(needed))
 	}
 	switch e := c.Etcd; {
-	case c.lines["etcd"] > 0 && !e.External():
+	case c.sets("etcd") && !e.External():
 		return lacks("etcd", "etcd.endpoints")
 	case slices.ContainsFunc(e.Endpoints, func(url string) bool { return strings.HasPrefix(url, "https:") != e.TLS() }):
 		return c.Problem("etcd.endpoints", "mixes https:// and http://; use one of them throughout")

@@ -225,7 +225,7 @@ func readWholeSeconds(value any) (time.Duration, error) {
 }
 
 func (c *Config) checkFencing() error {
-	if c.Fence.Watchdog == "" && c.lines["fence.watchdog_timeout"] > 0 {
+	if c.Fence.Watchdog == "" && c.sets("fence.watchdog_timeout") {
 		return c.Problem("fence.watchdog_timeout", `has no watchdog to apply to; add watchdog = "/dev/watchdog", or remove it`)
 	}
 	if c.Fence.Watchdog != "" && c.Fence.WatchdogTimeout < 2*c.Timeouts.Silence {
@@ -238,7 +238,7 @@ func (c *Config) checkFencing() error {
 				"list its nodes, and give each a device of level %d that switches it off", d.Level)
 		}
 	}
-	if len(c.Resources) > 0 && c.Fence.Watchdog == "" && !c.Fence.HasDeviceFor(c.Node) && !slices.Contains(c.Witnesses, c.Node) {
+	if len(c.Resources) > 0 && c.lacksFencing() {
 		return c.Problem("resources", `could run on two nodes at once, since there is no way to fence %s; `+
 			`add watchdog = "/dev/watchdog" under [fence], or a device for %[1]s under [fence.NAME]`, c.Node)
 	}
@@ -248,4 +248,9 @@ func (c *Config) checkFencing() error {
 			"list %[1]s in [nodes], with the cluster's other nodes if it has any", c.Node)
 	}
 	return nil
+}
+
+// lacksFencing reports whether this node could become active, and has no way to be fenced.
+func (c *Config) lacksFencing() bool {
+	return c.Fence.Watchdog == "" && !c.Fence.HasDeviceFor(c.Node) && !slices.Contains(c.Witnesses, c.Node)
 }

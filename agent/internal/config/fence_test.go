@@ -121,8 +121,8 @@ func TestRedact(t *testing.T) {
 		"default_pass": true, "etcd.password": true, "fence.d.params.snmp_priv_passwd": true, "fence.d.params.secret_key": true,
 		"fence.d.params.community": true, "fence.d.params.hexadecimal_kg": true, "fence.password.params.ip": false, "ssl_options.keyfile": false,
 	} {
-		if IsSecret(key) != want {
-			t.Errorf("IsSecret(%q) is not %t", key, want)
+		if isSecret(key) != want {
+			t.Errorf("isSecret(%q) is not %t", key, want)
 		}
 	}
 }

@@ -62,7 +62,27 @@ func defaultDataDir(userID int) string {
 }
 
 func load(path string, m machine) (*Config, error) {
-	c := &Config{
+	c := defaults(m)
+	if path != "" {
+		var err error
+		if c.File, err = filepath.Abs(path); err != nil {
+			return nil, fmt.Errorf("%s: %w; give the file's absolute path", path, err)
+		}
+	}
+	if c.File != "" {
+		if err := c.readFile(); err != nil {
+			return nil, err
+		}
+	}
+	c.fillDefaults(m)
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func defaults(m machine) *Config {
+	return &Config{
 		File:            m.file,
 		DataDir:         m.dataDir,
 		DefaultUser:     "guest",
@@ -87,17 +107,10 @@ func load(path string, m machine) (*Config, error) {
 			EtcdElection:  500 * time.Millisecond,
 		},
 	}
-	if path != "" {
-		var err error
-		if c.File, err = filepath.Abs(path); err != nil {
-			return nil, fmt.Errorf("%s: %w; give the file's absolute path", path, err)
-		}
-	}
-	if c.File != "" {
-		if err := c.readFile(); err != nil {
-			return nil, err
-		}
-	}
+}
+
+// fillDefaults adds those that depend on what the file has set.
+func (c *Config) fillDefaults(m machine) {
 	if c.Node == "" {
 		c.Node = m.hostName
 		if _, listed := c.Nodes[c.Node]; !listed {
@@ -111,29 +124,25 @@ func load(path string, m machine) (*Config, error) {
 	c.TLS.KeyFile = cmp.Or(c.TLS.KeyFile, c.TLS.CertFile)
 	c.fillListeners()
 	c.Etcd.fillDefaults()
-	if err := c.check(); err != nil {
-		return nil, err
-	}
-	return c, nil
 }
 
 // fillListeners leaves room for the other nodes of a cluster on one host.
 func (c *Config) fillListeners() {
 	var host string
-	if own := c.Nodes[c.Node]; len(c.Nodes) > 1 && isLoopback(own) {
+	if own := c.Nodes[c.Node]; len(c.Nodes) > 1 && IsLoopback(own) {
 		host = own
 	}
 	c.Dedup.fillHost(host)
-	if c.lines["listeners.tcp"] == 0 {
+	if !c.sets("listeners.tcp") {
 		c.Listeners.TCP = []string{net.JoinHostPort(host, "5672")}
 	}
-	if c.lines["listeners.ssl"] == 0 && c.TLS.CertFile != "" {
+	if !c.sets("listeners.ssl") && c.TLS.CertFile != "" {
 		c.Listeners.SSL = []string{net.JoinHostPort(host, "5671")}
 	}
-	if c.lines["listeners.http"] == 0 {
+	if !c.sets("listeners.http") {
 		c.Listeners.HTTP = []string{net.JoinHostPort(host, "15672")}
 	}
-	if c.lines["listeners.metrics"] == 0 {
+	if !c.sets("listeners.metrics") {
 		c.Listeners.Metrics = []string{net.JoinHostPort(host, "15692")}
 	}
 }

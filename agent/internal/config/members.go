@@ -7,11 +7,9 @@ import (
 
 // A cluster has at most so many nodes and floating addresses.
 const (
-	MaxNodes = maxNodes
-	MaxVIPs  = maxVIPs
+	MaxNodes = 9
+	MaxVIPs  = 64
 )
-
-func readWitnesses(value any) ([]string, error) { return readList(value, maxNodes, readNodeName) }
 
 func (c *Config) checkWitnesses() error {
 	for _, name := range c.Witnesses {
@@ -35,12 +33,12 @@ func (c *Config) dataNodes() (count int) {
 }
 
 // ListsSelf reports whether the file gives this node an address.
-func (c *Config) ListsSelf() bool { return c.lines[nodePrefix+c.Node] != 0 }
+func (c *Config) ListsSelf() bool { return c.sets(nodePrefix + c.Node) }
 
 // MinCopiesOf is min_copies for a cluster in which so many nodes hold a copy.
 // Unless it is set, it is half of them, rounded up.
 func (c *Config) MinCopiesOf(copies int) int {
-	if c.lines["min_copies"] == 0 {
+	if !c.sets("min_copies") {
 		return (copies + 1) / 2
 	}
 	return min(c.Storage.MinCopies, copies)
@@ -51,6 +49,3 @@ func ParseNodeAddress(text string) (string, error) { return readNodeAddress(text
 
 // ParseVIP checks what vip.addresses would take.
 func ParseVIP(text string) (netip.Prefix, error) { return readVIP(text) }
-
-// IsLoopback reports whether only the host itself can reach a node's address.
-func IsLoopback(address string) bool { return isLoopback(address) }

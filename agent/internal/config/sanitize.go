@@ -59,7 +59,7 @@ func sanitize(key string, value any, found func(key, text string)) any {
 		}
 		return list
 	}
-	if !foreign.MatchString(key) && (!IsSecret(key) || strings.HasPrefix(key, nodePrefix)) {
+	if !foreign.MatchString(key) && (!isSecret(key) || strings.HasPrefix(key, nodePrefix)) {
 		return value
 	}
 	if text, ok := value.(string); ok {
@@ -72,7 +72,7 @@ func sanitize(key string, value any, found func(key, text string)) any {
 func (c *Config) Secrets() (secrets []string) {
 	for key, value := range c.values {
 		sanitize(key, value, func(key, text string) {
-			if IsSecret(key) {
+			if isSecret(key) {
 				secrets = append(secrets, text)
 			}
 		})

@@ -16,9 +16,9 @@ var (
 	word = regexp.MustCompile(`[A-Za-z0-9]{4,}`)
 )
 
-// IsSecret reports whether a dotted key holds a secret. It goes by the key's last
+// isSecret reports whether a dotted key holds a secret. It goes by the key's last
 // part, since the parameters of fence agents and resource agents have no fixed names.
-func IsSecret(key string) bool {
+func isSecret(key string) bool {
 	return secretName.MatchString(key[strings.LastIndexByte(key, '.')+1:])
 }
 
@@ -60,11 +60,11 @@ func (c *Config) Redact(text string) string {
 }
 
 func secretsIn(name, value string) (secrets []string) {
-	if IsSecret(name) {
+	if isSecret(name) {
 		return []string{value}
 	}
 	for _, setting := range innerSetting.FindAllStringSubmatch(value, -1) {
-		if IsSecret(setting[1]) {
+		if isSecret(setting[1]) {
 			secrets = append(secrets, setting[2])
 		}
 	}

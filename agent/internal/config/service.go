@@ -41,16 +41,6 @@ var defaultService = Service{
 	OnRoleChangeTimeout: 30 * time.Second,
 }
 
-func wholeNumber(least, most int64) func(any) (int, error) {
-	return func(value any) (int, error) {
-		number, ok := value.(int64)
-		if !ok || number < least || number > most {
-			return 0, fmt.Errorf("must be a whole number from %d to %d", least, most)
-		}
-		return int(number), nil
-	}
-}
-
 func readServiceDelay(value any) (time.Duration, error) {
 	text, _ := value.(string)
 	delay, err := time.ParseDuration(text)

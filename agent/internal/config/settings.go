@@ -3,13 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/agnivade/levenshtein"
 )
 
 const nodePrefix = "nodes."
@@ -36,7 +33,7 @@ var settings = map[string]setting{
 	"definitions.skip_if_unchanged": field("false", readOpposite, func(c *Config) *bool { return &c.Definitions.EvenIfUnchanged }),
 	"definitions.skip_unsupported":  field("true", readBool, func(c *Config) *bool { return &c.Definitions.SkipUnsupported }),
 
-	"witnesses":      field(`["n3"]`, readWitnesses, func(c *Config) *[]string { return &c.Witnesses }),
+	"witnesses":      field(`["n3"]`, listOf(MaxNodes, readNodeName), func(c *Config) *[]string { return &c.Witnesses }),
 	"min_copies":     field("2", readMinCopies, func(c *Config) *int { return &c.Storage.MinCopies }),
 	"resync_rate":    field(`"64MiB"`, readRate, func(c *Config) *int64 { return &c.Storage.ResyncRate }),
 	"scrub_rate":     field(`"16MiB"`, readRate, func(c *Config) *int64 { return &c.Storage.ScrubRate }),
@@ -85,10 +82,7 @@ var settings = map[string]setting{
 	"ssl_options.verify":               field(`"verify_peer"`, readVerify, func(c *Config) *bool { return &c.TLS.VerifyPeer }),
 	"ssl_options.fail_if_no_peer_cert": field("true", readBool, func(c *Config) *bool { return &c.TLS.FailIfNoPeerCert }),
 
-	"vip.addresses": {`["10.77.0.100/24"]`, func(c *Config, value any) (err error) {
-		c.VIP.Addresses, err = readList(value, maxVIPs, readVIP)
-		return err
-	}},
+	"vip.addresses": field(`["10.77.0.100/24"]`, listOf(MaxVIPs, readVIP), func(c *Config) *[]netip.Prefix { return &c.VIP.Addresses }),
 	"vip.interface": field(`"eth0"`, readInterface, func(c *Config) *string { return &c.VIP.Interface }),
 
 	"etcd.endpoints":  field(`["https://10.77.0.31:2379"]`, readEtcdEndpoints, func(c *Config) *[]string { return &c.Etcd.Endpoints }),
@@ -105,10 +99,7 @@ var settings = map[string]setting{
 	"service.monitor_timeout":     field(`"10s"`, readDuration, func(c *Config) *time.Duration { return &c.Service.MonitorTimeout }),
 	"service.migration_threshold": field("3", wholeNumber(1, maxThreshold), func(c *Config) *int { return &c.Service.MigrationThreshold }),
 	"service.failure_timeout":     field(`"10m"`, readServiceDelay, func(c *Config) *time.Duration { return &c.Service.FailureTimeout }),
-	"service.ping_targets": {`["10.77.0.254"]`, func(c *Config, value any) (err error) {
-		c.Service.PingTargets, err = readList(value, maxPingTargets, readPingTarget)
-		return err
-	}},
+	"service.ping_targets":        field(`["10.77.0.254"]`, listOf(maxPingTargets, readPingTarget), func(c *Config) *[]netip.Addr { return &c.Service.PingTargets }),
 	"service.on_role_change": {`["/usr/local/bin/notify", "an argument"]`, func(c *Config, value any) (err error) {
 		if c.Service.OnRoleChange, err = readList(value, maxRoleCommandWords, readString); err == nil && len(c.Service.OnRoleChange) > 0 {
 			c.Service.OnRoleChange[0], err = readPath(c.Service.OnRoleChange[0], c.File)
@@ -129,13 +120,6 @@ var settings = map[string]setting{
 	"timeouts.handover":       timeout(`"5s"`, func(t *Timeouts) *time.Duration { return &t.Handover }),
 	"timeouts.etcd_heartbeat": timeout(`"100ms"`, func(t *Timeouts) *time.Duration { return &t.EtcdHeartbeat }),
 	"timeouts.etcd_election":  timeout(`"500ms"`, func(t *Timeouts) *time.Duration { return &t.EtcdElection }),
-}
-
-// notNeeded answers the keys of rabbitmq.conf that most often come along with those above.
-var notNeeded = map[string]string{
-	"ssl_options.password": "encrypted keys are not read; decrypt it with `openssl pkey`, let only warrend read it, and remove this key",
-	"ssl_options.versions": "TLS 1.2 and 1.3 are always offered, and nothing older; remove this key",
-	"ssl_options.ciphers":  "the cipher suites are fixed; remove this key",
 }
 
 func field[T any](sample string, read func(any) (T, error), place func(*Config) *T) setting {
@@ -228,62 +212,4 @@ func (c *Config) apply(e entry) error {
 		return fmt.Errorf("%w; write it as %s", err, s.example(e.key))
 	}
 	return nil
-}
-
-// unknownKey suggests what was meant, and where that belongs.
-func unknownKey(e entry) error {
-	const top = "at the top of the file, above the first [table]"
-	table, name := splitKey(e.key)
-	if table != "" && (belongsAtTop(name) || slices.Contains(tables, name)) {
-		return errors.New("misplaced key; it belongs " + top)
-	}
-	if reason, known := notNeeded[e.key]; known {
-		return errors.New(reason)
-	}
-	if meant, ok := nearest(name, slices.Sorted(maps.Keys(nested))); ok && table == "" {
-		return fmt.Errorf("unknown table; did you mean %s?", nested[meant].header)
-	}
-	if _, isTable := e.value.(map[string]any); isTable && table == "" {
-		if meant, ok := nearest(name, tables); ok {
-			return fmt.Errorf("unknown table; did you mean [%s]?", meant)
-		}
-		return fmt.Errorf("unknown table; remove it (the tables are [%s], [fence], [[resources]], [shared_disk])", strings.Join(tables, "], ["))
-	}
-
-	homes := map[string]string{}
-	var neighbours []string
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		home, known := splitKey(key)
-		if _, taken := homes[known]; !taken || home == table {
-			homes[known] = home
-		}
-		if home == table {
-			neighbours = append(neighbours, known)
-		}
-	}
-	meant, ok := nearest(name, slices.Sorted(maps.Keys(homes)))
-	switch {
-	case !ok && len(neighbours) == 0:
-		return errors.New("unknown key; remove it")
-	case !ok:
-		return fmt.Errorf("unknown key; remove it (the keys here are %s)", strings.Join(neighbours, ", "))
-	case homes[meant] == table:
-		return fmt.Errorf("unknown key; did you mean %s?", meant)
-	}
-	place := "under [" + homes[meant] + "]"
-	if homes[meant] == "" {
-		place = top
-	}
-	if meant == name {
-		return fmt.Errorf("misplaced key; it belongs %s", place)
-	}
-	return fmt.Errorf("unknown key; did you mean %s, which belongs %s?", meant, place)
-}
-
-// nearest finds the known name that takes the fewest edits to reach, unless that
-// would change more than about a third of it.
-func nearest(name string, known []string) (string, bool) {
-	edits := func(to string) int { return levenshtein.ComputeDistance(strings.ToLower(name), to) }
-	best := slices.MinFunc(known, func(a, b string) int { return edits(a) - edits(b) })
-	return best, edits(best) <= (max(len(name), len(best))+2)/3
 }

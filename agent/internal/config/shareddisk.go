@@ -40,12 +40,10 @@ func (c *Config) readSharedDisk(value any) error {
 	d := &c.SharedDisk
 	d.Timeout = 30 * time.Second
 	err := c.readTable("shared_disk", values, map[string]option{
-		"device": into(&d.Device, `"/dev/mapper/warren"`, func(value any) (string, error) { return readPath(value, c.File) }),
-		"drbd":   into(&d.DRBD, `"r0"`, readDRBDName),
-		"mount_options": into(&d.MountOptions, `["discard"]`, func(value any) ([]string, error) {
-			return readList(value, maxMountOptions, readMountOption)
-		}),
-		"timeout": into(&d.Timeout, `"30s"`, readDuration),
+		"device":        into(&d.Device, `"/dev/mapper/warren"`, func(value any) (string, error) { return readPath(value, c.File) }),
+		"drbd":          into(&d.DRBD, `"r0"`, readDRBDName),
+		"mount_options": into(&d.MountOptions, `["discard"]`, listOf(maxMountOptions, readMountOption)),
+		"timeout":       into(&d.Timeout, `"30s"`, readDuration),
 	}, "the file system is always ext4, and needs no mount point")
 	if err == nil && d.Device == "" {
 		return c.problemIn("shared_disk", `names no device; add device = "/dev/mapper/warren", or another`)
@@ -79,10 +77,10 @@ func readMountOption(value any) (string, error) {
 func (c *Config) checkSharedDisk() error {
 	switch {
 	case c.SharedDisk.Device == "":
-	case c.Fence.Watchdog == "" && !c.Fence.HasDeviceFor(c.Node) && !slices.Contains(c.Witnesses, c.Node):
+	case c.lacksFencing():
 		return c.Problem("shared_disk", `could be mounted on two nodes at once, which destroys it, since there is no way to fence %s; `+
 			`add watchdog = "/dev/watchdog" under [fence], or a device for %[1]s under [fence.NAME]`, c.Node)
-	case c.lines["min_copies"] > 0:
+	case c.sets("min_copies"):
 		return c.Problem("min_copies", "does not apply to a shared disk, which is the one copy; remove it")
 	case c.PartitionHandling == Autoheal:
 		return c.Problem("cluster_partition_handling", "cannot be autoheal with a shared disk, since a minority has no definitions to route by; remove it")

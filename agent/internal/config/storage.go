@@ -23,7 +23,7 @@ type Storage struct {
 
 func readMinCopies(value any) (int, error) {
 	count, ok := readCount(value)
-	if !ok || count < 1 || count > maxNodes {
+	if !ok || count < 1 || count > MaxNodes {
 		return 0, errors.New("must be a whole number from 1 to the number of nodes")
 	}
 	return int(count), nil
@@ -60,7 +60,7 @@ func (c *Config) checkStorage() error {
 
 // StatedMinCopies is MinCopiesOf, or zero if the file leaves min_copies to the default.
 func (c *Config) StatedMinCopies(copies int) int {
-	if c.lines["min_copies"] == 0 {
+	if !c.sets("min_copies") {
 		return 0
 	}
 	return c.MinCopiesOf(copies)

@@ -21,7 +21,6 @@ const (
 	maxCredentialBytes = 255
 	maxInterfaceBytes  = 15 // Linux's IFNAMSIZ, less the NUL
 	maxListeners       = 16
-	maxVIPs            = 64
 	minTimeout         = time.Millisecond
 	maxTimeout         = time.Hour
 )
@@ -68,6 +67,10 @@ func readList[T any](value any, limit int, read func(any) (T, error)) ([]T, erro
 		list = append(list, item)
 	}
 	return list, nil
+}
+
+func listOf[T any](limit int, read func(any) (T, error)) func(any) ([]T, error) {
+	return func(value any) ([]T, error) { return readList(value, limit, read) }
 }
 
 func readNodeName(value any) (string, error) {
@@ -211,7 +214,28 @@ func isWildcard(host string) bool {
 	return host == "" || ip.IsUnspecified()
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether only the host itself can reach a node's address.
+func IsLoopback(host string) bool {
 	ip, _ := netip.ParseAddr(host)
 	return host == "localhost" || ip.IsLoopback()
+}
+
+func oneOf(choices ...string) func(any) (string, error) {
+	return func(value any) (string, error) {
+		text, _ := value.(string)
+		if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, text) }); i >= 0 {
+			return choices[i], nil
+		}
+		return "", fmt.Errorf("the choices are %s", strings.Join(choices, ", "))
+	}
+}
+
+func wholeNumber(least, most int64) func(any) (int, error) {
+	return func(value any) (int, error) {
+		number, ok := value.(int64)
+		if !ok || number < least || number > most {
+			return 0, fmt.Errorf("must be a whole number from %d to %d", least, most)
+		}
+		return int(number), nil
+	}
 }
