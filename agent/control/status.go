@@ -1,5 +1,8 @@
 // Package control is how programs talk to a running warrend: the routes on its
 // control socket, their JSON, and a client.
+//
+// Get a [Client] from [NewSocketClient] or [NewHTTPClient]. It has methods for the commonest routes, such as
+// [Client.Status]. For any other, the comment on its constant names the types to give to [Client.Call].
 package control
 
 import (

@@ -2,6 +2,9 @@
 // why. Its functions are pure. A wrong Decision can cost a needless failover but
 // never a message: that rests on the volume's record alone. Compare and Force are
 // for when the record is lost or is to be overruled, and messages do rest on them.
+//
+// Start at [Decide], which a passive calls for each view. The active calls [Successor], [Relocate] and
+// [Recover] to learn whom to hand over to. [Found] is rule 7, [Compare] rule 9 and [Force] rule 10.
 package election
 
 import (

@@ -1,5 +1,9 @@
 // Package gate is the one way into the management API. It holds the table of routes,
 // and finds out who is asking, and whether they may, before a handler runs.
+//
+// A [Table] is served in three ways: by [Gate.ForSocket] with no login, by [Gate.ForNetwork] with one, and by
+// [Gate.ForPeers]. Follow a request through gate.go: dispatch finds its route, admit audits it, and pass
+// serves it here or forwards it to the active.
 package gate
 
 import (

@@ -1,8 +1,6 @@
 package gossip
 
-import (
-	"github.com/warrenmq/warren/broker/admin"
-)
+import "github.com/warrenmq/warren/broker/admin"
 
 // Broker is the part of a Report about the broker that the node's clients reach.
 type Broker struct {
@@ -21,20 +19,4 @@ type Broker struct {
 	// HasSpool is set while its disk may hold confirmed messages that no other has. Spooled counts them, if the spool is open.
 	HasSpool bool `json:"has_spool,omitempty"`
 	Spooled  int  `json:"spooled,omitempty"`
-}
-
-// InMinority reports whether this node is sure that it hears neither a majority nor an active.
-func (v View) InMinority() bool {
-	_, served := v.Active()
-	return v.Settled() && !v.HasQuorum() && !served
-}
-
-// Silent names the peers that this node does not hear, though nothing says that they have stopped or refuse it.
-func (v View) Silent() (names []string) {
-	for _, peer := range v.Peers {
-		if peer.Contact == Silent && peer.Foreign == nil && !peer.OtherCookie {
-			names = append(names, peer.Name)
-		}
-	}
-	return names
 }

@@ -53,40 +53,6 @@ func (c *Charter) Follows(other *Charter) bool {
 	return cmp.Or(cmp.Compare(c.Generation.Number, other.Generation.Number), cmp.Compare(c.Refounded, other.Refounded)) > 0
 }
 
-// Log says how far a node's copy of the volume goes.
-type Log struct {
-	LastEpoch uint64 `json:"last_epoch"`
-	First     uint64 `json:"first"`
-	End       uint64 `json:"end"`
-	// Committed is the last block that the node knows to be committed.
-	Committed uint64 `json:"committed"`
-	// Partial is a copy that has started afresh, and has too little to be replayed.
-	Partial bool `json:"partial,omitempty"`
-}
-
-// Compare ranks logs as a takeover does: by the last epoch, and then by length.
-// A partial one is worth no more than an empty one.
-func (l Log) Compare(other Log) int {
-	if l.Partial {
-		l = Log{}
-	}
-	if other.Partial {
-		other = Log{}
-	}
-	return cmp.Or(cmp.Compare(l.LastEpoch, other.LastEpoch), cmp.Compare(l.End, other.End))
-}
-
-// EtcdData says why a node's etcd member has no data that it can use.
-type EtcdData string
-
-const (
-	EtcdDataKept EtcdData = ""
-	// EtcdDataLost is a member that may have had a vote.
-	EtcdDataLost EtcdData = "lost"
-	// EtcdDataNotYet is a newcomer, which has had none.
-	EtcdDataNotYet EtcdData = "not yet"
-)
-
 // Names reports whether a set has a disk of the given node, its present one or not.
 func Names(set replicate.Set, node string) bool {
 	return slices.ContainsFunc(set, func(m replicate.Member) bool { return m.Node == node })

@@ -23,3 +23,14 @@ const EndpointsKey = "etcd.endpoints"
 func (r Report) SameEtcd(other Report) bool {
 	return r.Charter.Etcd() == other.Charter.Etcd() && r.Settings[EndpointsKey] == other.Settings[EndpointsKey]
 }
+
+// EtcdData says why a node's etcd member has no data that it can use.
+type EtcdData string
+
+const (
+	EtcdDataKept EtcdData = ""
+	// EtcdDataLost is a member that may have had a vote.
+	EtcdDataLost EtcdData = "lost"
+	// EtcdDataNotYet is a newcomer, which has had none.
+	EtcdDataNotYet EtcdData = "not yet"
+)

@@ -10,8 +10,8 @@ import (
 	"github.com/warrenmq/warren/agent/internal/gossip"
 )
 
-// Limit is how many takeovers are kept.
-const Limit = 200
+// maxTakeovers is how many takeovers are kept.
+const maxTakeovers = 200
 
 // Merge returns the latest takeovers of two lists, the oldest first. Only the node
 // that won an epoch describes it, so the lists cannot disagree.
@@ -22,7 +22,7 @@ func Merge(ours, theirs []control.Takeover) []control.Takeover {
 	all := slices.Concat(ours, theirs)
 	slices.SortStableFunc(all, order)
 	all = slices.CompactFunc(all, func(a, b control.Takeover) bool { return order(a, b) == 0 })
-	return all[max(0, len(all)-Limit):]
+	return all[max(0, len(all)-maxTakeovers):]
 }
 
 // Outage follows who served last, and until when. Its zero value has seen nothing.

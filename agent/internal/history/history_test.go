@@ -12,7 +12,7 @@ import (
 
 func TestMergeKeepsTheLatestOnce(t *testing.T) {
 	var all []control.Takeover
-	for epoch := range uint64(Limit + 9) {
+	for epoch := range uint64(maxTakeovers + 9) {
 		all = append(all, control.Takeover{Generation: 1, Epoch: epoch})
 	}
 	all = append(all, control.Takeover{Generation: 2, Epoch: 3})

@@ -1,6 +1,8 @@
 // Package mesh connects the nodes of a cluster. One port carries heartbeats,
 // the volume's links, the brokers' streams and forwarded commands, each on
 // connections of its own, all under mutual TLS. ALPN names the protocol and its version.
+//
+// Start at [Mesh.Run]. Each protocol has a file: heartbeat.go, volume.go, streams.go and, for commands, dial.go.
 package mesh
 
 import (

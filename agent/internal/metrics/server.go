@@ -1,5 +1,7 @@
 // Package metrics is a node's port for Prometheus. It works only when it is
 // scraped, asks no other node, and leaves out what does not answer in time.
+//
+// Start at collector.Collect, which makes one page. The series are in cluster.go, broker.go, links.go and process.go.
 package metrics
 
 import (

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// MaxBytes is how much of a log is reported. Up to twice that is kept.
-	MaxBytes = 512 << 10
+	// maxBytes is how much of a log is reported. Up to twice that is kept.
+	maxBytes = 512 << 10
 	// lastWriteWait keeps a disk that hangs from holding up the daemon's end.
 	lastWriteWait = time.Second
 )
@@ -35,7 +35,7 @@ func New() *Log { return &Log{news: make(chan struct{}, 1)} }
 func (l *Log) Write(line []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.text = append(l.text, line...); len(l.text) > 2*MaxBytes {
+	if l.text = append(l.text, line...); len(l.text) > 2*maxBytes {
 		l.text, l.saved = bytes.Clone(lastLines(l.text)), 0
 	}
 	select {
@@ -45,7 +45,7 @@ func (l *Log) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// String returns the last MaxBytes, from the start of a line.
+// String returns the last maxBytes, from the start of a line.
 func (l *Log) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -98,7 +98,7 @@ func (l *Log) save(path string) {
 	}
 }
 
-// Tail returns the last MaxBytes of a file, from the start of a line.
+// Tail returns the last maxBytes of a file, from the start of a line.
 func Tail(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -109,14 +109,14 @@ func Tail(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := io.ReadAll(io.NewSectionReader(file, max(0, size-MaxBytes-1), MaxBytes+1))
+	text, err := io.ReadAll(io.NewSectionReader(file, max(0, size-maxBytes-1), maxBytes+1))
 	return string(lastLines(text)), err
 }
 
 // lastLines keeps no part of a line, since half a secret would not be recognised.
 func lastLines(text []byte) []byte {
-	if len(text) > MaxBytes {
-		_, text, _ = bytes.Cut(text[len(text)-MaxBytes-1:], []byte("\n"))
+	if len(text) > maxBytes {
+		_, text, _ = bytes.Cut(text[len(text)-maxBytes-1:], []byte("\n"))
 	}
 	return text
 }

@@ -28,13 +28,13 @@ func TestTheEndOfTheLogOutlastsItsProcess(t *testing.T) {
 	live("the first", 200_000)
 	text := live("the second", 1).String()
 
-	if !strings.HasPrefix(text, "line ") || !strings.HasSuffix(text, "line 199999 of the first\nline 0 of the second\n") || len(text) > MaxBytes || len(text) < MaxBytes-100 {
+	if !strings.HasPrefix(text, "line ") || !strings.HasSuffix(text, "line 199999 of the first\nline 0 of the second\n") || len(text) > maxBytes || len(text) < maxBytes-100 {
 		t.Errorf("the log has %d bytes, from %.40q to %q", len(text), text, text[max(0, len(text)-60):])
 	}
 	if saved, err := Tail(path); err != nil || saved != text {
 		t.Errorf("the file has %d other bytes: %v", len(saved), err)
 	}
-	if info, err := os.Stat(path); err != nil || info.Size() > 2*MaxBytes {
+	if info, err := os.Stat(path); err != nil || info.Size() > 2*maxBytes {
 		t.Errorf("the file is %+v: %v", info, err)
 	}
 }

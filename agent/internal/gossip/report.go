@@ -1,8 +1,11 @@
-// Package gossip is what nodes tell each other in their heartbeats.
+// Package gossip is what nodes tell each other in their heartbeats. It has only data: package mesh carries it.
+//
+// Each node sends a [Report] about itself. A node's own and the last of each peer make its [View], from which
+// every decision is made. A [Charter] says which etcd a node goes by, and a [Roster] who belongs to the cluster.
 package gossip
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/replicate"
@@ -97,92 +100,25 @@ type EtcdState struct {
 	Leads bool   `json:"leads,omitempty"`
 }
 
-// Contact is how well a peer is heard.
-type Contact int
-
-const (
-	// Unknown is a peer that this node has not listened to for long enough.
-	Unknown Contact = iota
-	Heard
-	Silent
-	// Refusing is a peer whose host is up and whose port is closed.
-	Refusing
-)
-
-// Peer is another node as this one sees it.
-type Peer struct {
-	Name    string
-	Contact Contact
-	// Report is the last that came, and is current only if the peer is Heard.
-	Report Report
-	// Foreign is the generation of a peer that answers, but is not heard because
-	// this node is of another.
-	Foreign *Generation
-	// OtherCookie is set for a peer that answers, but is not heard because it has another cookie.
-	OtherCookie bool
+// Log says how far a node's copy of the volume goes.
+type Log struct {
+	LastEpoch uint64 `json:"last_epoch"`
+	First     uint64 `json:"first"`
+	End       uint64 `json:"end"`
+	// Committed is the last block that the node knows to be committed.
+	Committed uint64 `json:"committed"`
+	// Partial is a copy that has started afresh, and has too little to be replayed.
+	Partial bool `json:"partial,omitempty"`
 }
 
-// View is the cluster as one node sees it.
-type View struct {
-	Self Report
-	// Peers are all the other nodes, by name.
-	Peers []Peer
-}
-
-// Peer returns the zero Peer for this node, and for a name that is not in the cluster.
-func (v View) Peer(name string) Peer {
-	for _, peer := range v.Peers {
-		if peer.Name == name {
-			return peer
-		}
+// Compare ranks logs as a takeover does: by the last epoch, and then by length.
+// A partial one is worth no more than an empty one.
+func (l Log) Compare(other Log) int {
+	if l.Partial {
+		l = Log{}
 	}
-	return Peer{}
-}
-
-// Current yields this node's report, and those of the peers that it hears.
-func (v View) Current(yield func(Report) bool) {
-	if !yield(v.Self) {
-		return
+	if other.Partial {
+		other = Log{}
 	}
-	for _, peer := range v.Peers {
-		if peer.Contact == Heard && !yield(peer.Report) {
-			return
-		}
-	}
+	return cmp.Or(cmp.Compare(l.LastEpoch, other.LastEpoch), cmp.Compare(l.End, other.End))
 }
-
-// Find returns the first current report that matches.
-func (v View) Find(matches func(Report) bool) (Report, bool) {
-	for report := range v.Current {
-		if matches(report) {
-			return report, true
-		}
-	}
-	return Report{}, false
-}
-
-// Active returns the current report of the node that serves the newest epoch.
-func (v View) Active() (Report, bool) {
-	return v.Find(func(r Report) bool { return r.Role == control.RoleActive && r.Claims >= v.Self.Record.Epoch })
-}
-
-// Nodes counts the cluster's nodes, and Majority is how many of them make one.
-func (v View) Nodes() int    { return len(v.Peers) + 1 }
-func (v View) Majority() int { return v.Nodes()/2 + 1 }
-
-// InTouch counts this node and those that it hears.
-func (v View) InTouch() int {
-	count := 0
-	for range v.Current {
-		count++
-	}
-	return count
-}
-
-// Settled reports whether this node has listened for long enough to judge every peer.
-func (v View) Settled() bool {
-	return !slices.ContainsFunc(v.Peers, func(peer Peer) bool { return peer.Contact == Unknown })
-}
-
-// HasQuorum reports whether this node is in touch with a majority.
-func (v View) HasQuorum() bool { return v.InTouch() >= v.Majority() }
