@@ -165,7 +165,7 @@ func (a *agent) run(ctx context.Context) (err error) {
 	}
 	defer a.closeHousekeeping()
 
-	// systemd must hear from the node until the very end: stopTalking may wait for a resource to stop.
+	// systemd must hear from the node until the very end: stopCommunication may wait for a resource to stop.
 	stopInforming := func() {}
 	defer func() { stopInforming() }()
 	stopCommunication, err := a.startCommunication()

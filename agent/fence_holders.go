@@ -96,8 +96,8 @@ func (n *tenure) act(ctx context.Context, holder etcd.Holder, s *otherHolder, ve
 			n.Log.Warn(verdict.Reason)
 		}
 		outcome := make(chan error, 1)
-		life, callOff := context.WithCancel(n.life)
-		s.outcome, s.cancel = outcome, callOff
+		life, cancel := context.WithCancel(n.life)
+		s.outcome, s.cancel = outcome, cancel
 		go n.fenceNode(life, holder.Node, func(err error) {
 			outcome <- err
 			n.renewNow()
