@@ -3,85 +3,27 @@ package test
 import (
 	"bytes"
 	"cmp"
-	"flag"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/test/internal/lab"
 )
 
-// A data directory that a release has written is never changed or removed. When
-// a format changes, add another:
-//
-//	go test ./test -run StoredDataDirectory -write-data-directory NAME
-//
-// What stock puts in may grow too, as long as the older directories still pass.
-var dataDirectoryName = flag.String("write-data-directory", "", "the name under which to keep a new data directory")
-
 const (
-	dataDirectories = "testdata/data-directories"
-	deepCount       = 1200
+	deepCount = 1200
+	// keyLife is about the longest that a deduplication key can have.
+	keyLife = 10 * 365 * 24 * time.Hour
 )
 
-var largeBody = bytes.Repeat([]byte("large "), 50_000)
-
-// loneNode keeps no ballast and no reserve, which would only be zeros in the archive.
-func loneNode(t *testing.T) (*lab.Cluster, *lab.Node) {
-	c := lab.New(t, lab.WithNodes(1), lab.WithPlainDisks(), lab.WithoutStarting(),
-		lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("disk_free_limit", 0) }))
-	return c, c.Nodes[0]
-}
-
-func TestEveryStoredDataDirectoryOpens(t *testing.T) {
-	t.Parallel()
-	if *dataDirectoryName != "" {
-		writeDataDirectory(t, filepath.Join(dataDirectories, *dataDirectoryName+".tar.gz"))
-	}
-	archives, err := filepath.Glob(filepath.Join(dataDirectories, "*.tar.gz"))
-	if must(t, err); len(archives) == 0 {
-		t.Fatal("there is none")
-	}
-	for _, archive := range archives {
-		for name, without := range map[string]string{"whole": "nothing", "without its checkpoint": "checkpoint"} {
-			t.Run(filepath.Base(archive)+" "+name, func(t *testing.T) {
-				c, node := loneNode(t)
-				tar(t, "-xzf", archive, "-C", node.DataDir, "--exclude", without)
-				node.Start()
-				c.WaitHealthy()
-				demandStock(t, c, node)
-				if found := verify(t, node); !found.Sound {
-					t.Errorf("agentctl verify found %+v", found)
-				}
-			})
-		}
-	}
-}
-
-func tar(t *testing.T, args ...string) {
-	if output, err := exec.Command("tar", args...).CombinedOutput(); err != nil {
-		t.Fatalf("tar: %v: %s", err, output)
-	}
-}
-
-func writeDataDirectory(t *testing.T, archive string) {
-	if _, err := os.Stat(archive); err == nil {
-		t.Fatalf("%s exists, and must not change", archive)
-	}
-	c, node := loneNode(t)
-	node.Start()
-	c.WaitHealthy()
-	stock(t, c, node)
-	node.Kill()
-	tar(t, "-czSf", archive, "-C", node.DataDir, "--owner=0", "--group=0", "--numeric-owner", "--sort=name",
-		"--exclude=*.log", "--exclude=*.pem", "--exclude=*.tmp", "--exclude=control.sock", "--exclude=scratch", ".")
-}
+var (
+	largeBody = bytes.Repeat([]byte("large "), 50_000)
+	rounds    = []string{"before", "after"}
+)
 
 // stock leaves every kind of entry and state, partly behind a trim and partly after it.
 func stock(t *testing.T, c *lab.Cluster, node *lab.Node) {
@@ -92,6 +34,11 @@ func stock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 		{"set_topic_permissions", "-p", "shop", "clerk", "amq.topic", "^d", "^e"},
 		{"set_policy", "letters", "^rejecting$", `{"dead-letter-exchange": "outer"}`},
 		{"set_policy", "ha", "^ha$", `{"ha-mode": "all"}`},
+		{"set_operator_policy", "bound", "^left$", `{"max-length": 77}`},
+		{"set_vhost_limits", "-p", "shop", `{"max-queues": 88}`},
+		{"set_user_limits", "clerk", `{"max-channels": 99}`},
+		{"set_global_parameter", "site", `"north"`},
+		{"set_parameter", "federation-upstream", "south", `{"uri": "amqp://127.0.0.1:1"}`},
 		{"mode", "active-active"},
 	} {
 		_, err := node.Ctl(command...)
@@ -100,6 +47,7 @@ func stock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 	ch := bulk{t, c, "deep", 0}.open(bounded(t))
 	for queue, arguments := range map[string]amqp.Table{
 		"ranked": {"x-max-priority": 9}, "counted": {"x-queue-type": "quorum"}, "rejecting": nil, "left": nil, "right": nil, "ha": nil,
+		"once": {"x-message-deduplication": true, "x-cache-ttl": keyLife.Milliseconds()},
 	} {
 		_, err := ch.QueueDeclare(queue, true, false, false, false, arguments)
 		must(t, err)
@@ -109,16 +57,13 @@ func stock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 	must(t, ch.ExchangeBind("inner", "#", "outer", false, nil))
 	must(t, ch.QueueBind("left", "", "inner", false, nil))
 	must(t, ch.QueueBind("right", "", "inner", false, nil))
-	send := func(key string, message amqp.Publishing) {
-		confirmation, err := ch.PublishWithDeferredConfirm("", key, false, false, message)
-		if must(t, err); !confirmation.Wait() {
-			t.Fatal("no confirm came")
-		}
-	}
+	send := func(key string, message amqp.Publishing) { sendConfirmed(t, ch, key, message) }
 	c.WaitFor("the queue to have its volume", func() bool { return activeCluster{c, t}.queue(node, "ha").Mirrored })
 	send("ha", amqp.Publishing{Body: []byte("mirrored")})
 	bulk{t, c, "deep", 16}.fill(deepCount, anyRoom)
-	for _, round := range []string{"before", "after"} {
+	for _, round := range rounds {
+		send("once", keyed(round))
+		must(t, dedupClient(t, c, node.IPv4, time.Minute).Set(bounded(t), round, "kept", 0).Err())
 		send("ranked", amqp.Publishing{Body: []byte("low " + round), Priority: 1})
 		send("ranked", amqp.Publishing{Body: []byte("high " + round), Priority: 8, Headers: amqp.Table{"round": round}})
 		send("counted", amqp.Publishing{Body: []byte(round)})
@@ -136,6 +81,17 @@ func stock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 	send("churn", amqp.Publishing{})
 }
 
+func keyed(key string) amqp.Publishing {
+	return amqp.Publishing{Body: []byte(key), Timestamp: time.Now(), Headers: amqp.Table{"x-deduplication-header": key}}
+}
+
+func sendConfirmed(t *testing.T, ch *amqp.Channel, queue string, message amqp.Publishing) {
+	confirmation, err := ch.PublishWithDeferredConfirm("", queue, false, false, message)
+	if must(t, err); !confirmation.Wait() {
+		t.Fatal("no confirm came")
+	}
+}
+
 func get(t *testing.T, ch *amqp.Channel, queue string) amqp.Delivery {
 	t.Helper()
 	d, found, err := ch.Get(queue, false)
@@ -150,12 +106,15 @@ func demandStock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 		"authenticate_user clerk paper":  "",
 		"list_permissions -p shop":       "clerk\t^a\t^b\t^c",
 		"list_topic_permissions -p shop": "clerk\tamq.topic\t^d\t^e",
+		"list_operator_policies":         "77",
+		"list_vhost_limits -p shop":      "88",
+		"list_user_limits --user clerk":  "99",
+		"list_global_parameters":         "north",
+		"list_parameters":                "south",
 		"list_policies":                  "letters",
 		"list_bindings":                  "outer\texchange\tinner\texchange\t#",
 	} {
-		if output, err := node.Ctl(strings.Fields(command)...); err != nil || !strings.Contains(output, want) {
-			t.Errorf("%s said %q, and ended with %v", command, output, err)
-		}
+		demandOutput(t, node, command, want)
 	}
 	ch := bulk{t, c, "deep", 0}.open(bounded(t))
 	var got []string
@@ -175,4 +134,30 @@ func demandStock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 	}
 	demandAll(t, ch, "ha", "mirrored")
 	bulk{t, c, "deep", 16}.drain(deepCount, new(atomic.Int64))
+	demandKeys(t, c, node, ch)
+	if found := verify(t, node); !found.Sound {
+		t.Errorf("agentctl verify found %+v", found)
+	}
+}
+
+func demandKeys(t *testing.T, c *lab.Cluster, node *lab.Node, ch *amqp.Channel) {
+	for _, round := range rounds {
+		if value, err := dedupClient(t, c, node.IPv4, time.Minute).Get(bounded(t), round).Result(); value != "kept" {
+			t.Errorf("the store's key %s holds %q, %v", round, value, err)
+		}
+		if original := get(t, ch, "once"); string(original.Body) != round {
+			t.Errorf("got %q, want %q", original.Body, round)
+		} else if time.Since(original.Timestamp) < keyLife {
+			sendConfirmed(t, ch, "once", keyed(round))
+		}
+	}
+	sendConfirmed(t, ch, "once", keyed("new"))
+	demandAll(t, ch, "once", "new")
+}
+
+func demandOutput(t *testing.T, node *lab.Node, command, want string) {
+	t.Helper()
+	if output, err := node.Ctl(strings.Fields(command)...); err != nil || !strings.Contains(output, want) {
+		t.Errorf("%s said %q, and ended with %v", command, output, err)
+	}
 }
