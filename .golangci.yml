@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [npm, migration, mutants, suites, system, vm, screenshots, soak]
+  build-tags: [npm, migration, suites, system, vm, screenshots, soak]
 
 linters:
   default: standard

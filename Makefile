@@ -87,7 +87,7 @@ soak:
 
 # Breaks the protocol and the store in many ways, and demands that the simulator notices each.
 mutants:
-	go test -count 1 -timeout 0 -tags mutants -v ./test/mutants
+	go test -count 1 -timeout 0 -v ./test/mutants -simulate
 
 FUZZTIME ?= 10m
 fuzz:

@@ -1,5 +1,3 @@
-//go:build mutants
-
 package mutants
 
 import "testing"
@@ -14,8 +12,8 @@ func TestMoves(t *testing.T) {
 		broken("leave out what came during the bulk", move, "if _, err := c.pass(); err != nil {", "if err := error(nil); err != nil {"),
 		broken("pass over a message that a sweep has moved", move, "if err != nil || !kept {", "if err != nil || !kept || now != item.Ref {"),
 		broken("let home trim a body that is half copied", move, "defer c.Target.Hold()()", ""),
-		broken("keep what was consumed during the copy", store+"likeness.go", "if from < kept.From {", "if false {"),
-		broken("leave the receipts behind", store+"likeness.go", "slices.AppendSeq(entries, x.streamEntries)", "entries"),
+		broken("keep what was consumed during the copy", store+"catchup.go", "if from < kept.From {", "if false {"),
+		broken("leave the receipts behind", store+"catchup.go", "slices.AppendSeq(entries, x.streamEntries)", "entries"),
 	})
 }
 

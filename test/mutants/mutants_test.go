@@ -1,10 +1,9 @@
-//go:build mutants
-
 package mutants
 
 import (
 	"cmp"
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +12,10 @@ import (
 	"strings"
 	"testing"
 )
+
+var simulate = flag.Bool("simulate", false, "run the simulations, rather than only check that each break still fits the source")
+
+const root = "../.."
 
 // mutant is one way to break a rule. It has several edits where one guard backs another up.
 type mutant struct {
@@ -39,6 +42,12 @@ var (
 var failure = regexp.MustCompile(`(?s)--- FAIL: \w+/(\d+) \S+\n\s*([^\n]*)`)
 
 func (s simulation) catches(t *testing.T, mutants []mutant) {
+	if !*simulate {
+		for _, m := range mutants {
+			overlayOf(t, m.edits)
+		}
+		return
+	}
 	t.Run("unbroken", func(t *testing.T) {
 		if output, err := s.run(t, nil); err != nil {
 			t.Fatalf("it fails with no rule broken: %v\n%s", err, output)
@@ -60,30 +69,30 @@ func (s simulation) catches(t *testing.T, mutants []mutant) {
 }
 
 func (s simulation) run(t *testing.T, edits []edit) (output string, err error) {
-	root, err := filepath.Abs("../..")
-	if err != nil {
-		t.Fatal(err)
-	}
+	cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlayOf(t, edits), "-vet", "off", "-count", "1", "-timeout", "5m", "-run", "^"+s.test+"$", s.pkg)
+	cmd.Dir, cmd.Env = root, slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WARREN_SEED") })
+	printed, err := cmd.CombinedOutput()
+	return string(printed), err
+}
+
+// overlayOf returns a file for go's -overlay, whose paths are relative to the root.
+func overlayOf(t *testing.T, edits []edit) (path string) {
 	replaced := map[string]string{}
 	for _, e := range edits {
-		original := filepath.Join(root, e.file)
-		source, err := os.ReadFile(cmp.Or(replaced[original], original))
+		source, err := os.ReadFile(cmp.Or(replaced[e.file], filepath.Join(root, e.file)))
 		if err != nil {
 			t.Fatal(err)
 		}
 		if n := strings.Count(string(source), e.old); n != 1 {
 			t.Fatalf("%s has %q %d times: bring the mutant up to date", e.file, e.old, n)
 		}
-		replaced[original] = write(t, []byte(strings.Replace(string(source), e.old, e.with, 1)))
+		replaced[e.file] = write(t, []byte(strings.Replace(string(source), e.old, e.with, 1)))
 	}
 	overlay, err := json.Marshal(struct{ Replace map[string]string }{replaced})
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", write(t, overlay), "-vet", "off", "-count", "1", "-timeout", "5m", "-run", "^"+s.test+"$", s.pkg)
-	cmd.Dir, cmd.Env = root, slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WARREN_SEED") })
-	printed, err := cmd.CombinedOutput()
-	return string(printed), err
+	return write(t, overlay)
 }
 
 func write(t *testing.T, content []byte) (path string) {
