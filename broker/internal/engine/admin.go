@@ -6,17 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-const (
-	// maxNameBytes is what a short string can carry.
-	maxNameBytes = 255
-	// maxCatalogEntryBytes keeps a user, a policy or a grantee's topic permissions well within a block.
-	maxCatalogEntryBytes = 256 << 10
-)
+// maxCatalogEntryBytes keeps a user, a policy or a grantee's topic permissions well within a block.
+const maxCatalogEntryBytes = 256 << 10
 
 var errNotServing = errors.New("this node is no longer active: ask the one that is")
 
@@ -127,20 +122,4 @@ func list[Row any](ctx context.Context, o operator, vhost string, gather func(in
 	}
 	slices.SortFunc(rows, order)
 	return rows, nil
-}
-
-func checkName(kind, name string) error {
-	if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) {
-		return admin.ErrInvalid.Errorf("a %s must be 1 to %d bytes of UTF-8, which %.300q is not", kind, maxNameBytes, name)
-	}
-	return nil
-}
-
-func checkTags(tags []string) error {
-	for _, tag := range tags {
-		if err := checkName("tag", tag); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
@@ -42,7 +43,7 @@ func (o operator) Connections(ctx context.Context, vhost string) ([]admin.Connec
 func describeConnection(rows []admin.Connection, s *Session) []admin.Connection {
 	row := s.client.Peer.Describe()
 	row.Node, row.User, row.Vhost, row.State, row.Channels = s.engine.self.Node, s.client.User, s.client.Vhost, s.state(), len(s.channels)
-	row.ClientProperties = plainTable(row.ClientProperties)
+	row.ClientProperties = convert.PlainTable(row.ClientProperties)
 	return append(rows, row)
 }
 
@@ -106,7 +107,7 @@ func describeConsumers(rows []ConsumerRow, s *Session) []ConsumerRow {
 	for _, c := range s.consumers.members {
 		row := ConsumerRow{Row: admin.Consumer{
 			ConsumerTag: c.tag, Queue: admin.QueueDetails{Name: c.queue.Name, Vhost: s.client.Vhost}, Channel: c.channel.details(&connection),
-			AckRequired: !c.noAck, Exclusive: c.exclusive, PrefetchCount: c.credit.limit, Active: c.active(), Arguments: plainTable(c.arguments),
+			AckRequired: !c.noAck, Exclusive: c.exclusive, PrefetchCount: c.credit.limit, Active: c.active(), Arguments: convert.PlainTable(c.arguments),
 		}}
 		if away := c.subscription; away != nil && away.of.settings.SingleActive {
 			row.Queue, row.Subscription = away.of.ID, away.name
@@ -140,4 +141,31 @@ func (e *Engine) closeConnection(ctx context.Context, closure Closure) (found bo
 		return s.guest == nil && !s.isAdmin && (c.Name == closure.Name || c.PID == closure.Name)
 	})
 	return len(evicted) > 0, e.awaitRelease(ctx, evicted)
+}
+
+// Connections lists this node's in one virtual host, or in all for "".
+func (r nodeService) Connections(vhost string, rows *[]admin.Connection) error {
+	*rows = gatherSessions(r.engine, vhost, describeConnection)
+	return nil
+}
+
+// Channels is like Connections.
+func (r nodeService) Channels(vhost string, rows *[]admin.Channel) error {
+	*rows = gatherSessions(r.engine, vhost, describeChannels)
+	return nil
+}
+
+// Consumers is like Connections.
+func (r nodeService) Consumers(vhost string, rows *[]ConsumerRow) error {
+	*rows = gatherSessions(r.engine, vhost, describeConsumers)
+	return nil
+}
+
+// Closure names a connection, and says why it is to be closed.
+type Closure struct{ Name, Reason string }
+
+// Close reports whether this node had the connection.
+func (r nodeService) Close(c Closure, found *bool) (err error) {
+	*found, err = r.engine.closeConnection(r.engine.life, c)
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
@@ -130,14 +131,14 @@ func (s *exportSnapshot) describeTopology(d *admin.Definitions) {
 	})
 	for _, x := range s.exchanges {
 		d.Exchanges = append(d.Exchanges, admin.Exchange{
-			Name: x.Name, Vhost: x.Vhost, Type: x.Type, Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal, Arguments: plainTable(decodeArguments(x.Arguments)),
+			Name: x.Name, Vhost: x.Vhost, Type: x.Type, Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal, Arguments: convert.PlainTable(decodeArguments(x.Arguments)),
 		})
 	}
 	slices.SortFunc(s.queues, func(a, b store.QueueDefinition) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	for _, q := range s.queues {
-		arguments := plainTable(decodeArguments(q.Arguments))
+		arguments := convert.PlainTable(decodeArguments(q.Arguments))
 		kind, _ := arguments["x-queue-type"].(string)
 		if kind == "" && s.Vhosts[q.Vhost].DefaultQueueType == "quorum" { // RabbitMQ's import goes by the argument alone
 			arguments["x-queue-type"] = "classic"
@@ -152,7 +153,7 @@ func (s *exportSnapshot) describeTopology(d *admin.Definitions) {
 	})
 	for _, l := range s.bindings {
 		d.Bindings = append(d.Bindings, admin.Binding{
-			Vhost: l.to.Vhost, Source: l.Exchange, Destination: l.to.Name, DestinationType: string(l.to.Section), RoutingKey: l.Key, Arguments: plainTable(decodeArguments(l.Arguments)),
+			Vhost: l.to.Vhost, Source: l.Exchange, Destination: l.to.Name, DestinationType: string(l.to.Section), RoutingKey: l.Key, Arguments: convert.PlainTable(decodeArguments(l.Arguments)),
 		})
 	}
 }

@@ -5,10 +5,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 )
 
 func (o operator) VhostLimits(ctx context.Context, vhost string) ([]admin.VhostLimits, error) {
@@ -57,29 +57,13 @@ func (o operator) ClearUserLimits(ctx context.Context, user string, names ...str
 
 func (o operator) clearLimits(ctx context.Context, holder store.Grantee, names []string) error {
 	if len(names) == 0 {
-		names = limitsOf(holder)
+		names = validate.LimitsOf(holder)
 	}
 	return o.changeLimits(ctx, holder, names, nil)
 }
 
-func limitsOf(holder store.Grantee) []string {
-	if holder.User != "" {
-		return []string{admin.MaxConnections, admin.MaxChannels}
-	}
-	return []string{admin.MaxConnections, admin.MaxQueues}
-}
-
-func checkLimitNames(holder store.Grantee, names []string) error {
-	for _, name := range names {
-		if known := limitsOf(holder); !slices.Contains(known, name) {
-			return admin.ErrInvalid.Errorf("there is no limit %.40q: use %s", name, strings.Join(known, " or "))
-		}
-	}
-	return nil
-}
-
 func (o operator) changeLimits(ctx context.Context, holder store.Grantee, cleared []string, set admin.Limits) error {
-	if err := checkLimitNames(holder, slices.Concat(cleared, slices.Sorted(maps.Keys(set)))); err != nil {
+	if err := validate.LimitNames(holder, slices.Concat(cleared, slices.Sorted(maps.Keys(set)))); err != nil {
 		return err
 	}
 	return o.do(ctx, func() error {

@@ -6,13 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"math"
 	"net/url"
 	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/store"
-	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
 // listEach is list for what lives in a virtual host.
@@ -38,7 +37,7 @@ func (t ExchangeTraffic) describeExchanges(rows []admin.Exchange, v *vhost) []ad
 	for _, x := range v.exchanges {
 		rows = append(rows, admin.Exchange{
 			Name: x.Name, Vhost: v.name, Type: x.Type, Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal,
-			Arguments: plainTable(decodeArguments(x.Arguments)), Policy: x.policy.Policy, MessageStats: t[v.name][x.Name],
+			Arguments: convert.PlainTable(decodeArguments(x.Arguments)), Policy: x.policy.Policy, MessageStats: t[v.name][x.Name],
 		})
 	}
 	return rows
@@ -59,7 +58,7 @@ func describeBindings(rows []admin.Binding, v *vhost) []admin.Binding {
 	add := func(kind, destination string, b store.Binding) {
 		rows = append(rows, admin.Binding{
 			Source: b.Exchange, Vhost: v.name, Destination: destination, DestinationType: kind,
-			RoutingKey: b.Key, Arguments: plainTable(decodeArguments(b.Arguments)), PropertiesKey: propertiesKey(b),
+			RoutingKey: b.Key, Arguments: convert.PlainTable(decodeArguments(b.Arguments)), PropertiesKey: propertiesKey(b),
 		})
 	}
 	for _, q := range v.queues {
@@ -87,39 +86,4 @@ func propertiesKey(b store.Binding) string {
 		return "~"
 	}
 	return key
-}
-
-// plainTable returns a copy that has only values that JSON can carry.
-func plainTable(table wire.Table) admin.Table {
-	plain := make(admin.Table, len(table))
-	for name, value := range table {
-		plain[name] = plainValue(value)
-	}
-	return plain
-}
-
-func plainValue(value any) any {
-	switch v := value.(type) {
-	case wire.Table:
-		return plainTable(v)
-	case []any:
-		plain := make([]any, len(v))
-		for i := range v {
-			plain[i] = plainValue(v[i])
-		}
-		return plain
-	case []byte:
-		return string(v)
-	case wire.Timestamp:
-		return uint64(v)
-	case wire.Decimal:
-		return float64(v.Value) / math.Pow10(int(v.Scale))
-	case float32:
-		return plainValue(float64(v))
-	case float64:
-		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return fmt.Sprint(v)
-		}
-	}
-	return value
 }

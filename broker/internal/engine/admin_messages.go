@@ -2,13 +2,13 @@ package engine
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
@@ -24,7 +24,7 @@ const (
 const answerTime, removalTime = 2 * time.Second, time.Second
 
 func (a actor) Publish(ctx context.Context, vhost string, m admin.Message) (routed bool, err error) {
-	header, err := contentHeader(&m)
+	header, err := convert.ContentHeader(&m, maxAdminFrameBytes)
 	if err != nil {
 		return false, err
 	}
@@ -61,57 +61,6 @@ func (r *adminSession) publish(m *admin.Message, header []byte) error {
 		}
 	}
 	return err
-}
-
-// textProperties pairs those that are text.
-func textProperties(plain *admin.Properties, p *wire.Properties) map[**string]*[]byte {
-	return map[**string]*[]byte{
-		&plain.ContentType: &p.ContentType, &plain.ContentEncoding: &p.ContentEncoding, &plain.CorrelationID: &p.CorrelationID,
-		&plain.ReplyTo: &p.ReplyTo, &plain.Expiration: &p.Expiration, &plain.MessageID: &p.MessageID,
-		&plain.Type: &p.Type, &plain.UserID: &p.UserID, &plain.AppID: &p.AppID, &plain.ClusterID: &p.ClusterID,
-	}
-}
-
-// contentHeader returns the payload of a message's header frame.
-func contentHeader(m *admin.Message) ([]byte, error) {
-	plain := &m.Properties
-	p := wire.Properties{DeliveryMode: plain.DeliveryMode, Priority: plain.Priority, Timestamp: plain.Timestamp}
-	for from, to := range textProperties(plain, &p) {
-		if *from != nil {
-			*to = append([]byte{}, **from...)
-		}
-	}
-	if plain.Headers != nil {
-		headers, err := wireTable("headers", plain.Headers)
-		if err != nil {
-			return nil, err
-		}
-		fields, _ := wire.EncodeTable(headers) // it has just been decoded
-		p.Headers = append([]byte{}, fields...)
-	}
-	const basicClass = 60
-	header, err := p.Append(binary.BigEndian.AppendUint64([]byte{0, basicClass, 0, 0}, uint64(len(m.Body))))
-	if err != nil {
-		return nil, admin.ErrInvalid.Errorf("the properties are not valid: %v", err)
-	} else if limit := maxAdminFrameBytes - 8; len(header) > limit { // less the frame's own bytes
-		return nil, admin.ErrInvalid.Errorf("the properties take %d bytes, and the limit is %d", len(header), limit)
-	}
-	return header, nil
-}
-
-func plainProperties(raw []byte) admin.Properties {
-	p, _ := wire.DecodeProperties(raw) // they were checked when they came
-	plain := admin.Properties{DeliveryMode: p.DeliveryMode, Priority: p.Priority, Timestamp: p.Timestamp}
-	for to, from := range textProperties(&plain, &p) {
-		if *from != nil {
-			*to = new(string(*from))
-		}
-	}
-	if p.Headers != nil {
-		headers, _ := wire.DecodeTable(p.Headers)
-		plain.Headers = plainTable(headers)
-	}
-	return plain
 }
 
 // Get holds every message until it has read the last, so any failure before that requeues them all.
@@ -181,7 +130,7 @@ func (r *adminSession) fetchAll(queue string, options admin.GetOptions) ([]admin
 		}
 		bytes += len(m.Body) + len(m.Properties)
 		fetched = append(fetched, admin.Fetched{
-			Message:   admin.Message{Exchange: string(m.Exchange), RoutingKey: string(m.RoutingKey), Properties: plainProperties(m.Properties), Body: m.Body},
+			Message:   admin.Message{Exchange: string(m.Exchange), RoutingKey: string(m.RoutingKey), Properties: convert.PlainProperties(m.Properties), Body: m.Body},
 			BodyBytes: m.BodyBytes, Redelivered: out.Redelivered, Remaining: int(out.Remaining),
 		})
 	}

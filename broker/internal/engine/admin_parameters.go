@@ -5,14 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"unicode/utf8"
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 	"github.com/warrenmq/warren/broker/internal/wan"
 )
 
@@ -47,63 +43,6 @@ func (l *parameterLoad) replace(name store.ParameterName, old, value string) err
 	return nil
 }
 
-// components has the check of each kind of runtime parameter. Its error is fit to show to whoever wrote the value.
-var components = map[string]func(admin.Parameter) error{
-	admin.VhostLimitsComponent: func(p admin.Parameter) error { _, err := vhostLimitsIn(p); return err },
-	admin.ShovelComponent:      checkLink,
-	admin.UpstreamComponent:    checkLink,
-	admin.UpstreamSetComponent: checkLink,
-}
-
-func checkLink(p admin.Parameter) error {
-	_, err := wan.Check(p)
-	if _, is := errors.AsType[wan.UnsupportedError](err); is {
-		return unsupportedError{err}
-	}
-	return err
-}
-
-func vhostLimitsIn(p admin.Parameter) (limits admin.Limits, _ error) {
-	if p.Name != admin.VhostLimitsName {
-		return nil, fmt.Errorf("its name must be %s", admin.VhostLimitsName)
-	} else if json.Unmarshal(p.Value, &limits) != nil {
-		return nil, errors.New(`its value must be an object of whole numbers, such as {"max-queues": 100}`)
-	}
-	return limits, checkLimitNames(store.Grantee{Vhost: p.Vhost}, slices.Sorted(maps.Keys(limits)))
-}
-
-func checkParameter(p admin.Parameter) error {
-	check := components[p.Component]
-	if check == nil {
-		return admin.ErrInvalid.Errorf("there is no component %.80q of parameters", p.Component)
-	}
-	if err := cmp.Or(checkName("parameter name", p.Name), checkValue(p.Value)); err != nil {
-		return err
-	}
-	if err := check(p); err != nil {
-		return admin.ErrInvalid.Errorf("%s parameter '%s': %v", p.Component, p.Name, err)
-	}
-	return nil
-}
-
-func checkGlobalParameter(p admin.GlobalParameter) error {
-	if err := cmp.Or(checkName("parameter name", p.Name), checkValue(p.Value)); err != nil || p.Name != admin.ClusterNameParameter {
-		return err
-	}
-	var name string
-	if json.Unmarshal(p.Value, &name) != nil {
-		return admin.ErrInvalid.Errorf("the value of %s must be a string", p.Name)
-	}
-	return checkName("cluster name", name)
-}
-
-func checkValue(value json.RawMessage) error {
-	if !json.Valid(value) || !utf8.Valid(value) {
-		return admin.ErrInvalid.Errorf("a parameter needs a value in JSON")
-	}
-	return nil
-}
-
 func (o operator) Parameters(ctx context.Context, vhost string) ([]admin.Parameter, error) {
 	return list(ctx, o, vhost, func(in func(string) bool) (rows []admin.Parameter) {
 		for p, value := range o.catalog.Parameters {
@@ -127,12 +66,12 @@ func (o operator) SetParameter(ctx context.Context, p admin.Parameter) error {
 	if definesLinks(p.Component) {
 		return o.do(ctx, func() error { return o.setLink(p) })
 	}
-	if err := checkParameter(p); err != nil {
+	if err := validate.Parameter(p); err != nil {
 		return err
 	}
 	holder := store.Grantee{Vhost: p.Vhost}
-	limits, _ := vhostLimitsIn(p)
-	return o.changeLimits(ctx, holder, limitsOf(holder), limits)
+	limits, _ := validate.VhostLimits(p)
+	return o.changeLimits(ctx, holder, validate.LimitsOf(holder), limits)
 }
 
 func (o operator) putParameter(name store.ParameterName, value json.RawMessage, creator string) error {
@@ -145,7 +84,7 @@ func (o operator) putParameter(name store.ParameterName, value json.RawMessage, 
 
 func compactJSON(value json.RawMessage) string {
 	var compact bytes.Buffer
-	_ = json.Compact(&compact, value) // checkValue refuses what this would
+	_ = json.Compact(&compact, value) // validate refuses what this would
 	return compact.String()
 }
 
@@ -177,7 +116,7 @@ func (o operator) GlobalParameters(ctx context.Context) ([]admin.GlobalParameter
 }
 
 func (o operator) SetGlobalParameter(ctx context.Context, p admin.GlobalParameter) error {
-	if err := checkGlobalParameter(p); err != nil {
+	if err := validate.GlobalParameter(p); err != nil {
 		return err
 	}
 	return o.do(ctx, func() error { return o.putParameter(store.ParameterName{Name: p.Name}, p.Value, "") })

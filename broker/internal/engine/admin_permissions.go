@@ -6,9 +6,8 @@ import (
 	"maps"
 
 	"github.com/warrenmq/warren/broker/admin"
-	"github.com/warrenmq/warren/broker/internal/access"
-	"github.com/warrenmq/warren/broker/internal/pattern"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 )
 
 func (o operator) Permissions(ctx context.Context, vhost string) ([]admin.Permission, error) {
@@ -25,7 +24,7 @@ func (o operator) Permissions(ctx context.Context, vhost string) ([]admin.Permis
 }
 
 func (o operator) SetPermission(ctx context.Context, p admin.Permission) error {
-	if err := checkPermission(p); err != nil {
+	if err := validate.Permission(p); err != nil {
 		return err
 	}
 	g := store.Grantee{Vhost: p.Vhost, User: p.User}
@@ -56,7 +55,7 @@ func (o operator) TopicPermissions(ctx context.Context, vhost string) ([]admin.T
 
 func (o operator) SetTopicPermission(ctx context.Context, p admin.TopicPermission) error {
 	g := store.Grantee{Vhost: p.Vhost, User: p.User}
-	if err := checkTopicPermission(p); err != nil {
+	if err := validate.TopicPermission(p); err != nil {
 		return err
 	}
 	return o.grant(ctx, g, func(buf []byte) []byte {
@@ -87,20 +86,4 @@ func (o operator) grant(ctx context.Context, g store.Grantee, appendEntry func([
 		defer o.refreshRights(g.User)
 		return o.amend(appendEntry(o.entry[:0]))
 	})
-}
-
-func checkPermission(p admin.Permission) error {
-	return cmp.Or(checkPattern("configure", p.Configure), checkPattern("write", p.Write), checkPattern("read", p.Read))
-}
-
-func checkTopicPermission(p admin.TopicPermission) error {
-	g := store.Grantee{Vhost: p.Vhost, User: p.User}
-	return cmp.Or(checkName("topic exchange's name", p.Exchange), checkPattern("write", access.Expand(p.Write, g)), checkPattern("read", access.Expand(p.Read, g)))
-}
-
-func checkPattern(which, source string) error {
-	if _, err := pattern.Compile(source); err != nil {
-		return admin.ErrInvalid.Errorf("the %s pattern is not valid: %v", which, err)
-	}
-	return nil
 }

@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 )
 
 func (o operator) Policies(ctx context.Context, vhost string) ([]admin.Policy, error) {
@@ -33,7 +35,7 @@ func (o operator) policies(ctx context.Context, vhost string, operators bool) ([
 func describePolicy(p store.Policy) admin.Policy {
 	return admin.Policy{
 		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo,
-		Priority: int(p.Priority), Definition: plainTable(decodeArguments(p.Definition)),
+		Priority: int(p.Priority), Definition: convert.PlainTable(decodeArguments(p.Definition)),
 	}
 }
 
@@ -46,31 +48,11 @@ func (o operator) SetOperatorPolicy(ctx context.Context, p admin.Policy) error {
 }
 
 func (o operator) setPolicy(ctx context.Context, p admin.Policy, operators bool) error {
-	compiled, err := compilePolicy(p, operators)
+	compiled, err := validate.Policy(p, operators)
 	if err != nil {
 		return err
 	}
 	return o.confirm(ctx, o.replacePolicy(ctx, compiled.PolicyName, compiled))
-}
-
-func compilePolicy(p admin.Policy, operators bool) (*policy.Policy, error) {
-	if err := checkName("policy name", p.Name); err != nil {
-		return nil, err
-	}
-	applyTo := cmp.Or(p.ApplyTo, "all")
-	if operators {
-		applyTo = cmp.Or(p.ApplyTo, "queues")
-	}
-	name := store.PolicyName{Vhost: p.Vhost, Name: p.Name, Operator: operators}
-	definition, err := policy.Encode(p.Definition)
-	var compiled *policy.Policy
-	if err == nil {
-		compiled, err = policy.Compile(store.Policy{PolicyName: name, Pattern: p.Pattern, ApplyTo: applyTo, Priority: int64(p.Priority), Definition: definition})
-	}
-	if err != nil {
-		return nil, admin.ErrInvalid.Errorf("policy '%s': %v", p.Name, err)
-	}
-	return compiled, nil
 }
 
 func (o operator) ClearPolicy(ctx context.Context, vhost, name string) error {

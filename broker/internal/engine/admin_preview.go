@@ -7,9 +7,11 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/plan"
 	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 )
 
 func (o operator) PreviewPolicy(ctx context.Context, change admin.PolicyChange) (admin.PolicyPreview, error) {
@@ -17,7 +19,7 @@ func (o operator) PreviewPolicy(ctx context.Context, change admin.PolicyChange) 
 	var p *policy.Policy
 	if !change.Clear {
 		var err error
-		if p, err = compilePolicy(change.Policy, change.Operator); err != nil {
+		if p, err = validate.Policy(change.Policy, change.Operator); err != nil {
 			return preview, err
 		}
 	}
@@ -44,7 +46,7 @@ func (o operator) foresee(preview *admin.PolicyPreview, d policyDraft, names []s
 		}
 		differs := row.From != row.To || !reflect.DeepEqual(now.Definition, then.Definition)
 		if differs {
-			row.Definition = plainTable(then.Definition)
+			row.Definition = convert.PlainTable(then.Definition)
 			*rows = append(*rows, row)
 		}
 		return differs

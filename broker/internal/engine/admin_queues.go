@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 	"github.com/warrenmq/warren/replicate"
@@ -38,19 +39,12 @@ func (o operator) Queue(ctx context.Context, vhost, name string) (row admin.Queu
 	return row, err
 }
 
-func (h Holdings) stateOf(q *liveQueue) QueueState {
-	if q.away {
-		return h.Queues[q.ID]
-	}
-	return q.state()
-}
-
 func (o operator) describeQueue(q *liveQueue, held Holdings) admin.Queue {
 	state := held.stateOf(q)
 	row := admin.Queue{
 		Name: q.Name, Vhost: q.Vhost, Type: q.declaredType(), Node: cmp.Or(q.Owner.Node, o.self.Node), State: "running",
-		Durable: !q.Transient, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive(), OwnerPID: state.OwnerPID, Arguments: plainTable(decodeArguments(q.Arguments)),
-		Policy: q.policy.Policy, OperatorPolicy: q.policy.OperatorPolicy, EffectivePolicyDefinition: plainTable(q.policy.Definition),
+		Durable: !q.Transient, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive(), OwnerPID: state.OwnerPID, Arguments: convert.PlainTable(decodeArguments(q.Arguments)),
+		Policy: q.policy.Policy, OperatorPolicy: q.policy.OperatorPolicy, EffectivePolicyDefinition: convert.PlainTable(q.policy.Definition),
 		Messages: state.Messages, MessagesReady: state.Ready, MessagesUnacknowledged: state.Unacked, Consumers: state.Consumers,
 		MessageBytesReady: state.ReadyBytes, ExclusiveConsumerTag: cmp.Or(held.Tags[state.ExclusiveTag], state.ExclusiveTag),
 		DeduplicationKeys: state.Keys, DuplicatesDropped: state.Duplicates,
@@ -83,9 +77,6 @@ func (o operator) describeQueue(q *liveQueue, held Holdings) admin.Queue {
 	row.Mirrors = append(row.Mirrors, slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(holders))), func(node string) bool { return node == row.Node })...)
 	return row
 }
-
-// held counts the dead letters that are kept for want of a way on, too.
-func (q *liveQueue) held() int { return q.Ready() + q.unacked + q.parked.Messages + len(q.unreadable) }
 
 func (o operator) findQueue(vhost, name string) (*liveQueue, error) {
 	v, err := o.findVhost(vhost)

@@ -7,7 +7,6 @@ import (
 	"errors"
 
 	"github.com/warrenmq/warren/broker/admin"
-	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
@@ -159,17 +158,4 @@ func adminError(refusal *wire.Exception) error {
 		kind = admin.ErrNotFound
 	}
 	return kind.Errorf("%s", refusal.Detail)
-}
-
-// wireTable undoes plainTable, as far as JSON's types allow.
-func wireTable(what string, plain admin.Table) (wire.Table, error) {
-	fields, err := policy.Encode(plain)
-	var table wire.Table
-	if err == nil {
-		table, err = wire.DecodeTable([]byte(fields))
-	}
-	if err != nil {
-		return nil, admin.ErrInvalid.Errorf("the %s are not valid: %v", what, err)
-	}
-	return table, nil
 }

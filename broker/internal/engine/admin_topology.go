@@ -7,7 +7,9 @@ import (
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/access"
+	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -20,9 +22,9 @@ type actor struct {
 func (o operator) As(user string) admin.Client { return actor{o, user} }
 
 func (a actor) DeclareExchange(ctx context.Context, x admin.Exchange) (created bool, err error) {
-	arguments, err := wireTable("arguments", x.Arguments)
+	arguments, err := convert.WireTable("arguments", x.Arguments)
 	if x.Name != "" {
-		err = cmp.Or(checkName("name of an exchange", x.Name), err)
+		err = cmp.Or(validate.Name("name of an exchange", x.Name), err)
 	}
 	if err != nil {
 		return false, err
@@ -45,7 +47,7 @@ func (a actor) DeleteExchange(ctx context.Context, in, name string, ifUnused boo
 }
 
 func (a actor) DeclareQueue(ctx context.Context, q admin.QueueDeclaration) (created bool, err error) {
-	arguments, err := wireTable("arguments", q.Arguments)
+	arguments, err := convert.WireTable("arguments", q.Arguments)
 	if err = cmp.Or(checkQueueName(q.Name), err); err != nil {
 		return false, err
 	} else if strings.HasPrefix(q.Name, replyPseudoQueue) { // which a client may declare, to no effect
@@ -62,7 +64,7 @@ func (a actor) DeclareQueue(ctx context.Context, q admin.QueueDeclaration) (crea
 
 // checkQueueName also refuses a name that tidyNames would leave empty, for the broker to make one up.
 func checkQueueName(name string) error {
-	return cmp.Or(checkName("queue name", name), checkName("queue name", lineBreaks.Replace(name)))
+	return cmp.Or(validate.Name("queue name", name), validate.Name("queue name", lineBreaks.Replace(name)))
 }
 
 func (a actor) PurgeQueue(ctx context.Context, vhost, name string) (int, error) {
@@ -99,7 +101,7 @@ func checkDestination(b admin.Binding) error {
 }
 
 func (a actor) Bind(ctx context.Context, b admin.Binding) (string, error) {
-	arguments, err := wireTable("arguments", b.Arguments)
+	arguments, err := convert.WireTable("arguments", b.Arguments)
 	if err = cmp.Or(checkDestination(b), err); err != nil {
 		return "", err
 	}

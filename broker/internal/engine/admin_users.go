@@ -7,6 +7,7 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/password"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 )
 
 func (o operator) Users(ctx context.Context) ([]admin.User, error) {
@@ -45,18 +46,8 @@ func (o operator) PutUser(ctx context.Context, u admin.User) error {
 	return o.do(ctx, func() error { return o.putUser(u) })
 }
 
-func checkUser(u admin.User) error {
-	if err := cmp.Or(checkName("user name", u.Name), checkTags(u.Tags)); err != nil {
-		return err
-	}
-	if err := password.Check(u.Algorithm, u.Hash); err != nil {
-		return admin.ErrInvalid.Errorf("user '%s': %v", u.Name, err)
-	}
-	return nil
-}
-
 func (o operator) putUser(u admin.User) error {
-	if err := checkUser(u); err != nil {
+	if err := validate.User(u); err != nil {
 		return err
 	}
 	defer o.refreshRights(u.Name)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 )
 
 func (o operator) Vhosts(ctx context.Context) ([]admin.Vhost, error) {
@@ -17,18 +18,8 @@ func (o operator) Vhosts(ctx context.Context) ([]admin.Vhost, error) {
 	}, func(a, b admin.Vhost) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-func checkVhost(v admin.Vhost) error {
-	if err := cmp.Or(checkName("vhost name", v.Name), checkTags(v.Tags)); err != nil {
-		return err
-	}
-	if t := v.DefaultQueueType; t != "" && t != "classic" && t != "quorum" {
-		return admin.ErrInvalid.Errorf("the default queue type cannot be %q: use classic or quorum", t)
-	}
-	return nil
-}
-
 func (o operator) PutVhost(ctx context.Context, v admin.Vhost) error {
-	if err := checkVhost(v); err != nil {
+	if err := validate.Vhost(v); err != nil {
 		return err
 	}
 	return o.do(ctx, func() error {

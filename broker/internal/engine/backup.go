@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -94,17 +93,6 @@ func (e *Engine) countTransient(ctx context.Context) (queues int, messages uint6
 		}
 	}
 	return queues, messages
-}
-
-// whileAlive returns a context that also ends with the engine.
-func (e *Engine) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(e.life, func() { cancel(e.errEnded()) })
-	return ctx, func() { stop(); cancel(nil) }
-}
-
-func (e *Engine) errEnded() error {
-	return fmt.Errorf("the node is no longer active (%w)", context.Cause(e.life))
 }
 
 // holdSnapshot takes a snapshot, and keeps its blocks until ctx ends. It may fall in the middle of a group, which has had no effect on the store yet.

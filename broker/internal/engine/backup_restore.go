@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/backup"
@@ -13,78 +11,6 @@ import (
 )
 
 const restoring = "a backup is being restored"
-
-// Vacate makes a blank engine fall silent, so that nothing but Restore adds to
-// home. If it returns nil, the engine is of no other use, and must be ended.
-func (e *Engine) Vacate(defaultUser string) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	switch contents, alarm := e.contents(defaultUser), e.Alarm(); {
-	case e.phase != serving || e.role != leader:
-		return errNotServing
-	case len(contents) > 0:
-		return admin.ErrExists.Errorf("a backup can only be restored into a blank cluster, and this one has %s; delete that, or found a new cluster", strings.Join(contents, "; "))
-	case e.home.Store.Salvaged():
-		return admin.ErrRefused.Errorf("this cluster has lost its definitions to damage; restore into one with new data directories")
-	case alarm != nil:
-		return admin.ErrRefused.Errorf("this cluster takes no messages just now (%s); see agentctl status", alarm.Reason)
-	}
-	e.evict(restoring, func(*Session) bool { return true })
-	e.phase = stopped
-	return nil
-}
-
-// contents describes all that is there beyond what a cluster is founded with.
-// What other nodes' clients have declared is among it, exclusive or not, since they declare through home's primary.
-func (e *Engine) contents(defaultUser string) (found []string) {
-	names := map[string][]string{}
-	add := func(kind, name string, counts bool) {
-		if counts {
-			names[kind] = append(names[kind], fmt.Sprintf("%.60q", name))
-		}
-	}
-	for _, v := range e.vhosts {
-		add("vhosts", v.name, v.name != "/")
-		for name := range v.queues {
-			add("queues", name, true)
-		}
-		for name, x := range v.exchanges {
-			_, system := systemExchanges[name]
-			add("exchanges", name, !system)
-			add("bindings from", name, system && len(x.bound) > 0)
-		}
-	}
-	for name := range e.catalog.Users {
-		add("users", name, name != defaultUser)
-	}
-	for policy := range e.catalog.Policies {
-		add("policies", policy.Name, true)
-	}
-	for grantee := range e.catalog.TopicPermissions {
-		add("topic permissions for", grantee.User, true)
-	}
-
-	for parameter := range e.catalog.Parameters {
-		add("parameters", parameter.Name, true)
-	}
-	for holder := range e.catalog.Limits {
-		add("limits for", holder.Vhost+holder.User, true)
-	}
-	const examples = 3
-	for kind, all := range names {
-		slices.Sort(all)
-		text := kind + " " + strings.Join(all[:min(len(all), examples)], ", ")
-		if len(all) > examples {
-			text += fmt.Sprintf(" and %d more", len(all)-examples)
-		}
-		found = append(found, text)
-	}
-	if e.role == leader && e.hasValues() {
-		found = append(found, "keys in the deduplication store")
-	}
-	slices.Sort(found)
-	return found
-}
 
 // Restore follows Vacate. The file takes effect with its last entry, when the next engine starts.
 func (e *Engine) Restore(ctx context.Context, file *backup.Reader) (admin.Backup, error) {
@@ -108,14 +34,6 @@ func (e *Engine) Restore(ctx context.Context, file *backup.Reader) (admin.Backup
 		return admin.Backup{}, fmt.Errorf("the last step was not confirmed (%w), so the cluster is either blank or wholly restored; see agentctl list_queues", err)
 	}
 	return loaded, nil
-}
-
-// Evict disconnects all of this node's clients.
-func (r nodeService) Evict(reason string, _ *bool) error {
-	r.engine.mu.Lock()
-	defer r.engine.mu.Unlock()
-	r.engine.evict(reason, func(s *Session) bool { return s.guest == nil })
-	return nil
 }
 
 func (e *Engine) loadBackup(ctx context.Context, file *backup.Reader) (trim []byte, loaded admin.Backup, err error) {

@@ -91,13 +91,6 @@ func (e *Engine) shareDefinitions() {
 	e.attend()
 }
 
-func (d *destination) lasting() bool {
-	if d.asQueue != nil {
-		return d.asQueue.Lasting()
-	}
-	return !d.asExchange.Transient
-}
-
 // spreadCommit has the replicas told at once that a definition is committed, and not by the next heartbeat.
 func (e *Engine) spreadCommit() {
 	if definedAt := e.home.Store.DefinedAt(); definedAt > e.spread {

@@ -142,3 +142,10 @@ func (e *Engine) appendOutcomes(q *liveQueue) {
 	}
 	q.returned, q.removed = nil, q.removed[:0]
 }
+
+func (e *Engine) raiseMark(q *liveQueue, priority uint8, lookahead int) {
+	if below, raised := q.RaiseMark(priority, lookahead); raised {
+		e.append(q.volume, store.AppendMark(e.entry[:0], q.ID, below), nil)
+		q.watch()
+	}
+}

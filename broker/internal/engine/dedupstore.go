@@ -161,30 +161,3 @@ func (e *Engine) returnValues() {
 		e.home.Store.ReclaimValues()
 	}
 }
-
-// UserLifetime returns a context that ends when a user is deleted. It is nil if there is no such user.
-func (e *Engine) UserLifetime(user string) context.Context {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if _, exists := e.catalog.Users[user]; !exists {
-		return nil
-	}
-	t, known := e.userLifetimes[user]
-	if !known {
-		t.life, t.end = context.WithCancel(context.Background())
-		e.userLifetimes[user] = t
-	}
-	return t.life
-}
-
-type userLifetime struct {
-	life context.Context
-	end  context.CancelFunc
-}
-
-func (e *Engine) endUserLifetime(user string) {
-	if t, known := e.userLifetimes[user]; known {
-		t.end()
-		delete(e.userLifetimes, user)
-	}
-}

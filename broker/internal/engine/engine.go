@@ -225,64 +225,6 @@ func (e *Engine) flush() {
 	e.notify()
 }
 
-func (e *Engine) notify() { e.changed.notify() }
-
-// broadcast wakes those who wait for something that the lock guards. It is nil while nobody does.
-type broadcast struct{ signal chan struct{} }
-
-func (b *broadcast) notify() {
-	if b.signal != nil {
-		close(b.signal)
-		b.signal = nil
-	}
-}
-
-// await lets go of the lock until done holds, or ctx or the engine ends.
-func (e *Engine) await(ctx context.Context, done func() bool) error {
-	return e.awaitOn(ctx, &e.changed, done)
-}
-
-// awaitFor is await that gives up after a while.
-func (e *Engine) awaitFor(ctx context.Context, patience time.Duration, done func() bool) error {
-	if done() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return e.await(ctx, done)
-}
-
-// awaitOn is await for a condition that has a broadcast of its own, and so is not checked after every flush.
-func (e *Engine) awaitOn(ctx context.Context, b *broadcast, done func() bool) error {
-	for !done() {
-		if b.signal == nil {
-			b.signal = make(chan struct{})
-		}
-		changed := b.signal
-		e.mu.Unlock()
-		var err error
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			err = ctx.Err()
-		case <-e.life.Done():
-			err = context.Cause(e.life)
-		}
-		e.mu.Lock()
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// unlocked does what may block, for a caller who holds the lock.
-func (e *Engine) unlocked(work func()) {
-	e.mu.Unlock()
-	defer e.mu.Lock()
-	work()
-}
-
 // emptied keeps a slice's memory but none of what it pointed to.
 func emptied[T any](s []T) []T {
 	clear(s)

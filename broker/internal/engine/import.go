@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/validate"
 )
 
 // An import is prepared with no lock held, then tried in a dry run, and only then applied. Each step
@@ -41,53 +42,6 @@ type importItem struct {
 	// tied keeps it in the step of the item before.
 	tied bool
 }
-
-type itemOutcome uint8
-
-const (
-	itemSkipped itemOutcome = iota
-	itemAdded
-	itemChanged
-	itemUnchanged
-)
-
-type assessment struct {
-	outcome  itemOutcome
-	severity admin.Severity // empty if there is nothing to say
-	reason   string
-}
-
-// unsupportedError is for what RabbitMQ can do and Warren cannot.
-type unsupportedError struct{ error }
-
-func isUnsupported(err error) bool {
-	_, is := errors.AsType[unsupportedError](err)
-	return is
-}
-
-func wrong(format string, args ...any) assessment {
-	return assessment{severity: admin.Wrong, reason: fmt.Sprintf(format, args...)}
-}
-
-func unsupported(format string, args ...any) assessment {
-	return assessment{severity: admin.Unsupported, reason: fmt.Sprintf(format, args...)}
-}
-
-func (f itemOutcome) warn(format string, args ...any) assessment {
-	return assessment{f, admin.Warning, fmt.Sprintf(format, args...)}
-}
-
-func replacing(exists, same bool) assessment {
-	switch {
-	case !exists:
-		return assessment{outcome: itemAdded}
-	case same:
-		return assessment{outcome: itemUnchanged}
-	}
-	return assessment{outcome: itemChanged}
-}
-
-func (v assessment) changes() bool { return v.outcome == itemAdded || v.outcome == itemChanged }
 
 func (o operator) Import(ctx context.Context, d admin.Definitions, options admin.ImportOptions) (admin.ImportReport, error) {
 	if err := o.beginAmending(ctx); err != nil {
@@ -172,14 +126,6 @@ func (im *importer) applyAll(ctx context.Context) (admin.ImportReport, error) {
 	return report, nil
 }
 
-// CatchUp returns once this node has learnt all the definitions so far.
-func (r nodeService) CatchUp(_ struct{}, at *Position) (err error) {
-	ctx, cancel := context.WithTimeout(r.engine.life, askNodesPatience)
-	defer cancel()
-	*at, err = r.engine.Sync(ctx)
-	return err
-}
-
 // steps yields at least one, which may be empty.
 func (im *importer) steps(yield func([]importItem) bool) {
 	for rest := im.items; ; {
@@ -220,26 +166,10 @@ func (im *importer) assess(step []importItem, f *forecast, report *admin.ImportR
 	return changes
 }
 
-func tallyUp(report *admin.ImportReport, item admin.Item, f itemOutcome) {
-	if last := len(report.Tallies) - 1; last < 0 || report.Tallies[last].Section != item.Section {
-		report.Tallies = append(report.Tallies, admin.Tally{Section: item.Section})
-	}
-	switch t := &report.Tallies[len(report.Tallies)-1]; f {
-	case itemAdded:
-		t.Added, report.Added = t.Added+1, append(report.Added, item)
-	case itemChanged:
-		t.Changed, report.Changed = t.Changed+1, append(report.Changed, item)
-	case itemUnchanged:
-		t.Unchanged++
-	case itemSkipped:
-		t.Skipped++
-	}
-}
-
 // add takes an item, unless a check has found a flaw in it.
 func (im *importer) add(name admin.Item, flaw error, assess func(*forecast) assessment, apply func() error) {
 	switch {
-	case isUnsupported(flaw):
+	case validate.IsUnsupported(flaw):
 		im.skip(name, unsupported("%v", flaw))
 	case flaw != nil:
 		im.skip(name, wrong("%v", flaw))

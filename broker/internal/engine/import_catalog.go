@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -14,6 +13,7 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/password"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 )
 
 func (im *importer) prepareCatalog(d admin.Definitions) {
@@ -32,7 +32,7 @@ func (im *importer) prepareCatalog(d admin.Definitions) {
 	for name, p := range distinct(im, d.GlobalParameters, func(p admin.GlobalParameter) admin.Item {
 		return admin.Item{Section: admin.GlobalParameterSection, Name: p.Name}
 	}) {
-		im.addParameterValue(name, checkGlobalParameter(p), store.ParameterName{Name: p.Name}, p.Value, "")
+		im.addParameterValue(name, validate.GlobalParameter(p), store.ParameterName{Name: p.Name}, p.Value, "")
 	}
 	for name, p := range distinct(im, d.Parameters, func(p admin.Parameter) admin.Item {
 		return admin.Item{Section: admin.ParameterSection, Vhost: p.Vhost, Name: p.Component + "/" + p.Name}
@@ -56,7 +56,7 @@ func (im *importer) addUser(name admin.Item, u admin.DefinedUser) {
 	holder := store.Grantee{User: u.Name}
 	var entry []byte
 	var limits admin.Limits
-	im.add(name, cmp.Or(checkUser(u.User), checkLimitNames(holder, slices.Sorted(maps.Keys(u.Limits)))), func(f *forecast) assessment {
+	im.add(name, cmp.Or(validate.User(u.User), validate.LimitNames(holder, slices.Sorted(maps.Keys(u.Limits)))), func(f *forecast) assessment {
 		old, exists := f.catalog.Users[u.Name]
 		next := store.User{Name: u.Name, Tags: u.Tags, PasswordHash: u.Hash, HashingAlgorithm: cmp.Or(u.Algorithm, password.SHA256)}
 		if exists && (u.Hash == nil || password.Matches(old.HashingAlgorithm, old.PasswordHash, u.Plain)) {
@@ -79,7 +79,7 @@ func (im *importer) addUser(name admin.Item, u admin.DefinedUser) {
 // addVhostItem keeps what the definitions leave empty, since older files cannot say it.
 func (im *importer) addVhostItem(name admin.Item, v admin.Vhost) {
 	var entry []byte
-	im.add(name, checkVhost(v), func(f *forecast) assessment {
+	im.add(name, validate.Vhost(v), func(f *forecast) assessment {
 		old, exists := f.catalog.Vhosts[v.Name]
 		next := store.Vhost{Name: v.Name, Description: cmp.Or(v.Description, old.Description), Tags: v.Tags, DefaultQueueType: cmp.Or(v.DefaultQueueType, old.DefaultQueueType)}
 		if len(v.Tags) == 0 {
@@ -115,7 +115,7 @@ func (im *importer) addGrant(name admin.Item, flaw error, assess func(*forecast)
 
 func (im *importer) addPermission(name admin.Item, p admin.Permission) {
 	g, next := store.Grantee{Vhost: p.Vhost, User: p.User}, store.Permission{Configure: p.Configure, Write: p.Write, Read: p.Read}
-	im.addGrant(name, checkPermission(p), func(f *forecast) ([]byte, assessment) {
+	im.addGrant(name, validate.Permission(p), func(f *forecast) ([]byte, assessment) {
 		old, exists := f.catalog.Permissions[g]
 		return store.AppendPermission(nil, g, next), replacing(exists, old == next)
 	})
@@ -131,7 +131,7 @@ func (im *importer) addTopicPermissions(all []admin.TopicPermission) {
 			given[g], grantees = map[string]store.TopicPermission{}, append(grantees, g)
 		}
 		given[g][p.Exchange] = store.TopicPermission{Write: p.Write, Read: p.Read}
-		if err := checkTopicPermission(p); err != nil && flaws[g] == nil {
+		if err := validate.TopicPermission(p); err != nil && flaws[g] == nil {
 			flaws[g] = fmt.Errorf("for exchange '%.255s', %w", p.Exchange, err)
 		}
 	}
@@ -146,19 +146,13 @@ func (im *importer) addTopicPermissions(all []admin.TopicPermission) {
 }
 
 func (im *importer) addParameter(name admin.Item, p admin.Parameter) {
-	check, flaw := components[p.Component], checkParameter(p)
-	switch {
-	case check == nil:
-		flaw = unsupportedError{errors.New("its component is unknown, and may be a plugin's; leave it out")}
-	case isUnsupported(check(p)):
-		flaw = check(p)
-	}
+	flaw := validate.ImportedParameter(p)
 	if p.Component != admin.VhostLimitsComponent {
 		im.addParameterValue(name, flaw, store.ParameterName{Vhost: p.Vhost, Component: p.Component, Name: p.Name}, p.Value, p.Creator)
 		return
 	}
 	holder := store.Grantee{Vhost: p.Vhost}
-	limits, _ := vhostLimitsIn(p)
+	limits, _ := validate.VhostLimits(p)
 	im.add(name, flaw, within(p.Vhost, func(f *forecast) assessment {
 		f.maxQueues[p.Vhost] = math.MaxInt
 		if limit, set := limits[admin.MaxQueues]; set && limit >= 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/warrenmq/warren/broker/internal/plan"
 	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 )
 
 // importDraft is a virtual host's policies as they would be after an import, and what they match.
@@ -77,7 +78,7 @@ func (im *importer) postponePolicies(first, after int) {
 }
 
 func (im *importer) addPolicy(name admin.Item, p admin.Policy) {
-	compiled, flaw := compilePolicy(p, name.Section == admin.OperatorPolicySection)
+	compiled, flaw := validate.Policy(p, name.Section == admin.OperatorPolicySection)
 	if flaw != nil {
 		im.skip(name, wrong("%s", strings.TrimPrefix(flaw.Error(), fmt.Sprintf("policy '%s': ", p.Name))))
 		return

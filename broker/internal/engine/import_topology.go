@@ -6,9 +6,11 @@ import (
 	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/route"
 	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -37,7 +39,7 @@ func importedArguments(plain admin.Table) (wire.Table, store.Arguments, error) {
 	if len(plain) == 0 {
 		return wire.Table{}, "", nil
 	}
-	table, err := wireTable("arguments", plain)
+	table, err := convert.WireTable("arguments", plain)
 	encoded, _ := encodeArguments(table) // it has just been decoded
 	if len(encoded) > maxAdminFrameBytes {
 		err = admin.ErrInvalid.Errorf("the arguments take more than %d bytes; shorten them", maxAdminFrameBytes)
@@ -86,7 +88,7 @@ func (im *importer) addExchangeItem(name admin.Item, x admin.Exchange) {
 	m := &wire.ExchangeDeclare{Exchange: name.Name, Type: x.Type, Durable: x.Durable, AutoDelete: x.AutoDelete, Internal: x.Internal, Arguments: arguments}
 	d := im.draft(x.Vhost)
 	d.names = append(d.names, name.Name)
-	im.add(name, cmp.Or(checkName("name of an exchange", name.Name), flaw), within(x.Vhost, func(f *forecast) assessment {
+	im.add(name, cmp.Or(validate.Name("name of an exchange", name.Name), flaw), within(x.Vhost, func(f *forecast) assessment {
 		v := f.vhost(x.Vhost)
 		if refusal := settings.CheckExchange(arguments, "this exchange"); refusal != nil {
 			return invalid(refusal)
@@ -155,8 +157,8 @@ func (im *importer) addBindingItem(b admin.Binding) {
 	arguments, encoded, flaw := importedArguments(b.Arguments)
 	if from.Name == "" || to.Name == "" {
 		flaw = admin.ErrInvalid.Errorf("it has an end with no name, and the default exchange cannot be bound; name both ends")
-	} else if len(b.RoutingKey) > maxNameBytes {
-		flaw = admin.ErrInvalid.Errorf("its routing key has more than %d bytes; shorten it", maxNameBytes)
+	} else if len(b.RoutingKey) > validate.MaxNameBytes {
+		flaw = admin.ErrInvalid.Errorf("its routing key has more than %d bytes; shorten it", validate.MaxNameBytes)
 	}
 	l := boundItem{store.Binding{Exchange: from.Name, Key: b.RoutingKey, Arguments: encoded}, to}
 	im.add(admin.BindingItem(b), cmp.Or(flaw, checkDestination(b)), within(b.Vhost, func(f *forecast) assessment {
@@ -194,14 +196,4 @@ func (f *forecast) unbindable(end admin.Item) assessment {
 		return unsupported("there is no queue '%.255s', here or in the definitions; add it or, if it was a client's exclusive queue, leave the binding out", end.Name)
 	}
 	return absent(end)
-}
-
-// destinationOf returns one with no bindings for what does not exist.
-func (v *vhost) destinationOf(item admin.Item) *destination {
-	if q := v.queues[item.Name]; q != nil && item.Section == admin.QueueSection {
-		return &q.destination
-	} else if x := v.exchanges[item.Name]; x != nil && item.Section == admin.ExchangeSection {
-		return &x.destination
-	}
-	return &destination{}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 	"github.com/warrenmq/warren/broker/internal/wan"
 )
 
@@ -177,7 +178,7 @@ func (o operator) setLink(p admin.Parameter) error {
 		p.Value = wan.KeepPasswords(p.Value, []byte(o.catalog.Parameters[name]))
 	}
 	_, missing := o.findVhost(p.Vhost)
-	if err := cmp.Or(checkParameter(p), missing); err != nil {
+	if err := cmp.Or(validate.Parameter(p), missing); err != nil {
 		return err
 	}
 	reach, _ := wan.Check(p)

@@ -17,20 +17,6 @@ const (
 	desertionGrace = 10 * time.Second
 )
 
-// refuses reports whether q is too full to take p.
-func (q *liveQueue) refuses(p *publication) bool {
-	if q.settings.Overflow == settings.DropHead && !p.injected {
-		return false
-	}
-	backlog := q.Backlog()
-	return q.settings.Exceeded(backlog.Messages+q.parked.Messages+1, backlog.Bytes+q.parked.Bytes+int64(p.BodyBytes))
-}
-
-// keepsUp reports whether q's consumers are only waiting for the commit.
-func (q *liveQueue) keepsUp() bool {
-	return !q.overdue && q.Backlog().Messages <= unlimitedReach && q.hasRoomFor(q.Ready())
-}
-
 // lifeLeft returns how long m has until it expires.
 func (e *Engine) lifeLeft(m *queue.Message) time.Duration {
 	switch {

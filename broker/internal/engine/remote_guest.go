@@ -153,14 +153,3 @@ func (q *liveQueue) keepReceipt(buf []byte) []byte {
 	q.receipts.Add(q.arriving)
 	return store.AppendReceipt(buf, q.ID, q.arriving)
 }
-
-// flow takes active=false only from a guest.
-func (ch *channel) flow(m *wire.ChannelFlow) *wire.Exception {
-	if g := ch.session.guest; g != nil {
-		g.paused = !m.Active
-	} else if !m.Active {
-		return wire.Errorf(wire.NotImplemented, "active=false")
-	}
-	ch.reply(&wire.ChannelFlowOk{Active: m.Active}, ticket{})
-	return nil
-}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warrenmq/warren/broker/internal/peer"
 	"github.com/warrenmq/warren/broker/internal/store"
+	"github.com/warrenmq/warren/broker/internal/validate"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
@@ -54,7 +55,7 @@ func (r *tapReader) next(kind wire.FrameType) ([]byte, error) {
 }
 
 func (r *tapReader) readMessage(tag uint64, redelivered bool, exchange, key []byte) (tapDelivery, error) {
-	var names [2 * maxNameBytes]byte // the next read may overwrite the frame that they are in
+	var names [2 * validate.MaxNameBytes]byte // the next read may overwrite the frame that they are in
 	keyAt := copy(names[:], exchange)
 	propertiesAt := keyAt + copy(names[keyAt:], key)
 	payload, err := r.next(wire.FrameHeader)

@@ -227,3 +227,25 @@ func (ch *channel) releaseAll() {
 	ch.engine.cancelReminder(&ch.ackTimeout)
 	ch.retireGetter()
 }
+
+func (ch *channel) selectConfirms(m *wire.ConfirmSelect) *wire.Exception {
+	if ch.tx != nil {
+		return wire.Errorf(wire.PreconditionFailed, "cannot switch from tx to confirm mode")
+	}
+	ch.confirming = true
+	if !m.NoWait {
+		ch.reply(&wire.ConfirmSelectOk{}, ticket{})
+	}
+	return nil
+}
+
+// flow takes active=false only from a guest.
+func (ch *channel) flow(m *wire.ChannelFlow) *wire.Exception {
+	if g := ch.session.guest; g != nil {
+		g.paused = !m.Active
+	} else if !m.Active {
+		return wire.Errorf(wire.NotImplemented, "active=false")
+	}
+	ch.reply(&wire.ChannelFlowOk{Active: m.Active}, ticket{})
+	return nil
+}

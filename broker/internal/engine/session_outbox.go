@@ -176,10 +176,3 @@ func (o *Outbox) makeReady(ch *channel, out *Output) {
 		wakeUp(o.wake)
 	}
 }
-
-func wakeUp(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}

@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
+	"github.com/warrenmq/warren/replicate"
 )
 
 // Kind says which of an Output's fields count.
@@ -77,4 +78,28 @@ func (o *Output) cost() int {
 		cost += len(o.Message.Properties) + int(o.Message.BodyBytes)
 	}
 	return cost
+}
+
+// ticket is the progress that an output waits for. The zero ticket waits for nothing.
+type ticket struct {
+	home, scratch replicate.Mark
+	// needsBarrier stands for a barrier on home, which the next flush asks for.
+	needsBarrier bool
+	// remote has gone to other engines, and must have been stored there.
+	remote *remotePublish
+}
+
+// afterBarrier holds a reply until all that it saw or wrote is committed, and
+// this node has shown that it was still the primary.
+var afterBarrier = ticket{needsBarrier: true}
+
+// afterWrites holds a reply that reveals no state, if any entry is uncommitted.
+func (e *Engine) afterWrites() ticket {
+	e.flush()
+	return ticket{needsBarrier: !e.home.reached.Covers(e.home.appended)}
+}
+
+func (e *Engine) hasReached(t ticket) bool {
+	return !t.needsBarrier && e.home.reached.Covers(t.home) && e.scratch.reached.Covers(t.scratch) &&
+		(t.remote == nil || t.remote.unanswered == 0 && e.home.reached.Covers(t.remote.waived))
 }

@@ -40,17 +40,6 @@ func (ch *channel) selectTransactions() *wire.Exception {
 	return nil
 }
 
-func (ch *channel) selectConfirms(m *wire.ConfirmSelect) *wire.Exception {
-	if ch.tx != nil {
-		return wire.Errorf(wire.PreconditionFailed, "cannot switch from tx to confirm mode")
-	}
-	ch.confirming = true
-	if !m.NoWait {
-		ch.reply(&wire.ConfirmSelectOk{}, ticket{})
-	}
-	return nil
-}
-
 func (ch *channel) postpone(p *publication, queues []*liveQueue) *wire.Exception {
 	const bytesPerTarget = 32
 	cost := p.cost() + bytesPerTarget*len(queues)

@@ -109,3 +109,44 @@ func (s *Session) Tell(m wire.Method) {
 		s.Outbox.push(nil, Output{Method: m}, ticket{})
 	}
 }
+
+// admitMonitor gives the node's own monitor a virtual host to itself. That is in
+// no list and has no name, like its user, and goes when the session does.
+func (s *Session) admitMonitor() {
+	s.vhost = &vhost{queues: map[string]*liveQueue{}}
+	s.allowEverything()
+}
+
+func (s *Session) allowEverything() {
+	everything := map[store.Grantee]store.Permission{s.grantee(): {Configure: ".*", Write: ".*", Read: ".*"}}
+	rights := access.Of(&store.Catalog{Permissions: everything}, s.grantee())
+	rights.Impersonator = true
+	s.status.rights.Store(rights)
+}
+
+type userLifetime struct {
+	life context.Context
+	end  context.CancelFunc
+}
+
+// UserLifetime returns a context that ends when a user is deleted. It is nil if there is no such user.
+func (e *Engine) UserLifetime(user string) context.Context {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if _, exists := e.catalog.Users[user]; !exists {
+		return nil
+	}
+	t, known := e.userLifetimes[user]
+	if !known {
+		t.life, t.end = context.WithCancel(context.Background())
+		e.userLifetimes[user] = t
+	}
+	return t.life
+}
+
+func (e *Engine) endUserLifetime(user string) {
+	if t, known := e.userLifetimes[user]; known {
+		t.end()
+		delete(e.userLifetimes, user)
+	}
+}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 
+	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/route"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
@@ -193,4 +194,21 @@ func (ch *channel) unbindExchange(m *wire.ExchangeUnbind) *wire.Exception {
 	}
 	ch.answer(m.NoWait, &wire.ExchangeUnbindOk{})
 	return nil
+}
+
+// destinationOf returns one with no bindings for what does not exist.
+func (v *vhost) destinationOf(item admin.Item) *destination {
+	if q := v.queues[item.Name]; q != nil && item.Section == admin.QueueSection {
+		return &q.destination
+	} else if x := v.exchanges[item.Name]; x != nil && item.Section == admin.ExchangeSection {
+		return &x.destination
+	}
+	return &destination{}
+}
+
+func (d *destination) lasting() bool {
+	if d.asQueue != nil {
+		return d.asQueue.Lasting()
+	}
+	return !d.asExchange.Transient
 }

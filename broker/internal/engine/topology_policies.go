@@ -5,7 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/warrenmq/warren/broker/internal/plan"
 	"github.com/warrenmq/warren/broker/internal/policy"
+	"github.com/warrenmq/warren/broker/internal/settings"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
@@ -108,4 +110,33 @@ func giveType(usual string, q *liveQueue, m *wire.QueueDeclare) {
 	if m.Queue != "" && m.Durable && !m.Exclusive && !m.AutoDelete && (q == nil || q.declaredType() == "quorum") {
 		m.Arguments["x-queue-type"] = "quorum"
 	}
+}
+
+// plainSettings are worked out once, since a takeover waits for those of every queue.
+var plainSettings = settings.ForQueue(nil, nil)
+
+// reconfigureQueue makes q.policy take effect. It is called under the lock once
+// a queue is made or loaded, and whenever its policy may have changed. A flush
+// follows. As in RabbitMQ, a message keeps the deadline that it was given.
+func (e *Engine) reconfigureQueue(q *liveQueue) {
+	old, wish := q.settings, plan.Wish{}
+	if q.settings = plainSettings; q.Arguments != "" || q.policy.Definition != nil {
+		arguments := decodeArguments(q.Arguments)
+		q.settings, wish = settings.ForQueue(arguments, q.policy.Definition), plan.WishOf(arguments, q.policy.Definition)
+	}
+	if e.role != master {
+		e.passOnPolicy(q, wish)
+	}
+	if q.settings.Expires != old.Expires {
+		e.markUsed(q)
+	}
+	if q.settings.ConsumerTimeout != old.ConsumerTimeout && q.unacked > 0 {
+		e.timeoutsChanged = true
+	}
+	e.touch(q)
+}
+
+// reconfigureExchange is reconfigureQueue for an exchange.
+func (e *Engine) reconfigureExchange(x *exchange) {
+	x.alternate = settings.Alternate(decodeArguments(x.Arguments), x.policy.Definition)
 }

@@ -154,19 +154,6 @@ func (ch *channel) createQueue(name string, owner store.Owner, m *wire.QueueDecl
 	return q, nil
 }
 
-// placeExclusive puts an exclusive queue on this node if its owner is here, and deletes it if that has left.
-func (e *Engine) placeExclusive(q *liveQueue) {
-	if q.Owner.Host != e.self {
-		return
-	}
-	if q.owner = e.owners[q.Owner.Session]; q.owner == nil {
-		e.deleteQueue(q)
-		return
-	}
-	q.owner.exclusive[q] = struct{}{}
-	e.declareOn(q)
-}
-
 func (ch *channel) deleteQueue(ctx context.Context, m *wire.QueueDelete) *wire.Exception {
 	e, ok := ch.engine, &wire.QueueDeleteOk{}
 	q, err := ch.lookUpQueue(m.Queue)
@@ -219,15 +206,4 @@ func (e *Engine) purgeAnywhere(ctx context.Context, q *liveQueue) (*wire.QueuePu
 	ok := &wire.QueuePurgeOk{MessageCount: uint32(q.Ready())}
 	e.purge(q)
 	return ok, nil
-}
-
-func (e *Engine) purge(q *liveQueue) {
-	q.removed = append(q.removed, q.Purge()...)
-	q.purgeParked()
-	q.forgetKeys()
-	for _, aside := range q.unreadable {
-		q.remove(aside.Seq)
-	}
-	q.unreadable = nil
-	e.touch(q)
 }

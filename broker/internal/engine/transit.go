@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -240,11 +239,4 @@ func readAll(from store.Blocks, items []store.Item) (messages []transitMessage, 
 		}
 	}
 	return messages, nil
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
 }

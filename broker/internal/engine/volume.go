@@ -67,30 +67,6 @@ func (e *Engine) commitOn(ctx context.Context, v *volume) error {
 	return e.await(ctx, func() bool { return v.reached.Covers(barrier) })
 }
 
-// ticket is the progress that an output waits for. The zero ticket waits for nothing.
-type ticket struct {
-	home, scratch replicate.Mark
-	// needsBarrier stands for a barrier on home, which the next flush asks for.
-	needsBarrier bool
-	// remote has gone to other engines, and must have been stored there.
-	remote *remotePublish
-}
-
-// afterBarrier holds a reply until all that it saw or wrote is committed, and
-// this node has shown that it was still the primary.
-var afterBarrier = ticket{needsBarrier: true}
-
-// afterWrites holds a reply that reveals no state, if any entry is uncommitted.
-func (e *Engine) afterWrites() ticket {
-	e.flush()
-	return ticket{needsBarrier: !e.home.reached.Covers(e.home.appended)}
-}
-
-func (e *Engine) hasReached(t ticket) bool {
-	return !t.needsBarrier && e.home.reached.Covers(t.home) && e.scratch.reached.Covers(t.scratch) &&
-		(t.remote == nil || t.remote.unanswered == 0 && e.home.reached.Covers(t.remote.waived))
-}
-
 // append takes an entry that was built on e.entry[:0], and what follows it.
 func (e *Engine) append(v *volume, entry, tail []byte) replicate.Mark {
 	e.entry = entry

@@ -3,7 +3,6 @@ package server
 import (
 	"crypto/tls"
 	"fmt"
-	"iter"
 	"net"
 	"net/netip"
 	"time"
@@ -52,24 +51,3 @@ func (c *connection) Describe() admin.Connection {
 
 // Disconnect implements engine.Peer.
 func (c *connection) Disconnect(why *wire.Exception) { c.end(why) }
-
-// layers yields a socket and then each that it wraps, as TLS wraps TCP.
-func layers(socket net.Conn) iter.Seq[net.Conn] {
-	return func(yield func(net.Conn) bool) {
-		for layer := socket; yield(layer); {
-			wrapper, ok := layer.(interface{ NetConn() net.Conn })
-			if !ok {
-				return
-			}
-			layer = wrapper.NetConn()
-		}
-	}
-}
-
-// hangUp closes a socket at once. TLS alone would try for 5 s to say goodbye to a client that does not read.
-func hangUp(socket net.Conn) {
-	if secure, ok := socket.(*tls.Conn); ok {
-		defer time.AfterFunc(farewellTimeout, func() { _ = secure.NetConn().Close() }).Stop()
-	}
-	_ = socket.Close()
-}

@@ -87,3 +87,6 @@ func (l *lobby) turnOutOldest() time.Duration {
 	}
 	return lobbyGrace
 }
+
+// Crowded reports whether so many sockets are logging in that the next must wait.
+func (s *Server) Crowded() bool { return len(s.lobby.taken) >= cap(s.lobby.taken)/2 }

@@ -41,3 +41,14 @@ func (c *connection) isOperatorsLink() bool {
 	l, is := c.socket.(linkSocket)
 	return is && l.creator == ""
 }
+
+// fromMonitor reports whether the listener vouches for a socket as the node's own
+// monitor. That needs no login, and does not count as a connection.
+func fromMonitor(socket net.Conn) bool {
+	for layer := range layers(socket) {
+		if _, marked := layer.(interface{ FromMonitor() }); marked {
+			return true
+		}
+	}
+	return false
+}

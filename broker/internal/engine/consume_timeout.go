@@ -43,3 +43,15 @@ func (ch *channel) checkAcks() {
 	}
 	e.remind(&ch.ackTimeout, max(next, minAckCheckInterval))
 }
+
+// recheckAcks has every channel look at its deliveries' time-outs again.
+func (e *Engine) recheckAcks() {
+	e.timeoutsChanged = false
+	for s := range e.sessions {
+		for _, ch := range s.channels {
+			if ch.unacked.live > 0 && s.guest == nil {
+				e.remind(&ch.ackTimeout, 0)
+			}
+		}
+	}
+}
