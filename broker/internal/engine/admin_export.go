@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/warrenmq/warren/broker/admin"
-	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
@@ -83,13 +82,12 @@ func (s *exportSnapshot) describeAccounts(d *admin.Definitions) {
 		d.Vhosts = append(d.Vhosts, admin.Vhost{Name: name, Description: v.Description, Tags: slices.Clone(v.Tags), DefaultQueueType: v.DefaultQueueType})
 	}
 	for _, g := range slices.SortedFunc(maps.Keys(s.Permissions), byGrantee) {
-		p := s.Permissions[g]
-		d.Permissions = append(d.Permissions, admin.Permission{User: g.User, Vhost: g.Vhost, Configure: p.Configure, Write: p.Write, Read: p.Read})
+		d.Permissions = append(d.Permissions, describePermission(g, s.Permissions[g]))
 	}
 	for _, g := range slices.SortedFunc(maps.Keys(s.TopicPermissions), byGrantee) {
 		for _, exchange := range slices.Sorted(maps.Keys(s.TopicPermissions[g])) {
 			p := s.TopicPermissions[g][exchange]
-			d.TopicPermissions = append(d.TopicPermissions, admin.TopicPermission{User: g.User, Vhost: g.Vhost, Exchange: exchange, Write: p.Write, Read: p.Read})
+			d.TopicPermissions = append(d.TopicPermissions, describeTopicPermission(g, exchange, p))
 		}
 	}
 }
@@ -130,15 +128,13 @@ func (s *exportSnapshot) describeTopology(d *admin.Definitions) {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	for _, x := range s.exchanges {
-		d.Exchanges = append(d.Exchanges, admin.Exchange{
-			Name: x.Name, Vhost: x.Vhost, Type: x.Type, Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal, Arguments: convert.PlainTable(decodeArguments(x.Arguments)),
-		})
+		d.Exchanges = append(d.Exchanges, describeExchange(x))
 	}
 	slices.SortFunc(s.queues, func(a, b store.QueueDefinition) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	for _, q := range s.queues {
-		arguments := convert.PlainTable(decodeArguments(q.Arguments))
+		arguments := plainArguments(q.Arguments)
 		kind, _ := arguments["x-queue-type"].(string)
 		if kind == "" && s.Vhosts[q.Vhost].DefaultQueueType == "quorum" { // RabbitMQ's import goes by the argument alone
 			arguments["x-queue-type"] = "classic"
@@ -153,7 +149,7 @@ func (s *exportSnapshot) describeTopology(d *admin.Definitions) {
 	})
 	for _, l := range s.bindings {
 		d.Bindings = append(d.Bindings, admin.Binding{
-			Vhost: l.to.Vhost, Source: l.Exchange, Destination: l.to.Name, DestinationType: string(l.to.Section), RoutingKey: l.Key, Arguments: convert.PlainTable(decodeArguments(l.Arguments)),
+			Vhost: l.to.Vhost, Source: l.Exchange, Destination: l.to.Name, DestinationType: string(l.to.Section), RoutingKey: l.Key, Arguments: plainArguments(l.Arguments),
 		})
 	}
 }

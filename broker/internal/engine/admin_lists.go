@@ -35,12 +35,18 @@ func (o operator) Exchanges(ctx context.Context, vhost string) ([]admin.Exchange
 func (t ExchangeTraffic) describeExchanges(rows []admin.Exchange, v *vhost) []admin.Exchange {
 	rows = append(rows, admin.Exchange{Vhost: v.name, Type: "direct", Durable: true, Arguments: admin.Table{}, MessageStats: t[v.name][""]})
 	for _, x := range v.exchanges {
-		rows = append(rows, admin.Exchange{
-			Name: x.Name, Vhost: v.name, Type: x.Type, Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal,
-			Arguments: convert.PlainTable(decodeArguments(x.Arguments)), Policy: x.policy.Policy, MessageStats: t[v.name][x.Name],
-		})
+		row := describeExchange(x.Exchange)
+		row.Policy, row.MessageStats = x.policy.Policy, t[v.name][x.Name]
+		rows = append(rows, row)
 	}
 	return rows
+}
+
+func describeExchange(x store.Exchange) admin.Exchange {
+	return admin.Exchange{
+		Name: x.Name, Vhost: x.Vhost, Type: x.Type, Durable: !x.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal,
+		Arguments: plainArguments(x.Arguments),
+	}
 }
 
 func (o operator) Bindings(ctx context.Context, vhost string) ([]admin.Binding, error) {
@@ -58,7 +64,7 @@ func describeBindings(rows []admin.Binding, v *vhost) []admin.Binding {
 	add := func(kind, destination string, b store.Binding) {
 		rows = append(rows, admin.Binding{
 			Source: b.Exchange, Vhost: v.name, Destination: destination, DestinationType: kind,
-			RoutingKey: b.Key, Arguments: convert.PlainTable(decodeArguments(b.Arguments)), PropertiesKey: propertiesKey(b),
+			RoutingKey: b.Key, Arguments: plainArguments(b.Arguments), PropertiesKey: propertiesKey(b),
 		})
 	}
 	for _, q := range v.queues {
@@ -86,4 +92,8 @@ func propertiesKey(b store.Binding) string {
 		return "~"
 	}
 	return key
+}
+
+func plainArguments(stored store.Arguments) admin.Table {
+	return convert.PlainTable(decodeArguments(stored))
 }

@@ -14,13 +14,17 @@ func (o operator) Permissions(ctx context.Context, vhost string) ([]admin.Permis
 	return list(ctx, o, vhost, func(in func(string) bool) (rows []admin.Permission) {
 		for g, p := range o.catalog.Permissions {
 			if in(g.Vhost) {
-				rows = append(rows, admin.Permission{User: g.User, Vhost: g.Vhost, Configure: p.Configure, Write: p.Write, Read: p.Read})
+				rows = append(rows, describePermission(g, p))
 			}
 		}
 		return rows
 	}, func(a, b admin.Permission) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.User, b.User))
 	})
+}
+
+func describePermission(g store.Grantee, p store.Permission) admin.Permission {
+	return admin.Permission{User: g.User, Vhost: g.Vhost, Configure: p.Configure, Write: p.Write, Read: p.Read}
 }
 
 func (o operator) SetPermission(ctx context.Context, p admin.Permission) error {
@@ -43,7 +47,7 @@ func (o operator) TopicPermissions(ctx context.Context, vhost string) ([]admin.T
 		for g, byExchange := range o.catalog.TopicPermissions {
 			for exchange, p := range byExchange {
 				if in(g.Vhost) {
-					rows = append(rows, admin.TopicPermission{User: g.User, Vhost: g.Vhost, Exchange: exchange, Write: p.Write, Read: p.Read})
+					rows = append(rows, describeTopicPermission(g, exchange, p))
 				}
 			}
 		}
@@ -51,6 +55,10 @@ func (o operator) TopicPermissions(ctx context.Context, vhost string) ([]admin.T
 	}, func(a, b admin.TopicPermission) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.User, b.User), cmp.Compare(a.Exchange, b.Exchange))
 	})
+}
+
+func describeTopicPermission(g store.Grantee, exchange string, p store.TopicPermission) admin.TopicPermission {
+	return admin.TopicPermission{User: g.User, Vhost: g.Vhost, Exchange: exchange, Write: p.Write, Read: p.Read}
 }
 
 func (o operator) SetTopicPermission(ctx context.Context, p admin.TopicPermission) error {

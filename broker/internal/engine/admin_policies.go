@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/warrenmq/warren/broker/admin"
-	"github.com/warrenmq/warren/broker/internal/convert"
 	"github.com/warrenmq/warren/broker/internal/policy"
 	"github.com/warrenmq/warren/broker/internal/store"
 	"github.com/warrenmq/warren/broker/internal/validate"
@@ -35,7 +34,7 @@ func (o operator) policies(ctx context.Context, vhost string, operators bool) ([
 func describePolicy(p store.Policy) admin.Policy {
 	return admin.Policy{
 		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo,
-		Priority: int(p.Priority), Definition: convert.PlainTable(decodeArguments(p.Definition)),
+		Priority: int(p.Priority), Definition: plainArguments(p.Definition),
 	}
 }
 

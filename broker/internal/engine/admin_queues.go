@@ -43,7 +43,7 @@ func (o operator) describeQueue(q *liveQueue, held Holdings) admin.Queue {
 	state := held.stateOf(q)
 	row := admin.Queue{
 		Name: q.Name, Vhost: q.Vhost, Type: q.declaredType(), Node: cmp.Or(q.Owner.Node, o.self.Node), State: "running",
-		Durable: !q.Transient, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive(), OwnerPID: state.OwnerPID, Arguments: convert.PlainTable(decodeArguments(q.Arguments)),
+		Durable: !q.Transient, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive(), OwnerPID: state.OwnerPID, Arguments: plainArguments(q.Arguments),
 		Policy: q.policy.Policy, OperatorPolicy: q.policy.OperatorPolicy, EffectivePolicyDefinition: convert.PlainTable(q.policy.Definition),
 		Messages: state.Messages, MessagesReady: state.Ready, MessagesUnacknowledged: state.Unacked, Consumers: state.Consumers,
 		MessageBytesReady: state.ReadyBytes, ExclusiveConsumerTag: cmp.Or(held.Tags[state.ExclusiveTag], state.ExclusiveTag),

@@ -133,12 +133,7 @@ func (a actor) Unbind(ctx context.Context, b admin.Binding) error {
 
 // unbinding returns the method that removes a binding, or nil if there is none with that key.
 func (v *vhost) unbinding(b admin.Binding) wire.Method {
-	to := &destination{}
-	if q := v.queues[b.Destination]; q != nil && b.DestinationType == "queue" {
-		to = &q.destination
-	} else if x := v.exchanges[b.Destination]; x != nil && b.DestinationType == "exchange" {
-		to = &x.destination
-	}
+	to := v.destinationOf(admin.Item{Section: admin.Section(b.DestinationType), Name: b.Destination})
 	for found := range to.bindings {
 		switch {
 		case found.Exchange != b.Source || !admin.SamePropertiesKey(propertiesKey(found), b.PropertiesKey):

@@ -35,8 +35,7 @@ func (e *Engine) Contents(defaultUser string) []string {
 	return e.contents(defaultUser)
 }
 
-// contents describes all that is there beyond what a cluster is founded with.
-// What other nodes' clients have declared is among it, exclusive or not, since they declare through home's primary.
+// contents includes what other nodes' clients have declared, exclusive or not, since they declare through home's primary.
 func (e *Engine) contents(defaultUser string) (found []string) {
 	names := map[string][]string{}
 	add := func(kind, name string, counts bool) {

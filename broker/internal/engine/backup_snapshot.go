@@ -14,7 +14,6 @@ import (
 
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/backup"
-	"github.com/warrenmq/warren/broker/internal/peer"
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
@@ -39,7 +38,7 @@ var (
 	errVacant = errors.New("it is between masters")
 )
 
-// backupAttempt is one try.
+// backupAttempt is one try at those snapshots.
 type backupAttempt struct {
 	engine *Engine
 	admin.BackupOptions
@@ -119,7 +118,7 @@ func (c *backupAttempt) survey(ctx context.Context, header backup.Header) (sourc
 		if m.Stage == store.Filling || q == nil || !q.Lasting() {
 			continue
 		}
-		site := peer.Site{Host: store.Host{Node: m.Record.Primary.Node, Life: m.Life}, Volume: m.Volume, Epoch: m.Record.Epoch}
+		site := masterSite(m)
 		if p := known[id]; p != nil && p.site == site {
 			c.parts[id] = p
 			delete(known, id)

@@ -124,6 +124,10 @@ func (e *Engine) homeSite() peer.Site {
 	return peer.Site{Host: store.Host{Node: e.view.Active}, Home: true, Epoch: e.view.Epoch}
 }
 
+func masterSite(m store.Mirrored) peer.Site {
+	return peer.Site{Host: store.Host{Node: m.Record.Primary.Node, Life: m.Life}, Volume: m.Volume, Epoch: m.Record.Epoch}
+}
+
 // committed is the catalog that other engines go by.
 func (e *Engine) committed() *store.Catalog {
 	if e.role == leader {
@@ -138,7 +142,7 @@ func (e *Engine) siteOf(q *liveQueue) (site peer.Site, down bool) {
 		return peer.Site{Host: q.Owner.Host}, q.forReplies && !e.view.hears(q.Owner.Node)
 	}
 	if m, mirrored := e.committed().Mirrored[q.ID]; mirrored && m.Stage != store.Filling {
-		return peer.Site{Host: store.Host{Node: m.Record.Primary.Node, Life: m.Life}, Volume: m.Volume, Epoch: m.Record.Epoch}, m.Down
+		return masterSite(m), m.Down
 	}
 	return e.homeSite(), false
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
-// This file lets home's primary list what the other engines hold.
+// This file lets home's primary call the other nodes. Most calls stand in the files of their topics, as methods of nodeService.
 
 // askNodesPatience is how long a list waits for a node.
 const askNodesPatience = 3 * time.Second

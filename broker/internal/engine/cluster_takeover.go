@@ -4,7 +4,7 @@ import (
 	"github.com/warrenmq/warren/broker/internal/store"
 )
 
-// takeOverHome takes over the home volume, whose definitions are the live topology already.
+// takeOverHome has a front begin to lead. The definitions on home must be the live topology already.
 func (e *Engine) takeOverHome(home Volume) {
 	e.attach(e.home, "home", home)
 	e.tick()

@@ -126,7 +126,7 @@ func (e *Engine) cancel(c *consumer) {
 	}
 }
 
-// cancelUnasked ends a consumer unasked.
+// cancelUnasked tells the client, if that understands a basic.cancel from the server.
 func (e *Engine) cancelUnasked(c *consumer) {
 	e.cancel(c)
 	if c.channel.session.client.CancelNotices {

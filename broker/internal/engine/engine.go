@@ -1,16 +1,3 @@
-// Package engine is the broker while its node serves: the live topology, channels
-// and consumers, above stores that only commits may change.
-//
-// One mutex guards it all. The only I/O under it is for a page of a deep queue's
-// index, which has usually been fetched ahead, and for a duplicate's key. Frames come in through a Session.
-// What is to be sent goes to the session's Outbox, where it waits for the commit,
-// and from which the connection's writer takes it.
-//
-// A node has one engine that clients reach, its front. In an active-active cluster it
-// has another for each mirrored queue that it is master of. A front reaches the
-// queues of other engines as a guest there: it publishes through a lane, and does
-// all else through a tap. It may take a master's lock while it holds its own, and
-// never the other way round.
 package engine
 
 import (

@@ -75,6 +75,7 @@ func (e *Engine) errEnded() error {
 	return fmt.Errorf("the node is no longer active (%w)", context.Cause(e.life))
 }
 
+// wakeUp never blocks. The channel must have room for one.
 func wakeUp(signal chan struct{}) {
 	select {
 	case signal <- struct{}{}:

@@ -19,6 +19,7 @@ import (
 // importStepItems bounds how long an import holds the lock at a time.
 const importStepItems = 5000
 
+// importer is one import. The import_ files fill its items, section by section.
 type importer struct {
 	operator
 	options admin.ImportOptions

@@ -15,6 +15,7 @@ const (
 	itemUnchanged
 )
 
+// assessment says what an import would do with an item, and what there is to report of that.
 type assessment struct {
 	outcome  itemOutcome
 	severity admin.Severity // empty if there is nothing to say

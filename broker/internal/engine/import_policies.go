@@ -91,7 +91,7 @@ func (im *importer) addPolicy(name admin.Item, p admin.Policy) {
 	}), func() error { return im.amend(store.AppendPolicy(nil, compiled.Policy)) })
 }
 
-// warnOfUnknownNodes warns of one that will not do here what it did where it came from.
+// warnOfUnknownNodes is for a policy that will not do here what it did where it came from.
 func (f *forecast) warnOfUnknownNodes(p *policy.Policy, v assessment) assessment {
 	definition := decodeArguments(p.Definition)
 	strangers := slices.DeleteFunc(plan.WishOf(nil, definition).Nodes, func(name string) bool {

@@ -70,12 +70,7 @@ func (s linkSite) AwaitDemand(ctx context.Context, vhost, name string, wanted bo
 		if watch(ctx, q, wanted) {
 			return nil
 		}
-		s.unlocked(func() {
-			select {
-			case <-time.After(demandRetry):
-			case <-ctx.Done():
-			}
-		})
+		s.unlocked(func() { pause(ctx, demandRetry) })
 	}
 	return context.Canceled
 }

@@ -35,7 +35,7 @@ type placementState struct {
 	spread uint64
 }
 
-// queuePlacement is what a front knows of one queue's.
+// queuePlacement is what a front knows of one queue's mirroring.
 type queuePlacement struct {
 	wish plan.Wish
 	// migrating is as of when the planner last looked.

@@ -137,7 +137,7 @@ func (e *Engine) Retire(ctx context.Context, grace time.Duration) error {
 	return e.Drain(ctx)
 }
 
-// pauseQueue pauses a queue, and gives its consumers and its dead letters some time.
+// pauseQueue stops a queue's deliveries, and gives its consumers and its dead letters some time.
 func (e *Engine) pauseQueue(ctx context.Context, q *liveQueue, grace time.Duration) {
 	q.paused = true
 	_ = e.awaitFor(ctx, grace, func() bool { return q.unacked == 0 && q.letters == 0 && e.transits.idle() })

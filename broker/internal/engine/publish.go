@@ -132,8 +132,7 @@ func (ch *channel) publish(body []byte) *wire.Exception {
 
 // dropsPublish reports whether the incoming message is to be dropped without a word.
 func (ch *channel) dropsPublish() bool {
-	e, s := ch.engine, ch.session
-	if e.phase != serving || e.quiesced && s.guest == nil || s.interrupted {
+	if s := ch.session; s.windingDown() || s.interrupted {
 		s.lostPublish = s.lostPublish || !ch.confirming
 		return true
 	}

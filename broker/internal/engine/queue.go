@@ -10,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
+// liveQueue is a queue as one engine has it, ahead of the commit. A front has one for each queue that is away, too.
 type liveQueue struct {
 	store.QueueDefinition
 	*queue.Queue

@@ -18,7 +18,7 @@ const (
 	laneBatchBytes = 256 << 10
 )
 
-// lanes are a front's.
+// lanes is the part of a front that publishes to other engines.
 type lanes struct {
 	bySite map[peer.Site]*lane
 	// lanesInDoubt is set if an entry may be in the wrong one.

@@ -8,7 +8,7 @@ import "github.com/warrenmq/warren/broker/internal/wire"
 //
 // In a guest's basic.qos, Global asks for this, and a PrefetchSize is a grant.
 
-// prefetchMeter is a guest's side.
+// prefetchMeter is the host's side, in its guest.
 type prefetchMeter struct {
 	metered, asking bool
 	granted         int

@@ -22,7 +22,7 @@ type remotePublish struct {
 	store.Message
 	vhost  string
 	stream store.StreamID
-	// unanswered counts those that are unanswered.
+	// unanswered counts its lane entries that have had no answer.
 	unanswered int
 	refused    bool
 	// waived is where home's log ended when one of its queues was found deleted. That counts only once it commits.
@@ -51,7 +51,7 @@ type remoteState struct {
 	taps          map[*tap]struct{}
 }
 
-// remoteWork is what a session has under way.
+// remoteWork is what a session has under way to other engines.
 type remoteWork struct {
 	remotePublishes, remoteBytes int
 	// detour is a queue of this engine that it has had to reach through a lane.

@@ -123,7 +123,7 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 	var err *wire.Exception
 	switch {
 	case s.status.evicted || s.interrupted:
-	case (e.phase != serving || e.quiesced && s.guest == nil) && (e.phase == stopped || ch == nil || s.lostPublish || !settles(m)):
+	case s.windingDown() && !s.mayStillSettle(ch, m):
 	case ch == nil:
 		err = s.openChannel(ctx, id, m)
 	case ch.closing.Load():
@@ -136,6 +136,16 @@ func (s *Session) Method(ctx context.Context, id uint16, m wire.Method) *wire.Ex
 		}
 	}
 	return ch.handleError(err, m)
+}
+
+// windingDown reports whether the session's publishes and requests are no longer taken.
+func (s *Session) windingDown() bool {
+	return s.engine.phase != serving || s.engine.quiesced && s.guest == nil
+}
+
+// mayStillSettle reports whether m is an ack, a nack or a reject that counts even then.
+func (s *Session) mayStillSettle(ch *channel, m wire.Method) bool {
+	return s.engine.phase != stopped && ch != nil && !s.lostPublish && settles(m)
 }
 
 // catchUp waits until what the client has done so far has had its effect, so
@@ -274,6 +284,3 @@ func (s *Session) releaseAll() {
 		s.engine.deleteQueue(q)
 	}
 }
-
-// offerAll has the session's consumers offered messages again.
-func (s *Session) offerAll() { s.engine.offer(&s.consumers) }

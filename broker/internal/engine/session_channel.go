@@ -7,6 +7,7 @@ import (
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
+// channel is an AMQP channel. Its methods are spread over the topics, and handle leads to each.
 type channel struct {
 	id      uint16
 	session *Session
@@ -86,6 +87,7 @@ func (ch *channel) answer(noWait bool, m wire.Method) {
 	}
 }
 
+// settles reports whether a method is a verdict on deliveries.
 func settles(m wire.Method) bool {
 	switch m.(type) {
 	case *wire.BasicAck, *wire.BasicNack, *wire.BasicReject:
@@ -109,6 +111,7 @@ func defines(method wire.Method) bool {
 	return false
 }
 
+// handle carries out a method under the lock, once it has been authorized.
 func (ch *channel) handle(ctx context.Context, method wire.Method) *wire.Exception {
 	if !settles(method) {
 		ch.engine.flush() // so that it sees the effect of all before it

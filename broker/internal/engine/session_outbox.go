@@ -65,7 +65,7 @@ func (o *Outbox) Take(written []Output) []Output {
 	}
 	o.writingReplies = o.replyBytes < replyBytes
 	if congested {
-		o.session.offerAll()
+		e.offer(&o.session.consumers)
 		e.flush()
 	}
 	wakeUp(o.room)
@@ -92,6 +92,7 @@ func (o *Outbox) charge(out *Output, sign int) {
 	}
 }
 
+// push adds an output, which may be sent once its ticket has been reached.
 func (o *Outbox) push(ch *channel, out Output, t ticket) {
 	e := o.session.engine
 	if ch != nil {
@@ -134,6 +135,7 @@ func (o *Outbox) setBarrier(barrier replicate.Mark) {
 	o.beforeBarrier = 0
 }
 
+// release makes ready, in order, the outputs whose tickets have been reached.
 func (o *Outbox) release() {
 	n := 0
 	for ; n < len(o.waiting) && o.session.engine.hasReached(o.waiting[n].ticket); n++ {

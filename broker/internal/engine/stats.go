@@ -54,7 +54,7 @@ func (t *tally) count(what event) uint64 {
 
 type samples struct{ older, newer counts }
 
-// statsState is a front's.
+// statsState is the part of a front that samples the rates, and keeps the node's own counts.
 type statsState struct {
 	sampled   []*counters
 	sampler   reminder

@@ -24,7 +24,7 @@ const (
 	transitBatchBytes    = 4 << 20
 )
 
-// transits are an engine's.
+// transits are an engine's transit queues.
 type transits struct {
 	lines map[transitLineName]*transitLine
 	open  map[transitName]*liveQueue

@@ -10,7 +10,7 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// volume is zero in an engine that has none in its place.
+// volume is a Volume and the engine's account of it. It is zero in an engine that has none in its place.
 type volume struct {
 	Volume
 	appended    replicate.Mark // of the last entry
@@ -148,6 +148,7 @@ func (e *Engine) pump(v *volume) error {
 	}
 }
 
+// advance acts on what the store has replayed: it dispatches the queues, and releases the outputs that waited.
 func (e *Engine) advance(v *volume, progress replicate.Mark) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

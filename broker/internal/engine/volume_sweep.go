@@ -15,11 +15,10 @@ type sweepHost struct {
 	v *volume
 }
 
-func (h sweepHost) Lock() { h.e.mu.Lock() }
-
-func (h sweepHost) Unlock() { h.e.mu.Unlock() }
-
-func (h sweepHost) Record(loss store.Loss) { h.e.recordLoss(h.v, loss) }
+func (h sweepHost) Lock()                    { h.e.mu.Lock() }
+func (h sweepHost) Unlock()                  { h.e.mu.Unlock() }
+func (h sweepHost) Invalidate(before uint64) { h.v.staleBefore = before }
+func (h sweepHost) Record(loss store.Loss)   { h.e.recordLoss(h.v, loss) }
 
 // Append leaves the volume's own mark alone, so that no client waits for a sweep.
 func (h sweepHost) Append(entry, tail []byte) uint64 {
@@ -126,5 +125,3 @@ func (h sweepHost) Reading(before uint64) (keep []replicate.Range) {
 	}
 	return append(keep, h.e.heldBefore(h.v, before)...)
 }
-
-func (h sweepHost) Invalidate(before uint64) { h.v.staleBefore = before }

@@ -20,6 +20,7 @@ const (
 	restInterval = time.Minute
 )
 
+// upkeep is the part of a volume that checkpoints, sweeps and damage concern.
 type upkeep struct {
 	wake        chan struct{}
 	inspections chan chan struct{}
@@ -59,7 +60,7 @@ func (u *upkeep) keepsPace() bool { return u.published <= u.allowed }
 // SetRoomIsShort has space given back even where that takes much copying for little gain.
 func (e *Engine) SetRoomIsShort(short bool) { e.roomIsShort.Store(short) }
 
-// maintain runs until the engine ends.
+// maintain checkpoints, inspects and sweeps a volume until the engine ends.
 func (e *Engine) maintain(v *volume) error {
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()

@@ -9,8 +9,8 @@ import (
 	"github.com/warrenmq/warren/replicate"
 )
 
-// Patience is how long clients wait for a queue that has no master before they are refused.
-const Patience = 10 * time.Second
+// vacancyPatience is how long clients wait for a queue that has no master before they are refused.
+const vacancyPatience = 10 * time.Second
 
 // seniorityPatience is how long a post is kept for the oldest mirror, which after a takeover of home may not be the first to answer.
 const seniorityPatience = 500 * time.Millisecond
@@ -37,7 +37,7 @@ func (c *Cluster) Resigned(m store.Mirrored, failed bool) store.Mirrored {
 	if members := c.inSync(m); failed && len(members) > 0 && !c.displaced(m) {
 		master := m.Record.Primary.Node
 		heir := c.Node(members[(slices.Index(members, master)+1)%len(members)])
-		return c.crown(m, m.Record.TakenOver(heir.Member, true), master+" could not serve it")
+		return c.appoint(m, m.Record.TakenOver(heir.Member, true), master+" could not serve it")
 	}
 	return m
 }
@@ -79,7 +79,7 @@ func (c *Cluster) fill(m store.Mirrored, w Wish, why string, vacantFor time.Dura
 		m.Reason = why + ", and an older mirror than " + heir + " may be about to answer"
 	case heir != "" && !c.displaced(m):
 		// The old master stays in the set until its successor drops it, in case that disk has gone back in time.
-		return c.crown(m, m.Record.TakenOver(c.Node(heir).Member, true), why)
+		return c.appoint(m, m.Record.TakenOver(c.Node(heir).Member, true), why)
 	case forces && !awaited && heir != "":
 		return c.Force(m, heir, why)
 	case forces && !awaited && stale != "":
@@ -89,7 +89,7 @@ func (c *Cluster) fill(m store.Mirrored, w Wish, why string, vacantFor time.Dura
 	default:
 		m.Reason = fmt.Sprintf("%s, and no node of its in-sync set %s is up", why, m.Record.InSync)
 	}
-	m.Life, m.Homeward, m.Down = 0, false, m.Down || vacantFor >= Patience
+	m.Life, m.Homeward, m.Down = 0, false, m.Down || vacantFor >= vacancyPatience
 	return m
 }
 
@@ -134,13 +134,13 @@ func (c *Cluster) staleHeir(m store.Mirrored) string {
 
 // Force makes any node that is up the master and the only member, by rule 10.
 func (c *Cluster) Force(m store.Mirrored, node, why string) store.Mirrored {
-	m = c.crown(m, m.Record.Forced(c.Node(node).Member), why+", so "+node+" was forced")
+	m = c.appoint(m, m.Record.Forced(c.Node(node).Member), why+", so "+node+" was forced")
 	m.Record.ForcedAt, m.Stage = m.Record.Epoch, store.Founding
 	m.Waiting = filter(m.Waiting, func(name string) bool { return name != node })
 	return m
 }
 
-func (c *Cluster) crown(m store.Mirrored, next replicate.Record, why string) store.Mirrored {
+func (c *Cluster) appoint(m store.Mirrored, next replicate.Record, why string) store.Mirrored {
 	next.Epoch = c.epochAfter(m.Record.Epoch)
 	m.Record, m.Life, m.Reason = next, c.Node(next.Primary.Node).Life, why
 	m.Holders, m.Successor, m.Homeward, m.Down = distinct(m.Holders, []string{next.Primary.Node}), "", false, false

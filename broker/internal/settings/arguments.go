@@ -53,7 +53,7 @@ var queueArguments = []argument{
 	{"x-message-deduplication", "", is[bool]},
 	{"x-deduplication-key", "", oneOf(`"expected 'header' or 'message_id', got 'VALUE'"`, byHeader, byMessageID)},
 	{"x-cache-ttl", "", integer(1, maxMilliseconds, "value_too_large")},
-	{"x-cache-size", "", integer(1, MaxCacheSize, "value_too_large")},
+	{"x-cache-size", "", integer(1, maxCacheSize, "value_too_large")},
 	{"x-max-age", stream, nil},
 	{"x-stream-max-segment-size-bytes", stream, nil},
 	{"x-initial-cluster-size", stream, nil},

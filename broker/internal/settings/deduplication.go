@@ -9,8 +9,8 @@ const (
 	defaultWindow = 10 * time.Minute
 	// DefaultCacheSize is how many keys a queue remembers unless it is told otherwise.
 	DefaultCacheSize = 16_000_000
-	// MaxCacheSize is the most that it can be told.
-	MaxCacheSize = 1_000_000_000
+	// maxCacheSize is the most that it can be told.
+	maxCacheSize = 1_000_000_000
 
 	byHeader    = "header"
 	byMessageID = "message_id"
@@ -41,7 +41,7 @@ func (s sources) deduplication() *Deduplication {
 	}
 	d := &Deduplication{
 		Window: cmp.Or(time.Duration(min(firstOf[int64](s, "cache-ttl"), maxMilliseconds))*time.Millisecond, defaultWindow),
-		Keys:   cmp.Or(min(firstOf[int64](s, "cache-size"), MaxCacheSize), DefaultCacheSize),
+		Keys:   cmp.Or(min(firstOf[int64](s, "cache-size"), maxCacheSize), DefaultCacheSize),
 	}
 	if firstOf[string](s, "deduplication-key") == byMessageID {
 		d.By = ByMessageID
