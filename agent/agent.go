@@ -127,6 +127,9 @@ func Run(ctx context.Context, file string, options Options) error {
 
 // run starts the node's parts in order. They stop in reverse.
 func (a *agent) run(ctx context.Context) (err error) {
+	if err := a.checkUser(); err != nil {
+		return err
+	}
 	keys, err := readKeys(a.cfg)
 	if err != nil {
 		return err

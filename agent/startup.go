@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"errors"
+	"os"
 	"syscall"
 
 	"github.com/warrenmq/warren/agent/internal/certificate"
@@ -22,6 +23,16 @@ func (a *agent) readSettings() (err error) {
 		return a.cfg.Problem("", "%w", err)
 	}
 	return a.checkEtcdFiles()
+}
+
+// checkUser keeps a start by hand as root from locking the unit's user out of its own directory.
+func (a *agent) checkUser() error {
+	var found syscall.Stat_t
+	if os.Geteuid() != 0 || syscall.Stat(a.cfg.DataDir, &found) != nil || found.Uid == 0 {
+		return nil
+	}
+	return a.cfg.Problem("data_dir", "%s belongs to another user, who could not open the files that root would leave there; "+
+		"start warrend as that user, as its unit does, or give the directory to root with chown -R", a.cfg.DataDir)
 }
 
 func (a *agent) openDataDir() (*datadir.Dir, error) {

@@ -55,6 +55,10 @@ func TestWrongConfigIsNamed(t *testing.T) {
 		{"short cookie", "cookie_file", "make one with", func(t *testing.T, n *lab.Node) {
 			must(t, os.WriteFile(n.CookieFile, []byte("short\n"), 0o600))
 		}},
+		{"another user's directory", "data_dir", "as that user", func(t *testing.T, n *lab.Node) {
+			must(t, os.MkdirAll(n.DataDir, 0o700))
+			must(t, os.Chown(n.DataDir, 1, 1))
+		}},
 		{"taken port", "listeners.tcp", "free that port", func(t *testing.T, n *lab.Node) {
 			taken, err := n.Listen("tcp", ":5672")
 			must(t, err)
