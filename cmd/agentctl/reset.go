@@ -18,7 +18,7 @@ func (resetCommand) Run(ctx context.Context, s session) error {
 	}
 	risk, next := fmt.Sprintf("takes the messages on %s out of service, keeping them in a directory of their own", plan.Node), "ready for agentctl join_cluster"
 	if plan.Generation > 0 {
-		risk, next = fmt.Sprintf("%s, and has it copy generation %d, which was revived on %s", risk, plan.Generation, plan.RevivedOn), "joins by itself"
+		risk, next = fmt.Sprintf("%s, and has it copy generation %d, which was revived on %s", risk, plan.Generation, plan.RevivedOn), "joins by itself, or by agentctl join_cluster if it was forgotten"
 	}
 	if err := s.approve(ctx, risk); err != nil {
 		return err
