@@ -27,8 +27,8 @@ func (a *agent) routes(mayForward bool) gate.Table {
 	a.routeProbes(t)
 	a.gate.AddSessionRoutes(t)
 	a.gate.AddEpochRoute(t)
-	t.Add("POST "+accountRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handle(a.gateNode.ownAccount))
-	t.Add("PUT "+logoutsRoute, gate.Peers, maxLogoutsBytes, gate.Unaudited, handle(a.gateNode.logouts.add))
+	t.Add("POST "+accountRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handlePeer(a.gateNode.ownAccount))
+	t.Add("PUT "+logoutsRoute, gate.Peers, maxLogoutsBytes, gate.Unaudited, handlePeer(a.gateNode.logouts.add))
 	a.gateNode.routeAudit(t)
 	a.routeNodes(t)
 	a.routeCommands(t, mayForward)
@@ -51,7 +51,9 @@ func (a *agent) routeCommands(t gate.Table, mayForward bool) {
 	t.Read(control.StatusRoute, gate.Monitoring, func(w http.ResponseWriter, _ *http.Request) { answer(w, a.status(), nil) })
 	t.Add("POST "+control.FailoverRoute, gate.Administrator, gate.SmallBody, gate.Audited("fail over", "to"), func(w http.ResponseWriter, r *http.Request) {
 		var request control.FailoverRequest
-		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+		decoder := json.NewDecoder(r.Body) // an empty body is refused too, so that a stray POST moves nothing
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&request); err != nil {
 			gate.Respond(w, http.StatusBadRequest, control.Refusal{Reason: fmt.Sprintf(`the body must be JSON such as {"to": "n2"}: %v`, err)})
 			return
 		}
@@ -83,7 +85,7 @@ func (a *agent) routeService(t gate.Table, mayForward bool) {
 		t.Add("PUT "+control.MaintenanceRoute, gate.Administrator, gate.SmallBody, gate.Audited("set maintenance", "on"), handle(a.setMaintenance))
 		t.Add("PUT "+control.StandbyRoute, gate.Administrator, gate.SmallBody, gate.Audited("set standby", "node", "on"), handle(a.setStandby))
 	} else {
-		t.Add("PUT "+ordersRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handle(a.takeOrders))
+		t.Add("PUT "+ordersRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handlePeer(a.takeOrders))
 	}
 }
 
@@ -119,11 +121,19 @@ func (a *agent) routeProbes(t gate.Table) {
 	}
 }
 
-// handle serves a command whose request is the body.
+// handle serves an operator's command whose request is the body.
 func handle[Request, Result any](command func(context.Context, Request) (Result, error)) http.HandlerFunc {
+	return handleWith(api.DecodeCommand, command)
+}
+
+func handlePeer[Request, Result any](command func(context.Context, Request) (Result, error)) http.HandlerFunc {
+	return handleWith(api.Decode, command)
+}
+
+func handleWith[Request, Result any](decode func(*http.Request, any) error, command func(context.Context, Request) (Result, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var request Request
-		if err := api.Decode(r, &request); err != nil {
+		if err := decode(r, &request); err != nil {
 			gate.Answer(w, nil, err)
 			return
 		}

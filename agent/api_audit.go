@@ -45,7 +45,7 @@ func (g *gateNode) openTrail() {
 }
 
 func (g *gateNode) routeAudit(t gate.Table) {
-	t.Add("POST "+auditExchangeRoute, gate.Peers, audit.MaxMessageBytes, gate.Unaudited, handle(func(ctx context.Context, m audit.Message) (audit.Message, error) {
+	t.Add("POST "+auditExchangeRoute, gate.Peers, audit.MaxMessageBytes, gate.Unaudited, handlePeer(func(ctx context.Context, m audit.Message) (audit.Message, error) {
 		return g.trail.Answer(ctx, m)
 	}))
 	t.Read(control.AuditRoute, gate.Administrator, func(w http.ResponseWriter, request *http.Request) {

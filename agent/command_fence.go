@@ -39,7 +39,7 @@ func (a *agent) routeFence(t gate.Table, mayForward bool) {
 	t.Add("POST "+control.FenceRoute, gate.Administrator, gate.SmallBody, gate.Audited("fence", "node", "confirm", "reboot"), func(w http.ResponseWriter, r *http.Request) {
 		var plan control.FencePlan
 		var done control.Fenced
-		err := api.Decode(r, &plan)
+		err := api.DecodeCommand(r, &plan)
 		if peer, forward := standIn(plan); err == nil && forward {
 			err = a.askPeer(r.Context(), peer, http.MethodPost, control.FenceRoute, plan, &done)
 		} else if err == nil {

@@ -45,7 +45,7 @@ func (a *agent) routeForce(t gate.Table, mayForward bool) {
 	t.Add("POST "+control.ForceRoute, gate.Administrator, gate.SmallBody, gate.Audited("force a failover", "node", "revive", "must_be_off"), func(w http.ResponseWriter, r *http.Request) {
 		var plan control.ForcePlan
 		var done control.Failover
-		err := api.Decode(r, &plan)
+		err := api.DecodeCommand(r, &plan)
 		if err == nil && plan.Node != a.cfg.Node && mayForward {
 			err = a.askPeer(r.Context(), plan.Node, http.MethodPost, control.ForceRoute, plan, &done)
 		} else if err == nil {

@@ -20,7 +20,7 @@ func (a *agent) routeReset(t gate.Table) {
 	t.Add("POST "+control.ResetRoute, gate.LocalOnly, gate.SmallBody, gate.Audited("reset", "node"), func(w http.ResponseWriter, r *http.Request) {
 		var plan control.ResetPlan
 		var done control.Reset
-		err := api.Decode(r, &plan)
+		err := api.DecodeCommand(r, &plan)
 		if err == nil {
 			done, err = a.reset(r.Context(), plan)
 		}

@@ -44,7 +44,7 @@ func (a *agent) routeMembership(t gate.Table, mayForward bool) {
 		defer cancel()
 		var asked changeRequest
 		var done changeOutcome
-		switch err := api.Decode(r, &asked); {
+		switch err := api.DecodeCommand(r, &asked); {
 		case err != nil:
 			answer(w, nil, err)
 		case !mayForward:

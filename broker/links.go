@@ -17,9 +17,9 @@ const linkGrace = 250 * time.Millisecond
 // identity is what other brokers know the cluster by while it has no name.
 func (c Config) identity() string {
 	if c.Mirrors.Cluster == "" {
-		return admin.DefaultClusterName
+		return "warren"
 	}
-	return fmt.Sprintf("%s-%.12s", admin.DefaultClusterName, c.Mirrors.Cluster)
+	return fmt.Sprintf("warren-%.12s", c.Mirrors.Cluster)
 }
 
 // superviseLinks starts none until the service is the active's.

@@ -18,8 +18,8 @@ func (b *Broker) Readings(withQueues bool) (readings admin.Readings) {
 	return readings
 }
 
-// ClusterName is empty unless that parameter is set.
-func (s *Service) ClusterName() string { return s.engine.ClusterName() }
+// ClusterName is that parameter or, until it is set, a name made from the cluster's id.
+func (s *Service) ClusterName() string { return s.server.ClusterName() }
 
 // Alarmed reports whether publishers are being blocked. Like Crowded, it takes no
 // lock, so that a monitor can ask a service that hangs.

@@ -48,6 +48,3 @@ type GlobalParameter struct {
 
 // ClusterNameParameter is the global parameter, a string, that names the cluster.
 const ClusterNameParameter = "cluster_name"
-
-// DefaultClusterName stands in while that is not set.
-const DefaultClusterName = "warren"

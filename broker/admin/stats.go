@@ -135,8 +135,6 @@ type Overview struct {
 	Nodes []string `json:"-"`
 	// Vhosts has every virtual host's part.
 	Vhosts map[string]Totals `json:"-"`
-	// ClusterName is empty unless that parameter is set.
-	ClusterName string `json:"-"`
 }
 
 // NodeTotals are one node's: its own clients, and the queues that it serves. Only the active counts exchanges.
@@ -151,6 +149,4 @@ type NodeTotals struct {
 	Duplicates uint64
 	// Publishers counts the open channels that have published.
 	Publishers int
-	// ClusterName is empty unless that parameter is set.
-	ClusterName string
 }

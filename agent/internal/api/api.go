@@ -23,11 +23,12 @@ type route func(request) (any, error)
 
 type request struct {
 	*http.Request
-	ctx       context.Context
-	caller    gate.Caller
-	broker    admin.Broker
-	mirroring admin.Mirroring
-	links     admin.Links
+	ctx         context.Context
+	caller      gate.Caller
+	broker      admin.Broker
+	mirroring   admin.Mirroring
+	links       admin.Links
+	clusterName func() string
 }
 
 // Service is the active node's broker.
@@ -35,6 +36,7 @@ type Service interface {
 	Admin() admin.Broker
 	Mirroring() admin.Mirroring
 	Links() admin.Links
+	ClusterName() string
 }
 
 // routes adds to the table what the active's broker serves.
@@ -87,7 +89,7 @@ func (t routes) add(pattern string, access gate.Access, body gate.BodyLimit, aud
 		var answer any
 		service, err := t.active()
 		if err == nil {
-			answer, err = serve(request{r, r.Context(), gate.CallerOf(r.Context()), service.Admin(), service.Mirroring(), service.Links()})
+			answer, err = serve(request{r, r.Context(), gate.CallerOf(r.Context()), service.Admin(), service.Mirroring(), service.Links(), service.ClusterName})
 			err = gate.Explain(r, err)
 		}
 		respond(w, r, answer, err)
@@ -95,8 +97,18 @@ func (t routes) add(pattern string, access gate.Access, body gate.BodyLimit, aud
 }
 
 // Decode reads a request's JSON over what into holds. An empty body changes nothing.
-func Decode(r *http.Request, into any) error {
-	if err := json.NewDecoder(r.Body).Decode(into); err != nil && !errors.Is(err, io.EOF) {
+// It passes over unknown fields, which RabbitMQ's clients and the peers of a later release may send.
+func Decode(r *http.Request, into any) error { return decode(json.NewDecoder(r.Body), into) }
+
+// DecodeCommand is Decode for an operator's command. It refuses an unknown field, since a misspelt one would change what is done.
+func DecodeCommand(r *http.Request, into any) error {
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	return decode(decoder, into)
+}
+
+func decode(decoder *json.Decoder, into any) error {
+	if err := decoder.Decode(into); err != nil && !errors.Is(err, io.EOF) {
 		return badBody(err)
 	}
 	return nil
@@ -161,17 +173,15 @@ func one[T any](what string, fetch func(admin.Broker, context.Context, string) (
 // client acts with the caller's permissions.
 func (r request) client() admin.Client { return r.broker.As(r.caller.Actor()) }
 
-// withBody refuses a query, and a field that it does not know, since a misplaced or misspelt dry_run would otherwise act.
+// withBody refuses a query, since a misplaced dry_run would otherwise act.
 func withBody[T any](serve func(request, T) (any, error)) route {
 	return func(r request) (any, error) {
 		if r.URL.RawQuery != "" {
 			return nil, admin.ErrInvalid.Errorf("this route takes no query: its options belong in the body")
 		}
 		var body T
-		decoder := json.NewDecoder(r.Body)
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
-			return nil, badBody(err)
+		if err := DecodeCommand(r.Request, &body); err != nil {
+			return nil, err
 		}
 		return serve(r, body)
 	}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -143,7 +142,7 @@ func overview(r request, cluster Cluster) (shownOverview, error) {
 	status := cluster.Status()
 	self, _ := findNode(status, status.Node)
 	shown := shownOverview{
-		Overview: totals, ClusterName: cmp.Or(totals.ClusterName, admin.DefaultClusterName), Node: status.Node,
+		Overview: totals, ClusterName: r.clusterName(), Node: status.Node,
 		Product: "Warren", ProductVersion: self.Version, RabbitMQVersion: broker.RabbitMQVersion(), ManagementVersion: broker.RabbitMQVersion(), RatesMode: "basic",
 		ExchangeTypes: []exchangeType{{"direct", true}, {"fanout", true}, {"headers", true}, {"topic", true}}, Listeners: cluster.Listeners(),
 	}

@@ -50,7 +50,7 @@ func addParameterRoutes(t routes) {
 		return nil, r.broker.ClearGlobalParameter(r.ctx, r.name("name"))
 	})
 
-	t.read("/api/cluster-name", gate.Management, getClusterName)
+	t.read("/api/cluster-name", gate.Management, func(r request) (any, error) { return clusterName{r.clusterName()}, nil })
 	t.change("PUT /api/cluster-name", gate.Administrator, gate.Audited("set cluster name", "name"), func(r request) (any, error) {
 		var body clusterName
 		if err := Decode(r.Request, &body); err != nil {
@@ -107,13 +107,4 @@ func getGlobal(r request) (any, error) {
 
 type clusterName struct {
 	Name string `json:"name"`
-}
-
-func getClusterName(r request) (any, error) {
-	all, err := r.broker.GlobalParameters(r.ctx)
-	answer := clusterName{admin.DefaultClusterName}
-	if i := slices.IndexFunc(all, func(p admin.GlobalParameter) bool { return p.Name == admin.ClusterNameParameter }); i >= 0 {
-		err = json.Unmarshal(all[i].Value, &answer.Name)
-	}
-	return answer, err
 }

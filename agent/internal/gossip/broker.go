@@ -10,7 +10,7 @@ type Broker struct {
 	Accepts bool `json:"accepts,omitempty"`
 	// Mode is nil while it runs no broker. Only the active's has more than the mode.
 	Mode *admin.ModeState `json:"mode,omitempty"`
-	// ClusterName is that parameter, for the nodes that run no broker. Only the active's counts.
+	// ClusterName is for the nodes that run no broker. Only the active's counts.
 	ClusterName string `json:"cluster_name,omitempty"`
 	// Yielding are the nodes that it knew to be on standby when it took Mode.
 	Yielding []string `json:"yielding,omitempty"`

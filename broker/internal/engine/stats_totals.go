@@ -25,7 +25,7 @@ func (r nodeService) Census(_ struct{}, c *Census) error {
 }
 
 func (e *Engine) census() Census {
-	c := Census{Name: e.self.Node, Node: admin.NodeTotals{ClusterName: e.ClusterName(), Duplicates: e.duplicates.Load()}, Vhosts: map[string]*admin.Totals{}}
+	c := Census{Name: e.self.Node, Node: admin.NodeTotals{Duplicates: e.duplicates.Load()}, Vhosts: map[string]*admin.Totals{}}
 	e.mu.Lock()
 	e.tick()
 	departed := &tally{&e.departed}
@@ -95,7 +95,7 @@ func (o operator) Overview(ctx context.Context) (admin.Overview, error) {
 	} else {
 		all = append(all, o.census())
 	}
-	overview := admin.Overview{Vhosts: map[string]admin.Totals{}, ClusterName: o.ClusterName()}
+	overview := admin.Overview{Vhosts: map[string]admin.Totals{}}
 	for _, c := range all {
 		overview.Nodes = append(overview.Nodes, c.Name)
 		overview.Add(c.Node.Totals)

@@ -43,7 +43,7 @@ func (s *Server) properties() wire.Table {
 		},
 	}
 	properties[wan.IdentityProperty] = s.settings.Identity
-	properties["cluster_name"] = cmp.Or(s.engine.ClusterName(), s.settings.Identity) // by which federation sees a loop
+	properties["cluster_name"] = s.ClusterName() // by which federation sees a loop
 	return properties
 }
 
@@ -177,3 +177,6 @@ func expect[M wire.Method](c *connection) (wanted M, err error) {
 		return wanted, wire.Errorf(wire.CommandInvalid, "expected '%v', got '%v'", wire.IDOf(wanted), wire.IDOf(m))
 	}
 }
+
+// ClusterName is what clients are told.
+func (s *Server) ClusterName() string { return cmp.Or(s.engine.ClusterName(), s.settings.Identity) }
