@@ -51,7 +51,7 @@ func (c *campaign) beginChange(on *lab.Node) (finish func()) {
 			c.t.Log(err)
 		}
 		if command[0] == "mode" {
-			c.must(c.ctl(c.rest(), "mode", string(c.mode), "--yes"))
+			c.insist(c.rest(), "mode", string(c.mode), "--yes")
 		}
 	}
 }
@@ -65,7 +65,7 @@ func (c *campaign) replaceMember() {
 	}
 	c.changes++
 	c.t.Logf("change %d: forget %s, and join it again", c.changes, leaver.Name)
-	c.must(c.ctl(active, "forget_cluster_node", leaver.Name, "--yes"))
+	c.insist(active, "forget_cluster_node", leaver.Name, "--yes")
 	if bystanders := c.Others(leaver, c.elder); c.dice.IntN(2) == 0 {
 		bystander := pick(c.dice, bystanders)
 		c.faults++
@@ -77,7 +77,7 @@ func (c *campaign) replaceMember() {
 	c.must(c.ctl(leaver, "reset", "--yes"))
 	c.waitRole(leaver, control.RoleJoining)
 	c.must(os.RemoveAll(filepath.Join(leaver.DataDir, "set-aside")))
-	c.eventually(leaver.Name+" to join", func() error { return c.ctl(leaver, join...) })
+	c.insist(leaver, join...)
 	c.rest()
 }
 

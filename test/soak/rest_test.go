@@ -61,7 +61,7 @@ type weight struct{ goroutines, descriptors, mebibytes int }
 func (c *campaign) weigh(n *lab.Node) weight {
 	if c.rest() == n {
 		c.must(c.ctl(n, "cleanup"))
-		c.must(c.ctl(n, "failover"))
+		c.insist(n, "failover")
 		c.rest()
 	}
 	w, err := c.readWeight(n)

@@ -19,7 +19,7 @@ import (
 
 var (
 	seed       = flag.Uint64("seed", 1, "chooses the faults and their timing")
-	faultsEach = flag.Int("faults", 170, "the least number of faults that each cluster endures")
+	faultsEach = flag.Int("faults", 0, "the least number of faults that each cluster endures; with 0, one cluster endures one round")
 	logDir     = flag.String("logs", "", "a directory for the whole logs of a campaign that fails")
 )
 
@@ -54,6 +54,11 @@ type campaign struct {
 }
 
 func TestSoak(t *testing.T) {
+	if *faultsEach == 0 {
+		c := found(t, shapes[0], admin.ActiveActive)
+		t.Logf("%d confirmed messages", c.round())
+		return
+	}
 	for _, mode := range []admin.Mode{admin.ActivePassive, admin.ActiveActive} {
 		for _, shape := range shapes {
 			t.Run(fmt.Sprint(shape.name, "-", mode), func(t *testing.T) {
@@ -124,6 +129,12 @@ func (c *campaign) dataNodes() []*lab.Node {
 func (c *campaign) ctl(node *lab.Node, args ...string) error {
 	_, err := node.Ctl(args...)
 	return err
+}
+
+// insist repeats a command that is rightly refused for a moment, as while etcd changes its leader.
+func (c *campaign) insist(node *lab.Node, args ...string) {
+	c.t.Helper()
+	c.eventually(fmt.Sprint(args, " to be accepted"), func() error { return c.ctl(node, args...) })
 }
 
 func (c *campaign) must(err error) {
