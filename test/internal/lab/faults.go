@@ -177,7 +177,13 @@ func (n *Node) FillDisk() (free func()) {
 			step /= 8
 		}
 	}
-	return func() { must(n.t, "free the disk of "+n.Name, os.Remove(filler.Name())) }
+	return func() {
+		dir, err := os.Open(n.disk.path)
+		must(n.t, "open the disk of "+n.Name, err)
+		defer dir.Close()
+		must(n.t, "free the disk of "+n.Name, os.Remove(filler.Name()))
+		must(n.t, "sync the disk of "+n.Name, dir.Sync()) // or a power cut would bring the filler back
+	}
 }
 
 // FailDisk makes every read and write on the node's disk fail, while its processes run on.
