@@ -99,6 +99,9 @@ lint:
 	go vet ./...
 	CGO_ENABLED=0 GOOS=windows go build -o /dev/null ./cmd/agentctl
 
+# The benchmarks measure warrend as the packages have it.
+bench bench-rest bench-mirroring bench-dedup bench-failover bench-storage: export CGO_ENABLED = 0
+
 # Warren beside RabbitMQ, for docs/performance.md. It needs root, a quiet machine, and
 # the rabbitmq-server scripts of 4.2 and 3.10 in WARREN_RABBITMQ_4 and WARREN_RABBITMQ_3.
 ROUNDS ?= 3
