@@ -147,6 +147,9 @@ func (s *Supervisor) plan(ctx context.Context) (launch, error) {
 		}
 	}
 	bare := !l.Founding && !logged || s.shortLives >= maxShortLives
+	if !logged {
+		s.enlistedAs = 0 // a learner that never began a log can be used again
+	}
 	if s.Bare(bare); bare {
 		// While it cannot rejoin, its own data is still the best that it has.
 		if enlisted, err := s.rejoin(ctx); err == nil {
