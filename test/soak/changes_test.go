@@ -49,7 +49,7 @@ func (c *campaign) beginChange(on *lab.Node) (finish func()) {
 			c.t.Log(err)
 		}
 		if command[0] == "mode" {
-			c.insist(c.rest(), "mode", string(c.mode), "--yes")
+			c.order(c.rest(), "mode", string(c.mode), "--yes")
 		}
 	}
 }
@@ -63,7 +63,7 @@ func (c *campaign) replaceMember() {
 	}
 	c.changes++
 	c.t.Logf("change %d: forget %s, and join it again", c.changes, leaver.Name)
-	c.insist(active, "forget_cluster_node", leaver.Name, "--yes")
+	c.order(active, "forget_cluster_node", leaver.Name, "--yes")
 	if bystanders := c.Others(leaver, c.elder); c.dice.IntN(2) == 0 {
 		bystander := pick(c.dice, bystanders)
 		c.faults++
@@ -75,7 +75,7 @@ func (c *campaign) replaceMember() {
 	c.must(c.ctl(leaver, "reset", "--yes"))
 	c.waitRole(leaver, control.RoleJoining)
 	c.must(os.RemoveAll(filepath.Join(leaver.DataDir, "set-aside")))
-	c.insist(leaver, join...)
+	c.order(leaver, join...)
 	c.rest()
 }
 

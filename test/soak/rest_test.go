@@ -59,7 +59,7 @@ type weight struct{ goroutines, descriptors, mebibytes int }
 func (c *campaign) weigh(n *lab.Node) weight {
 	if c.rest() == n {
 		c.must(c.ctl(n, "cleanup"))
-		c.insist(n, "failover")
+		c.order(n, "failover")
 		c.rest()
 	}
 	w, err := c.readWeight(n)

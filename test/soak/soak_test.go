@@ -129,8 +129,8 @@ func (c *campaign) ctl(node *lab.Node, args ...string) error {
 	return err
 }
 
-// insist repeats a command that is rightly refused for a moment, as while etcd changes its leader.
-func (c *campaign) insist(node *lab.Node, args ...string) {
+// order repeats a command that is rightly refused for a moment, as while etcd changes its leader.
+func (c *campaign) order(node *lab.Node, args ...string) {
 	c.t.Helper()
 	c.eventually(fmt.Sprint(args, " to be accepted"), func() error { return c.ctl(node, args...) })
 }
