@@ -28,7 +28,8 @@ func (a *agent) readSettings() (err error) {
 // checkUser keeps a start by hand as root from locking the unit's user out of its own directory.
 func (a *agent) checkUser() error {
 	var found syscall.Stat_t
-	if byHand := os.Getenv("NOTIFY_SOCKET") == ""; !byHand || os.Geteuid() != 0 || syscall.Stat(a.cfg.DataDir, &found) != nil || found.Uid == 0 {
+	foreign := syscall.Stat(a.cfg.DataDir, &found) == nil && found.Uid != 0
+	if byHand := os.Getenv("NOTIFY_SOCKET") == ""; !byHand || os.Geteuid() != 0 || !foreign {
 		return nil
 	}
 	return a.cfg.Problem("data_dir", "%s belongs to another user, who could not open the files that root would leave there; "+
