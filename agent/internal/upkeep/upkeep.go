@@ -43,7 +43,8 @@ func Decide(view gossip.View, space etcd.Space, compacted int64) (chore Chore, r
 		return Compact, fmt.Sprintf("compacting etcd, which has had more than %d changes", maxRevisions)
 	case space.Leads && history > 0 && (space.Alarm || space.BytesInUse > maxBytesInUse):
 		return Compact, "compacting etcd, which holds " + size(space.BytesInUse)
-	case waste > maxWasteBytes:
+	// Freed pages count as in use until later writes release them, and under an alarm none come.
+	case waste > maxWasteBytes, space.Alarm && space.Bytes >= etcd.QuotaBytes/2:
 		if wait := obstacle(view, space); wait != "" {
 			return Queue, "waiting to defragment etcd: " + wait
 		}

@@ -29,6 +29,7 @@ func TestDecide(t *testing.T) {
 		"a later name has begun":   {space: bloated, places: [3]gossip.Defragment{"", waits, runs}, want: Queue},
 		"a node is away":           {space: bloated, places: [3]gossip.Defragment{"", waits, ""}, n3Away: true, want: Queue},
 		"an alarm cannot wait":     {space: full, places: [3]gossip.Defragment{"", waits, ""}, n3Away: true, want: Defragment},
+		"full, and seemingly used": {space: etcd.Space{Bytes: 36 << 20, BytesInUse: 36 << 20, Alarm: true}, places: [3]gossip.Defragment{"", waits, ""}, want: Defragment},
 		"another is still full":    {space: etcd.Space{Leads: true, Alarm: true}, places: [3]gossip.Defragment{"", "", waits}, want: Rest},
 		"all have shrunk":          {space: etcd.Space{Leads: true, Alarm: true}, want: ClearAlarm},
 	} {
