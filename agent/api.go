@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -49,17 +48,10 @@ func (a *agent) routes(mayForward bool) gate.Table {
 
 func (a *agent) routeCommands(t gate.Table, mayForward bool) {
 	t.Read(control.StatusRoute, gate.Monitoring, func(w http.ResponseWriter, _ *http.Request) { answer(w, a.status(), nil) })
-	t.Add("POST "+control.FailoverRoute, gate.Administrator, gate.SmallBody, gate.Audited("fail over", "to"), func(w http.ResponseWriter, r *http.Request) {
-		var request control.FailoverRequest
-		decoder := json.NewDecoder(r.Body) // an empty body is refused too, so that a stray POST moves nothing
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&request); err != nil {
-			gate.Respond(w, http.StatusBadRequest, control.Refusal{Reason: fmt.Sprintf(`the body must be JSON such as {"to": "n2"}: %v`, err)})
-			return
-		}
-		done, err := a.requestFailover(r.Context(), request, mayForward)
-		answer(w, done, err)
-	})
+	t.Add("POST "+control.FailoverRoute, gate.Administrator, gate.SmallBody, gate.Audited("fail over", "to"),
+		handleWith(decodeFailover, func(ctx context.Context, request control.FailoverRequest) (control.Failover, error) {
+			return a.requestFailover(ctx, request, mayForward)
+		}))
 	t.Add("POST "+control.ReloadRoute, gate.Administrator, gate.SmallBody, gate.Audited("reload"), func(w http.ResponseWriter, _ *http.Request) {
 		done, err := a.reload()
 		gate.Answer(w, done, err)
@@ -82,8 +74,8 @@ func (a *agent) routeService(t gate.Table, mayForward bool) {
 		}
 	})
 	if mayForward {
-		t.Add("PUT "+control.MaintenanceRoute, gate.Administrator, gate.SmallBody, gate.Audited("set maintenance", "on"), handle(a.setMaintenance))
-		t.Add("PUT "+control.StandbyRoute, gate.Administrator, gate.SmallBody, gate.Audited("set standby", "node", "on"), handle(a.setStandby))
+		t.Add("PUT "+control.MaintenanceRoute, gate.Administrator, gate.SmallBody, gate.Audited("set maintenance", "on"), handleWith(decodeSwitch, a.setMaintenance))
+		t.Add("PUT "+control.StandbyRoute, gate.Administrator, gate.SmallBody, gate.Audited("set standby", "node", "on"), handleWith(decodeSwitch, a.setStandby))
 	} else {
 		t.Add("PUT "+ordersRoute, gate.Peers, gate.SmallBody, gate.Unaudited, handlePeer(a.takeOrders))
 	}
@@ -118,35 +110,6 @@ func (a *agent) routeProbes(t gate.Table) {
 				http.Error(w, "no", http.StatusServiceUnavailable)
 			}
 		})
-	}
-}
-
-// handle serves an operator's command whose request is the body.
-func handle[Request, Result any](command func(context.Context, Request) (Result, error)) http.HandlerFunc {
-	return handleWith(api.DecodeCommand, command)
-}
-
-func handlePeer[Request, Result any](command func(context.Context, Request) (Result, error)) http.HandlerFunc {
-	return handleWith(api.Decode, command)
-}
-
-func handleWith[Request, Result any](decode func(*http.Request, any) error, command func(context.Context, Request) (Result, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var request Request
-		if err := decode(r, &request); err != nil {
-			gate.Answer(w, nil, err)
-			return
-		}
-		result, err := command(r.Context(), request)
-		answer(w, result, err)
-	}
-}
-
-func answer(w http.ResponseWriter, result any, refusal error) {
-	if refusal != nil {
-		gate.Respond(w, http.StatusConflict, control.Refusal{Reason: refusal.Error()})
-	} else {
-		gate.Respond(w, http.StatusOK, result)
 	}
 }
 

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -19,6 +20,9 @@ import (
 // This file is the commands by which an operator says where the service may run.
 
 func (a *agent) setMaintenance(ctx context.Context, request control.Switch) (control.Ordered, error) {
+	if request.Node != "" {
+		return control.Ordered{}, errors.New("maintenance is for the whole cluster; leave the node out, or put it in standby")
+	}
 	if err := a.giveOrder(ctx, gossip.Maintenance, gossip.Order{On: request.On}); err != nil {
 		return control.Ordered{}, err
 	}
