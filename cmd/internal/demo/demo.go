@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -154,7 +155,8 @@ func (d *demo) killActive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.say("%s took over at epoch %d: %s", render.Escape(after.Active), after.Epoch, render.Escape(row(after, after.Active).Reason))
+	why := strings.TrimPrefix(row(after, after.Active).Reason, "took over because ")
+	d.say("%s took over at epoch %d: %s", render.Escape(after.Active), after.Epoch, render.Escape(why))
 	if err := d.stream.Await(ctx, messagesPerStep); err != nil {
 		return err
 	}
