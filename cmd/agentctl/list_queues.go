@@ -61,6 +61,10 @@ func placeColumns(status control.Status) map[string]func(row) any {
 	}
 	return map[string]func(row) any{
 		"master": masterOf, "mirrors": mirrors, "synchronised_mirrors": synchronised,
+		"waiting_mirrors": func(r row) any { // the API leaves out an empty list
+			waiting, _ := r["waiting_mirrors"].([]any)
+			return append([]any{}, waiting...)
+		},
 
 		"pid":        pids(masterOf),
 		"slave_pids": pids(mirrors), "synchronised_slave_pids": pids(synchronised),

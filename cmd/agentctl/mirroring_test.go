@@ -229,6 +229,7 @@ func TestListQueuesShowsWhereEachIs(t *testing.T) {
 	for args, want := range map[string]string{
 		"": "orders\t0\nstuck\t0\nwork\t7\n",
 		"--local master mirrors synchronised_mirrors":  "n1\t[n2, n3]\t[n3]\n",
+		"--offline waiting_mirrors":                    "[]\n",
 		"--local pid slave_pids":                       "<rabbit@n1.0.0.0>\t[<rabbit@n2.0.0.0>, <rabbit@n3.0.0.0>]\n",
 		"--local synchronised_mirror_pids":             "[<rabbit@n3.0.0.0>]\n",
 		"--online leader members online":               "n1\t[n1, n2, n3]\t[n1, n2]\nn2\t[n2]\t[n2]\n",
