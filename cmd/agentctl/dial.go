@@ -79,7 +79,7 @@ func newClusterDialer(settings *config.Config, status control.Status, certFile, 
 	if certFile != "" {
 		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
 		if err != nil {
-			return dialer, fmt.Errorf("cannot load a client certificate: %w; name one with --certfile and --keyfile", err)
+			return dialer, fmt.Errorf("cannot load a client certificate: %w; name one with --cert and --key", err)
 		}
 		dialer.tls.Certificates = []tls.Certificate{pair}
 	}

@@ -33,8 +33,8 @@ type drillCommand struct {
 	To   string   `placeholder:"NODE" help:"The next active (default: the active chooses)."`
 	URLs []string `name:"amqp-url" env:"WARREN_AMQP_URL" sep:"none" xor:"login" placeholder:"URL" help:"Where to connect; may be repeated. A password that it leaves out is asked for (default: the first VIP or else every node, as default_user)."`
 
-	Certfile string `and:"certificate" xor:"login" placeholder:"FILE" help:"A client certificate, for a cluster with only TLS that demands one (default: this node's own)."`
-	Keyfile  string `and:"certificate" placeholder:"FILE" help:"Its key."`
+	Cert string `and:"certificate" xor:"login" placeholder:"FILE" help:"A client certificate, for a cluster with only TLS that demands one (default: this node's own)."`
+	Key  string `and:"certificate" placeholder:"FILE" help:"Its key."`
 }
 
 type drillResult struct {
@@ -150,7 +150,7 @@ func (c drillCommand) startStream(ctx context.Context, settings *config.Config, 
 	options := ledger.Options{URLs: c.URLs, Queue: queue, DeleteQueue: true, Rate: drillRate}
 	if len(c.URLs) == 0 {
 		settings = withClusterAddresses(settings, status)
-		dialer, err := newClusterDialer(settings, status, c.Certfile, c.Keyfile)
+		dialer, err := newClusterDialer(settings, status, c.Cert, c.Key)
 		if err != nil {
 			return nil, err
 		}
@@ -161,7 +161,7 @@ func (c drillCommand) startStream(ctx context.Context, settings *config.Config, 
 	stream, err := ledger.Start(ctx, options)
 	switch {
 	case err != nil && len(c.URLs) == 0 && len(settings.Listeners) == 0 && settings.NeedsClientCertificate:
-		return nil, fmt.Errorf("cannot connect: %w; give a client certificate that the cluster trusts with --certfile and --keyfile, "+
+		return nil, fmt.Errorf("cannot connect: %w; give a client certificate that the cluster trusts with --cert and --key, "+
 			"or another login with --amqp-url", err)
 	case errors.Is(err, ledger.ErrRefused):
 		return nil, fmt.Errorf("%w; give a login that works with --amqp-url amqp://USER@HOST:PORT/ "+

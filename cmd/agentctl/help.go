@@ -16,7 +16,7 @@ The exit status is 0 for success, 1 for a failure, 2 for a mistake on the comman
 
 // examples are shown by agentctl help COMMAND, each as the arguments after the command.
 var examples = map[string][]string{
-	"init":                         {"--nodes n1=10.77.0.1,n2=10.77.0.2,n3=10.77.0.3 --vip 10.77.0.100/24", "--user app --password-file ./password"},
+	"init":                         {"--nodes n1=10.77.0.1,n2=10.77.0.2,n3=10.77.0.3 --vip 10.77.0.100/24", "--username app --password-file ./password"},
 	"status":                       {"--watch", "--url https://n1 --cacert ca.pem --username app --json"},
 	"failover":                     {"--to n2", "--force n3"},
 	"fence":                        {"--test", "--confirm n1"},

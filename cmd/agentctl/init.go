@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,13 +16,12 @@ type initCommand struct {
 	VIP     []string `name:"vip" placeholder:"ADDRESS/LENGTH" help:"The floating address that clients connect to."`
 	Cookie  string   `placeholder:"FILE" help:"A copy of the first node's cookie. The first node makes a fresh one."`
 	DataDir string   `placeholder:"DIR" default:"/var/lib/warren" help:"Where the messages go (default: ${default})."`
-	User    string   `placeholder:"NAME" default:"app" help:"The first administrator (default: ${default}). Without --password-file, its password is derived from the cookie, and so the same on every node."`
 }
 
 func (c initCommand) Run(o options, out output) error {
 	done, err := setup.Write(setup.Node{
 		ConfigFile: o.Config, Name: c.Node, Nodes: c.Nodes, Witnesses: c.Witness, VIPs: c.VIP,
-		CookieFrom: c.Cookie, DataDir: c.DataDir, User: c.User, PasswordFrom: o.PasswordFile,
+		CookieFrom: c.Cookie, DataDir: c.DataDir, User: cmp.Or(o.Username, "app"), PasswordFrom: o.PasswordFile,
 	})
 	if err != nil {
 		return err

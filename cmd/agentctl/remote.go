@@ -26,8 +26,8 @@ var localCommands = []string{"init", "reset", "join_cluster", "renumber", "rotat
 // remoteOptions reach a node through its HTTP port.
 type remoteOptions struct {
 	URL          string `env:"WARREN_URL" placeholder:"URL" help:"Any node's HTTP port, such as http://n1:15672, in place of the local daemon."`
-	Username     string `env:"WARREN_USERNAME" placeholder:"USER" help:"Who logs in there (default: the URL's user, or guest)."`
-	PasswordFile string `placeholder:"FILE" help:"Holds the password for --url, --amqp-url or init (default for the URLs: WARREN_PASSWORD, or ask)."`
+	Username     string `env:"WARREN_USERNAME" placeholder:"USER" help:"Who logs in there (default: the URL's user, or guest). For init, the first administrator (default: app)."`
+	PasswordFile string `placeholder:"FILE" help:"Holds the password for --url, --amqp-url or init (default: WARREN_PASSWORD, or ask; init derives one from the cookie)."`
 	Cacert       string `env:"WARREN_CACERT" placeholder:"FILE" help:"The authorities to trust for an https URL (default: the system's)."`
 }
 
