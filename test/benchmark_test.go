@@ -1,7 +1,6 @@
 package test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -38,13 +37,4 @@ func BenchmarkFailover(b *testing.B) {
 		}
 		reportSpread(b, waits)
 	})
-}
-
-func reportSpread(b *testing.B, times []time.Duration) {
-	slices.Sort(times)
-	median := (times[(len(times)-1)/2] + times[len(times)/2]) / 2
-	b.ReportMetric(0, "ns/op") // mostly the mending
-	b.ReportMetric(times[0].Seconds()*1000, "least-ms")
-	b.ReportMetric(median.Seconds()*1000, "median-ms")
-	b.ReportMetric(times[len(times)-1].Seconds()*1000, "most-ms")
 }

@@ -11,47 +11,6 @@ import (
 	"github.com/warrenmq/warren/test/internal/lab"
 )
 
-func ctl(t *testing.T, n *lab.Node, args ...string) string {
-	t.Helper()
-	output, err := n.Ctl(args...)
-	must(t, err)
-	return output
-}
-
-func wantOutput(t *testing.T, n *lab.Node, want string, args ...string) {
-	t.Helper()
-	if got := ctl(t, n, args...); got != want {
-		t.Errorf("%q\n got %q\nwant %q", args, got, want)
-	}
-}
-
-func wantComplaint(t *testing.T, n *lab.Node, phrase string, args ...string) {
-	t.Helper()
-	_, err := n.Ctl(args...)
-	if err == nil {
-		t.Errorf("%q succeeded", args)
-	} else if _, said, _ := strings.Cut(err.Error(), "agentctl: "); !strings.Contains(said, phrase) {
-		t.Errorf("%q is not in: %v", phrase, err)
-	}
-}
-
-func declare(t *testing.T, channel *amqp.Channel, queue string) {
-	t.Helper()
-	_, err := channel.QueueDeclare(queue, true, false, false, false, nil)
-	must(t, err)
-}
-
-func publish(t *testing.T, channel *amqp.Channel, queue string, bodies ...string) {
-	t.Helper()
-	for _, body := range bodies {
-		pending, err := channel.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte(body)})
-		must(t, err)
-		if acked, err := pending.WaitContext(bounded(t)); !acked {
-			t.Fatalf("%q was not confirmed: %v", body, err)
-		}
-	}
-}
-
 func TestDefinitionsOutlastAFailoverAndARestart(t *testing.T) {
 	t.Parallel()
 	c := lab.New(t)

@@ -2,15 +2,11 @@ package test
 
 import (
 	"bytes"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/ledger"
 	"github.com/warrenmq/warren/test/internal/lab"
 )
@@ -41,36 +37,6 @@ func flipBit(path string, offset int64) error {
 		_, err = file.WriteAt([]byte{b[0] ^ 1}, offset)
 	}
 	return err
-}
-
-func publishAll(t testing.TB, c *lab.Cluster, queue string, bodies ...string) *amqp.Channel {
-	channel := bulk{t, c, queue, 0}.open(bounded(t))
-	for _, body := range bodies {
-		confirmation, err := channel.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte(body)})
-		if must(t, err); !confirmation.Wait() {
-			t.Fatalf("%q was not confirmed", body)
-		}
-	}
-	return channel
-}
-
-func demandAll(t testing.TB, channel *amqp.Channel, queue string, bodies ...string) {
-	t.Helper()
-	for _, body := range bodies {
-		if d, _, err := channel.Get(queue, true); string(d.Body) != body {
-			t.Fatalf("got %q and error %v, want %q", d.Body, err, body)
-		}
-	}
-}
-
-func verify(t testing.TB, node *lab.Node) (found control.Verification) {
-	t.Helper()
-	output, err := node.Ctl("verify", "--json")
-	must(t, json.NewDecoder(strings.NewReader(output)).Decode(&found))
-	if found.Sound != (err == nil) {
-		t.Fatalf("agentctl verify said %s, and ended with %v", output, err)
-	}
-	return found
 }
 
 // Each harm strikes the active while all the power is off, so that it comes back as a member.

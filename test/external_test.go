@@ -27,13 +27,6 @@ func (tr traffic) outlastsLease() {
 	}
 }
 
-func (tr traffic) settleUndisturbed() {
-	tr.t.Helper()
-	if report := tr.settle(); report.Reconnects > 0 || report.Nacks > 0 {
-		tr.t.Errorf("clients were disturbed: %+v", report)
-	}
-}
-
 func TestTwoClustersShareAnExternalEtcdAndOnePrefix(t *testing.T) {
 	t.Parallel()
 	etcd, gentle := newEtcdServer(t), ledger.Options{Rate: 1000}

@@ -13,12 +13,6 @@ import (
 	"github.com/warrenmq/warren/test/internal/lab"
 )
 
-// The backlog has no consumer until the end, so its messages must come from the disks.
-func startBothKindsOfTraffic(t *testing.T, c *lab.Cluster) (live, backlog traffic) {
-	return startTraffic(t, c, ledger.Options{}),
-		startTraffic(t, c, ledger.Options{HoldConsumer: true, Rate: 500, URLs: []string{urlOf(lab.VIP6.Addr())}})
-}
-
 func TestNoFaultLosesAMessage(t *testing.T) {
 	t.Parallel()
 	c := lab.New(t)

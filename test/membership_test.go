@@ -2,52 +2,14 @@ package test
 
 import (
 	"maps"
-	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/ledger"
 	"github.com/warrenmq/warren/test/internal/lab"
 )
-
-// operate runs agentctl, which must succeed, and returns what it says.
-func operate(t *testing.T, node *lab.Node, args ...string) string {
-	t.Helper()
-	output, err := node.Ctl(args...)
-	must(t, err)
-	t.Logf("%s$ agentctl %s\n%s", node.Name, strings.Join(args, " "), output)
-	return output
-}
-
-// waitMembers waits for a settled cluster of just these nodes, each of which has its vote.
-func waitMembers(c *lab.Cluster, minCopies int, nodes ...*lab.Node) (active *lab.Node) {
-	for _, node := range nodes {
-		c.WaitFor(node.Name+" to list the members and no warning", func() bool {
-			status, _ := node.Status()
-			return status.EtcdLeader != "" && status.MinCopies == minCopies && len(status.Warnings) == 0 &&
-				slices.EqualFunc(status.Nodes, nodes, func(row control.NodeStatus, n *lab.Node) bool {
-					return row.Name == n.Name && (row.InSync || row.Role == control.RoleWitness)
-				})
-		})
-	}
-	return c.WaitActive(c.Others(nodes...)...)
-}
-
-func wipeEtcd(t *testing.T, nodes ...*lab.Node) {
-	lab.KillAll(nodes...)
-	for _, node := range nodes {
-		must(t, os.RemoveAll(filepath.Join(node.DataDir, "etcd")))
-	}
-	startAll(nodes...)
-}
-
-func subnetAddress(third, fourth byte) netip.Prefix {
-	return netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 77, third, fourth}), lab.VIP4.Bits())
-}
 
 func TestOneNodeGrowsToFiveAndItsPartsAreReplaced(t *testing.T) {
 	t.Parallel()

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,14 +12,6 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/test/internal/lab"
 )
-
-func ctlJSON[T any](t testing.TB, n *lab.Node, args ...string) (answer T) {
-	t.Helper()
-	output, err := n.Ctl(append(args, "--json")...)
-	must(t, err)
-	must(t, json.Unmarshal([]byte(output), &answer))
-	return answer
-}
 
 // place is a row of list_queues.
 type place struct {

@@ -20,13 +20,6 @@ import (
 
 var withAutoheal = lab.WithConfig(func(_ *lab.Node, c lab.Config) { c.Set("cluster_partition_handling", "autoheal") })
 
-// cutOff leaves the node in reach of the clients.
-func (c activeCluster) cutOff(node *lab.Node) {
-	for _, other := range c.Others(node) {
-		c.CutLink(node, other)
-	}
-}
-
 func (c activeCluster) waitLogged(node *lab.Node, text string) {
 	c.t.Helper()
 	c.WaitFor(node.Name+" to log "+text, func() bool { return strings.Contains(node.Log(), text) })

@@ -40,15 +40,6 @@ func waitTakeoverStored(t *testing.T, c *lab.Cluster, node *lab.Node) {
 	})
 }
 
-func waitActiveOn(c *lab.Cluster, node *lab.Node) {
-	c.WaitActive(c.Others(node)...)
-	c.WaitHealthy()
-}
-
-func waitReason(c *lab.Cluster, node *lab.Node, phrase string) {
-	c.WaitFor(node.Name+" to say that "+phrase, func() bool { return strings.Contains(rowOf(node, node).Reason, phrase) })
-}
-
 func TestOperatorsSayWhereTheServiceRuns(t *testing.T) {
 	t.Parallel()
 	c := lab.New(t, lab.WithPlainDisks(), lab.WithConfig(func(n *lab.Node, config lab.Config) {

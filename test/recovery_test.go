@@ -13,26 +13,9 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/ledger"
 	"github.com/warrenmq/warren/test/internal/lab"
 )
-
-// waitWarning waits until a node's status has a warning with the phrase.
-func waitWarning(c *lab.Cluster, node *lab.Node, phrase string) (status control.Status) {
-	c.WaitFor(node.Name+" to warn that "+phrase, func() bool {
-		status, _ = node.Status()
-		return strings.Contains(strings.Join(status.Warnings, "\n"), phrase)
-	})
-	return status
-}
-
-func wantCtlRefusal(t *testing.T, node *lab.Node, phrase string, args ...string) {
-	t.Helper()
-	if _, err := node.Ctl(args...); err == nil || !strings.Contains(err.Error(), phrase) {
-		t.Fatalf("agentctl %v on %s: want %q, got %v", args, node.Name, phrase, err)
-	}
-}
 
 // backUp copies entries of a stopped or frozen node's data directory, and returns what puts them back.
 func backUp(t *testing.T, node *lab.Node, names ...string) (restore func()) {
@@ -45,12 +28,6 @@ func backUp(t *testing.T, node *lab.Node, names ...string) (restore func()) {
 			must(t, os.RemoveAll(filepath.Join(node.DataDir, name)))
 			must(t, exec.Command("cp", "-a", filepath.Join(kept, name), node.DataDir).Run())
 		}
-	}
-}
-
-func startAll(nodes ...*lab.Node) {
-	for _, node := range nodes {
-		node.Start()
 	}
 }
 

@@ -85,22 +85,6 @@ func keyed(key string) amqp.Publishing {
 	return amqp.Publishing{Body: []byte(key), Timestamp: time.Now(), Headers: amqp.Table{"x-deduplication-header": key}}
 }
 
-func sendConfirmed(t *testing.T, ch *amqp.Channel, queue string, message amqp.Publishing) {
-	confirmation, err := ch.PublishWithDeferredConfirm("", queue, false, false, message)
-	if must(t, err); !confirmation.Wait() {
-		t.Fatal("no confirm came")
-	}
-}
-
-func get(t *testing.T, ch *amqp.Channel, queue string) amqp.Delivery {
-	t.Helper()
-	d, found, err := ch.Get(queue, false)
-	if must(t, err); !found {
-		t.Fatalf("%s is empty", queue)
-	}
-	return d
-}
-
 func demandStock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 	for command, want := range map[string]string{
 		"authenticate_user clerk paper":  "",
@@ -153,11 +137,4 @@ func demandKeys(t *testing.T, c *lab.Cluster, node *lab.Node, ch *amqp.Channel) 
 	}
 	sendConfirmed(t, ch, "once", keyed("new"))
 	demandAll(t, ch, "once", "new")
-}
-
-func demandOutput(t *testing.T, node *lab.Node, command, want string) {
-	t.Helper()
-	if output, err := node.Ctl(strings.Fields(command)...); err != nil || !strings.Contains(output, want) {
-		t.Errorf("%s said %q, and ended with %v", command, output, err)
-	}
 }

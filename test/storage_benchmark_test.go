@@ -3,7 +3,6 @@ package test
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,22 +13,6 @@ import (
 	"github.com/warrenmq/warren/broker/bench"
 	"github.com/warrenmq/warren/test/internal/lab"
 )
-
-const mebibyte = 1 << 20
-
-func loadOn(c *lab.Cluster) bench.Options {
-	options := bench.Defaults()
-	options.URLs, options.Dial = []string{urlOf(lab.VIP4.Addr())}, c.Client.DialContext
-	return options
-}
-
-// pass publishes or consumes so many messages of 1 KiB.
-func pass(b *testing.B, c *lab.Cluster, count int64, publishers, consumers int) {
-	options := loadOn(c)
-	options.Queue, options.Messages, options.Duration, options.Publishers, options.Consumers = "backlog", count, 0, publishers, consumers
-	_, err := bench.Run(b.Context(), options)
-	must(b, err)
-}
 
 // BenchmarkBacklog shows what does and does not grow with the number of queued messages.
 func BenchmarkBacklog(b *testing.B) {
@@ -161,17 +144,3 @@ func BenchmarkDiskFault(b *testing.B) {
 		}
 	}
 }
-
-func repeat(times int, measure func() time.Duration) (measured []time.Duration) {
-	for range times {
-		measured = append(measured, measure())
-	}
-	return measured
-}
-
-func quantile(times []time.Duration, q float64) time.Duration {
-	slices.Sort(times)
-	return times[int(q*float64(len(times)-1)+0.5)]
-}
-
-func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

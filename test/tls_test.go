@@ -1,8 +1,6 @@
 package test
 
 import (
-	"crypto/tls"
-	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -18,66 +16,8 @@ import (
 	"github.com/warrenmq/warren/test/internal/lab"
 )
 
-// visitor is a client of the IPv4 VIP. With no login it uses EXTERNAL.
-type visitor struct {
-	from   *lab.Host
-	login  string
-	vhost  string
-	tls    *tls.Config
-	header *proxyproto.Header
-}
-
-const administrator = lab.User + ":" + lab.Password
-
-func (v visitor) dial(t *testing.T) (*amqp.Connection, error) {
-	config := amqp.Config{Heartbeat: time.Minute, TLSClientConfig: v.tls, Vhost: v.vhost}
-	config.Dial = func(network, address string) (net.Conn, error) {
-		conn, err := v.from.DialContext(bounded(t), network, address)
-		if err == nil && v.header != nil {
-			_, err = v.header.WriteTo(conn)
-		}
-		return conn, err
-	}
-	scheme := "amqp"
-	if v.tls != nil {
-		scheme = "amqps"
-	}
-	if v.login == "" {
-		config.SASL = []amqp.Authentication{&amqp.ExternalAuth{}}
-	}
-	conn, err := amqp.DialConfig(fmt.Sprintf("%s://%s@%s/", scheme, v.login, lab.VIP4.Addr()), config)
-	if err == nil {
-		t.Cleanup(func() { _ = conn.CloseDeadline(time.Now()) })
-	}
-	return conn, err
-}
-
-func (v visitor) enter(t *testing.T) (*amqp.Connection, *amqp.Channel) {
-	t.Helper()
-	conn, err := v.dial(t)
-	must(t, err)
-	channel, err := conn.Channel()
-	must(t, err)
-	must(t, channel.Confirm(false))
-	return conn, channel
-}
-
-func wantTurnedAway(t *testing.T, visitors map[string]visitor) {
-	t.Helper()
-	for who, v := range visitors {
-		if _, err := v.dial(t); err == nil {
-			t.Errorf("a client with %s got in", who)
-		}
-	}
-}
-
 func serverName(conn *amqp.Connection) string {
 	return conn.ConnectionState().PeerCertificates[0].Subject.CommonName
-}
-
-func warns(asked *lab.Node, phrase string) bool {
-	status, _ := asked.Status()
-	return slices.ContainsFunc(status.Warnings, func(warning string) bool { return strings.Contains(warning, phrase) })
 }
 
 func TestTLSAloneAcrossAFailover(t *testing.T) {

@@ -82,20 +82,3 @@ func (b bulk) churn(count int) {
 		}
 	})
 }
-
-// highest samples a figure until the function that it returns is called.
-func highest(figure func() int64) (result func() int64) {
-	var peak int64
-	var sampler sync.WaitGroup
-	ctx, stop := context.WithCancel(context.Background())
-	sampler.Go(func() {
-		for ticks := time.Tick(200 * time.Millisecond); ctx.Err() == nil; <-ticks {
-			peak = max(peak, figure())
-		}
-	})
-	return func() int64 {
-		stop()
-		sampler.Wait()
-		return peak
-	}
-}
