@@ -33,9 +33,7 @@ func (c activeCluster) goActiveActive() {
 
 func (c activeCluster) run(on *lab.Node, args ...string) string {
 	c.t.Helper()
-	output, err := on.Ctl(args...)
-	must(c.t, err)
-	return output
+	return ctl(c.t, on, args...)
 }
 
 func (c activeCluster) waitAllAccept() {

@@ -9,27 +9,25 @@ import (
 	"github.com/warrenmq/warren/test/internal/lab"
 )
 
-func ctl(t *testing.T, n *lab.Node, args ...string) string {
+// ctl runs agentctl, which must succeed, and returns what it says.
+func ctl(t testing.TB, n *lab.Node, args ...string) string {
 	t.Helper()
 	output, err := n.Ctl(args...)
 	must(t, err)
 	return output
 }
 
-// operate runs agentctl, which must succeed, and returns what it says.
+// operate is ctl, and logs the exchange.
 func operate(t *testing.T, node *lab.Node, args ...string) string {
 	t.Helper()
-	output, err := node.Ctl(args...)
-	must(t, err)
+	output := ctl(t, node, args...)
 	t.Logf("%s$ agentctl %s\n%s", node.Name, strings.Join(args, " "), output)
 	return output
 }
 
 func ctlJSON[T any](t testing.TB, n *lab.Node, args ...string) (answer T) {
 	t.Helper()
-	output, err := n.Ctl(append(args, "--json")...)
-	must(t, err)
-	must(t, json.Unmarshal([]byte(output), &answer))
+	must(t, json.Unmarshal([]byte(ctl(t, n, append(args, "--json")...)), &answer))
 	return answer
 }
 

@@ -3,7 +3,6 @@ package test
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"net"
 	"net/netip"
 	"os"
@@ -41,16 +40,12 @@ func TestABackupUnderLoadIsRestoredOntoOtherAddresses(t *testing.T) {
 	backlog := traffic{Run: run, t: t}
 	backlog.flows()
 	passive := old.Others(old.WaitHealthy())[0]
-	backUp := func(args ...string) (summary admin.Backup) {
-		out, err := passive.Ctl(append([]string{"backup", "--json", file}, args...)...)
-		must(t, err)
-		must(t, json.Unmarshal([]byte(out), &summary))
-		return summary
+	backUp := func(args ...string) admin.Backup {
+		return ctlJSON[admin.Backup](t, passive, append([]string{"backup", file}, args...)...)
 	}
 	wantExport := func(source string, messages uint64) {
 		t.Helper()
-		out, err := passive.Ctl("export", source, "--queue", "ledger")
-		must(t, err)
+		out := ctl(t, passive, "export", source, "--queue", "ledger")
 		if got := uint64(strings.Count(out, "\n")); got != messages {
 			t.Errorf("%s exports %d messages, want %d", source, got, messages)
 		}
@@ -68,8 +63,7 @@ func TestABackupUnderLoadIsRestoredOntoOtherAddresses(t *testing.T) {
 
 	// The ledger wants every message that was ever confirmed, so the last backup is of a cluster without clients.
 	shut.Store(true)
-	_, err = passive.Ctl("failover")
-	must(t, err)
+	ctl(t, passive, "failover")
 	old.WaitHealthy()
 	last := backUp("--yes")
 	if underLoad.Messages < 300 || last.Messages <= underLoad.Messages {
@@ -86,8 +80,7 @@ func TestABackupUnderLoadIsRestoredOntoOtherAddresses(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(file+".part", whole[:len(whole)-1], 0o600))
 	wantCtlRefusal(t, passive, "cut short", "restore", file+".part")
-	_, err = passive.Ctl("restore", file)
-	must(t, err)
+	ctl(t, passive, "restore", file)
 
 	fresh.WaitHealthy().Kill()
 	current.Store(fresh)

@@ -62,17 +62,14 @@ func TestHarmToOneDiskLosesNothing(t *testing.T) {
 		victim.PowerOn()
 		segment, offset := segmentWith(t, victim, harm.name)
 		must(t, harm.do(victim, segment, offset))
-		for _, node := range c.Nodes {
-			node.Start()
-		}
+		startAll(c.Nodes...)
 		c.WaitHealthy()
 		if found := verify(t, victim); !found.Sound || found.Damage == nil || len(found.Damage.Losses) > 0 {
 			t.Fatalf("after %s: %+v", harm.name, found)
 		}
 		segmentWith(t, victim, harm.name)
 		if c.WaitHealthy() != victim {
-			_, err := victim.Ctl("failover", "--to", victim.Name)
-			must(t, err)
+			ctl(t, victim, "failover", "--to", victim.Name)
 		}
 		demandAll(t, publishAll(t, c, "landmarks"), "landmarks", harm.name)
 	}
@@ -96,9 +93,7 @@ func TestTheScrubMendsWhatItCanAndVerifyNamesTheRest(t *testing.T) {
 	for _, node := range c.Nodes {
 		must(t, flipBit(segmentWith(t, node, "doomed")))
 	}
-	for _, node := range c.Nodes {
-		node.Start()
-	}
+	startAll(c.Nodes...)
 	c.WaitHealthy()
 	output, err := passive.Ctl("verify")
 	if err == nil || !strings.Contains(output, `lost message 2 of queue "q" in vhost "/"`) {

@@ -85,7 +85,7 @@ func TestTheDedupStoreLosesNoWriteAndServesNoStaleRead(t *testing.T) {
 	c.Heal()
 
 	active := c.WaitHealthy()
-	activeCluster{c, t}.run(active, "mode", "active-active")
+	ctl(t, active, "mode", "active-active")
 	writer.flows(c)
 	active.PowerOff()
 	c.WaitActive(active)

@@ -31,14 +31,8 @@ func BenchmarkDeduplication(b *testing.B) {
 		b.Run(map[bool]string{false: "off", true: "on"}[deduplicate], func(b *testing.B) {
 			c := lab.New(b, lab.WithPlainDisks())
 			active, _ := waitSettled(c)
-			_, err := active.Ctl("set_policy", "window", "^backlog$", `{"cache-ttl": 86400000}`)
-			must(b, err)
-			peak := highest(func() (most int64) {
-				for _, node := range c.Nodes {
-					most = max(most, node.Usage().ResidentBytes)
-				}
-				return most
-			})
+			ctl(b, active, "set_policy", "window", "^backlog$", `{"cache-ttl": 86400000}`)
+			peak := highestResident(c)
 			options := loadOn(c)
 			options.Queue, options.Messages, options.Duration, options.Deduplicate = "backlog", 10_000_000, 0, deduplicate
 			report, err := bench.Run(b.Context(), options)

@@ -22,8 +22,7 @@ func TestDefinitionsAtBoot(t *testing.T) {
 	c := lab.New(t, lab.WithPlainDisks(), lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("load_definitions", file) }))
 	active := c.WaitActive()
 	ask := func(args ...string) string {
-		out, err := active.Ctl(append(args, "--silent")...)
-		must(t, err)
+		out := ctl(t, active, append(args, "--silent")...)
 		return strings.Join(strings.Fields(out), " ")
 	}
 	queues := func() string { return ask("list_queues", "-p", "shop", "name") }
@@ -40,10 +39,7 @@ func TestDefinitionsAtBoot(t *testing.T) {
 	broken.Stop()
 	write("{")
 	broken.Start()
-	c.WaitFor("a warning about the file", func() bool {
-		status, _ := active.Status()
-		return slices.ContainsFunc(status.Warnings, func(w string) bool { return strings.Contains(w, "definitions.json: line 1, column 2") })
-	})
+	waitWarning(c, active, "definitions.json: line 1, column 2")
 	c.WaitHealthy()
 	ask("failover", "--to", broken.Name)
 

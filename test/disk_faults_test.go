@@ -108,9 +108,7 @@ func TestPowerLossOnEveryNode(t *testing.T) {
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	for range *powerLosses {
 		lab.PowerOffAll(c.Nodes...)
-		for _, node := range c.Nodes {
-			node.Start()
-		}
+		startAll(c.Nodes...)
 		live.flows()
 		backlog.flows()
 	}

@@ -35,8 +35,7 @@ func TestBlankNodeGetsAFullCopy(t *testing.T) {
 	c.WaitHealthy()
 
 	// The messages must now come from its disk, and the takeover needs its vote in etcd.
-	_, err := blank.Ctl("failover", "--to", blank.Name)
-	must(t, err)
+	ctl(t, blank, "failover", "--to", blank.Name)
 	_, etcdLeader := waitSettled(c)
 	etcdLeader.Kill()
 	backlog.flows()
@@ -63,8 +62,7 @@ func TestTwoBlankNodesFoundNoRivalCluster(t *testing.T) {
 	}
 
 	// They hold nothing, so they need no reset.
-	_, err := blanks[0].Ctl("failover", "--force", "--yes")
-	must(t, err)
+	ctl(t, blanks[0], "failover", "--force", "--yes")
 	if c.WaitHealthy() != survivor {
 		t.Error("the node with the best log was not the one forced")
 	}
@@ -131,8 +129,7 @@ func TestDiskThatWentBackInTime(t *testing.T) {
 	// An active does not lead etcd, so the leader lives on, and finds the member
 	// short of what it had acknowledged.
 	if c.WaitHealthy() != victim {
-		_, err := victim.Ctl("failover", "--to", victim.Name)
-		must(t, err)
+		ctl(t, victim, "failover", "--to", victim.Name)
 	}
 	waitSettled(c)
 	victim.ExpectedPanic = "tocommit(" // etcd's way of saying so
@@ -145,9 +142,7 @@ func TestDiskThatWentBackInTime(t *testing.T) {
 	// When all restart, it is still in the in-sync set, and may take over.
 	lab.KillAll(c.Nodes...)
 	restore()
-	for _, node := range c.Nodes {
-		node.Start()
-	}
+	startAll(c.Nodes...)
 	waitSettled(c)
 	backlog.flows()
 	backlog.settle()

@@ -149,8 +149,7 @@ func reviveHalfAPair(t *testing.T, etcd *etcdServer, pair *lab.Cluster) {
 	etcd.start()
 	etcd.makeUser()
 	waitWarning(pair, survivor, "waiting for "+lost.Name+" to compare records")
-	_, err := survivor.Ctl("failover", "--force", "--yes")
-	must(t, err)
+	ctl(t, survivor, "failover", "--force", "--yes")
 
 	t.Log("the old active learns of the revival from etcd alone")
 	lost.Isolate()

@@ -66,8 +66,7 @@ func TestDeposedActiveConfirmsNothing(t *testing.T) {
 			// Its own address stays reachable, and no successor resets connections to it.
 			_, channel, err := connect(bounded(t), c, old.IPv4)
 			must(t, err)
-			_, err = channel.QueueDeclare("orders", true, false, false, false, nil)
-			must(t, err)
+			declare(t, channel, "orders")
 			publish := func(key string) *amqp.DeferredConfirmation {
 				pending, err := channel.PublishWithDeferredConfirm("", key, false, false, amqp.Publishing{Body: []byte("x")})
 				must(t, err)
@@ -101,8 +100,7 @@ func TestOneCopyConfirmsNothing(t *testing.T) {
 	live := startTraffic(t, c, ledger.Options{})
 	_, channel, err := connect(bounded(t), c, active.IPv4)
 	must(t, err)
-	_, err = channel.QueueDeclare("orders", true, false, false, false, nil)
-	must(t, err)
+	declare(t, channel, "orders")
 
 	passives := c.Others(active)
 	lab.KillAll(passives...)
@@ -111,11 +109,8 @@ func TestOneCopyConfirmsNothing(t *testing.T) {
 	if confirmed, err := pending.WaitContext(bounded(t)); confirmed || err != nil {
 		t.Errorf("with one copy: confirmed %t, error %v", confirmed, err)
 	}
-	c.WaitFor("the lone node to explain itself", func() bool {
-		return strings.Contains(rowOf(active, active).Reason, "in touch with 1 of 3 nodes")
-	})
-	table, err := active.Ctl("status")
-	must(t, err)
+	waitReason(c, active, "in touch with 1 of 3 nodes")
+	table := ctl(t, active, "status")
 	if status := statusOf(t, active); status.Quorum || status.Active != "" || !strings.Contains(table, string(control.RoleUnreachable)) {
 		t.Errorf("without a quorum the status is %+v\n%s", status, table)
 	}

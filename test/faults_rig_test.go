@@ -22,8 +22,7 @@ var (
 	planned = fault{
 		name: "planned failover", moves: true,
 		strike: func(t testing.TB, _ *lab.Cluster, active, _ *lab.Node) {
-			_, err := active.Ctl("failover")
-			must(t, err)
+			ctl(t, active, "failover")
 		},
 		mend: func(*lab.Cluster, *lab.Node, *lab.Node) {},
 	}

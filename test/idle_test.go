@@ -105,7 +105,6 @@ func TestAFormerActiveResetsAClientWhosePortItHasSeenBefore(t *testing.T) {
 	first.Start()
 	second, _ := waitSettled(c)
 	loseConnectionTo(func() {
-		_, err := second.Ctl("failover", "--to", first.Name)
-		must(t, err)
+		ctl(t, second, "failover", "--to", first.Name)
 	})
 }

@@ -2,7 +2,6 @@ package test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -111,12 +110,7 @@ func TestFollowersThroughAnAlarmANewEtcdAndBackToActivePassive(t *testing.T) {
 	c.run(active, "set_vm_memory_high_watermark", "0.4")
 	tr.flows()
 
-	wiped := c.Others(active) // which halts every node, by rule 9
-	lab.KillAll(wiped...)
-	for _, node := range wiped {
-		must(t, os.RemoveAll(filepath.Join(node.DataDir, "etcd")))
-	}
-	startAll(wiped...)
+	wipeEtcd(t, c.Others(active)...) // which halts every node, by rule 9
 	active, _ = waitSettled(c.Cluster)
 	c.waitAllAccept()
 	tr.flows()

@@ -66,3 +66,13 @@ func highest(figure func() int64) (result func() int64) {
 		return peak
 	}
 }
+
+// highestResident is highest for the memory of the node that uses most.
+func highestResident(c *lab.Cluster) (result func() int64) {
+	return highest(func() (most int64) {
+		for _, node := range c.Nodes {
+			most = max(most, node.Usage().ResidentBytes)
+		}
+		return most
+	})
+}

@@ -46,8 +46,7 @@ func mirrorOn(t testing.TB, asked *lab.Node, name string, nodes ...*lab.Node) {
 	for _, node := range nodes {
 		listed = append(listed, fmt.Sprintf(`"rabbit@%s"`, node.Name))
 	}
-	_, err := asked.Ctl("set_policy", name, "^"+name, fmt.Sprintf(`{"ha-mode": "nodes", "ha-params": [%s]}`, strings.Join(listed, ", ")))
-	must(t, err)
+	ctl(t, asked, "set_policy", name, "^"+name, fmt.Sprintf(`{"ha-mode": "nodes", "ha-params": [%s]}`, strings.Join(listed, ", ")))
 }
 
 func TestAnOperatorGoesActiveActiveAndBack(t *testing.T) {

@@ -35,25 +35,22 @@ func TestAgentctl(t *testing.T) {
 			t.Errorf("a failover to %s gave %v", to, err)
 		}
 	}
-	_, err := asked.Ctl("failover", "--to", target.Name)
-	must(t, err)
+	ctl(t, asked, "failover", "--to", target.Name)
 
-	output, err := asked.Ctl("status", "--json")
-	must(t, err)
+	output := ctl(t, asked, "status", "--json")
 	var status control.Status
 	must(t, json.Unmarshal([]byte(output), &status))
 	if status.Active != target.Name || status.Mode != "active-passive" || !status.Quorum || len(status.Nodes) != 3 {
 		t.Errorf("after a failover to %s: %s", target.Name, output)
 	}
 	c.WaitHealthy()
-	table, err := asked.Ctl("status")
-	must(t, err)
+	table := ctl(t, asked, "status")
 	if !regexp.MustCompile(target.Name + ` +active +yes +0 +10\.77\.0\.100.* handed over to`).MatchString(table) {
 		t.Errorf("the table is:\n%s", table)
 	}
 
 	// On the active, the drill's own connections come from the address that moves.
-	if output, err = target.Ctl("drill"); err != nil || c.WaitHealthy() == target {
+	if output, err := target.Ctl("drill"); err != nil || c.WaitHealthy() == target {
 		t.Errorf("drill: %v\n%s", err, output)
 	}
 }

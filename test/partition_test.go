@@ -163,8 +163,7 @@ func TestAutohealOutlastsCrashesInAMinorityAndWhileHealing(t *testing.T) {
 	majority := c.trafficAt("ha.majority", active.IPv4)
 	_, ch, err := connect(bounded(t), c.Cluster, active.IPv4)
 	must(t, err)
-	_, err = ch.QueueDeclare("ha.deep", true, false, false, false, nil)
-	must(t, err)
+	declare(t, ch, "ha.deep")
 	tr := c.spoolOn(lonely, "ha.minority", lonely.IPv4)
 	c.publishNumbers(lonely, "ha.deep")
 	lonely.PowerOff()
@@ -207,7 +206,7 @@ func TestRevivalKeepsMirroredQueuesAndNoSpoolIsReset(t *testing.T) {
 	spooler.PowerOff()
 	c.Heal()
 
-	c.WaitFor("the survivor to be alone", func() bool { return strings.Contains(rowOf(survivor, survivor).Reason, "a quorum needs 2") })
+	waitReason(c.Cluster, survivor, "a quorum needs 2")
 	c.run(survivor, "failover", "--force", "--yes")
 	backlog.flows()
 

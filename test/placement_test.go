@@ -1,7 +1,6 @@
 package test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"regexp"
@@ -15,9 +14,7 @@ import (
 
 func takeovers(t *testing.T, asked *lab.Node) []control.Takeover {
 	t.Helper()
-	var history control.History
-	must(t, json.Unmarshal([]byte(ctl(t, asked, "history", "--json")), &history))
-	return history.Takeovers
+	return ctlJSON[control.History](t, asked, "history").Takeovers
 }
 
 // wantTakeovers matches the end of the history. Each pattern is for "FROM TO REASON".

@@ -78,11 +78,7 @@ func TestEtcdThatWasWiped(t *testing.T) {
 	backlog := startTraffic(t, c, ledger.Options{HoldConsumer: true})
 	// First on a majority, under an active that goes on running, and then everywhere.
 	for _, wiped := range [][]*lab.Node{c.Others(c.WaitHealthy()), c.Nodes} {
-		lab.KillAll(wiped...)
-		for _, node := range wiped {
-			must(t, os.RemoveAll(filepath.Join(node.DataDir, "etcd")))
-		}
-		startAll(wiped...)
+		wipeEtcd(t, wiped...)
 		waitSettled(c)
 		backlog.flows()
 	}
@@ -94,8 +90,7 @@ func TestForcingANodeFromOutsideTheSet(t *testing.T) {
 	c := lab.New(t, lab.WithConfig(func(_ *lab.Node, config lab.Config) { config.Set("min_copies", 1) }))
 	active, _ := waitSettled(c)
 	forced, other := c.Others(active)[0], c.Others(active)[1]
-	_, err := active.Ctl("add_vhost", "kept")
-	must(t, err)
+	ctl(t, active, "add_vhost", "kept")
 	wantCtlRefusal(t, forced, active.Name+" is active", "failover", "--force", "--yes")
 
 	// The others keep their votes in etcd while they fall out of the set.
@@ -103,16 +98,14 @@ func TestForcingANodeFromOutsideTheSet(t *testing.T) {
 		node.Signal(syscall.SIGSTOP)
 	}
 	c.WaitFor("the active to be alone in the set", func() bool { return !rowOf(active, forced).InSync && !rowOf(active, other).InSync })
-	_, err = active.Ctl("add_vhost", "displaced")
-	must(t, err)
+	ctl(t, active, "add_vhost", "displaced")
 	active.PowerOff()
 	lab.KillAll(forced, other)
 	startAll(forced, other)
 	c.WaitFor("nobody to take over", func() bool { return strings.HasPrefix(rowOf(other, forced).Reason, "not taking over") })
 
 	wantCtlRefusal(t, other, "needs "+active.Name+" to be off", "failover", "--force", forced.Name)
-	_, err = other.Ctl("failover", "--force", forced.Name, "--yes")
-	must(t, err)
+	ctl(t, other, "failover", "--force", forced.Name, "--yes")
 	if vhosts, err := other.Ctl("list_vhosts", "-s"); err != nil || vhosts != "/\nkept\n" {
 		t.Errorf("the virtual hosts are %q, %v", vhosts, err)
 	}
@@ -135,10 +128,9 @@ func TestRevivingASurvivor(t *testing.T) {
 	replaced.PowerOff()
 	survivor.Thaw()
 
-	c.WaitFor("the survivor to be alone", func() bool { return strings.Contains(rowOf(survivor, survivor).Reason, "a quorum needs 2") })
+	waitReason(c, survivor, "a quorum needs 2")
 	wantCtlRefusal(t, survivor, "This revives the cluster on "+survivor.Name, "failover", "--force")
-	_, err := survivor.Ctl("failover", "--force", "--yes")
-	must(t, err)
+	ctl(t, survivor, "failover", "--force", "--yes")
 	survivor.PowerOff()
 	survivor.Start()
 	backlog.flows()
@@ -151,8 +143,7 @@ func TestRevivingASurvivor(t *testing.T) {
 	waitWarning(c, survivor, "run agentctl reset on "+old.Name)
 	waitWarning(c, old, "revived on "+survivor.Name)
 	wantCtlRefusal(t, old, "add --yes", "reset")
-	_, err = old.Ctl("reset", "--yes")
-	must(t, err)
+	ctl(t, old, "reset", "--yes")
 	waitWarning(c, survivor, "displaced messages on "+old.Name)
 	aside, err := filepath.Glob(filepath.Join(old.DataDir, "set-aside", "*", "*.segment"))
 	if err != nil || len(aside) == 0 {
@@ -175,8 +166,7 @@ func TestForcingAnActiveThatCanConfirmNothing(t *testing.T) {
 	wantCtlRefusal(t, active, active.Name+" is active", "failover", "--force", active.Name, "--yes")
 	c.Others(active, leader)[0].PowerOff()
 	c.WaitFor("the active to be stuck", func() bool { return strings.HasPrefix(rowOf(active, active).Reason, "confirming nothing") })
-	_, err := leader.Ctl("failover", "--force", active.Name, "--yes")
-	must(t, err)
+	ctl(t, leader, "failover", "--force", active.Name, "--yes")
 	waitWarning(c, active, "min_copies is lowered to 2")
 	backlog.flows()
 	backlog.settle()
@@ -190,11 +180,9 @@ func TestRivalRevivals(t *testing.T) {
 	follower.PowerOff()
 	kept.Isolate()
 	for _, node := range []*lab.Node{kept, rival} {
-		c.WaitFor(node.Name+" to be alone", func() bool { return strings.Contains(rowOf(node, node).Reason, "a quorum needs 2") })
-		_, err := node.Ctl("failover", "--force", "--yes")
-		must(t, err)
-		_, err = node.Ctl("add_vhost", node.Name)
-		must(t, err)
+		waitReason(c, node, "a quorum needs 2")
+		ctl(t, node, "failover", "--force", "--yes")
+		ctl(t, node, "add_vhost", node.Name)
 	}
 	follower.Wipe()
 	follower.Start()
@@ -203,8 +191,7 @@ func TestRivalRevivals(t *testing.T) {
 	c.Heal()
 	for _, node := range []*lab.Node{rival, follower} {
 		waitWarning(c, node, "revived both on "+rival.Name+" and on "+kept.Name)
-		_, err := node.Ctl("reset", "--yes")
-		must(t, err)
+		ctl(t, node, "reset", "--yes")
 	}
 	c.WaitHealthy()
 	if vhosts, err := rival.Ctl("list_vhosts", "-s"); err != nil || vhosts != "/\n"+kept.Name+"\n" {

@@ -41,8 +41,7 @@ func plantSecrets(t *testing.T, c *lab.Cluster, active *lab.Node, more ...string
 func wantReport(t *testing.T, node *lab.Node, secrets []string, names ...string) map[string]string {
 	t.Helper()
 	archive, unpacked := filepath.Join(t.TempDir(), "report.tar.gz"), t.TempDir()
-	_, err := node.Ctl("report", archive)
-	must(t, err)
+	ctl(t, node, "report", archive)
 	wantCtlRefusal(t, node, "add --yes", "report", archive)
 	tar(t, "-xzf", archive, "-C", unpacked, "--strip-components=1")
 

@@ -171,12 +171,7 @@ func (f *fenced) waitWorker(except ...*lab.Node) *lab.Node {
 // waitBlocked waits until a node's status names the command that would excuse another, and has no active.
 func (f *fenced) waitBlocked(asked, unfenced *lab.Node) {
 	f.t.Helper()
-	command := "agentctl fence --confirm " + unfenced.Name
-	var status control.Status
-	f.WaitFor("status to name "+command, func() bool {
-		status, _ = asked.Status()
-		return slices.ContainsFunc(status.Warnings, func(warning string) bool { return strings.Contains(warning, command) })
-	})
+	status := waitWarning(f.Cluster, asked, "agentctl fence --confirm "+unfenced.Name)
 	if status.Active != "" || !slices.Contains(status.Unfenced, unfenced.Name) {
 		f.t.Errorf("while %s is not fenced, the status is %+v", unfenced.Name, status)
 	}
@@ -185,9 +180,7 @@ func (f *fenced) waitBlocked(asked, unfenced *lab.Node) {
 
 func (f *fenced) ctl(node *lab.Node, args ...string) string {
 	f.t.Helper()
-	output, err := node.Ctl(args...)
-	must(f.t, err)
-	return output
+	return ctl(f.t, node, args...)
 }
 
 func (f *fenced) refused(node *lab.Node, want string, args ...string) (output string) {

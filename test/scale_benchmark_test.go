@@ -47,12 +47,7 @@ func reportRest(b *testing.B, c *lab.Cluster) {
 func BenchmarkCrowd(b *testing.B) {
 	c := lab.New(b, lab.WithPlainDisks())
 	waitSettled(c)
-	peak := highest(func() (most int64) {
-		for _, node := range c.Nodes {
-			most = max(most, node.Usage().ResidentBytes)
-		}
-		return most
-	})
+	peak := highestResident(c)
 	disperse := gather(b, c)
 	reportRest(b, c)
 

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/warrenmq/warren/agent/control"
@@ -40,13 +39,9 @@ func newOnSAN(t *testing.T) onSAN {
 	return onSAN{f, lab.NewSAN(f.Cluster)}
 }
 
-func (s onSAN) waitWarning(asked *lab.Node, phrase string) (status control.Status) {
+func (s onSAN) waitWarning(asked *lab.Node, phrase string) control.Status {
 	s.t.Helper()
-	s.WaitFor("a warning with "+phrase, func() bool {
-		status, _ = asked.Status()
-		return slices.ContainsFunc(status.Warnings, func(warning string) bool { return strings.Contains(warning, phrase) })
-	})
-	return status
+	return waitWarning(s.Cluster, asked, phrase)
 }
 
 func (s onSAN) demandMountedOn(nodes ...*lab.Node) {

@@ -41,8 +41,7 @@ func stock(t *testing.T, c *lab.Cluster, node *lab.Node) {
 		{"set_parameter", "federation-upstream", "south", `{"uri": "amqp://127.0.0.1:1"}`},
 		{"mode", "active-active"},
 	} {
-		_, err := node.Ctl(command...)
-		must(t, err)
+		ctl(t, node, command...)
 	}
 	ch := bulk{t, c, "deep", 0}.open(bounded(t))
 	for queue, arguments := range map[string]amqp.Table{

@@ -20,12 +20,7 @@ func BenchmarkBacklog(b *testing.B) {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			c := lab.New(b, lab.WithPlainDisks())
 			waitSettled(c)
-			peak := highest(func() (most int64) {
-				for _, node := range c.Nodes {
-					most = max(most, node.Usage().ResidentBytes)
-				}
-				return most
-			})
+			peak := highestResident(c)
 			pass(b, c, count, 2, 0)
 
 			live := startTraffic(b, c, ledger.Options{BodyBytes: 1024, Rate: 5000})
@@ -65,9 +60,7 @@ func coldRestart(b *testing.B, c *lab.Cluster) time.Duration {
 	ctx, cancel := context.WithTimeout(b.Context(), patience)
 	defer cancel()
 	began := time.Now()
-	for _, node := range c.Nodes {
-		node.Start()
-	}
+	startAll(c.Nodes...)
 	c.WaitActive()
 	_, channel, err := connect(ctx, c, lab.VIP4.Addr())
 	must(b, err)

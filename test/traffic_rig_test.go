@@ -57,20 +57,19 @@ func (tr traffic) settle() ledger.Report {
 	return report
 }
 
-func (tr traffic) settleUndisturbed() {
-	tr.t.Helper()
-	if report := tr.settle(); report.Reconnects > 0 || report.Nacks > 0 {
-		tr.t.Errorf("clients were disturbed: %+v", report)
-	}
-}
-
-// settleConnected also demands that no client lost its connection or got a nack. A
+// settleUndisturbed also demands that no client lost its connection or got a nack. A
 // message that was queued twice would then show as a repeat that is not marked.
-func (tr traffic) settleConnected() {
+func (tr traffic) settleUndisturbed() ledger.Report {
 	tr.t.Helper()
 	report := tr.settle()
 	if report.Reconnects > 0 || report.Nacks > 0 {
 		tr.t.Errorf("the clients were disturbed: %+v", report)
 	}
-	tr.t.Logf("the longest wait for a confirm was %s", report.LongestGap)
+	return report
+}
+
+// settleConnected is that for clients who were kept waiting, and logs for how long.
+func (tr traffic) settleConnected() {
+	tr.t.Helper()
+	tr.t.Logf("the longest wait for a confirm was %s", tr.settleUndisturbed().LongestGap)
 }

@@ -63,6 +63,5 @@ func TestFullEtcdIsCompactedAndDefragmented(t *testing.T) {
 	}
 	live.flows()
 	live.settleUndisturbed()
-	_, err = active.Ctl("failover")
-	must(t, err)
+	ctl(t, active, "failover")
 }

@@ -1,10 +1,7 @@
 package lab
 
 import (
-	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -45,17 +42,10 @@ func (n *Node) Signal(signal syscall.Signal) {
 func (n *Node) SignalEtcd(signal syscall.Signal) {
 	n.t.Helper()
 	n.network.note("sending the etcd of %s the signal %q", n.Name, signal)
-	stats, err := filepath.Glob("/proc/[0-9]*/stat")
-	must(n.t, "list the processes", err)
-	for _, path := range stats {
-		stat, _ := os.ReadFile(path) // it may have exited
-		var pid, parent int
-		var name, state string
-		if _, err := fmt.Sscan(string(stat), &pid, &name, &state, &parent); err == nil && parent == n.PID() {
-			if line, _ := os.ReadFile(filepath.Join(filepath.Dir(path), "cmdline")); !strings.HasSuffix(string(line), "\x00etcd\x00") {
-				continue
-			}
-			must(n.t, "signal the etcd of "+n.Name, syscall.Kill(pid, signal))
+	for _, process := range n.processes() {
+		stat, _ := process.Stat() // it may have exited
+		if args, _ := process.CmdLine(); stat.PPID == n.PID() && len(args) > 0 && args[len(args)-1] == "etcd" {
+			must(n.t, "signal the etcd of "+n.Name, syscall.Kill(process.PID, signal))
 			return
 		}
 	}

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"sync/atomic"
 
+	"github.com/prometheus/procfs"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
@@ -165,6 +167,19 @@ func (h *Host) Listen(network, address string) (net.Listener, error) {
 
 // Command is exec.Command on the host.
 func (h *Host) Command(name string, args ...string) *Cmd { return h.ns.Load().command(name, args...) }
+
+// processes are those in the host's namespace, other than the test's own.
+func (h *Host) processes() procfs.Procs {
+	own := h.ns.Load().inode()
+	if own == 0 {
+		return nil
+	}
+	all, _ := procfs.AllProcs()
+	return slices.DeleteFunc(all, func(process procfs.Proc) bool {
+		var ns unix.Stat_t
+		return process.PID == os.Getpid() || unix.Stat(fmt.Sprintf("/proc/%d/ns/net", process.PID), &ns) != nil || ns.Ino != own
+	})
+}
 
 // Has reports whether the host is on, and its kernel has the address.
 func (h *Host) Has(ip netip.Addr) bool {

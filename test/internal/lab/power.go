@@ -1,25 +1,17 @@
 package lab
 
 import (
-	"fmt"
-	"os"
 	"sync/atomic"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
 // killProcesses ends all that runs on the host, even what has left its daemon's process group.
 func (h *Host) killProcesses() {
-	own := h.ns.Load().inode()
-	for found := own != 0; found; {
+	for found := true; found; {
 		found = false
-		processes, _ := procfs.AllProcs()
-		for _, process := range processes {
-			var ns unix.Stat_t
-			if process.PID != os.Getpid() && unix.Stat(fmt.Sprintf("/proc/%d/ns/net", process.PID), &ns) == nil && ns.Ino == own {
-				found = unix.Kill(process.PID, unix.SIGKILL) == nil || found
-			}
+		for _, process := range h.processes() {
+			found = unix.Kill(process.PID, unix.SIGKILL) == nil || found
 		}
 	}
 }

@@ -1,14 +1,12 @@
 package lab
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -25,13 +23,7 @@ type Usage struct {
 
 // Usage leaves out processes that have ended. Any goroutine may call it.
 func (h *Host) Usage() (usage Usage) {
-	own := h.ns.Load().inode()
-	processes, _ := procfs.AllProcs()
-	for _, process := range processes {
-		var ns unix.Stat_t
-		if process.PID == os.Getpid() || unix.Stat(fmt.Sprintf("/proc/%d/ns/net", process.PID), &ns) != nil || ns.Ino != own {
-			continue
-		}
+	for _, process := range h.processes() {
 		stat, _ := process.Stat() // it may have ended
 		status, _ := process.NewStatus()
 		usage.CPU += time.Duration(stat.CPUTime() * float64(time.Second))

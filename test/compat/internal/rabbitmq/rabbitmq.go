@@ -2,11 +2,7 @@
 package rabbitmq
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -52,28 +48,4 @@ func Start(t testing.TB, network *lab.Network) *Server {
 // Dial connects to the AMQP port.
 func (s *Server) Dial(ctx context.Context) (net.Conn, error) {
 	return s.host.DialContext(ctx, "tcp", "127.0.0.1:5672")
-}
-
-// Request calls the management API, which is far quicker than rabbitmqctl.
-func (s *Server) Request(ctx context.Context, method, path string, body map[string]any) error {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://127.0.0.1:15672/api/"+path, bytes.NewReader(encoded))
-	if err != nil {
-		return err
-	}
-	request.SetBasicAuth(lab.User, lab.Password)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := s.http.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, answer)
-	}
-	return err
 }
