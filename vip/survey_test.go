@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -32,6 +33,13 @@ func TestSurveyAsksFromALinkWithNoAddress(t *testing.T) {
 	must(netlink.AddrAdd(far, &netlink.Addr{IPNet: netlink.NewIPNet(net.IP{192, 0, 2, 10})}))
 	must(netlink.LinkSetUp(far))
 	must(netlink.LinkSetUp(near))
+	// A kernel worker brings the far end up, and until then its answers are dropped.
+	for deadline := time.Now().Add(time.Minute); far.Attrs().OperState != netlink.OperUp; time.Sleep(time.Millisecond) {
+		far, err = netlink.LinkByName("far")
+		if must(err); time.Now().After(deadline) {
+			t.Fatal("the link does not come up")
+		}
+	}
 
 	for address, want := range map[string][]net.HardwareAddr{"192.0.2.10/24": {holder}, "192.0.2.11/24": nil} {
 		claims, err := vip.Survey(netip.MustParsePrefix(address), "near")

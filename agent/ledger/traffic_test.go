@@ -157,7 +157,9 @@ func TestTamperingIsCaught(t *testing.T) {
 				return first
 			},
 			publish: func(body []byte) {
-				must(bystander.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: body}))(t).Wait()
+				if !must(bystander.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: body}))(t).Wait() {
+					t.Fatal("the meddler's message was not confirmed")
+				}
 			},
 		}))
 		// The answer shows that the broker has dealt with the ack or the reject.

@@ -125,8 +125,11 @@ func TestLinksAreTheirCreatorsAndShowNoPassword(t *testing.T) {
 	root(`GET /api/definitions/%2F`, 200, `"creator":"ann"`)
 
 	var status admin.LinkStatus
-	for deadline := time.Now().Add(time.Minute); len(status.Federation) == 0 && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		status, _ = service.Links().Status(t.Context(), "")
+	for deadline := time.Now().Add(time.Minute); len(status.Federation) == 0; time.Sleep(time.Millisecond) {
+		var err error
+		if status, err = service.Links().Status(t.Context(), ""); err != nil || time.Now().After(deadline) {
+			t.Fatalf("no federation link has come: %v", err)
+		}
 	}
 	ann(`GET /api/shovels?columns=name,state,dest_uri`, 200, `[{"dest_uri":"amqp:///%2F","name":"s","state":"paused"}]`)
 	ann(`GET /api/shovels/other`, 401, "not authorised")

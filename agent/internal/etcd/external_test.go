@@ -36,9 +36,14 @@ func startServer(t *testing.T, changes ...func(*embed.Config)) *embed.Etcd {
 	return server
 }
 
-// claimed returns a client whose charter has its keys. A refusal takes its whole time-out.
+// claimed returns a client whose charter has its keys.
 func claimed(t *testing.T, server *embed.Etcd, refounded uint64) *Client {
-	return claimedAs(t, server, refounded, config.Etcd{}, time.Second)
+	return claimedAs(t, server, refounded, config.Etcd{}, time.Minute)
+}
+
+// hasty is a client for requests that are to be refused, since a refusal takes its whole time-out.
+func hasty(t *testing.T, server *embed.Etcd) *Client {
+	return claimedAs(t, server, 0, config.Etcd{}, time.Second)
 }
 
 func claimedAs(t *testing.T, server *embed.Etcd, refounded uint64, login config.Etcd, timeout time.Duration) *Client {
@@ -58,7 +63,7 @@ func claimedAs(t *testing.T, server *embed.Etcd, refounded uint64, login config.
 func TestNoSwapFollowsADoubt(t *testing.T) {
 	t.Parallel()
 	server, ctx := startServer(t), t.Context()
-	knowing, stale := claimed(t, server, 0), claimed(t, server, 0)
+	knowing, stale := claimed(t, server, 0), hasty(t, server)
 	must(t, knowing.MarkDoubt(ctx, "it is behind"))
 	if _, err := stale.TakeOver(ctx, replicate.Record{}, replicate.Record{Serial: 1, Epoch: 1}, time.Minute); !errors.Is(err, DoubtError("it is behind")) {
 		t.Errorf("the takeover ended with %v", err)
@@ -79,7 +84,7 @@ func TestNoSwapFollowsADoubt(t *testing.T) {
 func TestAFullEtcdAnswersButCouldRecordNoTakeover(t *testing.T) {
 	t.Parallel()
 	server, ctx := startServer(t), t.Context()
-	c := claimed(t, server, 0)
+	c, refused := claimed(t, server, 0), hasty(t, server)
 	revision := server.Server.KV().Rev()
 	if must(t, c.CheckSwap(ctx)); server.Server.KV().Rev() != revision {
 		t.Error("the check has changed something")
@@ -90,7 +95,7 @@ func TestAFullEtcdAnswersButCouldRecordNoTakeover(t *testing.T) {
 	must(t, err)
 	_, err = c.Read(ctx)
 	must(t, err)
-	if err := c.CheckSwap(ctx); !errors.Is(err, rpctypes.ErrNoSpace) {
+	if err := refused.CheckSwap(ctx); !errors.Is(err, rpctypes.ErrNoSpace) {
 		t.Errorf("the check ended with %v", err)
 	}
 }

@@ -3,17 +3,14 @@ package etcd
 import (
 	"slices"
 	"testing"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
-
-	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 func TestALearnerThatLosesItsDataGetsANewID(t *testing.T) {
 	t.Parallel()
 	// etcd makes an id of the URL and the second, so a removed member can be added again only in the next one.
-	c := claimedAs(t, startServer(t), 0, config.Etcd{}, time.Minute)
+	c := claimed(t, startServer(t), 0)
 	enlist := func(tried uint64) uint64 {
 		members, err := c.enlist(bounded(t), "n2", "http://127.0.0.1:1", tried)
 		must(t, err)

@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/warrenmq/warren/agent/internal/config"
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -22,7 +21,7 @@ func loseAnswer(ctx context.Context, method string, request, answer any, conn *g
 func TestANodeThatHearsNothingDropsNobody(t *testing.T) {
 	t.Parallel()
 	server, ctx := startServer(t), bounded(t)
-	hearing := claimedAs(t, server, 0, config.Etcd{}, time.Minute)
+	hearing := claimed(t, server, 0)
 	both := replicate.Record{Serial: 1, Epoch: 1, InSync: replicate.Set{{Node: "a"}, {Node: "b"}}}
 	alone := replicate.Record{Serial: 2, Epoch: 1, InSync: both.InSync[:1]}
 	_, err := hearing.Swap(ctx, replicate.Record{}, both)

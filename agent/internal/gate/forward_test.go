@@ -14,8 +14,8 @@ import (
 func TestTheActiveTakesNoLongerThanTheNodeThatAsksWillWait(t *testing.T) {
 	routes := NewTable()
 	routes.OnActive().Read("/api/left", Administrator, func(w http.ResponseWriter, r *http.Request) {
-		deadline, _ := r.Context().Deadline()
-		Answer(w, time.Until(deadline) < time.Hour, nil)
+		deadline, limited := r.Context().Deadline()
+		Answer(w, limited && time.Until(deadline) < time.Hour, nil)
 	}).Timeout = 2 * time.Hour
 	active := httptest.NewServer(New(nil, throttle.New()).ForPeers(routes))
 	defer active.Close()

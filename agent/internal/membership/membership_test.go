@@ -139,8 +139,11 @@ func TestAdmit(t *testing.T) {
 func TestANameThatIsUsedAgainIsAnotherSeat(t *testing.T) {
 	roster := cluster("ssd").Self.Roster
 	old := roster.Seat("n3")
-	moved, _ := Move(roster, "n3", "10.0.0.33")
-	again, _ := Admit(roster.Without("n3"), old)
+	moved, moveErr := Move(roster, "n3", "10.0.0.33")
+	again, admitErr := Admit(roster.Without("n3"), old)
+	if moveErr != nil || admitErr != nil || !again.Next.Has("n3") {
+		t.Fatalf("the move ended with %v, and the replacement with %+v, %v", moveErr, again.Next, admitErr)
+	}
 	if !moved.Next.Keeps(old) || again.Next.Keeps(old) {
 		t.Errorf("after a move the roster is %+v, and after a replacement %+v", moved.Next, again.Next)
 	}

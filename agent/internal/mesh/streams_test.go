@@ -34,7 +34,11 @@ type testNode struct {
 }
 
 // startPair returns two nodes that hear each other, of which the second attends if it is to.
-func startPair(t testing.TB, attends bool, charters ...string) (pair [2]*testNode) {
+func startPair(t testing.TB, attends bool, charters ...string) [2]*testNode {
+	return startPairWithSilence(t, patience, attends, charters...) // so that no stall of the machine breaks a stream
+}
+
+func startPairWithSilence(t testing.TB, silence time.Duration, attends bool, charters ...string) (pair [2]*testNode) {
 	roster := &gossip.Roster{Seats: []gossip.Seat{{Name: "a", Address: "127.0.0.1"}, {Name: "b", Address: "127.0.0.2"}}}
 	free := must(net.Listen("tcp", "127.0.0.1:0"))
 	port := free.Addr().(*net.TCPAddr).AddrPort().Port()
@@ -46,7 +50,7 @@ func startPair(t testing.TB, attends bool, charters ...string) (pair [2]*testNod
 		n := &testNode{accepted: make(chan net.Conn)}
 		pair[i], n.Mesh = n, New(Config{
 			Self: seat.Name, Port: port, Credentials: must(authority.Issue(seat.Name, seat.Address)),
-			Heartbeat: 100 * time.Millisecond, Silence: time.Second, Changed: func() {},
+			Heartbeat: 100 * time.Millisecond, Silence: silence, Changed: func() {},
 		}, gossip.Report{Roster: roster, Broker: gossip.Broker{Attends: attends && i == 1}})
 		n.Follow(roster)
 		if err := n.Listen(netip.AddrPortFrom(netip.MustParseAddr(seat.Address), port)); err != nil {
@@ -134,7 +138,7 @@ func TestCloseEndsAStreamsOwnReadAndWrite(t *testing.T) {
 }
 
 func TestStreamsBreakWithSilenceAndADialWaitsForItsEnd(t *testing.T) {
-	pair := startPair(t, true, "same")
+	pair := startPairWithSilence(t, time.Second, true, "same")
 	near, _ := connect(t, pair[0], pair[1])
 	pair[1].mute.Store(true)
 	if _, err := near.Read(make([]byte, 1)); err == nil || timedOut(err) {
