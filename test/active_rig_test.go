@@ -58,6 +58,16 @@ func (c activeCluster) queue(asked *lab.Node, name string) admin.Queue {
 	return queue
 }
 
+// masterOf waits for an answer, and for nothing else.
+func (c activeCluster) masterOf(asked *lab.Node, name string) (master string) {
+	c.t.Helper()
+	c.WaitFor(asked.Name+" to describe "+name, func() bool {
+		master = c.queue(asked, name).Node
+		return master != ""
+	})
+	return master
+}
+
 // place returns once a node is a queue's master, and every other is in sync.
 func (c activeCluster) place(name string, master *lab.Node) {
 	c.t.Helper()

@@ -2,6 +2,7 @@ package test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -55,9 +56,16 @@ func wantComplaint(t *testing.T, n *lab.Node, phrase string, args ...string) {
 	}
 }
 
+// refusedWith looks past the command line, which the error of Ctl repeats.
+func refusedWith(err error, phrase string) bool {
+	_, said, exited := strings.Cut(fmt.Sprint(err), ": exit status ")
+	return exited && strings.Contains(said, phrase)
+}
+
+// wantCtlRefusal is for a refusal that the rest of the test builds on.
 func wantCtlRefusal(t *testing.T, node *lab.Node, phrase string, args ...string) {
 	t.Helper()
-	if _, err := node.Ctl(args...); err == nil || !strings.Contains(err.Error(), phrase) {
+	if _, err := node.Ctl(args...); !refusedWith(err, phrase) {
 		t.Fatalf("agentctl %v on %s: want %q, got %v", args, node.Name, phrase, err)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sys/unix"
@@ -24,13 +23,8 @@ func publishUntilBlocked(t *testing.T, c *lab.Cluster, queue, reason string) blo
 	notices := conn.NotifyBlocked(make(chan amqp.Blocking, 8))
 	pending, err := channel.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{})
 	must(t, err)
-	select {
-	case notice := <-notices:
-		if !notice.Active || notice.Reason != reason {
-			t.Errorf("the publisher was told %+v", notice)
-		}
-	case <-time.After(patience):
-		t.Fatal("the publisher was not blocked")
+	if notice := nextFrom(t, notices, "the publisher to be blocked"); !notice.Active || notice.Reason != reason {
+		t.Errorf("the publisher was told %+v", notice)
 	}
 	return blockedPublisher{pending}
 }

@@ -27,6 +27,17 @@ func must(t testing.TB, err error) {
 	}
 }
 
+// nextFrom waits for a value. That of a closed channel is zero.
+func nextFrom[T any](t testing.TB, values <-chan T, what string) (value T) {
+	t.Helper()
+	select {
+	case value = <-values:
+	case <-time.After(patience):
+		t.Fatalf("waited %s for %s", patience, what)
+	}
+	return value
+}
+
 func startAll(nodes ...*lab.Node) {
 	for _, node := range nodes {
 		node.Start()

@@ -3,6 +3,7 @@ package test
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -34,14 +35,16 @@ func (b bulk) fill(count int, room func(published int)) {
 	ctx, cancel := context.WithCancel(b.t.Context())
 	defer cancel()
 	channel, body, window := b.open(ctx), make([]byte, b.bodyBytes), max(1, 2<<20/b.bodyBytes)
+	var pending []*amqp.DeferredConfirmation
 	for i := range count {
 		binary.BigEndian.PutUint64(body, uint64(i))
 		confirmation, err := channel.PublishWithDeferredConfirm("", b.queue, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body})
 		must(b.t, err)
-		if i%window == window-1 || i == count-1 {
-			if !confirmation.Wait() {
-				b.t.Fatalf("message %d of %s was not confirmed", i, b.queue)
+		if pending = append(pending, confirmation); len(pending) == window || i == count-1 {
+			if slices.ContainsFunc(pending, func(p *amqp.DeferredConfirmation) bool { return !p.Wait() }) {
+				b.t.Fatalf("not every message of %s up to %d was confirmed", b.queue, i)
 			}
+			pending = pending[:0]
 			room(i + 1)
 		}
 	}

@@ -20,6 +20,7 @@ func urlOf(ip netip.Addr) string {
 }
 
 // connect opens a confirming channel from the client host, with a 60 s heartbeat.
+// The client hangs up when ctx ends, which a test must not mistake for the broker's doing.
 func connect(ctx context.Context, c *lab.Cluster, ip netip.Addr) (*amqp.Connection, *amqp.Channel, error) {
 	conn, err := amqp.DialConfig(urlOf(ip), amqp.Config{
 		Heartbeat: time.Minute,
@@ -99,32 +100,27 @@ func declare(t *testing.T, channel *amqp.Channel, queue string) {
 	must(t, err)
 }
 
-func publish(t *testing.T, channel *amqp.Channel, queue string, bodies ...string) {
+func sendConfirmed(t testing.TB, channel *amqp.Channel, queue string, message amqp.Publishing) {
+	t.Helper()
+	pending, err := channel.PublishWithDeferredConfirm("", queue, false, false, message)
+	must(t, err)
+	if confirmed, err := pending.WaitContext(bounded(t)); !confirmed {
+		t.Fatalf("%.40q for %s was not confirmed: %v", message.Body, queue, err)
+	}
+}
+
+func publish(t testing.TB, channel *amqp.Channel, queue string, bodies ...string) {
 	t.Helper()
 	for _, body := range bodies {
-		pending, err := channel.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte(body)})
-		must(t, err)
-		if acked, err := pending.WaitContext(bounded(t)); !acked {
-			t.Fatalf("%q was not confirmed: %v", body, err)
-		}
+		sendConfirmed(t, channel, queue, amqp.Publishing{Body: []byte(body)})
 	}
 }
 
-func sendConfirmed(t *testing.T, ch *amqp.Channel, queue string, message amqp.Publishing) {
-	confirmation, err := ch.PublishWithDeferredConfirm("", queue, false, false, message)
-	if must(t, err); !confirmation.Wait() {
-		t.Fatal("no confirm came")
-	}
-}
-
+// publishAll declares the queue, on a connection of its own through the VIP, and returns that one's channel.
 func publishAll(t testing.TB, c *lab.Cluster, queue string, bodies ...string) *amqp.Channel {
+	t.Helper()
 	channel := bulk{t, c, queue, 0}.open(bounded(t))
-	for _, body := range bodies {
-		confirmation, err := channel.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{Body: []byte(body)})
-		if must(t, err); !confirmation.Wait() {
-			t.Fatalf("%q was not confirmed", body)
-		}
-	}
+	publish(t, channel, queue, bodies...)
 	return channel
 }
 

@@ -84,10 +84,10 @@ func TestDefinitionsOutlastAFailoverAndARestart(t *testing.T) {
 	for _, list := range []string{"list_policies", "list_operator_policies", "list_permissions", "list_topic_permissions"} {
 		wantOutput(t, passive, "", list, "-q", "-p", "shop")
 	}
-	wantComplaint(t, passive, "bob", "authenticate_user", "bob", "test12")
-	wantComplaint(t, passive, "bob", "add_user", "bob", "again")
-	wantComplaint(t, passive, "ann", "change_password", "ann", "back")
-	wantComplaint(t, passive, "ann", "set_user_tags", "ann")
+	wantComplaint(t, passive, "no user 'bob', or a wrong password", "authenticate_user", "bob", "test12")
+	wantComplaint(t, passive, "'bob' already exists", "add_user", "bob", "again")
+	wantComplaint(t, passive, "no user 'ann'", "change_password", "ann", "back")
+	wantComplaint(t, passive, "no user 'ann'", "set_user_tags", "ann")
 	wantComplaint(t, passive, `deletes vhost "shop" with 6 queues and 12 messages`, "delete_vhost", "shop")
 	ctl(t, passive, "delete_vhost", "shop", "--yes")
 	wantOutput(t, passive, "/\n", "list_vhosts", "-s")
@@ -137,8 +137,8 @@ func TestQueuesAndClientsFromAPassive(t *testing.T) {
 	wantComplaint(t, passive, "a name is empty", "purge_queue", "", "--yes")
 	wantComplaint(t, passive, `destroys 2 ready messages in queue ".." of vhost "/", and there is no terminal to ask on; add --yes`, "purge_queue", "..")
 	wantComplaint(t, passive, "--yes", "delete_queue", odd)
-	wantComplaint(t, passive, "empty", "delete_queue", odd, "--if-empty")
-	wantComplaint(t, passive, "use", "delete_queue", "work", "--if-unused", "--yes")
+	wantComplaint(t, passive, "not empty", "delete_queue", odd, "--if-empty")
+	wantComplaint(t, passive, "in use", "delete_queue", "work", "--if-unused", "--yes")
 	wantOutput(t, passive, "Purging queue '..' in vhost '/' ...\nPurged 2 messages.\n", "purge_queue", "..", "--yes")
 	wantOutput(t, passive, "Queue was successfully deleted with 2 ready messages\n", "delete_queue", "-q", "-y", odd)
 	ctl(t, passive, "delete_queue", "..", "--if-empty")
@@ -146,7 +146,7 @@ func TestQueuesAndClientsFromAPassive(t *testing.T) {
 
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
 	ctl(t, passive, "close_connection", pid, "for the night")
-	if told := <-closed; told == nil || told.Code != amqp.ConnectionForced || !strings.Contains(told.Reason, "for the night") {
+	if told := nextFrom(t, closed, "the goodbye"); told == nil || told.Code != amqp.ConnectionForced || !strings.Contains(told.Reason, "for the night") {
 		t.Errorf("the client was told %v", told)
 	}
 	awaitClients := func(count int) {

@@ -88,7 +88,7 @@ func TestConsumersDrainDisksThatAreAllFull(t *testing.T) {
 	notices := conn.NotifyBlocked(make(chan amqp.Blocking, 64))
 	held, err := publisher.PublishWithDeferredConfirm("", "nowhere", false, false, amqp.Publishing{})
 	must(t, err)
-	if notice := <-notices; notice.Reason != "low on disk" || held.Acked() {
+	if notice := nextFrom(t, notices, "the publisher to be blocked"); notice.Reason != "low on disk" || held.Acked() {
 		t.Fatalf("the publisher was told %+v, and confirmed: %t", notice, held.Acked())
 	}
 

@@ -26,7 +26,7 @@ func wantFindings(t *testing.T, node *lab.Node, wanted ...string) control.Diagno
 	output, err := node.Ctl("doctor", "--json")
 	var diagnosis control.Diagnosis
 	if json.Unmarshal([]byte(output), &diagnosis) != nil {
-		t.Fatal(err)
+		t.Fatalf("doctor said %q, and ended with %v", output, err)
 	}
 	code := 0
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {

@@ -60,7 +60,7 @@ func TestTwoClustersShareAnExternalEtcdAndOnePrefix(t *testing.T) {
 	ofTrio, ofPair := startTraffic(t, trio, gentle), startTraffic(t, pair, gentle)
 	otherHalf := pair.Others(half)[0]
 	otherHalf.Kill()
-	pair.WaitFor("the pair to go on with one copy", func() bool { return !rowOf(half, otherHalf).InSync })
+	waitDropped(pair, half, otherHalf)
 	if status := statusOf(t, half); !status.Quorum || !status.ExternalEtcd.Answers {
 		t.Errorf("half of a pair with its etcd shows %+v", status)
 	}
@@ -77,8 +77,7 @@ func TestTwoClustersShareAnExternalEtcdAndOnePrefix(t *testing.T) {
 	etcd.start()
 	otherHalf.Start()
 	for _, c := range []*lab.Cluster{trio, pair} {
-		node := c.WaitHealthy()
-		c.WaitFor("etcd to answer again", func() bool { return !warns(node, etcdIsAway) })
+		waitNoWarning(c, c.WaitHealthy(), etcdIsAway)
 	}
 	ofTrio.settleUndisturbed()
 	ofPair.settleUndisturbed()

@@ -64,7 +64,7 @@ func TestDeposedActiveConfirmsNothing(t *testing.T) {
 			c := lab.New(t)
 			old, etcdLeader := waitSettled(c)
 			// Its own address stays reachable, and no successor resets connections to it.
-			_, channel, err := connect(bounded(t), c, old.IPv4)
+			_, channel, err := connect(t.Context(), c, old.IPv4)
 			must(t, err)
 			declare(t, channel, "orders")
 			publish := func(key string) *amqp.DeferredConfirmation {
@@ -72,8 +72,8 @@ func TestDeposedActiveConfirmsNothing(t *testing.T) {
 				must(t, err)
 				return pending
 			}
-			if !publish("orders").Wait() || !publish("unroutable").Wait() {
-				t.Fatal("a healthy active did not confirm")
+			for _, key := range []string{"orders", "unroutable"} {
+				sendConfirmed(t, channel, key, amqp.Publishing{Body: []byte("x")})
 			}
 
 			f.strike(t, c, old, etcdLeader)
@@ -98,7 +98,7 @@ func TestOneCopyConfirmsNothing(t *testing.T) {
 	c := lab.New(t)
 	active := c.WaitHealthy()
 	live := startTraffic(t, c, ledger.Options{})
-	_, channel, err := connect(bounded(t), c, active.IPv4)
+	_, channel, err := connect(t.Context(), c, active.IPv4)
 	must(t, err)
 	declare(t, channel, "orders")
 
@@ -239,11 +239,11 @@ func TestLastActiveSaysGoodbye(t *testing.T) {
 	t.Parallel()
 	c := lab.New(t, lab.WithNodes(1))
 	node := c.WaitHealthy()
-	conn, _, err := connect(bounded(t), c, lab.VIP4.Addr())
+	conn, _, err := connect(t.Context(), c, lab.VIP4.Addr())
 	must(t, err)
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
 	node.Stop()
-	if why := <-closed; why == nil || why.Code != amqp.ConnectionForced {
+	if why := nextFrom(t, closed, "the goodbye"); why == nil || why.Code != amqp.ConnectionForced {
 		t.Errorf("the client was told %v", why)
 	}
 }

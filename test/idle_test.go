@@ -21,15 +21,7 @@ type idleConsumer struct {
 func startIdleConsumer(t testing.TB, c *lab.Cluster) idleConsumer {
 	t.Helper()
 	const queue = "idle"
-	_, channel, err := connect(bounded(t), c, lab.VIP4.Addr())
-	must(t, err)
-	_, err = channel.QueueDeclare(queue, true, false, false, false, nil)
-	must(t, err)
-	pending, err := channel.PublishWithDeferredConfirm("", queue, false, false, amqp.Publishing{})
-	must(t, err)
-	if !pending.Wait() {
-		t.Fatal("the message was not confirmed")
-	}
+	publishAll(t, c, queue, "")
 
 	idle := idleConsumer{t: t, received: make(chan time.Time)}
 	session := func() {

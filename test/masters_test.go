@@ -57,7 +57,7 @@ func TestStandbyAndACleanStopHandOverTheMasters(t *testing.T) {
 
 	c.place("ha.steady", leaver)
 	c.run(stayer, "standby", leaver.Name)
-	if master := c.queue(stayer, "ha.steady").Node; master == leaver.Name || rowOf(stayer, leaver).AcceptsClients {
+	if master := c.masterOf(stayer, "ha.steady"); master == leaver.Name || answeredRow(t, stayer, leaver).AcceptsClients {
 		t.Errorf("after standby the master is %s, and %s is %+v", master, leaver.Name, rowOf(stayer, leaver))
 	}
 	moving.flows()
@@ -73,7 +73,7 @@ func TestStandbyAndACleanStopHandOverTheMasters(t *testing.T) {
 		if code := node.Stop(); code != 0 {
 			t.Errorf("%s exited with status %d", node.Name, code)
 		}
-		if master := c.queue(stayer, "ha.steady").Node; master == node.Name {
+		if master := c.masterOf(stayer, "ha.steady"); master == node.Name {
 			t.Errorf("%s has stopped as the master", master)
 		}
 		steady.flows()
@@ -99,12 +99,12 @@ func TestFollowersThroughAnAlarmANewEtcdAndBackToActivePassive(t *testing.T) {
 		}
 	}
 
-	conn, ch, err := connect(bounded(t), c.Cluster, follower.IPv4)
+	conn, ch, err := connect(t.Context(), c.Cluster, follower.IPv4)
 	must(t, err)
 	notices := conn.NotifyBlocked(make(chan amqp.Blocking, 2))
 	c.run(active, "set_vm_memory_high_watermark", "0")
 	must(t, ch.Publish("", "nowhere", false, false, amqp.Publishing{}))
-	if notice := <-notices; notice.Reason != "low on memory" {
+	if notice := nextFrom(t, notices, "the publisher to be blocked"); notice.Reason != "low on memory" {
 		t.Errorf("the follower's publisher was told %+v", notice)
 	}
 	c.run(active, "set_vm_memory_high_watermark", "0.4")

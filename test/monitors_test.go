@@ -66,7 +66,7 @@ func TestMonitorsRestartAndThenMoveTheService(t *testing.T) {
 	for _, n := range c.Nodes {
 		filterInput(t, n, refuseMonitor)
 	}
-	if status := waitWarning(c, n2, "a monitor fails on n1, and maintenance is on"); status.Epoch != before || failCount(n1, n1) != 0 {
+	if status := waitWarning(c, n2, "a monitor fails on n1, and maintenance is on"); status.Epoch != before || answeredRow(t, n1, n1).Failures != nil {
 		t.Errorf("something was done: %+v", status)
 	}
 
@@ -87,7 +87,7 @@ func TestMonitorsRestartAndThenMoveTheService(t *testing.T) {
 		filterInput(t, n)
 	}
 	wantOutput(t, n3, "Cleared the fail count of n2.\n", "cleanup", "n2")
-	if failCount(n2, n2) != 0 || failCount(n1, n1) != 2 {
+	if answeredRow(t, n2, n2).Failures != nil || failCount(n1, n1) != 2 {
 		t.Errorf("the status is:\n%s", ctl(t, n1, "status"))
 	}
 	live.flows()
@@ -188,11 +188,11 @@ func TestWaitingForCopiesIsNotIllHealth(t *testing.T) {
 	away.Freeze()
 	frozenAt := time.Now()
 	waitReason(c, active, "confirming nothing")
-	c.WaitFor("longer than two tries may take", func() bool { return time.Since(frozenAt) > 3*time.Second })
+	time.Sleep(time.Until(frozenAt.Add(3 * time.Second))) // the fault must last longer than two tries of the monitor
 	away.Thaw()
 	live.flows()
 	live.settle()
-	if status := statusOf(t, active); status.Epoch != epoch || failCount(active, active) != 0 {
+	if status := statusOf(t, active); status.Epoch != epoch || answeredRow(t, active, active).Failures != nil {
 		t.Errorf("the monitor failed: %+v", status)
 	}
 }

@@ -24,20 +24,20 @@ func TestCookieAndAddressesChangeUnderClients(t *testing.T) {
 	}
 
 	// The VIP.
-	old, _, err := connect(bounded(t), c, lab.VIP4.Addr())
+	old, _, err := connect(t.Context(), c, lab.VIP4.Addr())
 	must(t, err)
 	closed, vip := old.NotifyClose(make(chan *amqp.Error, 1)), subnetAddress(0, 101)
 	wantCtlRefusal(t, passive, "cannot use 192.0.2.1/24", "add_vip", "192.0.2.1/24")
 	operate(t, passive, "add_vip", vip.String())
 	backlog := startTraffic(t, c, ledger.Options{URLs: []string{urlOf(vip.Addr())}, HoldConsumer: true, Rate: 1000})
-	steady, channel, err := connect(bounded(t), c, vip.Addr())
+	steady, channel, err := connect(t.Context(), c, vip.Addr())
 	must(t, err)
 	wantCtlRefusal(t, passive, "disconnects the clients that still use", "remove_vip", lab.VIP4.String())
 	if old.IsClosed() {
 		t.Fatal("a new address has cost a client its connection")
 	}
 	operate(t, passive, "remove_vip", lab.VIP4.Addr().String(), "--yes")
-	if why := <-closed; why == nil || why.Code != amqp.ConnectionForced || active.Has(lab.VIP4.Addr()) {
+	if why := nextFrom(t, closed, "the goodbye"); why == nil || why.Code != amqp.ConnectionForced || active.Has(lab.VIP4.Addr()) {
 		t.Errorf("the client of the old address was told %v", why)
 	}
 	waitWarning(c, active, "correct the file")
@@ -90,7 +90,7 @@ func TestCookieAndAddressesChangeUnderClients(t *testing.T) {
 	}
 	must(t, steady.Close())
 	absent.Kill() // so that dropping it needs the votes of both that have moved
-	c.WaitFor("it to be dropped", func() bool { row := rowOf(active, absent); return row.Name != "" && !row.InSync })
+	waitDropped(c, active, absent)
 	backlog.flows()
 
 	// All move to another subnet while they are off. Only the clients' network stays.

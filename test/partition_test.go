@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -57,6 +58,9 @@ func (c activeCluster) startHAProxy() netip.Addr {
 
 func TestAMinorityPausesAndHAProxyFollows(t *testing.T) {
 	t.Parallel()
+	if _, err := exec.LookPath("haproxy"); err != nil {
+		t.Skip("this test needs haproxy")
+	}
 	c := activeCluster{lab.New(t, lab.WithPlainDisks()), t}
 	first, _ := waitSettled(c.Cluster)
 	c.wantPasses(first, "live", "clients", "active")
@@ -161,7 +165,7 @@ func TestAutohealOutlastsCrashesInAMinorityAndWhileHealing(t *testing.T) {
 	active, etcdLeader := waitSettled(c.Cluster)
 	lonely := c.Others(active, etcdLeader)[0]
 	majority := c.trafficAt("ha.majority", active.IPv4)
-	_, ch, err := connect(bounded(t), c.Cluster, active.IPv4)
+	_, ch, err := connect(t.Context(), c.Cluster, active.IPv4)
 	must(t, err)
 	declare(t, ch, "ha.deep")
 	tr := c.spoolOn(lonely, "ha.minority", lonely.IPv4)

@@ -97,7 +97,7 @@ func TestForcingANodeFromOutsideTheSet(t *testing.T) {
 	for _, node := range []*lab.Node{forced, other} {
 		node.Signal(syscall.SIGSTOP)
 	}
-	c.WaitFor("the active to be alone in the set", func() bool { return !rowOf(active, forced).InSync && !rowOf(active, other).InSync })
+	waitDropped(c, active, forced, other)
 	ctl(t, active, "add_vhost", "displaced")
 	active.PowerOff()
 	lab.KillAll(forced, other)

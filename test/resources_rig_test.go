@@ -186,7 +186,7 @@ func (f *fenced) ctl(node *lab.Node, args ...string) string {
 func (f *fenced) refused(node *lab.Node, want string, args ...string) (output string) {
 	f.t.Helper()
 	output, err := node.Ctl(args...)
-	if err == nil || !strings.Contains(err.Error(), want) {
+	if !refusedWith(err, want) {
 		f.t.Errorf("agentctl %v on %s ended with %v, and not with %q", args, node.Name, err, want)
 	}
 	f.demandNoSecret(fmt.Sprint(output, err))

@@ -27,6 +27,27 @@ func rowOf(asked, about *lab.Node) control.NodeStatus {
 	return control.NodeStatus{}
 }
 
+// answeredRow is rowOf for a check that a zero row would pass.
+func answeredRow(t testing.TB, asked, about *lab.Node) control.NodeStatus {
+	t.Helper()
+	row := rowOf(asked, about)
+	if row.Name == "" {
+		t.Fatalf("%s says nothing of %s", asked.Name, about.Name)
+	}
+	return row
+}
+
+// waitDropped waits until a node answers, and has none of the others in sync.
+func waitDropped(c *lab.Cluster, asked *lab.Node, others ...*lab.Node) {
+	c.WaitFor(asked.Name+" to have dropped others from the in-sync set", func() bool {
+		return !slices.ContainsFunc(others, func(other *lab.Node) bool {
+			row := rowOf(asked, other)
+			return row.Name == "" || row.InSync
+		})
+	})
+}
+
+// warns is false while the node does not answer.
 func warns(asked *lab.Node, phrase string) bool {
 	status, _ := asked.Status()
 	return slices.ContainsFunc(status.Warnings, func(warning string) bool { return strings.Contains(warning, phrase) })
@@ -39,6 +60,14 @@ func waitWarning(c *lab.Cluster, node *lab.Node, phrase string) (status control.
 		return strings.Contains(strings.Join(status.Warnings, "\n"), phrase)
 	})
 	return status
+}
+
+// waitNoWarning waits until a node answers, and has no warning with the phrase.
+func waitNoWarning(c *lab.Cluster, node *lab.Node, phrase string) {
+	c.WaitFor(node.Name+" to stop warning that "+phrase, func() bool {
+		status, err := node.Status()
+		return err == nil && !strings.Contains(strings.Join(status.Warnings, "\n"), phrase)
+	})
 }
 
 func waitReason(c *lab.Cluster, node *lab.Node, phrase string) {

@@ -79,7 +79,7 @@ func resync(b *testing.B, c *lab.Cluster) bench.Report {
 	blank := c.Others(active, etcdLeader)[0]
 	blank.Kill()
 	blank.Wipe()
-	c.WaitFor("it to leave the set", func() bool { return !rowOf(active, blank).InSync })
+	waitDropped(c, active, blank)
 
 	ctx, inSync := context.WithCancel(b.Context())
 	defer inSync()

@@ -101,7 +101,7 @@ func TestReload(t *testing.T) {
 	ca.install(active, mismatched)
 	wantComplaint(t, active, "ssl_options.keyfile", "reload")
 	wantServed(active.Name)
-	c.WaitFor("the failure to show on another node", func() bool { return warns(passive, active.Name+" could not reload") })
+	waitWarning(c, passive, active.Name+" could not reload")
 
 	renewed := ca.issue("renewed", 20*24*time.Hour)
 	ca.install(active, renewed)
@@ -110,7 +110,8 @@ func TestReload(t *testing.T) {
 	wantOutput(t, active, active.Name+" has loaded its certificate, which expires on "+day+".\nThese changes wait for a restart: heartbeat.\n", "reload")
 	wantServed("renewed")
 	declare(t, lasting, "still-connected")
-	c.WaitFor("a warning of the expiry alone", func() bool { return warns(passive, "expires on "+day) && !warns(passive, "could not reload") })
+	waitWarning(c, passive, "expires on "+day)
+	waitNoWarning(c, passive, "could not reload")
 	if table := ctl(t, passive, "status"); !strings.Contains(table, active.Name+" "+day) {
 		t.Errorf("the status is:\n%s", table)
 	}
@@ -122,7 +123,7 @@ func TestReload(t *testing.T) {
 	passive.Stop()
 	passive.Start()
 	c.WaitHealthy()
-	c.WaitFor("a warning that it is in use", func() bool { return warns(active, "may refuse the certificate of "+passive.Name) })
+	waitWarning(c, active, "may refuse the certificate of "+passive.Name)
 
 	passive.Stop()
 	must(t, os.Remove(passive.ConfigFile+".key"))

@@ -88,7 +88,9 @@ func travel(t *testing.T, through differential.Broker, declare bool) {
 	must(t, ch.Confirm(false))
 	sent, err := ch.PublishWithDeferredConfirm("amq.direct", "in", false, false, amqp.Publishing{Headers: headers})
 	must(t, err)
-	sent.Wait()
+	if !sent.Wait() {
+		t.Fatalf("%s has not confirmed the message", through.Name)
+	}
 	if _, arrived, err := ch.Get("größe", true); !arrived {
 		t.Fatalf("%s has not routed the message: %v", through.Name, err)
 	}
