@@ -9,7 +9,7 @@ let changes = new AbortController();
 export const events = new EventTarget();
 
 // ApiError has the server's reason, or the status 0 if no answer came.
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, reason, body) {
     super(reason);
     Object.assign(this, { status, body });

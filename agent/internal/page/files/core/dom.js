@@ -7,7 +7,7 @@ const svgTags = new Set(['svg', 'path']);
 const unseen = /[\u0000-\u0008\u000b\u000c\u000e-\u001f\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g;
 const descriptions = new WeakMap();
 
-// h('a.button.primary', {href}, 'Text'). The attributes may be left out. Among them, `key` tells
+// h('a.name.muted', {href}, 'Text'). The attributes may be left out. Among them, `key` tells
 // an element from its siblings, `on…` is a handler, and `--…` is a CSS variable.
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split('.');

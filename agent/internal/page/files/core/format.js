@@ -10,6 +10,9 @@ export const plural = (count, noun, nouns = `${noun}s`) => `${number(count)} ${c
 export const series = (words, type = 'conjunction') => new Intl.ListFormat('en-GB', { type }).format(words);
 export const moment = time => clock.format(new Date(time));
 export const rate = (value = 0) => `${number(value < 10 ? Math.round(value * 10) / 10 : Math.round(value))}/s`;
+export const percent = (done, total) => `${Math.floor(100 * done / Math.max(total, 1))}%`;
+export const prefetch = count => (count ? number(count) : 'no limit');
+export const fieldValue = value => (typeof value === 'string' ? value : JSON.stringify(value));
 
 // nodeName reads RabbitMQ's rabbit@n1 as n1.
 export const nodeName = (name = '') => name.slice(name.lastIndexOf('@') + 1);

@@ -9,7 +9,7 @@ import { Incomplete, openDialog } from '../parts/dialog.js';
 import { input, objectField, parseObject, row, select } from '../parts/fields.js';
 import { table } from '../parts/table.js';
 
-export const kinds = {
+export const policyKinds = {
   own: { noun: 'policy', adding: 'Add a policy', route: 'policies', tag: 'policymaker', targets: ['queues', 'classic_queues', 'quorum_queues', 'exchanges', 'all'] },
   operator: { noun: 'operator policy', adding: 'Add an operator policy', route: 'operator-policies', tag: 'administrator', targets: ['queues', 'classic_queues', 'quorum_queues'] },
 };

@@ -1,6 +1,7 @@
 // The small pieces that views are made of.
 
 import { h } from '../core/dom.js';
+import { fieldValue } from '../core/format.js';
 import { href } from '../core/router.js';
 import { icon } from './icon.js';
 
@@ -42,7 +43,7 @@ export function figures(pairs) {
 export function settings(table) {
   const entries = Object.entries(table ?? {});
   if (!entries.length) return null;
-  return h('span.settings', entries.map(([key, value]) => h('code', muted(`${key}: `), typeof value === 'string' ? value : JSON.stringify(value))));
+  return h('span.settings', entries.map(([key, value]) => h('code', muted(`${key}: `), fieldValue(value))));
 }
 
 export function progress(label, done, total) {

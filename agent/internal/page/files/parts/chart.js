@@ -24,7 +24,7 @@ function chart(title, samples, format, labels) {
   const fields = Object.keys(labels);
   const styles = ['first', 'second'];
   const axes = scale(samples, fields);
-  return h('section.card.chart',
+  return h('section.card',
     h('header', h('h2', title),
       h('dl.legend', fields.map((field, i) => h('div', h('dt', { class: styles[i] }, labels[field]), h('dd', format(samples.at(-1)[field])))))),
     h('div.plot', { 'aria-hidden': true },

@@ -1,7 +1,7 @@
 // The drawing of the cluster. Each node keeps its place: clients come in from above, and the copies are linked below.
 
 import { h } from '../core/dom.js';
-import { bytes, duration, plural, series } from '../core/format.js';
+import { bytes, duration, percent, plural, series } from '../core/format.js';
 import { may } from '../core/session.js';
 import { isHeard } from '../core/verdict.js';
 import { switchStandby } from '../dialogs/cluster.js';
@@ -47,7 +47,7 @@ function nodeBox(status, node, fresh) {
 }
 
 function resync({ name, resync: { done_bytes: done, total_bytes: total, bytes_per_second: speed, seconds_left: left } }) {
-  return h('div.resync', progress(`Resync of ${name}`, done, total),
+  return h('div', progress(`Resync of ${name}`, done, total),
     h('small', `${bytes(done)} of ${bytes(total)}`, left !== null && ` at ${bytes(speed)}/s, ${duration(left)} left`));
 }
 
@@ -60,6 +60,6 @@ function copyState(status, node) {
   if (leads) return ['good', 'Primary copy'];
   const lag = node.lag_blocks === null ? '' : node.lag_blocks === 0 ? ', no lag' : `, ${plural(node.lag_blocks, 'block')} behind`;
   if (node.in_sync) return ['good', `In sync${lag}`];
-  if (node.resync) return ['warn', `Resyncing, ${Math.floor(100 * node.resync.done_bytes / Math.max(node.resync.total_bytes, 1))}%`];
+  if (node.resync) return ['warn', `Resyncing, ${percent(node.resync.done_bytes, node.resync.total_bytes)}`];
   return ['warn', `Not in sync${lag}`];
 }

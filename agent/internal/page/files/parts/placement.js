@@ -1,7 +1,7 @@
 // Where a queue is, and how it is doing.
 
 import { h } from '../core/dom.js';
-import { bytes, nodeName } from '../core/format.js';
+import { bytes, nodeName, percent } from '../core/format.js';
 import { cluster, dataNodes } from '../core/status.js';
 import { isHeard } from '../core/verdict.js';
 import { badge, muted, progress } from './basics.js';
@@ -55,12 +55,13 @@ export function copiesTable(queue) {
 
 function briefly({ lost, waiting, sync }) {
   if (lost) return 'unreachable';
-  return sync ? `${Math.floor(100 * sync.done_bytes / Math.max(sync.total_bytes, 1))}%` : waiting ? 'waiting' : 'not in sync';
+  if (sync) return percent(sync.done_bytes, sync.total_bytes);
+  return waiting ? 'waiting' : 'not in sync';
 }
 
 function mirrorState({ name, inSync, lost, waiting, sync }) {
   if (lost) return badge('warn', 'unreachable');
   if (inSync) return badge('good', 'in sync');
   if (!sync) return badge('warn', waiting ? 'waiting for a sync' : 'not in sync');
-  return h('div.resync', progress(`Sync of ${name}`, sync.done_bytes, sync.total_bytes), h('small', `${bytes(sync.done_bytes)} of ${bytes(sync.total_bytes)} at ${bytes(sync.bytes_per_second)}/s`));
+  return h('div', progress(`Sync of ${name}`, sync.done_bytes, sync.total_bytes), h('small', `${bytes(sync.done_bytes)} of ${bytes(sync.total_bytes)} at ${bytes(sync.bytes_per_second)}/s`));
 }

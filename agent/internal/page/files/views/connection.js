@@ -1,11 +1,9 @@
-import { call, path } from '../core/api.js';
+import { path } from '../core/api.js';
 import { h } from '../core/dom.js';
-import { bytes, moment, nodeName, number, rate } from '../core/format.js';
-import { go } from '../core/router.js';
+import { bytes, fieldValue, moment, nodeName, number, prefetch, rate } from '../core/format.js';
 import { may, session } from '../core/session.js';
+import { disconnect } from '../dialogs/connection.js';
 import { badge, button, card, facts, link, muted, none } from '../parts/basics.js';
-import { openDialog } from '../parts/dialog.js';
-import { input } from '../parts/fields.js';
 import { table } from '../parts/table.js';
 
 export function connectionState({ state }) {
@@ -45,7 +43,7 @@ function details(connection) {
 
 function clientProperties(properties) {
   const told = Object.entries(properties ?? {}).filter(([key]) => key !== 'capabilities');
-  return told.length ? facts(told.map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)])) : h('p.empty', 'Nothing.');
+  return told.length ? facts(told.map(([key, value]) => [key, fieldValue(value)])) : h('p.empty', 'Nothing.');
 }
 
 function channelsTable(rows) {
@@ -58,27 +56,10 @@ function channelsTable(rows) {
       { title: 'Number', cell: channel => channel.number },
       { title: 'Mode', cell: channel => (channel.confirm ? 'confirms' : channel.transactional ? 'transactions' : none()) },
       { title: 'Consumers', numeric: true, cell: channel => number(channel.consumer_count) },
-      { title: 'Prefetch', numeric: true, cell: channel => (channel.prefetch_count ? number(channel.prefetch_count) : 'no limit') },
+      { title: 'Prefetch', numeric: true, cell: channel => prefetch(channel.prefetch_count) },
       { title: 'Unacked', numeric: true, cell: channel => number(channel.messages_unacknowledged) },
       { title: 'Published', numeric: true, cell: channel => rate(channel.message_stats?.publish_details?.rate) },
       { title: 'Delivered', numeric: true, cell: channel => rate(channel.message_stats?.deliver_get_details?.rate) },
     ],
-  });
-}
-
-function disconnect(name) {
-  openDialog({
-    title: 'Disconnect the client',
-    confirm: 'Disconnect',
-    danger: true,
-    body: () => [
-      h('p', 'The messages that it has not acknowledged are requeued, and its exclusive queues are deleted. It may connect again.'),
-      input('reason', 'Reason', { value: 'closed by an operator', hint: 'The client is told this.' }),
-    ],
-    async submit({ reason }) {
-      await call('DELETE', path`connections/${name}`, { query: { reason } });
-      go('connections');
-      return 'The client was disconnected.';
-    },
   });
 }

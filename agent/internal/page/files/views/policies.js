@@ -1,6 +1,6 @@
 import { h } from '../core/dom.js';
 import { may } from '../core/session.js';
-import { deletePolicy, editPolicy, kinds } from '../dialogs/policy.js';
+import { deletePolicy, editPolicy, policyKinds } from '../dialogs/policy.js';
 import { button, card, code, rowButton, settings } from '../parts/basics.js';
 import { loadVhosts } from '../parts/list.js';
 import { actionsColumn, table } from '../parts/table.js';
@@ -11,14 +11,14 @@ export function policiesView() {
     everyMs: 5000,
     async load(get) {
       const order = { sort: 'priority', sort_reverse: true };
-      const [own, operators, vhosts] = await Promise.all([get(kinds.own.route, order), get(kinds.operator.route, order), loadVhosts(get)]);
+      const [own, operators, vhosts] = await Promise.all([get(policyKinds.own.route, order), get(policyKinds.operator.route, order), loadVhosts(get)]);
       return { own, operators, vhosts };
     },
-    actions: ({ vhosts }) => may(kinds.own.tag) && button(kinds.own.adding, () => editPolicy(kinds.own, vhosts), { kind: 'primary' }),
+    actions: ({ vhosts }) => may(policyKinds.own.tag) && button(policyKinds.own.adding, () => editPolicy(policyKinds.own, vhosts), { kind: 'primary' }),
     render: ({ own, operators, vhosts }) => [
-      card('Policies, the highest priority first', policyTable(kinds.own, own)),
-      card('Operator policies, which limit the others', policyTable(kinds.operator, operators),
-        may(kinds.operator.tag) && button(kinds.operator.adding, () => editPolicy(kinds.operator, vhosts), { kind: 'small' })),
+      card('Policies, the highest priority first', policyTable(policyKinds.own, own)),
+      card('Operator policies, which limit the others', policyTable(policyKinds.operator, operators),
+        may(policyKinds.operator.tag) && button(policyKinds.operator.adding, () => editPolicy(policyKinds.operator, vhosts), { kind: 'small' })),
     ],
   };
 }

@@ -1,6 +1,6 @@
 import { path } from '../core/api.js';
 import { h } from '../core/dom.js';
-import { bytes, number } from '../core/format.js';
+import { bytes, number, prefetch } from '../core/format.js';
 import { recordQueue } from '../core/samples.js';
 import { may } from '../core/session.js';
 import { addBinding } from '../dialogs/binding.js';
@@ -72,7 +72,7 @@ function consumers(rows) {
       { title: 'Channel', cell: ({ channel_details: channel }) => link(channel.name, 'connection', { name: channel.connection_name }) },
       { title: 'State', cell: consumer => (consumer.active ? 'active' : 'waiting') },
       { title: 'Acknowledges', cell: consumer => (consumer.ack_required ? 'yes' : 'no') },
-      { title: 'Prefetch', numeric: true, cell: consumer => (consumer.prefetch_count ? number(consumer.prefetch_count) : 'no limit') },
+      { title: 'Prefetch', numeric: true, cell: consumer => prefetch(consumer.prefetch_count) },
     ],
   });
 }
