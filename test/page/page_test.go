@@ -29,6 +29,7 @@ func TestThePage(t *testing.T) {
 		{"a hidden tab", asksNothingWhileHidden},
 		{"a queue by keyboard alone", worksByKeyboard},
 		{"names that look like markup", keepsMarkupAsText},
+		{"a name that a field cannot hold", editsWhatHasALineBreakInItsName},
 		{"a long list", pagesAndSorts},
 		{"a connection", closesAConnection},
 		{"definitions", exportsAndImports},
@@ -145,6 +146,19 @@ func keepsMarkupAsText(s site) {
 	s.follow("..")
 	s.see("Use agentctl")
 	s.seeNo("Purge")
+}
+
+func editsWhatHasALineBreakInItsName(s site) {
+	const name = "two\nlines"
+	s.ctl("add_vhost", name)
+	s.follow("Virtual hosts")
+	s.click("Edit " + name)
+	s.fill("Description", "edited")
+	s.confirm("Save")
+	if listed := s.ctl("list_vhosts", "-s", "name", "description"); !strings.Contains(listed, `two\nlines`+"\tedited\n") {
+		s.t.Fatalf("after the edit there is\n%s", listed)
+	}
+	s.ctl("delete_vhost", name, "--yes")
 }
 
 func pagesAndSorts(s site) {

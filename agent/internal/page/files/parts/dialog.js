@@ -19,8 +19,14 @@ export function openDialog(options) {
 }
 
 export function valuesOf(form) {
-  const read = element => (element.type === 'checkbox' ? element.checked : element.type === 'file' ? element.files[0] : element.value);
-  return Object.fromEntries([...form.querySelectorAll('[name]')].map(element => [element.name, read(element)]));
+  return Object.fromEntries([...form.querySelectorAll('[name]')].map(field => [field.name, valueOf(field)]));
+}
+
+function valueOf(field) {
+  if (field.type === 'checkbox') return field.checked;
+  if (field.type === 'file') return field.files[0];
+  // A field's value loses its line breaks, and a name without them is that of another object.
+  return field.readOnly ? field.defaultValue : field.value;
 }
 
 class FormDialog {
