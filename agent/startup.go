@@ -43,6 +43,8 @@ func (a *agent) openDataDir() (*datadir.Dir, error) {
 		return nil, a.cfg.Problem("data_dir", "cannot open %s: %w; stop that one, or give this node a directory of its own", a.cfg.DataDir, err)
 	case errors.Is(err, datadir.ErrDamaged):
 		return nil, a.cfg.Problem("data_dir", "%w; restore that file or, if another node is in sync, move %s aside and start again, and this node will copy the active", err, a.cfg.DataDir)
+	case errors.Is(err, datadir.ErrLaterFormat):
+		return nil, a.cfg.Problem("data_dir", "%w; install that release again", err)
 	case err != nil:
 		return nil, a.cfg.Problem("data_dir", "cannot open %s: %w; name a directory that this user may write to, and that is empty or this node's", a.cfg.DataDir, err)
 	}

@@ -17,10 +17,13 @@ const sealVersion = 1
 // ErrDamaged marks a file that is not as it was written.
 var ErrDamaged = errors.New("is damaged")
 
+// ErrLaterFormat marks a file that a later release has written.
+var ErrLaterFormat = errors.New("is from a later release")
+
 // sealed is the form of each of this package's files.
 type sealed struct {
 	Format int `json:"format"`
-	// Check is the CRC-32C of Content without its white space.
+	// Check is the CRC-32C of Content, less the white space outside its strings.
 	Check   uint32          `json:"check"`
 	Content json.RawMessage `json:"content"`
 }
@@ -57,7 +60,7 @@ func load[T any](path string) (value T, err error) {
 	case err != nil:
 		return value, fmt.Errorf("%s %w: %w", path, ErrDamaged, err)
 	case file.Format != 0 && file.Format != sealVersion:
-		return value, fmt.Errorf("%s has format version %d, and this release reads version %d", path, file.Format, sealVersion)
+		return value, fmt.Errorf("%s %w: it has format version %d, and this one reads version %d", path, ErrLaterFormat, file.Format, sealVersion)
 	case file.Format == 0 || json.Compact(&content, file.Content) != nil || checksum(content.Bytes()) != file.Check:
 		return value, fmt.Errorf("%s %w: its checksum is wrong", path, ErrDamaged)
 	}

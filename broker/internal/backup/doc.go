@@ -15,7 +15,7 @@
 //
 // Numbers are little-endian. A checksum is the CRC-32C of all the file up to
 // there, less the earlier checksums. So no record can be changed, dropped or
-// moved, and the trailer's checksum is that of the whole file.
+// moved, and the trailer's checksum vouches for the whole file.
 //
 // Blocks are numbered from 1, and a move names its chunks by those numbers. The
 // chunks of a body come just before its move, in order. A message that was being
