@@ -3,15 +3,16 @@
 package compat
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
 
 const (
-	recoveryTests = 19
+	recoveryTests   = 19
+	rabbitHoleSpecs = 147
 	// These name outside hosts.
 	rabbitHoleOutside = `federation|shovel|/api/parameters|Global parameters PUT`
 	// These need a queue's past lengths, a user's password hash, a deprecated feature, and RabbitMQ's internal_cluster_id.
@@ -41,5 +42,7 @@ func TestRabbitHolesOwnSuite(t *testing.T) {
 	}
 	suite := node.Command(binary, "-ginkgo.no-color", "-ginkgo.seed=1", "-ginkgo.skip", rabbitHoleOutside+"|"+rabbitHoleDifferences)
 	suite.Env = append(suite.Env, "GOMEGA_DEFAULT_EVENTUALLY_TIMEOUT=5s")
-	t.Log(regexp.MustCompile(`\d+ Passed.*`).FindString(output(t, suite)))
+	if report := output(t, suite); !strings.Contains(report, fmt.Sprintf(" %d Passed |", rabbitHoleSpecs)) {
+		t.Errorf("all %d specs must pass:\n%s", rabbitHoleSpecs, report)
+	}
 }
