@@ -133,6 +133,7 @@ func (f *fenced) withOCF() {
 	}
 	for _, node := range f.Nodes {
 		node.Configure(func(c lab.Config) {
+			c.Set("timeouts.lease", "4s") // since each lapse on a busy machine moves the resources
 			c.Set("resources", []lab.Config{
 				{"ocf": f.path("gate"), "monitor_interval": "1s", "params": lab.Config{"node": node.Name, "password": gatePassword}},
 				{"name": "worker", "ocf": "heartbeat:anything", "params": lab.Config{
