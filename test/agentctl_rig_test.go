@@ -21,7 +21,8 @@ func ctl(t testing.TB, n *lab.Node, args ...string) string {
 // operate is ctl, and logs the exchange.
 func operate(t *testing.T, node *lab.Node, args ...string) string {
 	t.Helper()
-	output := ctl(t, node, args...)
+	output, err := node.Ctl(args...)
+	must(t, err)
 	t.Logf("%s$ agentctl %s\n%s", node.Name, strings.Join(args, " "), output)
 	return output
 }
