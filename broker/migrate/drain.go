@@ -110,6 +110,9 @@ func (m *Migration) Drain(ctx context.Context, options DrainOptions) (_ []Outcom
 	if options, err = options.resolve(); err != nil {
 		return nil, err
 	}
+	if m.noPort != nil {
+		return nil, m.noPort
+	}
 	if _, err := m.sourceQueues(ctx); err != nil {
 		return nil, err
 	}

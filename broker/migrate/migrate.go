@@ -1,9 +1,11 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -42,6 +44,8 @@ func (c Config) has(q queueName) bool {
 type Migration struct {
 	config   Config
 	overview overview
+	// noPort says why there can be no drain, though there can be a survey.
+	noPort error
 }
 
 type overview struct {
@@ -65,7 +69,7 @@ func Open(ctx context.Context, config Config) (*Migration, error) {
 		return nil, errors.New("the source does not say which RabbitMQ it is; give the address of its management plugin")
 	}
 	if m.config.Source.Port == 0 {
-		m.config.Source.Port = m.overview.port(config.Source.Scheme)
+		m.config.Source.Port, m.noPort = m.overview.port(config.Source)
 	}
 	var vhosts []named
 	if err := api.get(ctx, "/api/vhosts?columns=name", &vhosts); err != nil {
@@ -85,17 +89,22 @@ type named struct {
 	Name string `json:"name"`
 }
 
-func (o overview) port(scheme string) int {
-	protocol, port := "amqp", 5672
-	if scheme == "amqps" {
-		protocol, port = "amqp/ssl", 5671
-	}
-	for _, listener := range o.Listeners {
-		if listener.Protocol == protocol && listener.Node == o.Node {
-			return listener.Port
+// port never changes the scheme by itself, since that could send the password in the clear.
+func (o overview) port(source amqp.URI) (int, error) {
+	ports := map[string]int{}
+	for _, listener := range slices.Backward(o.Listeners) {
+		if listener.Node == o.Node {
+			ports[listener.Protocol] = listener.Port
 		}
 	}
-	return port
+	wanted, usual, other, otherScheme, how := ports["amqp"], 5672, ports["amqp/ssl"], "amqps", "with"
+	if source.Scheme == "amqps" {
+		wanted, usual, other, otherScheme, how = ports["amqp/ssl"], 5671, ports["amqp"], "amqp", "without"
+	}
+	if wanted == 0 && other != 0 {
+		return 0, fmt.Errorf("RabbitMQ serves AMQP only %s TLS; to drain it so, add --from-amqp %s://%s", how, otherScheme, net.JoinHostPort(source.Host, strconv.Itoa(other)))
+	}
+	return cmp.Or(wanted, usual), nil
 }
 
 func (o overview) major() int {

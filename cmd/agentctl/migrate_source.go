@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -37,9 +38,9 @@ func (o sourceOptions) open(ctx context.Context, s session, job migrate.Config) 
 			return nil, err
 		}
 	}
-	trust, err := clientTLS(target, o.FromCacert)
+	trust, err := o.trust(target, broker)
 	if err != nil {
-		return nil, fmt.Errorf("for --from-cacert: %w", err)
+		return nil, err
 	}
 	broker.CACertFile, broker.Username = cmp.Or(broker.CACertFile, o.FromCacert), cmp.Or(target.User.Username(), "guest")
 	if broker.Password, err = o.password(ctx, s.prompter, target.User, broker.Username); err != nil {
@@ -54,7 +55,9 @@ func (o sourceOptions) open(ctx context.Context, s session, job migrate.Config) 
 		if refusal, is := errors.AsType[*control.Refusal](err); is && refusal.Kind == "not_authorized" { // RabbitMQ spells it both ways
 			refusal.Kind = control.NotAuthorised
 		}
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		if _, misnamed := errors.AsType[x509.HostnameError](err); misnamed {
+			return fmt.Errorf("cannot trust RabbitMQ at %s: %w; give --from a host that is among its certificate's alternative names", target, err)
+		} else if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 			return fmt.Errorf("cannot trust RabbitMQ at %s: %w; name its authority with --from-cacert", target, err)
 		} else if err != nil {
 			return fmt.Errorf("cannot ask RabbitMQ's management plugin at %s as %q: %w", target, broker.Username, err)
@@ -62,6 +65,18 @@ func (o sourceOptions) open(ctx context.Context, s session, job migrate.Config) 
 		return nil
 	}
 	return migrate.Open(ctx, job)
+}
+
+// trust also reads an authority that only AMQP needs, so that a bad file shows before a drain starts.
+func (o sourceOptions) trust(target *url.URL, broker amqp.URI) (*tls.Config, error) {
+	if o.FromCacert != "" && target.Scheme != "https" && broker.Scheme != "amqps" {
+		return nil, usageError{errors.New("--from-cacert needs https in --from, or amqps in --from-amqp")}
+	}
+	trust, err := clientTLS(&url.URL{Scheme: "https"}, o.FromCacert)
+	if err != nil {
+		return nil, fmt.Errorf("for --from-cacert: %w", err)
+	}
+	return trust, nil
 }
 
 func (o sourceOptions) password(ctx context.Context, prompt prompter, login *url.Userinfo, user string) (string, error) {
