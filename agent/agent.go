@@ -163,6 +163,9 @@ func (a *agent) run(ctx context.Context) (err error) {
 	if err := a.openManaged(ctx); err != nil {
 		return err
 	}
+	if err := a.checkMayPing(); err != nil {
+		return err
+	}
 	if err := a.openHousekeeping(); err != nil {
 		return err
 	}

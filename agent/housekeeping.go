@@ -37,13 +37,19 @@ type housekeeping struct {
 func (a *agent) openHousekeeping() (err error) {
 	settings := a.cfg.Service
 	a.failCount = failcount.Counter{Threshold: settings.MigrationThreshold, Timeout: settings.FailureTimeout}
-	if len(settings.PingTargets) > 0 {
-		if err := probe.MayPing(); err != nil {
-			return a.cfg.Problem("service.ping_targets", "%w; run as root, or with AmbientCapabilities=CAP_NET_RAW", err)
-		}
-	}
 	if a.roleCommand, err = rolecommand.New(settings.OnRoleChange, settings.OnRoleChangeTimeout, a.cfg.Node, a.Log); err != nil {
 		return a.cfg.Problem("service.on_role_change", `%w; name a program that this user may run, and its arguments, as ["/path", "argument"]`, err)
+	}
+	return nil
+}
+
+// checkMayPing is no part of Check, whose user lacks the capabilities that the unit gives.
+func (a *agent) checkMayPing() error {
+	if len(a.cfg.Service.PingTargets) == 0 {
+		return nil
+	}
+	if err := probe.MayPing(); err != nil {
+		return a.cfg.Problem("service.ping_targets", "%w; run as root, or with AmbientCapabilities=CAP_NET_RAW", err)
 	}
 	return nil
 }
