@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/warrenmq/warren/broker/admin"
@@ -83,9 +84,14 @@ func (c *connection) serve() {
 		c.sayFarewell(forced)
 	} else if errors.Is(cause, errClosedByClient) {
 		c.linger()
-	} else if c.session != nil || !errors.Is(cause, io.EOF) { // not a port check
+	} else if !c.wasPortCheck(cause) {
 		s.log.Info("a client connection ended", "client", socket.RemoteAddr(), "reason", cause)
 	}
+}
+
+// wasPortCheck counts a reset too, since that is how HAProxy ends its checks.
+func (c *connection) wasPortCheck(cause error) bool {
+	return c.session == nil && (errors.Is(cause, io.EOF) || errors.Is(cause, syscall.ECONNRESET) && c.received.Load() == 0)
 }
 
 // linger leaves it to a client that has had its close-ok to hang up first. A
