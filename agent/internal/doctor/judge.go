@@ -35,14 +35,16 @@ type Examination struct {
 func Judge(status control.Status, all []Examination) control.Diagnosis {
 	var findings Findings
 	var examined []Examination
+	var unchecked []string
 	for _, e := range all {
 		if e.Trouble != nil {
+			unchecked = append(unchecked, e.Node)
 			findings = append(findings, Cluster.Fail(Run(e.Node, "agentctl doctor"), "%s could not be checked: %v", e.Node, e.Trouble)...)
 		} else {
 			findings, examined = append(findings, e.Findings...), append(examined, e)
 		}
 	}
-	return Conclude(slices.Concat(findings, judgeStatus(status), judgeVersions(examined), judgeClocks(status.Node, examined), judgeVIPs(status.Active, examined)))
+	return Conclude(slices.Concat(findings, judgeStatus(status), judgeVersions(examined), judgeClocks(status.Node, examined), judgeVIPs(status.Active, examined, unchecked)))
 }
 
 func judgeStatus(status control.Status) (findings Findings) {

@@ -20,7 +20,7 @@ type Sighting struct {
 	Others []string `json:"others"`
 }
 
-func judgeVIPs(active string, examined []Examination) (findings Findings) {
+func judgeVIPs(active string, examined []Examination, unchecked []string) (findings Findings) {
 	sightings := map[netip.Addr]map[string]Sighting{}
 	for _, e := range examined {
 		for _, seen := range e.VIPs {
@@ -31,12 +31,12 @@ func judgeVIPs(active string, examined []Examination) (findings Findings) {
 		}
 	}
 	for _, address := range slices.SortedFunc(maps.Keys(sightings), netip.Addr.Compare) {
-		findings = append(findings, judgeVIP(address, active, sightings[address])...)
+		findings = append(findings, judgeVIP(address, active, sightings[address], unchecked)...)
 	}
 	return findings
 }
 
-func judgeVIP(address netip.Addr, active string, byNode map[string]Sighting) (findings Findings) {
+func judgeVIP(address netip.Addr, active string, byNode map[string]Sighting, unchecked []string) (findings Findings) {
 	nodes := slices.Sorted(maps.Keys(byNode))
 	ofActive, activeSeen := byNode[active]
 	strangers := map[string]string{} // the node that heard each
@@ -60,9 +60,12 @@ func judgeVIP(address netip.Addr, active string, byNode map[string]Sighting) (fi
 	}
 	// One unknown machine may be the active, if that could not be checked.
 	if macs := slices.Sorted(maps.Keys(strangers)); len(macs) > 1 || len(macs) == 1 && (activeSeen || active == "") {
-		node := strangers[macs[0]]
+		node, proviso := strangers[macs[0]], ""
+		if active == "" && len(unchecked) > 0 { // a node that is cut off does not know of the active
+			proviso = "unless that is " + english.WordSeries(unchecked, "or") + ", which could not be checked, "
+		}
 		findings = append(findings, VIP.Fail(askWhoHas(node, address, byNode[node]),
-			"another machine answers for %s (%s): take the address from it, or float another", address, english.WordSeries(macs, "and"))...)
+			"another machine answers for %s (%s): %stake the address from it, or float another", address, english.WordSeries(macs, "and"), proviso)...)
 	}
 	if findings == nil && activeSeen {
 		return VIP.Pass("only %s has %s", active, address)
