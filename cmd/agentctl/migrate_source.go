@@ -72,11 +72,7 @@ func (o sourceOptions) trust(target *url.URL, broker amqp.URI) (*tls.Config, err
 	if o.FromCacert != "" && target.Scheme != "https" && broker.Scheme != "amqps" {
 		return nil, usageError{errors.New("--from-cacert needs https in --from, or amqps in --from-amqp")}
 	}
-	trust, err := clientTLS(&url.URL{Scheme: "https"}, o.FromCacert)
-	if err != nil {
-		return nil, fmt.Errorf("for --from-cacert: %w", err)
-	}
-	return trust, nil
+	return clientTLS("--from-cacert", o.FromCacert)
 }
 
 func (o sourceOptions) password(ctx context.Context, prompt prompter, login *url.Userinfo, user string) (string, error) {

@@ -37,7 +37,10 @@ func (o remoteOptions) connect(ctx context.Context, prompt prompter) (daemon, er
 	if err != nil {
 		return daemon{}, err
 	}
-	trust, err := clientTLS(target, o.Cacert)
+	if o.Cacert != "" && target.Scheme != "https" {
+		return daemon{}, usageError{errors.New("--cacert needs an https URL, since http would send the password in the clear")}
+	}
+	trust, err := clientTLS("--cacert", o.Cacert)
 	if err != nil {
 		return daemon{}, err
 	}
@@ -69,21 +72,18 @@ func parseNodeURL(text string) (*url.URL, error) {
 	return target, nil
 }
 
-// clientTLS trusts the authorities in the file cacert or, if that is empty, the system's.
-func clientTLS(target *url.URL, cacert string) (*tls.Config, error) {
+// clientTLS trusts the authorities in the file that a flag names or, without one, the system's.
+func clientTLS(flag, cacert string) (*tls.Config, error) {
 	trust := &tls.Config{MinVersion: tls.VersionTLS12}
 	if cacert == "" {
 		return trust, nil
 	}
-	if target.Scheme != "https" {
-		return nil, usageError{errors.New("--cacert needs an https URL, since http would send the password in the clear")}
-	}
 	text, err := config.ReadText(cacert, maxCAFileBytes)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read --cacert %s: %w", cacert, err)
+		return nil, fmt.Errorf("cannot read %s %s: %w", flag, cacert, err)
 	}
 	if trust.RootCAs = x509.NewCertPool(); !trust.RootCAs.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("%s holds no certificate in PEM", cacert)
+		return nil, fmt.Errorf("%s %s holds no certificate in PEM", flag, cacert)
 	}
 	return trust, nil
 }
