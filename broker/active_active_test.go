@@ -36,21 +36,6 @@ func TestAFollowerServesAsALoneNodeDoes(t *testing.T) {
 	}
 }
 
-func (c *cluster) clients() (clients []client) {
-	for _, m := range c.members {
-		clients = append(clients, m.client())
-	}
-	return clients
-}
-
-func code(err error) int {
-	refusal, _ := errors.AsType[*amqp.Error](err)
-	if refusal == nil {
-		return 0
-	}
-	return refusal.Code
-}
-
 func TestWhatOneNodeHasAnsweredHoldsOnAll(t *testing.T) {
 	c := startActiveActive(t, 3, traits{})
 	c.mirror(everywhere)

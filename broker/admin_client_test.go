@@ -2,10 +2,12 @@ package broker_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -122,21 +124,35 @@ func TestAnOperatorPublishesAndGetsWhereverTheQueueIs(t *testing.T) {
 	equal(t, "the master", c.queue("q").Node, "n2")
 }
 
-func TestAPreviewForeseesAPolicyAndChangesNothing(t *testing.T) {
-	c, ctx := startActiveActive(t, 3, traits{}), t.Context()
-	c.members[0].client().declare("ha1", "plain")
-	p := admin.Policy{Vhost: "/", Name: "p", Pattern: "^(ha|amq.topic)", Definition: admin.Table{"ha-mode": "nodes", "ha-params": []string{"n3"}}}
-	preview := must(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p}))
-	equal(t, "the queues", asJSON(preview.Queues), `[{"name":"ha1","from":"","to":"p","definition":{"ha-mode":"nodes","ha-params":["n3"]}}]`)
-	equal(t, "the moves", fmt.Sprint(preview.Moves), "[{ha1 {false n1 [n1 n2 n3]} {true n3 [n3]}}]")
-	equal(t, "policies", len(must(c.admin().Policies(ctx, ""))), 0)
-	failsWith(t, errorOf(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p, Clear: true})), admin.ErrNotFound, "no policy 'p'")
+func TestAGetRemovesNothingThatItDoesNotReturn(t *testing.T) {
+	const count = 50
+	s, one := startSite(t, broker.Config{}), admin.GetOptions{Count: 1, AckMode: admin.AckRemove}
+	c, root := s.client(), s.As(admin.Unrestricted)
+	c.declare("q")
+	c.fill("q", count)
+	hurried, cancel := context.WithTimeout(t.Context(), 2900*time.Millisecond)
+	defer cancel()
+	equal(t, "a get with little time fails", errorOf(root.Get(hurried, "/", "q", one)) != nil, true)
+	eventually(t, "it has left them all", func() bool { return c.ready("q") == count })
 
-	check(c.admin().SetPolicy(ctx, p))
-	c.awaitPlace("ha1", "n3")
-	equal(t, "saving it again", asJSON(must(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p}))), `{"queues":[],"exchanges":[],"moves":[]}`)
-	preview = must(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p, Clear: true}))
-	equal(t, "the moves back", fmt.Sprint(preview.Moves), "[{ha1 {true n3 [n3]} {false n1 [n1 n2 n3]}}]")
-	p.Definition = admin.Table{"alternate-exchange": "x"}
-	equal(t, "the exchange", must(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p})).Exchanges[0].Name, "amq.topic")
+	seen, drained := map[string]bool{}, make(chan error, 1)
+	note := func(fetched []admin.Fetched, err error) bool {
+		for _, m := range fetched {
+			seen[string(m.Body)] = true
+		}
+		return err == nil
+	}
+	go func() {
+		for c.ready("q") > count-5 {
+			time.Sleep(time.Millisecond)
+		}
+		drained <- s.service.Drain(t.Context())
+	}()
+	for going := true; going; {
+		going = note(root.Get(t.Context(), "/", "q", one))
+	}
+	check(receive(t, drained))
+	s.restart(2)
+	note(s.service.Admin().As(admin.Unrestricted).Get(t.Context(), "/", "q", admin.GetOptions{Count: count, AckMode: admin.AckRequeue}))
+	equal(t, "messages returned or kept", len(seen), count)
 }

@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,29 +16,6 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
-
-func asJSON(value any) string { return string(must(json.Marshal(value))) }
-
-func withoutTraffic(exchanges []admin.Exchange) []admin.Exchange {
-	for i := range exchanges {
-		exchanges[i].MessageStats = nil
-	}
-	return exchanges
-}
-
-// definitions is all that must survive.
-func (s site) definitions() string {
-	ctx := s.t.Context()
-	queues := must(s.Queues(ctx, ""))
-	for i := range queues { // which nodes hold it is no part of its definition, and nor is its traffic
-		queues[i].Mirrors, queues[i].SynchronisedMirrors, queues[i].MessageStats = nil, nil, nil
-	}
-	return asJSON([]any{
-		must(s.Vhosts(ctx)), must(s.Users(ctx)), must(s.Permissions(ctx, "")), must(s.TopicPermissions(ctx, "")),
-		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), queues, withoutTraffic(must(s.Exchanges(ctx, ""))), must(s.Bindings(ctx, "")),
-		must(s.Parameters(ctx, "")), must(s.GlobalParameters(ctx)), must(s.UserLimits(ctx, "")),
-	})
-}
 
 func TestDefinitionsSurviveATakeoverAndARestart(t *testing.T) {
 	p, ctx := startPair(t), t.Context()

@@ -3,10 +3,8 @@ package broker_test
 import (
 	"errors"
 	"net"
-	"os"
 	"strings"
 	"testing"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sys/unix"
@@ -60,20 +58,6 @@ func TestAPublisherThatWaitsForAConfirmIsToldOfAnAlarm(t *testing.T) {
 	p.active.service.SetAlarm("")
 	equal(t, "the notice", receive(t, notices), amqp.Blocking{})
 	equal(t, "confirmed", c.confirmed(held), true)
-}
-
-// flood publishes until the broker has stopped reading, and fails if it never does.
-func (r *raw) flood(key string) {
-	r.t.Helper()
-	body := make([]byte, 64<<10)
-	for range 2048 {
-		r.publish(&wire.BasicPublish{RoutingKey: []byte(key)}, body)
-		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
-		if err := r.out.Flush(r.socket); errors.Is(err, os.ErrDeadlineExceeded) {
-			return
-		}
-	}
-	r.t.Fatal("128 MiB were accepted")
 }
 
 func TestABlockedClientIsNotDroppedForItsSilence(t *testing.T) {

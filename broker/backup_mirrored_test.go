@@ -16,19 +16,6 @@ import (
 	"github.com/warrenmq/warren/broker/offline"
 )
 
-// place declares a queue that is mirrored on just the given nodes.
-func (c *cluster) place(queue string, arguments amqp.Table, nodes ...string) {
-	c.t.Helper()
-	check(c.admin().SetPolicy(c.t.Context(), admin.Policy{Vhost: "/", Name: queue, Pattern: "^" + queue + "$", Definition: admin.Table{"ha-mode": "nodes", "ha-params": nodes, "ha-sync-mode": "automatic"}}))
-	c.member(nodes[0]).client().declareWith(queue, arguments)
-	c.awaitPlace(queue, nodes...)
-}
-
-func exportedBackup(t testing.TB, file []byte) map[string]string {
-	queues, _ := exported(t, func(e offline.Export) (admin.Exported, error) { return e.Backup(t.Context(), bytes.NewReader(file)) })
-	return queues
-}
-
 func TestABackupOfMirroredQueuesIsRestoredInEitherMode(t *testing.T) {
 	const large = 300 << 10
 	c := startActiveActive(t, 3, traits{cramped: true})

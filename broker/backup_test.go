@@ -4,85 +4,15 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"reflect"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/offline"
 )
-
-func (n *node) backUp() (file []byte, summary admin.Backup) {
-	var out bytes.Buffer
-	summary = must(n.service.Backup(n.t.Context(), &out, admin.BackupOptions{}))
-	return out.Bytes(), summary
-}
-
-// startAnew does what the agent does once a restore has ended the service.
-func (n *node) startAnew() {
-	n.t.Helper()
-	equal(n.t, "the service has ended for a restart", errors.Is(n.service.Err(), broker.ErrRestart), true)
-	n.service.Close("restart")
-	n.activate()
-}
-
-func (n *node) restore(file []byte) admin.Backup {
-	restored := must(n.service.Restore(n.t.Context(), bytes.NewReader(file)))
-	n.startAnew()
-	return restored
-}
-
-// definitions lists all that an operator can see of them.
-func (n *node) definitions() []any {
-	ctx, a := n.t.Context(), n.service.Admin()
-	return []any{
-		must(a.Vhosts(ctx)), must(a.Users(ctx)), must(a.Permissions(ctx, "")), must(a.TopicPermissions(ctx, "")),
-		must(a.Policies(ctx, "")), withoutTraffic(must(a.Exchanges(ctx, ""))), must(a.Bindings(ctx, "")),
-		must(a.Parameters(ctx, "")), must(a.GlobalParameters(ctx)), must(a.UserLimits(ctx, "")),
-	}
-}
-
-// say waits for each confirm, so each message has a block of its own.
-func (c client) say(queue string, bodies ...string) {
-	for _, body := range bodies {
-		c.send("", queue, amqp.Publishing{Body: []byte(body)})
-	}
-}
-
-func wantError(t testing.TB, err error, phrase string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), phrase) {
-		t.Fatalf("got %v, want an error with %q", err, phrase)
-	}
-}
-
-// pausing is a writer that calls pause before its first write.
-type pausing struct {
-	bytes.Buffer
-	once  sync.Once
-	pause func()
-}
-
-func (p *pausing) Write(data []byte) (int, error) {
-	p.once.Do(p.pause)
-	return p.Buffer.Write(data)
-}
-
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(into []byte) (int, error) { return f(into) }
-
-// halfway calls something when half of a file has been read.
-func halfway(file []byte, then func()) io.Reader {
-	between := readerFunc(func([]byte) (int, error) { then(); return 0, io.EOF })
-	return io.MultiReader(bytes.NewReader(file[:len(file)/2]), between, bytes.NewReader(file[len(file)/2:]))
-}
 
 func TestABackupKeepsAllThatIsDurable(t *testing.T) {
 	const count, size, large = 600, 1000, 300 << 10

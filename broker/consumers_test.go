@@ -12,9 +12,75 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-// consumeWith consumes from "q".
-func (c client) consumeWith(arguments amqp.Table) <-chan amqp.Delivery {
-	return must(c.Consume("q", "", false, false, false, false, arguments))
+func TestConsumersTakeTurns(t *testing.T) {
+	n := start(t)
+	c := n.client()
+	c.declare("q")
+	consumers := []<-chan amqp.Delivery{n.client().consume("q", 0), n.client().consume("q", 0), n.client().consume("q", 0)}
+	c.fill("q", 30)
+	for i := range 30 {
+		equal(t, "the message", number(receive(t, consumers[i%3])), i)
+	}
+}
+
+func TestCompetingConsumersGetEachMessageOnce(t *testing.T) {
+	const total = 5000
+	n := start(t)
+	c := n.client()
+	c.declare("q")
+	done := make(chan int, total)
+	for _, prefetch := range []int{1, 7, 0} {
+		deliveries := n.client().consume("q", prefetch)
+		go func() {
+			for d := range deliveries {
+				if !d.Redelivered && number(d)%5 == 0 {
+					_ = d.Reject(true)
+				} else if d.Ack(false) == nil {
+					done <- number(d)
+				}
+			}
+		}()
+	}
+	c.fill("q", total)
+	seen := map[int]bool{}
+	for range total {
+		seen[receive(t, done)] = true
+	}
+	equal(t, "distinct messages", len(seen), total)
+	equal(t, "ready", c.ready("q"), 0)
+}
+
+func TestPrefetchForEachConsumer(t *testing.T) {
+	c := start(t).client()
+	c.declare("q")
+	c.fill("q", 20)
+	first, second := c.consume("q", 2), c.consume("q", 3)
+	held := []amqp.Delivery{receive(t, first), receive(t, first), receive(t, second), receive(t, second), receive(t, second)}
+	equal(t, "ready", c.ready("q"), 15)
+	check(held[0].Ack(false))
+	equal(t, "the next message", number(receive(t, first)), 5)
+	equal(t, "ready", c.ready("q"), 14)
+}
+
+func TestPrefetchForTheChannel(t *testing.T) {
+	c := start(t).client()
+	c.declare("a", "b")
+	c.fill("a", 10)
+	c.fill("b", 10)
+	check(c.Qos(2, 0, true))
+	a := must(c.Consume("a", "", false, false, false, false, nil))
+	first, second := receive(t, a), receive(t, a)
+	b := must(c.Consume("b", "", false, false, false, false, nil))
+	equal(t, "ready", c.ready("a")+c.ready("b"), 18)
+
+	check(first.Ack(false))
+	equal(t, "ready", c.ready("a")+c.ready("b"), 17)
+	check(second.Ack(false))
+	receive(t, b) // the queues share the limit
+	check(c.Qos(5, 0, true))
+	eventually(t, "the higher limit is used", func() bool { return c.ready("a")+c.ready("b") == 13 })
+	check(c.Qos(1, 0, false))
+	eventually(t, "a limit for each consumer ends the shared one", func() bool { return c.ready("a")+c.ready("b") == 0 })
 }
 
 func TestPrioritiesOrderAQueue(t *testing.T) {

@@ -1,10 +1,8 @@
 package broker_test
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,21 +12,6 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-// spoil flips a bit of each copy of text in a stopped node's volume.
-func (n *node) spoil(text []byte) { n.spoilIn("home/*", text) }
-
-func (n *node) spoilIn(files string, text []byte) {
-	spoilt := false
-	for _, path := range must(filepath.Glob(n.path(files))) {
-		content := must(os.ReadFile(path))
-		if flipped := append([]byte{text[0] ^ 1}, text[1:]...); bytes.Contains(content, text) {
-			check(os.WriteFile(path, bytes.ReplaceAll(content, text, flipped), 0o600))
-			spoilt = true
-		}
-	}
-	equal(n.t, "found what to spoil", spoilt, true)
-}
-
 // sendTen puts each of ten messages in a block of its own, which no later damage can pass off as a torn write.
 func (n *node) sendTen(size int) {
 	c := n.client()
@@ -37,13 +20,6 @@ func (n *node) sendTen(size int) {
 		c.send("", "q", labelled(i, size))
 	}
 	c.declare("dead", "later", "last")
-}
-
-// stopWithCheckpoint leaves a checkpoint of all that has been written.
-func (n *node) stopWithCheckpoint() {
-	n.service.Close("stop")
-	n.broker.Checkpoint()
-	n.crash()
 }
 
 func lossesOf(b *broker.Broker) string { return fmt.Sprint(b.Damage().Losses) }

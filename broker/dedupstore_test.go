@@ -16,12 +16,6 @@ import (
 
 func (n *node) dedup() admin.DedupReading { return *n.broker.Readings(false).Dedup }
 
-func startTuned(t testing.TB, tune func(*broker.Config)) *node {
-	n := newNodeWith(t, "n1", traits{tune: tune})
-	n.lead(1)
-	return n
-}
-
 // fill sets the keys from 0 to count-1 to their own numbers.
 func (r resp) fill(count int) {
 	r.t.Helper()

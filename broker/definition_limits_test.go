@@ -2,16 +2,13 @@ package broker_test
 
 import (
 	"errors"
-	"os"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/broker"
-	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
 const countLimit = 8
@@ -60,19 +57,4 @@ func TestAConnectionHasALimitOfConsumers(t *testing.T) {
 	closes := c.connection.NotifyClose(make(chan *amqp.Error, 1))
 	_, _ = c.Consume("q", "", false, false, false, false, nil)
 	equal(t, "the refusal", closeText(receive(t, closes)), "530 NOT_ALLOWED - reached maximum (8) of consumers per connection")
-}
-
-func TestAClientThatDeclaresFasterThanTheCommitIsNotRead(t *testing.T) {
-	p := startPair(t)
-	r, padding := p.active.raw(0), wire.Table{"padding": strings.Repeat("x", 100<<10)}
-	p.cut()
-	for range 1000 {
-		r.out.Method(1, &wire.QueueDeclare{Queue: "q", Durable: true, NoWait: true, Arguments: padding})
-		r.out.Method(1, &wire.QueueDelete{Queue: "q", NoWait: true})
-		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
-		if errors.Is(r.out.Flush(r.socket), os.ErrDeadlineExceeded) {
-			return
-		}
-	}
-	t.Error("100 MB were taken, and none of it can commit")
 }

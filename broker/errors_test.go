@@ -1,18 +1,11 @@
 package broker_test
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"net"
 	"strings"
 	"testing"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/internal/wire"
-	"github.com/warrenmq/warren/replicate"
 )
 
 func TestRefusals(t *testing.T) {
@@ -132,73 +125,5 @@ func TestBadContent(t *testing.T) {
 		r := n.raw(0)
 		send(r)
 		r.refusedWith(want)
-	}
-}
-
-func TestLogin(t *testing.T) {
-	n := newNode(t)
-	n.writer = must(n.volume.Lead(t.Context(), replicate.Record{Epoch: 1, Primary: n.self, InSync: replicate.Set{n.self}, MinCopies: 1}))
-	_, err := broker.New(n.volume, broker.Config{DefaultUser: "app", ScratchDir: t.TempDir()}).Activate(t.Context(), n.writer)
-	equal(t, "a user with no password is refused", strings.Contains(fmt.Sprint(err), "default_pass"), true)
-	n.broker = broker.New(n.volume, broker.Config{DefaultUser: "app", DefaultPass: "secret", ScratchDir: t.TempDir()})
-	n.activate()
-	n.restart(2) // with the default settings, which no longer count
-	check(must(amqp.Dial("amqp://app:secret@" + n.address)).Close())
-	for url, want := range map[string]int{
-		"amqp://app:wrong@%s":        amqp.AccessRefused,
-		"amqp://guest:guest@%s":      amqp.AccessRefused,
-		"amqp://app:secret@%s/other": amqp.NotAllowed,
-	} {
-		_, err := amqp.Dial(fmt.Sprintf(url, n.address))
-		if refusal, ok := errors.AsType[*amqp.Error](err); !ok || refusal.Code != want {
-			t.Errorf("%s: got %v, want %d", url, err, want)
-		}
-	}
-}
-
-// remote makes loopback clients look as if they came from another host.
-type remote struct{ net.Listener }
-
-type remoteConn struct{ net.Conn }
-
-func (l remote) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	return remoteConn{conn}, err
-}
-
-func (remoteConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)} }
-
-func TestGuestIsRefusedFromOtherHosts(t *testing.T) {
-	n := newNode(t)
-	n.wrap = func(l net.Listener) net.Listener { return remote{l} }
-	n.lead(1)
-	if _, err := amqp.Dial("amqp://guest:guest@" + n.address); !errors.Is(err, amqp.ErrCredentials) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestAnotherProtocolIsToldOurs(t *testing.T) {
-	socket := must(net.Dial("tcp", start(t).address))
-	defer socket.Close()
-	must(io.WriteString(socket, "AMQP\x00\x01\x00\x00"))
-	equal(t, "the answer", string(must(io.ReadAll(socket))), wire.ProtocolHeader)
-}
-
-func TestASilentClientGetsHeartbeatsAndIsDropped(t *testing.T) {
-	t.Parallel()
-	r := start(t).raw(1)
-	equal(t, "the frame", must(r.frames.Next()).Type, wire.FrameHeartbeat)
-	if _, err := r.method(); !errors.Is(err, io.EOF) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestAClientMayStillWriteAfterItsCloseOk(t *testing.T) {
-	r := start(t).raw(0)
-	r.out.Method(0, &wire.ConnectionClose{})
-	await[*wire.ConnectionCloseOk](r)
-	for range 100 { // more than the kernel would take for a closed socket
-		r.publish(&wire.BasicPublish{}, make([]byte, 100<<10))
-		r.flush()
 	}
 }

@@ -10,8 +10,6 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-const anHour = 3_600_000
-
 func expiring(body string, milliseconds int) amqp.Publishing {
 	return amqp.Publishing{Body: []byte(body), Expiration: strconv.Itoa(milliseconds)}
 }

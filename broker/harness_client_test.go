@@ -1,12 +1,56 @@
 package broker_test
 
 import (
+	"context"
+	"errors"
 	"strings"
+	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warrenmq/warren/broker/admin"
 )
+
+func (n *node) uri() string { return "amqp://guest:guest@" + n.address }
+
+func (n *node) dial() *amqp.Connection {
+	connection := must(amqp.Dial("amqp://guest:guest@" + n.address))
+	n.t.Cleanup(func() { _ = connection.CloseDeadline(time.Now().Add(time.Second)) })
+	return connection
+}
+
+// client is a channel in confirm mode on a connection of its own.
+type client struct {
+	*amqp.Channel
+	t          testing.TB
+	connection *amqp.Connection
+}
+
+func (n *node) client() client {
+	connection := n.dial()
+	c := client{must(connection.Channel()), n.t, connection}
+	check(c.Confirm(false))
+	return c
+}
+
+func (n *node) transactor() client {
+	connection := n.dial()
+	c := client{must(connection.Channel()), n.t, connection}
+	check(c.Tx())
+	return c
+}
+
+// sibling opens another channel on the same connection.
+func (c client) sibling() client {
+	c.Channel = must(c.connection.Channel())
+	check(c.Confirm(false))
+	return c
+}
+
+func (c client) declare(queues ...string) {
+	for _, queue := range queues {
+		must(c.QueueDeclare(queue, true, false, false, false, nil))
+	}
+}
 
 func (c client) declareWith(queue string, arguments amqp.Table) {
 	must(c.QueueDeclare(queue, true, false, false, false, arguments))
@@ -22,12 +66,74 @@ func (c client) declareExchange(name, kind string, arguments amqp.Table) {
 	check(c.ExchangeDeclare(name, kind, true, false, false, false, arguments))
 }
 
-func saying(body string) amqp.Publishing { return amqp.Publishing{Body: []byte(body)} }
+func (c client) ready(queue string) int {
+	return must(c.QueueDeclarePassive(queue, false, false, false, false, nil)).Messages
+}
+
+func (c client) exists(queue string) bool {
+	channel := must(c.connection.Channel())
+	defer channel.Close()
+	_, err := channel.QueueDeclarePassive(queue, false, false, false, false, nil)
+	refusal, _ := errors.AsType[*amqp.Error](err)
+	return refusal == nil || refusal.Code != amqp.NotFound
+}
+
+func (c client) confirmed(confirmation *amqp.DeferredConfirmation) bool {
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	return must(confirmation.WaitContext(ctx))
+}
+
+func (c client) send(exchange, key string, message amqp.Publishing) {
+	c.t.Helper()
+	equal(c.t, "confirmed", c.confirmed(must(c.PublishWithDeferredConfirm(exchange, key, false, false, message))), true)
+}
+
+// fill publishes the numbers from 0 to count-1 and waits for the last confirm.
+func (c client) fill(queue string, count int) {
+	c.t.Helper()
+	for i := range count - 1 {
+		check(c.Publish("", queue, false, false, numbered(i)))
+	}
+	c.send("", queue, numbered(count-1))
+}
+
+func (c client) fillLabelled(exchange, key string, count, bodyBytes int) {
+	for i := range count - 1 {
+		check(c.Publish(exchange, key, false, false, labelled(i, bodyBytes)))
+	}
+	c.send(exchange, key, labelled(count-1, bodyBytes))
+}
+
+func (c client) consume(queue string, prefetch int) <-chan amqp.Delivery {
+	check(c.Qos(prefetch, 0, false))
+	return must(c.Consume(queue, "", false, false, false, false, nil))
+}
+
+// consumeWith consumes from "q".
+func (c client) consumeWith(arguments amqp.Table) <-chan amqp.Delivery {
+	return must(c.Consume("q", "", false, false, false, false, arguments))
+}
+
+func (c client) get(queue string) amqp.Delivery {
+	c.t.Helper()
+	delivery, ok, err := c.Get(queue, false)
+	check(err)
+	equal(c.t, "a message is in "+queue, ok, true)
+	return delivery
+}
 
 // post publishes without waiting for the confirms.
 func (c client) post(queue string, bodies ...string) {
 	for _, body := range bodies {
 		check(c.Publish("", queue, false, false, saying(body)))
+	}
+}
+
+// say waits for each confirm, so each message has a block of its own.
+func (c client) say(queue string, bodies ...string) {
+	for _, body := range bodies {
+		c.send("", queue, amqp.Publishing{Body: []byte(body)})
 	}
 }
 
@@ -45,6 +151,16 @@ func (c client) expect(queue, want string) {
 	equal(c.t, "the messages in "+queue, strings.Join(bodies, " "), want)
 }
 
+// wantNumbers consumes a queue, which must have just the numbers below count, in order.
+func (c client) wantNumbers(queue string, count int) {
+	c.t.Helper()
+	equal(c.t, "messages in "+queue, c.ready(queue), count)
+	deliveries := must(c.Consume(queue, "", true, false, false, false, nil))
+	for i := range count {
+		equal(c.t, "the next message in "+queue, number(receive(c.t, deliveries)), i)
+	}
+}
+
 func (c client) awaitReady(queue string, count int) {
 	c.t.Helper()
 	eventually(c.t, queue+" has its messages", func() bool { return c.ready(queue) == count })
@@ -52,6 +168,10 @@ func (c client) awaitReady(queue string, count int) {
 
 func (c client) closes() <-chan *amqp.Error { return c.NotifyClose(make(chan *amqp.Error, 1)) }
 
-func (n *node) setPolicy(pattern string, definition admin.Table) {
-	check(n.service.Admin().SetPolicy(n.t.Context(), admin.Policy{Vhost: "/", Name: pattern, Pattern: pattern, ApplyTo: "all", Definition: definition}))
+func code(err error) int {
+	refusal, _ := errors.AsType[*amqp.Error](err)
+	if refusal == nil {
+		return 0
+	}
+	return refusal.Code
 }

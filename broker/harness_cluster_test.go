@@ -254,6 +254,15 @@ func (m *member) takeOver() {
 // cutOff breaks all of a node's streams, and has the others take it for down.
 func (m *member) cutOff() { m.cluster.change(func() { m.loseContact() }) }
 
+func (m *member) isolate() {
+	m.cluster.change(func() { m.spools = true })
+	m.cutOff()
+}
+
+func (m *member) awaitEmptySpool() {
+	eventually(m.t, "the spool is gone", func() bool { return !broker.HasSpool(m.path("spool")) })
+}
+
 func (m *member) rejoin() {
 	m.cluster.change(func() { m.contact, m.loseContact = context.WithCancel(m.life) })
 }
@@ -297,6 +306,13 @@ func (c *cluster) leader() *member {
 	return c.member(c.active)
 }
 
+func (c *cluster) clients() (clients []client) {
+	for _, m := range c.members {
+		clients = append(clients, m.client())
+	}
+	return clients
+}
+
 func (c *cluster) admin() admin.Broker        { return c.leader().service.Admin() }
 func (c *cluster) mirroring() admin.Mirroring { return c.leader().service.Mirroring() }
 
@@ -307,35 +323,4 @@ func (c *cluster) setMode(mode admin.Mode) {
 			m.attend()
 		}
 	}
-}
-
-// mirror sets the policy of the queues whose names begin with "ha".
-func (c *cluster) mirror(definition admin.Table) {
-	check(c.admin().SetPolicy(c.t.Context(), admin.Policy{Vhost: "/", Name: "ha", Pattern: "^ha", Definition: definition}))
-}
-
-func (c *cluster) queue(name string) admin.Queue {
-	return must(c.mirroring().Queue(c.t.Context(), "/", name))
-}
-
-// awaitPlace waits until a queue's master is the first of the nodes, or any for "", and the others are its mirrors and in sync.
-func (c *cluster) awaitPlace(queue string, nodes ...string) (q admin.Queue) {
-	c.t.Helper()
-	defer func() {
-		if c.t.Failed() {
-			c.t.Logf("%+v", q)
-		}
-	}()
-	master, all := nodes[0], slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return name == "" })))
-	eventually(c.t, fmt.Sprint(queue, " is on ", nodes), func() bool {
-		q = c.queue(queue)
-		on := slices.Sorted(slices.Values(append(slices.Clone(q.SynchronisedMirrors), q.Node)))
-		return q.Mirrored && q.State == "running" && (master == "" || q.Node == master) && slices.Equal(on, all) && q.MovingTo == ""
-	})
-	return q
-}
-
-func (c *cluster) awaitHome(queue string) {
-	c.t.Helper()
-	eventually(c.t, queue+" is on home", func() bool { return !c.queue(queue).Mirrored })
 }

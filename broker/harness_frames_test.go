@@ -1,8 +1,10 @@
 package broker_test
 
 import (
+	"errors"
 	"io"
 	"net"
+	"os"
 	"testing"
 	"time"
 
@@ -20,6 +22,17 @@ type raw struct {
 	out     wire.Encoder
 
 	properties []byte // of what it publishes
+}
+
+// greeted returns a client that has got as far as connection.start.
+func (s site) greeted() *raw {
+	r := &raw{t: s.t, socket: must(net.Dial("tcp", s.address))}
+	s.t.Cleanup(func() { _ = r.socket.Close() })
+	check(r.socket.SetDeadline(time.Now().Add(patience)))
+	r.frames = wire.NewReader(r.socket, rawFrameMax)
+	must(io.WriteString(r.socket, wire.ProtocolHeader))
+	await[*wire.ConnectionStart](r)
+	return r
 }
 
 func (n *node) raw(heartbeatSeconds uint16) *raw {
@@ -81,4 +94,18 @@ func call[M wire.Method](r *raw, m wire.Method) M {
 	r.t.Helper()
 	r.out.Method(1, m)
 	return await[M](r)
+}
+
+// flood publishes until the broker has stopped reading, and fails if it never does.
+func (r *raw) flood(key string) {
+	r.t.Helper()
+	body := make([]byte, 64<<10)
+	for range 2048 {
+		r.publish(&wire.BasicPublish{RoutingKey: []byte(key)}, body)
+		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
+		if err := r.out.Flush(r.socket); errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
+	}
+	r.t.Fatal("128 MiB were accepted")
 }

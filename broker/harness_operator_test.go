@@ -65,13 +65,6 @@ func (s site) logIn(user, vhost string) client {
 	return client{t: s.t, connection: must(s.tryLogIn(user, "secret", vhost))}.sibling()
 }
 
-// sibling opens another channel on the same connection.
-func (c client) sibling() client {
-	c.Channel = must(c.connection.Channel())
-	check(c.Confirm(false))
-	return c
-}
-
 // verdict runs act on a new channel, and returns "ok" or the code and text with which that was closed.
 func (c client) verdict(act func(client) error) string {
 	c = c.sibling()
@@ -92,8 +85,6 @@ func declaring(queue string, arguments amqp.Table) func(client) error {
 	return func(c client) error { return errorOf(c.QueueDeclare(queue, true, false, false, false, arguments)) }
 }
 
-func errorOf[T any](_ T, err error) error { return err }
-
 func failsWith(t testing.TB, err error, kind admin.Kind, text string) {
 	t.Helper()
 	if !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
@@ -113,3 +104,42 @@ func (s site) queue(vhost, name string) admin.Queue {
 }
 
 func (s site) connections() []admin.Connection { return must(s.Connections(s.t.Context(), "")) }
+
+func (n *node) setPolicy(pattern string, definition admin.Table) {
+	check(n.service.Admin().SetPolicy(n.t.Context(), admin.Policy{Vhost: "/", Name: pattern, Pattern: pattern, ApplyTo: "all", Definition: definition}))
+}
+
+func (n *node) queue(name string) admin.Queue {
+	return must(n.service.Mirroring().Queue(n.t.Context(), "/", name))
+}
+
+func withoutTraffic(exchanges []admin.Exchange) []admin.Exchange {
+	for i := range exchanges {
+		exchanges[i].MessageStats = nil
+	}
+	return exchanges
+}
+
+// definitions lists all that an operator can see of them.
+func (n *node) definitions() []any {
+	ctx, a := n.t.Context(), n.service.Admin()
+	return []any{
+		must(a.Vhosts(ctx)), must(a.Users(ctx)), must(a.Permissions(ctx, "")), must(a.TopicPermissions(ctx, "")),
+		must(a.Policies(ctx, "")), withoutTraffic(must(a.Exchanges(ctx, ""))), must(a.Bindings(ctx, "")),
+		must(a.Parameters(ctx, "")), must(a.GlobalParameters(ctx)), must(a.UserLimits(ctx, "")),
+	}
+}
+
+// definitions is all that must survive.
+func (s site) definitions() string {
+	ctx := s.t.Context()
+	queues := must(s.Queues(ctx, ""))
+	for i := range queues { // which nodes hold it is no part of its definition, and nor is its traffic
+		queues[i].Mirrors, queues[i].SynchronisedMirrors, queues[i].MessageStats = nil, nil, nil
+	}
+	return asJSON([]any{
+		must(s.Vhosts(ctx)), must(s.Users(ctx)), must(s.Permissions(ctx, "")), must(s.TopicPermissions(ctx, "")),
+		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), queues, withoutTraffic(must(s.Exchanges(ctx, ""))), must(s.Bindings(ctx, "")),
+		must(s.Parameters(ctx, "")), must(s.GlobalParameters(ctx)), must(s.UserLimits(ctx, "")),
+	})
+}

@@ -126,11 +126,17 @@ func startNamed(t testing.TB, name string) site {
 	return s
 }
 
-func (n *node) uri() string { return "amqp://guest:guest@" + n.address }
-
 // linkOf takes the keys of a value. Its link tries again quickly.
 func linkOf(component, name, format string, args ...any) admin.Parameter {
 	return admin.Parameter{Vhost: "/", Component: component, Name: name, Value: fmt.Appendf(nil, `{"reconnect-delay": 0.01, `+format+"}", args...)}
+}
+
+const fromInToOut = `"src-uri": %q, "src-queue": "in", "dest-uri": %q, "dest-queue": "out"`
+
+func (n *node) fillIn(messages int) {
+	c := n.client()
+	c.declare("in")
+	c.fill("in", messages)
 }
 
 func (n *node) setShovel(format string, args ...any) {

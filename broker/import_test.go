@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
 	"github.com/warrenmq/warren/broker/definitions"
 )
@@ -121,4 +123,29 @@ func TestAnImportReachesEveryNodeAndSpreadsItsMasters(t *testing.T) {
 	for _, queue := range []string{"a", "old", "transient"} {
 		equal(t, "messages in "+queue, c.member("n3").client().ready(queue), 3)
 	}
+}
+
+func TestALargeImportBindsBeforeItsPoliciesDeadLetter(t *testing.T) {
+	s := startSite(t, broker.Config{})
+	c := s.client()
+	c.declare("old")
+	c.fill("old", 3)
+	d := admin.Definitions{
+		Policies: []admin.Policy{{Vhost: "/", Name: "p", Pattern: "^old$", Definition: admin.Table{"max-length": 1, "dead-letter-exchange": "amq.fanout"}}},
+		Queues:   []admin.DefinedQueue{{QueueDeclaration: admin.QueueDeclaration{Vhost: "/", Name: "dead", Durable: true}}},
+	}
+	for i := range 10_000 {
+		d.Bindings = append(d.Bindings, admin.Binding{Vhost: "/", Source: "amq.direct", Destination: "dead", DestinationType: "queue", RoutingKey: strconv.Itoa(i)})
+	}
+	d.Bindings = append(d.Bindings, admin.Binding{Vhost: "/", Source: "amq.fanout", Destination: "dead", DestinationType: "queue"})
+	equal(t, "applied", must(s.Import(t.Context(), d, admin.ImportOptions{})).Applied, true)
+	eventually(t, "the backlog is dead-lettered", func() bool { return c.ready("dead") == 2 })
+}
+
+func TestAnImportChangesTheRightsOfOpenConnections(t *testing.T) {
+	s := startSite(t, broker.Config{})
+	c := s.client()
+	must(s.Import(t.Context(), admin.Definitions{Permissions: []admin.Permission{{User: "guest", Vhost: "/"}}}, admin.ImportOptions{}))
+	_, err := c.QueueDeclare("q", true, false, false, false, amqp.Table{})
+	equal(t, "refused", strings.Contains(fmt.Sprint(err), "ACCESS_REFUSED"), true)
 }

@@ -1,24 +1,45 @@
 package broker_test
 
 import (
-	"crypto/ed25519"
 	"crypto/md5"
-	"crypto/rand"
 	"crypto/sha512"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
+	"fmt"
 	"net"
+	"strings"
 	"testing"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
+	"github.com/warrenmq/warren/replicate"
 )
+
+func TestLogin(t *testing.T) {
+	n := newNode(t)
+	n.writer = must(n.volume.Lead(t.Context(), replicate.Record{Epoch: 1, Primary: n.self, InSync: replicate.Set{n.self}, MinCopies: 1}))
+	_, err := broker.New(n.volume, broker.Config{DefaultUser: "app", ScratchDir: t.TempDir()}).Activate(t.Context(), n.writer)
+	equal(t, "a user with no password is refused", strings.Contains(fmt.Sprint(err), "default_pass"), true)
+	n.broker = broker.New(n.volume, broker.Config{DefaultUser: "app", DefaultPass: "secret", ScratchDir: t.TempDir()})
+	n.activate()
+	n.restart(2) // with the default settings, which no longer count
+	check(must(amqp.Dial("amqp://app:secret@" + n.address)).Close())
+	for url, want := range map[string]int{
+		"amqp://app:wrong@%s":        amqp.AccessRefused,
+		"amqp://guest:guest@%s":      amqp.AccessRefused,
+		"amqp://app:secret@%s/other": amqp.NotAllowed,
+	} {
+		_, err := amqp.Dial(fmt.Sprintf(url, n.address))
+		if refusal, ok := errors.AsType[*amqp.Error](err); !ok || refusal.Code != want {
+			t.Errorf("%s: got %v, want %d", url, err, want)
+		}
+	}
+}
 
 func TestPasswordsOfEveryAlgorithmAndMechanism(t *testing.T) {
 	s, ctx := startSite(t, broker.Config{}), t.Context()
@@ -41,14 +62,6 @@ func TestPasswordsOfEveryAlgorithmAndMechanism(t *testing.T) {
 	check(s.SetPassword(ctx, "app", admin.Password{}))
 	failsWith(t, errorOf(s.Authenticate(ctx, "app", "")), admin.ErrRefused, "wrong password")
 	equal(t, "with no password", errors.Is(errorOf(s.tryLogIn("app", "sécret", "/")), amqp.ErrCredentials), true)
-}
-
-func selfSigned(subject pkix.RDNSequence) tls.Certificate {
-	public, private, err := ed25519.GenerateKey(nil)
-	check(err)
-	template := &x509.Certificate{RawSubject: must(asn1.Marshal(subject)), NotAfter: time.Now().Add(time.Hour), DNSNames: []string{"warren"}}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private, Leaf: must(x509.ParseCertificate(der))}
 }
 
 func TestLoginByCertificate(t *testing.T) {
@@ -97,6 +110,27 @@ func TestLoginByCertificate(t *testing.T) {
 	}
 }
 
+// remote makes loopback clients look as if they came from another host.
+type remote struct{ net.Listener }
+
+type remoteConn struct{ net.Conn }
+
+func (l remote) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return remoteConn{conn}, err
+}
+
+func (remoteConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)} }
+
+func TestGuestIsRefusedFromOtherHosts(t *testing.T) {
+	n := newNode(t)
+	n.wrap = func(l net.Listener) net.Listener { return remote{l} }
+	n.lead(1)
+	if _, err := amqp.Dial("amqp://guest:guest@" + n.address); !errors.Is(err, amqp.ErrCredentials) {
+		t.Errorf("got %v", err)
+	}
+}
+
 // balanced makes loopback clients look as if a load balancer had vouched for them.
 type balanced struct {
 	net.Listener
@@ -122,13 +156,4 @@ func TestGuestBehindABalancerNeedsThatOnLoopbackToo(t *testing.T) {
 		n.lead(1)
 		equal(t, "guest through "+balancer, errorOf(operate(n).tryLogIn("guest", "guest", "/")) == nil, allowed)
 	}
-}
-
-func TestTheProductNameAndARenewedSecret(t *testing.T) {
-	equal(t, "the default", startSite(t, broker.Config{}).dial().Properties["product"], "Warren")
-	connection := startSite(t, broker.Config{Product: "RabbitMQ"}).dial()
-	equal(t, "as set", connection.Properties["product"], "RabbitMQ")
-	equal(t, "the version that goes with it", connection.Properties["version"], "3.13.7")
-	check(connection.UpdateSecret("new", "it is time"))
-	must(connection.Channel())
 }

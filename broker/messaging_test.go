@@ -3,42 +3,12 @@ package broker_test
 import (
 	"bytes"
 	"fmt"
-	"math/rand/v2"
 	"reflect"
 	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
-
-func randomBody(size int) []byte {
-	body := make([]byte, size)
-	must(rand.NewChaCha8([32]byte{byte(size)}).Read(body))
-	return body
-}
-
-func TestRouting(t *testing.T) {
-	c := start(t).client()
-	c.declare("a", "b")
-	must(c.QueueDeclare("transient", false, false, false, false, nil))
-	check(c.ExchangeDeclare("events", "topic", true, false, false, false, nil))
-	for _, b := range [][3]string{
-		{"a", "x", "amq.direct"}, {"b", "y", "amq.direct"},
-		{"a", "", "amq.fanout"}, {"b", "ignored", "amq.fanout"}, {"transient", "", "amq.fanout"},
-		{"a", "eu.*", "events"}, {"a", "#.paid", "events"}, {"b", "#", "events"}, {"transient", "us.#", "events"},
-	} {
-		check(c.QueueBind(b[0], b[1], b[2], false, nil))
-	}
-	check(c.QueueUnbind("b", "#", "events", nil))
-	for _, route := range [][3]string{
-		{"", "b", "0 1 0"}, {"", "nowhere", "0 0 0"}, {"amq.direct", "x", "1 0 0"}, {"amq.fanout", "any", "1 1 1"},
-		{"events", "eu.paid", "1 0 0"}, {"events", "us.east.paid", "1 0 1"}, {"events", "asia", "0 0 0"},
-	} {
-		c.send(route[0], route[1], numbered(0))
-		got := fmt.Sprint(must(c.QueuePurge("a", false)), must(c.QueuePurge("b", false)), must(c.QueuePurge("transient", false)))
-		equal(t, route[0]+" "+route[1], got, route[2])
-	}
-}
 
 func TestPropertiesArriveAsSent(t *testing.T) {
 	c := start(t).client()
@@ -106,50 +76,6 @@ func TestAGetSeesThePublishBeforeIt(t *testing.T) {
 		_, ok, err := c.Get(queue, true)
 		equal(t, "another message", ok || err != nil, false)
 	}
-}
-
-func TestConsumersTakeTurns(t *testing.T) {
-	n := start(t)
-	c := n.client()
-	c.declare("q")
-	consumers := []<-chan amqp.Delivery{n.client().consume("q", 0), n.client().consume("q", 0), n.client().consume("q", 0)}
-	c.fill("q", 30)
-	for i := range 30 {
-		equal(t, "the message", number(receive(t, consumers[i%3])), i)
-	}
-}
-
-func TestPrefetchForEachConsumer(t *testing.T) {
-	c := start(t).client()
-	c.declare("q")
-	c.fill("q", 20)
-	first, second := c.consume("q", 2), c.consume("q", 3)
-	held := []amqp.Delivery{receive(t, first), receive(t, first), receive(t, second), receive(t, second), receive(t, second)}
-	equal(t, "ready", c.ready("q"), 15)
-	check(held[0].Ack(false))
-	equal(t, "the next message", number(receive(t, first)), 5)
-	equal(t, "ready", c.ready("q"), 14)
-}
-
-func TestPrefetchForTheChannel(t *testing.T) {
-	c := start(t).client()
-	c.declare("a", "b")
-	c.fill("a", 10)
-	c.fill("b", 10)
-	check(c.Qos(2, 0, true))
-	a := must(c.Consume("a", "", false, false, false, false, nil))
-	first, second := receive(t, a), receive(t, a)
-	b := must(c.Consume("b", "", false, false, false, false, nil))
-	equal(t, "ready", c.ready("a")+c.ready("b"), 18)
-
-	check(first.Ack(false))
-	equal(t, "ready", c.ready("a")+c.ready("b"), 17)
-	check(second.Ack(false))
-	receive(t, b) // the queues share the limit
-	check(c.Qos(5, 0, true))
-	eventually(t, "the higher limit is used", func() bool { return c.ready("a")+c.ready("b") == 13 })
-	check(c.Qos(1, 0, false))
-	eventually(t, "a limit for each consumer ends the shared one", func() bool { return c.ready("a")+c.ready("b") == 0 })
 }
 
 func TestRequeuedMessagesKeepTheirPlace(t *testing.T) {

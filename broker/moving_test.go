@@ -16,8 +16,6 @@ var (
 	stepsIn  = []string{"copy", "seal", "finish", "complete", "switch"}
 )
 
-func (c *cluster) unmirror() { check(c.admin().ClearPolicy(c.t.Context(), "/", "ha")) }
-
 // trap holds the moves that reach a step, until release is closed.
 type trap struct {
 	cluster         *cluster
@@ -72,16 +70,6 @@ func trickle(t testing.TB, from *member, queue string) (audit func()) {
 	return func() {
 		stop()
 		from.client().wantNumbers(queue, sent)
-	}
-}
-
-// wantNumbers consumes a queue, which must have just the numbers below count, in order.
-func (c client) wantNumbers(queue string, count int) {
-	c.t.Helper()
-	equal(c.t, "messages in "+queue, c.ready(queue), count)
-	deliveries := must(c.Consume(queue, "", true, false, false, false, nil))
-	for i := range count {
-		equal(c.t, "the next message in "+queue, number(receive(c.t, deliveries)), i)
 	}
 }
 

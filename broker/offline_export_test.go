@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"encoding/json"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -21,34 +19,6 @@ import (
 	"github.com/warrenmq/warren/broker/offline"
 	"github.com/warrenmq/warren/replicate"
 )
-
-// exported gives each queue's payloads in order. A long one stands as its size, a
-// redelivered one has a star, and an uncommitted one a question mark.
-func exported(t testing.TB, run func(offline.Export) (admin.Exported, error)) (map[string]string, admin.Exported) {
-	var out bytes.Buffer
-	result, queues := must(run(offline.Export{To: &out})), map[string]string{}
-	for line := range bytes.Lines(out.Bytes()) {
-		var m struct {
-			Queue, Payload           string
-			Redelivered, Uncommitted bool
-		}
-		check(json.Unmarshal(line, &m))
-		if len(m.Payload) > 100 {
-			isLabelled(t, amqp.Delivery{Body: []byte(m.Payload)}, 0, len(m.Payload))
-			m.Payload = fmt.Sprint(len(m.Payload))
-		}
-		m.Payload += map[bool]string{true: "*"}[m.Redelivered] + map[bool]string{true: "?"}[m.Uncommitted]
-		queues[m.Queue] = strings.TrimSpace(queues[m.Queue] + " " + m.Payload)
-	}
-	return queues, result
-}
-
-func wantQueues(t testing.TB, got, want map[string]string) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("got %q, want %q", got, want)
-	}
-}
 
 func (n *node) exportVolume(e offline.Export) (admin.Exported, error) {
 	return e.Directory(n.t.Context(), n.path("home"))

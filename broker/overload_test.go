@@ -4,8 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"net"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -17,82 +16,65 @@ import (
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
 
-func TestConfiguredLimits(t *testing.T) {
-	s := startSite(t, broker.Config{FrameMax: 4096, ChannelMax: 3, MaxMessageBytes: 10_000, MaxConnections: 1, Heartbeat: 7 * time.Second})
-	c := s.client()
-	tuned := c.connection.Config
-	equal(t, "the tuning", fmt.Sprint(tuned.FrameSize, tuned.ChannelMax, tuned.Heartbeat), "4096 3 7s")
+func TestAConsumerThatStopsReadingHoldsNobodyUp(t *testing.T) {
+	const total = 1000 // of 64 KiB: far more than socket buffers take
+	n := start(t)
+	c := n.client()
 	c.declare("q")
-	c.send("", "q", amqp.Publishing{Body: make([]byte, 10_000)})
-	equal(t, "the largest body", len(c.get("q").Body), 10_000)
-	equal(t, "a larger one", c.verdict(func(c client) error {
-		return c.Publish("", "q", false, false, amqp.Publishing{Body: make([]byte, 10_001)})
-	}),
-		"406 PRECONDITION_FAILED - message size 10001 is larger than configured max size 10000")
-
-	for want, tuning := range map[string]wire.ConnectionTuneOk{
-		"connection refused: node connection limit (1) is reached":                    {},
-		"negotiated frame_max = 4097 is higher than the maximum allowed value (4096)": {FrameMax: 4097},
-		"negotiated frame_max = 4095 is lower than the minimum allowed value (4096)":  {FrameMax: 4095},
-		"negotiated channel_max = 4 is higher than the maximum allowed value (3)":     {ChannelMax: 4},
-	} {
-		r := s.greeted()
-		r.out.Method(0, &wire.ConnectionStartOk{Mechanism: "PLAIN", Response: "\x00guest\x00guest"})
-		await[*wire.ConnectionTune](r)
-		r.out.Method(0, &tuning)
-		r.out.Method(0, &wire.ConnectionOpen{VirtualHost: "/"})
-		equal(t, "the refusal", await[*wire.ConnectionClose](r).ReplyText, "NOT_ALLOWED - "+want)
+	stuck := n.raw(0)
+	call[*wire.BasicConsumeOk](stuck, &wire.BasicConsume{Queue: "q"})
+	for range total {
+		c.send("", "q", amqp.Publishing{Body: make([]byte, 64<<10)})
 	}
-	equal(t, "the first client", c.verdict(declaring("q", nil)), "ok")
-	check(c.connection.Close())
-	eventually(t, "its place is free", func() bool { return errorOf(s.tryLogIn("guest", "guest", "/")) == nil })
+	left := c.ready("q")
+	if left < total/2 {
+		t.Fatalf("the stuck consumer was given %d messages", total-left)
+	}
+	deliveries := c.consume("q", 0)
+	for range total / 2 {
+		receive(t, deliveries)
+	}
+	check(n.service.Drain(t.Context()))
+	n.service.Close("done")
 }
 
-// greeted returns a client that has got as far as connection.start.
-func (s site) greeted() *raw {
-	r := &raw{t: s.t, socket: must(net.Dial("tcp", s.address))}
-	s.t.Cleanup(func() { _ = r.socket.Close() })
-	check(r.socket.SetDeadline(time.Now().Add(patience)))
-	r.frames = wire.NewReader(r.socket, rawFrameMax)
-	must(io.WriteString(r.socket, wire.ProtocolHeader))
-	await[*wire.ConnectionStart](r)
-	return r
+func TestAPublisherThatStopsReadingIsNoLongerRead(t *testing.T) {
+	n := start(t)
+	r, body := n.raw(0), make([]byte, 64<<10)
+	var err error
+	for sent := 0; err == nil; sent++ {
+		if sent == 4096 {
+			t.Fatal("256 MiB of returns were accepted")
+		}
+		r.publish(&wire.BasicPublish{RoutingKey: []byte("nowhere"), Mandatory: true}, body)
+		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
+		err = r.out.Flush(r.socket)
+	}
+	equal(t, "the write timed out", errors.Is(err, os.ErrDeadlineExceeded), true)
+	n.client().declare("others are served")
 }
 
-func TestSettingsOutOfRangeAreNamed(t *testing.T) {
-	for want, cfg := range map[string]broker.Config{
-		"frame_max is 100: make it at least 4096":     {FrameMax: 100},
-		"channel_max is 70000: make it at most 65535": {ChannelMax: 70_000},
-		"use distinguished_name or common_name":       {CertificateLoginFrom: "email"},
-		"name is 256: make it at most 255":            {DefaultUser: strings.Repeat("u", 256)},
-		"nobody could log in":                         {NoPasswordLogin: true},
-		"<nil>":                                       {Heartbeat: -1, ConsumerTimeout: -1},
-	} {
-		if got := fmt.Sprint(cfg.Check()); !strings.Contains(got, want) {
-			t.Errorf("got %s, want %s", got, want)
+func TestAPublisherIsNotReadWhileNothingCommits(t *testing.T) {
+	p := startPair(t)
+	p.active.client().declare("q")
+	r := p.active.raw(0)
+	p.cut()
+	r.flood("q")
+}
+
+func TestAClientThatDeclaresFasterThanTheCommitIsNotRead(t *testing.T) {
+	p := startPair(t)
+	r, padding := p.active.raw(0), wire.Table{"padding": strings.Repeat("x", 100<<10)}
+	p.cut()
+	for range 1000 {
+		r.out.Method(1, &wire.QueueDeclare{Queue: "q", Durable: true, NoWait: true, Arguments: padding})
+		r.out.Method(1, &wire.QueueDelete{Queue: "q", NoWait: true})
+		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
+		if errors.Is(r.out.Flush(r.socket), os.ErrDeadlineExceeded) {
+			return
 		}
 	}
-}
-
-func TestAHandshakeIsLimitedInTimeAndSize(t *testing.T) {
-	slow := must(net.Dial("tcp", startSite(t, broker.Config{HandshakeTimeout: 50 * time.Millisecond}).address))
-	defer slow.Close()
-	check(slow.SetDeadline(time.Now().Add(5 * time.Second))) // less than the default
-	equal(t, "hung up on", errors.Is(errorOf(slow.Read(make([]byte, 1))), io.EOF), true)
-
-	r := startSite(t, broker.Config{}).greeted()
-	r.out.Method(0, &wire.ConnectionStartOk{Mechanism: "PLAIN", Response: strings.Repeat("x", 8<<10)})
-	equal(t, "a large frame", await[*wire.ConnectionClose](r).ReplyCode, wire.FrameError)
-}
-
-func TestATableThatNestsTooDeepEndsOnlyItsConnection(t *testing.T) {
-	s := startSite(t, broker.Config{})
-	bystander, r, table := s.client(), s.raw(0), wire.Table{}
-	for range wire.MaxTableDepth {
-		table = wire.Table{"t": table}
-	}
-	equal(t, "the code", call[*wire.ConnectionClose](r, &wire.QueueDeclare{Arguments: table}).ReplyCode, wire.FrameError)
-	bystander.declare("q")
+	t.Error("100 MB were taken, and none of it can commit")
 }
 
 // heapBound fails the test if the live heap has grown by more than limit when the returned function is called.
@@ -132,14 +114,6 @@ func TestAPublisherThatNeverWaitsAndAConsumerThatNeverReadsCostBoundedMemory(t *
 		}
 	}
 	eventually(t, "all are kept", func() bool { return s.queue("/", "flooded").Messages == total })
-}
-
-func TestAPublisherIsNotReadWhileNothingCommits(t *testing.T) {
-	p := startPair(t)
-	p.active.client().declare("q")
-	r := p.active.raw(0)
-	p.cut()
-	r.flood("q")
 }
 
 func TestManyHalfSentMessagesCostBoundedMemoryAndArriveWhole(t *testing.T) {

@@ -13,19 +13,10 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-func onNodes(nodes ...string) admin.Table { return admin.Table{"ha-mode": "nodes", "ha-params": nodes} }
-
-func exactly(copies int) admin.Table { return admin.Table{"ha-mode": "exactly", "ha-params": copies} }
-
 func withKey(definition admin.Table, key, value string) admin.Table {
 	definition = maps.Clone(definition)
 	definition[key] = value
 	return definition
-}
-
-// mirrorOne sets the policy of a single queue.
-func (c *cluster) mirrorOne(queue string, definition admin.Table) {
-	check(c.admin().SetPolicy(c.t.Context(), admin.Policy{Vhost: "/", Name: queue, Pattern: "^" + queue + "$", Definition: definition}))
 }
 
 // declareWith declares a queue that has the numbers below count.

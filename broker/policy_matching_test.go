@@ -76,3 +76,30 @@ func TestADefaultQueueTypeIsForNewQueuesThatCanHaveIt(t *testing.T) {
 		equal(t, "the type of "+name, s.queue("/", name).Type, want)
 	}
 }
+
+func TestAPolicyIsNotSetForACallerWhoHasGone(t *testing.T) {
+	s := startSite(t, broker.Config{})
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	equal(t, "failed", s.SetPolicy(gone, admin.Policy{Vhost: "/", Name: "p", Pattern: ".", Definition: admin.Table{"max-length": 1}}) != nil, true)
+	equal(t, "policies", len(must(s.Policies(t.Context(), ""))), 0)
+}
+
+func TestAPreviewForeseesAPolicyAndChangesNothing(t *testing.T) {
+	c, ctx := startActiveActive(t, 3, traits{}), t.Context()
+	c.members[0].client().declare("ha1", "plain")
+	p := admin.Policy{Vhost: "/", Name: "p", Pattern: "^(ha|amq.topic)", Definition: admin.Table{"ha-mode": "nodes", "ha-params": []string{"n3"}}}
+	preview := must(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p}))
+	equal(t, "the queues", asJSON(preview.Queues), `[{"name":"ha1","from":"","to":"p","definition":{"ha-mode":"nodes","ha-params":["n3"]}}]`)
+	equal(t, "the moves", fmt.Sprint(preview.Moves), "[{ha1 {false n1 [n1 n2 n3]} {true n3 [n3]}}]")
+	equal(t, "policies", len(must(c.admin().Policies(ctx, ""))), 0)
+	failsWith(t, errorOf(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p, Clear: true})), admin.ErrNotFound, "no policy 'p'")
+
+	check(c.admin().SetPolicy(ctx, p))
+	c.awaitPlace("ha1", "n3")
+	equal(t, "saving it again", asJSON(must(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p}))), `{"queues":[],"exchanges":[],"moves":[]}`)
+	preview = must(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p, Clear: true}))
+	equal(t, "the moves back", fmt.Sprint(preview.Moves), "[{ha1 {true n3 [n3]} {false n1 [n1 n2 n3]}}]")
+	p.Definition = admin.Table{"alternate-exchange": "x"}
+	equal(t, "the exchange", must(c.admin().PreviewPolicy(ctx, admin.PolicyChange{Policy: p})).Exchanges[0].Name, "amq.topic")
+}

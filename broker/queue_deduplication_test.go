@@ -39,10 +39,6 @@ func (c client) fillOnce(queue string, count int) {
 	c.send("", queue, keyed(count-1, strconv.Itoa(count-1)))
 }
 
-func (n *node) queue(name string) admin.Queue {
-	return must(n.service.Mirroring().Queue(n.t.Context(), "/", name))
-}
-
 func TestADuplicateIsConfirmedDroppedAndCounted(t *testing.T) {
 	n := start(t)
 	c := n.client()

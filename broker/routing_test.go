@@ -11,6 +11,29 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
+func TestRouting(t *testing.T) {
+	c := start(t).client()
+	c.declare("a", "b")
+	must(c.QueueDeclare("transient", false, false, false, false, nil))
+	check(c.ExchangeDeclare("events", "topic", true, false, false, false, nil))
+	for _, b := range [][3]string{
+		{"a", "x", "amq.direct"}, {"b", "y", "amq.direct"},
+		{"a", "", "amq.fanout"}, {"b", "ignored", "amq.fanout"}, {"transient", "", "amq.fanout"},
+		{"a", "eu.*", "events"}, {"a", "#.paid", "events"}, {"b", "#", "events"}, {"transient", "us.#", "events"},
+	} {
+		check(c.QueueBind(b[0], b[1], b[2], false, nil))
+	}
+	check(c.QueueUnbind("b", "#", "events", nil))
+	for _, route := range [][3]string{
+		{"", "b", "0 1 0"}, {"", "nowhere", "0 0 0"}, {"amq.direct", "x", "1 0 0"}, {"amq.fanout", "any", "1 1 1"},
+		{"events", "eu.paid", "1 0 0"}, {"events", "us.east.paid", "1 0 1"}, {"events", "asia", "0 0 0"},
+	} {
+		c.send(route[0], route[1], numbered(0))
+		got := fmt.Sprint(must(c.QueuePurge("a", false)), must(c.QueuePurge("b", false)), must(c.QueuePurge("transient", false)))
+		equal(t, route[0]+" "+route[1], got, route[2])
+	}
+}
+
 func TestHeadersExchanges(t *testing.T) {
 	eachSuccession(t, func(_ *testing.T, n *node, succeed func() *node) {
 		c := n.client()

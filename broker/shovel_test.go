@@ -12,14 +12,6 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-const fromInToOut = `"src-uri": %q, "src-queue": "in", "dest-uri": %q, "dest-queue": "out"`
-
-func (n *node) fillIn(messages int) {
-	c := n.client()
-	c.declare("in")
-	c.fill("in", messages)
-}
-
 func TestAShovelMovesMessagesWholeInEachAckMode(t *testing.T) {
 	t.Parallel()
 	here, there := startNamed(t, "here"), startNamed(t, "there")

@@ -7,18 +7,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
 )
-
-func (m *member) isolate() {
-	m.cluster.change(func() { m.spools = true })
-	m.cutOff()
-}
-
-func (m *member) awaitEmptySpool() {
-	eventually(m.t, "the spool is gone", func() bool { return !broker.HasSpool(m.path("spool")) })
-}
 
 func (c client) expectNumbers(queue string, count int) {
 	c.t.Helper()

@@ -6,16 +6,7 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warrenmq/warren/broker/internal/store"
 )
-
-func (n *node) transactor() client {
-	connection := n.dial()
-	c := client{must(connection.Channel()), n.t, connection}
-	check(c.Tx())
-	return c
-}
 
 func TestOnlyCommittedWorkTakesEffect(t *testing.T) {
 	eachSuccession(t, func(t *testing.T, n *node, succeed func() *node) {
@@ -61,19 +52,6 @@ func TestAnAckFreesItsCreditAtTheCommit(t *testing.T) {
 	check(second.Ack(false))
 	equal(t, "the reason", receive(t, closes).Reason, "PRECONDITION_FAILED - unknown delivery tag 2")
 	c.expect("q", "1")
-}
-
-// replayEachPrefix shows the state that a crash after each block would leave.
-func (n *node) replayEachPrefix(visit func(count map[string]int)) {
-	state := store.New(nil, 0)
-	for block := uint64(1); block <= n.writer.Reached().Block; block++ {
-		check(state.Apply(must(n.volume.Read(block))))
-		count := map[string]int{}
-		for _, q := range state.Queues {
-			count[q.Name] = q.Index.Lane(0).Len()
-		}
-		visit(count)
-	}
 }
 
 func TestATransactionOfManyBlocksIsAllOrNothing(t *testing.T) {

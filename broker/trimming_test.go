@@ -1,72 +1,14 @@
 package broker_test
 
 import (
-	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
-
-func startCramped(t testing.TB) *node {
-	n := newNodeWith(t, "n1", traits{cramped: true, copies: 1})
-	n.lead(1)
-	return n
-}
-
-// labelled is a message whose whole body shows its number.
-func labelled(i, bodyBytes int) amqp.Publishing {
-	word := fmt.Appendf(nil, "<%07d>", i)
-	return amqp.Publishing{Body: bytes.Repeat(word, bodyBytes/len(word))}
-}
-
-func (c client) fillLabelled(exchange, key string, count, bodyBytes int) {
-	for i := range count - 1 {
-		check(c.Publish(exchange, key, false, false, labelled(i, bodyBytes)))
-	}
-	c.send(exchange, key, labelled(count-1, bodyBytes))
-}
-
-func isLabelled(t testing.TB, d amqp.Delivery, i, bodyBytes int) {
-	t.Helper()
-	if !bytes.Equal(d.Body, labelled(i, bodyBytes).Body) {
-		t.Fatalf("got %d bytes that start with %.9q, want message %d", len(d.Body), d.Body, i)
-	}
-}
-
-// churn passes messages through a queue of its own until done holds.
-func (n *node) churn(done func() bool) {
-	c := n.client()
-	c.declare("churn")
-	eventually(n.t, "the churn has had its effect", func() bool {
-		c.fillLabelled("", "churn", 16, 4<<10)
-		must(c.QueuePurge("churn", false))
-		return done()
-	})
-}
-
-// trimAll churns until no block that has been written so far is left.
-func (n *node) trimAll() {
-	end := n.volume.Status().End
-	n.churn(func() bool { return n.volume.Base().First > end })
-}
-
-func (n *node) logBytes() int64 { return n.volume.Bytes(n.volume.Base().First) }
-
-func diskBytes(dir string) (total int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error {
-		if info, err := entry.Info(); err == nil { // it may have been trimmed meanwhile
-			total += info.Size()
-		}
-		return nil
-	})
-	return total
-}
 
 func TestABacklogOutlivesTheBlocksThatItCameIn(t *testing.T) {
 	const count, size, large, acked, held = 1500, 200, 300 << 10, 5, 10

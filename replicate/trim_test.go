@@ -52,36 +52,3 @@ func TestBlankReplicaStartsAtTheBase(t *testing.T) {
 		}
 	})
 }
-
-func TestForcedTakeoverSetsATailAside(t *testing.T) {
-	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
-		c.fill(w, 3)
-		must(t, c.c.Close())
-		c.fill(w, 6)
-		must(t, c.b.Close())
-		c.restart(c.a)
-		c.restart(c.c)
-		old := c.current()
-		forced, _ := c.Swap(t.Context(), old, old.Forced(c.c.cfg.Self))
-		w, err := c.c.Lead(c.patience(), forced)
-		must(t, err)
-		c.fill(w, 5)
-
-		c.link(c.a, c.c)
-		if _, err := c.a.Read(4); !errors.Is(err, ErrSetAside) || !errors.Is(c.a.Err(), ErrSetAside) {
-			t.Fatalf("a reads on with %v, and says %v", err, c.a.Err())
-		}
-		c.restart(c.a, c.c)
-		c.awaitMember(c.a)
-		c.expectLog(c.a, 5, entry(2)+entry(3)+entry(5))
-
-		tails := c.a.Status().SetAside
-		if len(tails) != 1 {
-			t.Fatalf("a has set aside %q", tails)
-		}
-		tail, err := OpenArchive(tails[0])
-		must(t, err)
-		defer tail.Close()
-		c.expectEntries(tail.Read, 4, 6)
-	})
-}

@@ -25,47 +25,6 @@ func TestShippingDoesNotWaitForTheLocalSync(t *testing.T) {
 	})
 }
 
-func TestReplicaCatchesUpOnOnlyWhatItMissed(t *testing.T) {
-	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
-		had, missed := strings.Repeat("h", 500_000), strings.Repeat("m", 50_000)
-		c.reach(w, w.Append([]byte(had)))
-		must(t, c.c.Close())
-		mark := w.Append([]byte(missed))
-		c.reach(w, mark)
-
-		c.open(c.c)
-		c.c.received.Store(0)
-		c.link(c.a, c.c)
-		c.awaitMember(c.c)
-		c.expectLog(c.c, mark.Block, had+missed)
-		if got := c.c.received.Load(); got > 60_000 {
-			t.Errorf("c received %d bytes, and had missed %d", got, len(missed))
-		}
-	})
-}
-
-func TestBlankReplicaGetsAFullCopy(t *testing.T) {
-	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
-		var log strings.Builder
-		for letter := range byte(12) { // more than one window
-			entry := strings.Repeat(string('a'+letter), MaxEntryBytes)
-			log.WriteString(entry)
-			w.Append([]byte(entry))
-		}
-		must(t, w.Close(c.patience()))
-
-		// A restart empties the primary's cache, so the copy comes from its files.
-		must(t, errors.Join(c.a.Close(), c.c.Close()))
-		c.open(c.a)
-		c.link(c.a, c.b)
-		w = c.takeOver(c.a)
-		blank := c.newNode("c", "c2")
-		c.link(c.a, blank)
-		c.awaitMember(blank)
-		c.expectLog(blank, w.Reached().Block, log.String())
-	})
-}
-
 func TestDeposedPrimaryConfirmsNothingAndLosesItsTail(t *testing.T) {
 	inCluster(t, func(t *testing.T, c *cluster, old *Writer) {
 		c.reach(old, old.Append([]byte("kept ")))
@@ -95,6 +54,39 @@ func TestDeposedPrimaryConfirmsNothingAndLosesItsTail(t *testing.T) {
 				t.Errorf("the old writer has reached %+v", mark)
 			}
 		}
+	})
+}
+
+func TestForcedTakeoverSetsATailAside(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster, w *Writer) {
+		c.fill(w, 3)
+		must(t, c.c.Close())
+		c.fill(w, 6)
+		must(t, c.b.Close())
+		c.restart(c.a)
+		c.restart(c.c)
+		old := c.current()
+		forced, _ := c.Swap(t.Context(), old, old.Forced(c.c.cfg.Self))
+		w, err := c.c.Lead(c.patience(), forced)
+		must(t, err)
+		c.fill(w, 5)
+
+		c.link(c.a, c.c)
+		if _, err := c.a.Read(4); !errors.Is(err, ErrSetAside) || !errors.Is(c.a.Err(), ErrSetAside) {
+			t.Fatalf("a reads on with %v, and says %v", err, c.a.Err())
+		}
+		c.restart(c.a, c.c)
+		c.awaitMember(c.a)
+		c.expectLog(c.a, 5, entry(2)+entry(3)+entry(5))
+
+		tails := c.a.Status().SetAside
+		if len(tails) != 1 {
+			t.Fatalf("a has set aside %q", tails)
+		}
+		tail, err := OpenArchive(tails[0])
+		must(t, err)
+		defer tail.Close()
+		c.expectEntries(tail.Read, 4, 6)
 	})
 }
 

@@ -16,19 +16,7 @@ import (
 	"github.com/warrenmq/warren/broker/beetle"
 )
 
-var errCut = errors.New("the test has cut the connection")
-
 func aboutAMessage(data []byte) bool { return bytes.Contains(data, []byte("msgid:")) }
-
-// cut ends a connection to the store in place of a request, or once the store has begun to answer it.
-func cut(conn net.Conn, request []byte, carriedOut bool) error {
-	if carriedOut {
-		check(pass(conn, request))
-		must(conn.Read(make([]byte, 1)))
-	}
-	_ = conn.Close()
-	return errCut
-}
 
 // atEachRequest plays a story again and again with a fault at the next request to the store, first
 // before it and then after, until the story ends without reaching the fault.

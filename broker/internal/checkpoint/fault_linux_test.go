@@ -13,26 +13,6 @@ import (
 	"time"
 )
 
-func save(t testing.TB, s *Shelf, changes map[string][]byte) {
-	t.Helper()
-	s.Put(changes)
-	flush(t, s)
-}
-
-func requireContents(t *testing.T, s *Shelf, want map[string][]byte) {
-	t.Helper()
-	if got := contents(t, s, ""); !maps.EqualFunc(got, want, bytes.Equal) {
-		t.Fatalf("the shelf's %d keys differ from the %d wanted", len(got), len(want))
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestACrashLeavesAWholeSave(t *testing.T) {
 	random, dir := rand.New(rand.NewPCG(1, 0)), t.TempDir()
 	db := open(t, dir, childCommand())

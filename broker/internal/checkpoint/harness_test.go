@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -114,4 +115,24 @@ func filled(prefix string, count, size int, fill byte) map[string][]byte {
 		changes[fmt.Sprintf("%s%08d", prefix, i)] = value
 	}
 	return changes
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func save(t testing.TB, s *Shelf, changes map[string][]byte) {
+	t.Helper()
+	s.Put(changes)
+	flush(t, s)
+}
+
+func requireContents(t *testing.T, s *Shelf, want map[string][]byte) {
+	t.Helper()
+	if got := contents(t, s, ""); !maps.EqualFunc(got, want, bytes.Equal) {
+		t.Fatalf("the shelf's %d keys differ from the %d wanted", len(got), len(want))
+	}
 }

@@ -31,18 +31,3 @@ func TestAGroupTakesEffectWholeOrNotAtAll(t *testing.T) {
 		}
 	}
 }
-
-func TestAnItemKeepsItsPriorityDeadlineAndReturns(t *testing.T) {
-	seq, s := FirstSeq(255)+5, New(nil, 0)
-	err := s.Apply(slices.Concat(
-		AppendQueue(nil, QueueDefinition{ID: 1}),
-		AppendEnqueue(nil, []Target{{Queue: 1, Seq: seq, Deadline: 1 << 52}}, &Message{BodyBytes: 9}),
-		AppendReturns(nil, 1, []Item{{Seq: seq, Returns: 3}, {Seq: seq - 1, Returns: 8}})))
-	lane := s.Queues[1].Index.Lane(255)
-	if item := new(Item); !lane.First(0, item) || err != nil || item.Seq != seq || item.Deadline != 1<<52 || item.Returns != 3 || lane.Bytes() != 9 {
-		t.Fatalf("got %+v, error %v", item, err)
-	}
-	if err := s.Apply(AppendRemove(nil, 1, Extend(nil, seq))); err != nil || len(lane.returns) > 0 || lane.Bytes() != 0 {
-		t.Errorf("left with %+v, error %v", lane, err)
-	}
-}

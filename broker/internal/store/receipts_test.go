@@ -110,10 +110,3 @@ func TestTheStreamThatWasUsedLongestAgoIsForgotten(t *testing.T) {
 		}
 	}
 }
-
-func TestASnapshotsDefinitionsAreNoOlderThanItself(t *testing.T) {
-	s := New(nil, 0)
-	if err := s.Restore(Trim{First: 3, AsOf: 9}, 10, AppendVhost(AppendFormat(nil), Vhost{Name: "/"})); err != nil || s.DefinedAt() < 9 {
-		t.Errorf("they are said to end at block %d: %v", s.DefinedAt(), err)
-	}
-}

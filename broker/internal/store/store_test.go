@@ -143,6 +143,21 @@ func TestReplayAgreesWithAModel(t *testing.T) {
 	})
 }
 
+func TestAnItemKeepsItsPriorityDeadlineAndReturns(t *testing.T) {
+	seq, s := FirstSeq(255)+5, New(nil, 0)
+	err := s.Apply(slices.Concat(
+		AppendQueue(nil, QueueDefinition{ID: 1}),
+		AppendEnqueue(nil, []Target{{Queue: 1, Seq: seq, Deadline: 1 << 52}}, &Message{BodyBytes: 9}),
+		AppendReturns(nil, 1, []Item{{Seq: seq, Returns: 3}, {Seq: seq - 1, Returns: 8}})))
+	lane := s.Queues[1].Index.Lane(255)
+	if item := new(Item); !lane.First(0, item) || err != nil || item.Seq != seq || item.Deadline != 1<<52 || item.Returns != 3 || lane.Bytes() != 9 {
+		t.Fatalf("got %+v, error %v", item, err)
+	}
+	if err := s.Apply(AppendRemove(nil, 1, Extend(nil, seq))); err != nil || len(lane.returns) > 0 || lane.Bytes() != 0 {
+		t.Errorf("left with %+v, error %v", lane, err)
+	}
+}
+
 func TestDefinitionsAreReplayed(t *testing.T) {
 	user := User{Name: "app", PasswordHash: []byte{1, 2}, Tags: []string{"administrator"}}
 	catalog := newCatalog()
@@ -178,6 +193,13 @@ func TestDefinitionsAreReplayed(t *testing.T) {
 	err = got.Apply(AppendDeleteQueue(AppendUnbindExchange(nil, kept.ExchangeName, binding), 4))
 	if err != nil || len(got.bindingsByExchange) > 0 {
 		t.Errorf("with no bindings left: got %+v, error %v", got.bindingsByExchange, err)
+	}
+}
+
+func TestASnapshotsDefinitionsAreNoOlderThanItself(t *testing.T) {
+	s := New(nil, 0)
+	if err := s.Restore(Trim{First: 3, AsOf: 9}, 10, AppendVhost(AppendFormat(nil), Vhost{Name: "/"})); err != nil || s.DefinedAt() < 9 {
+		t.Errorf("they are said to end at block %d: %v", s.DefinedAt(), err)
 	}
 }
 

@@ -14,18 +14,6 @@ import (
 	"github.com/warrenmq/warren/replicate/internal/journal"
 )
 
-// filled has a promise and eleven blocks of two epochs, in three segments. Each
-// block was synced alone, so the last shows the tenth to be safe.
-func filled(t *testing.T) *rig {
-	r := newRig(t, journal.Options{SegmentBytes: 300})
-	r.store(journal.Write{Promise: 7})
-	for i := range 11 {
-		r.epoch = uint64(1 + i/9)
-		r.append(1, 8)
-	}
-	return r
-}
-
 // survives wants a harmed journal to open, and to be whole once it has been given what it lacks.
 func (r *rig) survives(harm string) (bad []uint64, lost int) {
 	r.Helper()

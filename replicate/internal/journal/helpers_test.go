@@ -85,6 +85,18 @@ func newRealRig(t testing.TB, path string, options journal.Options) *rig {
 	return r
 }
 
+// filled has a promise and eleven blocks of two epochs, in three segments. Each
+// block was synced alone, so the last shows the tenth to be safe.
+func filled(t *testing.T) *rig {
+	r := newRig(t, journal.Options{SegmentBytes: 300})
+	r.store(journal.Write{Promise: 7})
+	for i := range 11 {
+		r.epoch = uint64(1 + i/9)
+		r.append(1, 8)
+	}
+	return r
+}
+
 func (r *rig) reopen() {
 	r.Helper()
 	if r.Journal != nil {
@@ -157,6 +169,12 @@ func (r *rig) find(number uint64) (name string, offset int64) {
 	}
 	r.Fatalf("no file has block %d", number)
 	return "", 0
+}
+
+// firstAfter returns the first block that is not in the first segment.
+func (r *rig) firstAfter(name string) uint64 {
+	content := r.content(name)
+	return uint64(slices.IndexFunc(r.log, func(b block.Block) bool { return !bytes.Contains(content, b) })) + 1
 }
 
 func (r *rig) wantBad(from uint64, want ...uint64) {

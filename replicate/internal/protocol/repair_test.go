@@ -113,20 +113,6 @@ func TestScrubFindsDamageAtItsRate(t *testing.T) {
 	s.expect(s.b.Readable(90) && s.b.Progress().Scrubs == 1, "the scrub has ended, and the block is mended")
 }
 
-func TestMendOfAnotherEpochIsRefused(t *testing.T) {
-	self, peer := protocol.Member{Node: "a"}, protocol.Member{Node: "b"}
-	m := protocol.New(self, protocol.Options{Timing: protocol.Timing{Stall: time.Second}}, threeBlocks())
-	m.Linked(peer)
-	m.Need(2)
-	m.Loaded(m.Take().Loads[0].ID, protocol.Extent{Bad: 1}, nil)
-	m.Loaded(m.Take().Loads[0].ID, protocol.Extent{}, nil) // the cache has none
-	other := block.New(block.Header{Number: 2, Epoch: 2}, nil)
-	err := m.Receive(peer, protocol.Message{Kind: protocol.Answer, Round: m.Take().Sends[0].Round, Blocks: []block.Block{other}})
-	if writes := m.Take().Writes; err == nil || len(writes) > 0 {
-		t.Errorf("got error %v and %d writes", err, len(writes))
-	}
-}
-
 func TestBaseFromAPeerSparesWhatTheUserMayStillRead(t *testing.T) {
 	s := begin(t, 2)
 	s.commit(s.a, 60)

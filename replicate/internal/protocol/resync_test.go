@@ -6,22 +6,10 @@ import (
 
 	"github.com/warrenmq/warren/replicate/internal/block"
 	"github.com/warrenmq/warren/replicate/internal/protocol"
-	"github.com/warrenmq/warren/replicate/internal/sim"
 )
 
 // slowResync lets a backlog shrink by ten of a story's blocks a second.
 func slowResync(o *protocol.Options) { o.ResyncBytesPerSecond = 10 * (block.HeaderBytes + 20) }
-
-// trim commits a trim, and has the given nodes apply it.
-func (s story) trim(primary *sim.Node, first uint64, replayers ...*sim.Node) block.Base {
-	base := primary.ProposeTrim(first)
-	s.commit(primary, 1)
-	for _, n := range replayers {
-		n.Replay()
-	}
-	s.Settle()
-	return base
-}
 
 func TestResyncKeepsToItsRateAndResumes(t *testing.T) {
 	s := begin(t, 3, slowResync)

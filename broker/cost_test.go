@@ -1,83 +1,13 @@
 package broker_test
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"sync"
 	"testing"
-	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/broker/internal/wire"
 )
-
-func TestAConsumerThatStopsReadingHoldsNobodyUp(t *testing.T) {
-	const total = 1000 // of 64 KiB: far more than socket buffers take
-	n := start(t)
-	c := n.client()
-	c.declare("q")
-	stuck := n.raw(0)
-	call[*wire.BasicConsumeOk](stuck, &wire.BasicConsume{Queue: "q"})
-	for range total {
-		c.send("", "q", amqp.Publishing{Body: make([]byte, 64<<10)})
-	}
-	left := c.ready("q")
-	if left < total/2 {
-		t.Fatalf("the stuck consumer was given %d messages", total-left)
-	}
-	deliveries := c.consume("q", 0)
-	for range total / 2 {
-		receive(t, deliveries)
-	}
-	check(n.service.Drain(t.Context()))
-	n.service.Close("done")
-}
-
-func TestAPublisherThatStopsReadingIsNoLongerRead(t *testing.T) {
-	n := start(t)
-	r, body := n.raw(0), make([]byte, 64<<10)
-	var err error
-	for sent := 0; err == nil; sent++ {
-		if sent == 4096 {
-			t.Fatal("256 MiB of returns were accepted")
-		}
-		r.publish(&wire.BasicPublish{RoutingKey: []byte("nowhere"), Mandatory: true}, body)
-		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
-		err = r.out.Flush(r.socket)
-	}
-	equal(t, "the write timed out", errors.Is(err, os.ErrDeadlineExceeded), true)
-	n.client().declare("others are served")
-}
-
-func TestCompetingConsumersGetEachMessageOnce(t *testing.T) {
-	const total = 5000
-	n := start(t)
-	c := n.client()
-	c.declare("q")
-	done := make(chan int, total)
-	for _, prefetch := range []int{1, 7, 0} {
-		deliveries := n.client().consume("q", prefetch)
-		go func() {
-			for d := range deliveries {
-				if !d.Redelivered && number(d)%5 == 0 {
-					_ = d.Reject(true)
-				} else if d.Ack(false) == nil {
-					done <- number(d)
-				}
-			}
-		}()
-	}
-	c.fill("q", total)
-	seen := map[int]bool{}
-	for range total {
-		seen[receive(t, done)] = true
-	}
-	equal(t, "distinct messages", len(seen), total)
-	equal(t, "ready", c.ready("q"), 0)
-}
 
 // pipeline is a publisher with a confirm window and a consumer that acks each message.
 type pipeline struct{ publisher, consumer *raw }

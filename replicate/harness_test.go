@@ -92,6 +92,17 @@ func (c *cluster) link(x, y *node) {
 	synctest.Wait()
 }
 
+// restart empties the node's cache, links it to peers, and waits for it to hear the commit point.
+func (c *cluster) restart(n *node, peers ...*node) {
+	c.t.Helper()
+	_ = n.Close()
+	c.open(n)
+	for _, peer := range peers {
+		c.link(n, peer)
+	}
+	time.Sleep(time.Second)
+}
+
 func (c *cluster) Swap(_ context.Context, old, next Record) (Record, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
