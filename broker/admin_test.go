@@ -96,7 +96,7 @@ func TestDeletingAUserOrAVhostClosesItsConnections(t *testing.T) {
 	bob.declare("q")
 	bob.fill("q", 5)
 	must(bob.QueueDeclare("scratch", false, false, true, false, nil))
-	annClosed, bobClosed := ann.connection.NotifyClose(make(chan *amqp.Error, 1)), bob.connection.NotifyClose(make(chan *amqp.Error, 1))
+	annClosed, bobClosed := ann.connectionCloses(), bob.connectionCloses()
 
 	check(s.DeleteUser(ctx, "ann"))
 	equal(t, "ready, with what ann held", guest.ready("q"), 2)

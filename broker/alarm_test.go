@@ -81,8 +81,11 @@ func TestABlockedClientThatHasGoneIsNoticed(t *testing.T) {
 		heartbeat uint16
 		leave     func(*testing.T, *raw)
 	}{
-		"with its goodbye stuck behind publishes": {0, func(_ *testing.T, r *raw) { r.flood("q"); check(r.socket.Close()) }},
-		"with its host dead":                      {1, func(t *testing.T, r *raw) { deafen(t, r.socket) }},
+		"with its goodbye stuck behind publishes": {0, func(_ *testing.T, r *raw) {
+			r.publishUntilUnread(&wire.BasicPublish{RoutingKey: []byte("q")})
+			check(r.socket.Close())
+		}},
+		"with its host dead": {1, func(t *testing.T, r *raw) { deafen(t, r.socket) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -73,7 +73,7 @@ func TestABackupOfMirroredQueuesIsRestoredInEitherMode(t *testing.T) {
 	_, err = n1.service.Restore(t.Context(), bytes.NewReader(file))
 	wantError(t, err, `has queues "mine"`)
 	must(visitor.QueueDelete("mine", false, false, false))
-	closed := visitor.connection.NotifyClose(make(chan *amqp.Error, 1))
+	closed := visitor.connectionCloses()
 	must(n1.service.Restore(t.Context(), halfway(file, func() { wantError(t, receive(t, closed), "a backup is being restored") })))
 	equal(t, "the service has ended for a restart", errors.Is(n1.service.Err(), broker.ErrRestart), true)
 	n1.service.Close("restart")

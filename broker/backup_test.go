@@ -47,7 +47,7 @@ func TestABackupKeepsAllThatIsDurable(t *testing.T) {
 	c.send("", "timed", amqp.Publishing{Body: []byte("late"), Expiration: "300"})
 	receive(t, held)
 	n.trimAll()
-	want := n.definitions()
+	want := operate(n).catalog()
 	must(c.QueueDeclare("passing", false, false, false, false, nil))
 	c.say("passing", "a", "b")
 
@@ -65,7 +65,7 @@ func TestABackupKeepsAllThatIsDurable(t *testing.T) {
 		t.Errorf("restored %+v from a backup of %+v", restored, summary)
 	}
 	n = p.failOver()
-	if got := n.definitions(); !reflect.DeepEqual(got, want) {
+	if got := operate(n).catalog(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got the definitions %+v, want %+v", got, want)
 	}
 	n.trimAll()

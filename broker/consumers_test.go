@@ -1,7 +1,6 @@
 package broker_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -98,7 +97,7 @@ func TestPrioritiesOrderAQueue(t *testing.T) {
 			equal(t, "the message", number(receive(t, deliveries)), want)
 		}
 		check(c.Ack(2, false))
-		c.ready("q")
+		c.awaitCommit("q")
 
 		c = succeed().client()
 		first := c.get("q")
@@ -174,9 +173,7 @@ func TestAnAckThatNeverComesClosesTheChannel(t *testing.T) {
 		"later policy":      {policy: admin.Table{"consumer-timeout": 30}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			n := newNode(t)
-			n.broker = broker.New(n.volume, broker.Config{ScratchDir: t.TempDir(), ConsumerTimeout: arrange.config})
-			n.lead(1)
+			n := startTuned(t, func(cfg *broker.Config) { cfg.ConsumerTimeout = arrange.config })
 			c := n.client()
 			closes := c.closes()
 			c.declareWith("q", arrange.queue)
@@ -187,7 +184,7 @@ func TestAnAckThatNeverComesClosesTheChannel(t *testing.T) {
 				n.setPolicy("q", arrange.policy)
 			}
 			reason := receive(t, closes)
-			if want := "406 PRECONDITION_FAILED - delivery acknowledgement on channel 1 timed out. Timeout value used: 30 ms."; !strings.HasPrefix(fmt.Sprint(reason.Code, " ", reason.Reason), want) {
+			if want := "406 PRECONDITION_FAILED - delivery acknowledgement on channel 1 timed out. Timeout value used: 30 ms."; !strings.HasPrefix(closeText(reason), want) {
 				t.Fatalf("got %v", reason)
 			}
 			c.Channel = must(c.connection.Channel())
@@ -202,11 +199,11 @@ func TestOnlyCeleryMayChangeARunningConsumersPrefetch(t *testing.T) {
 		c := n.client()
 		c.declare("q")
 		c.fill("q", 5)
-		connection := must(amqp.DialConfig("amqp://guest:guest@"+n.address, amqp.Config{Properties: amqp.Table{"product": product}}))
+		connection := must(amqp.DialConfig(n.uri(), amqp.Config{Properties: amqp.Table{"product": product}}))
 		worker := client{must(connection.Channel()), t, connection}
 		receive(t, worker.consume("q", 1))
 		check(worker.Qos(3, 0, false))
-		c.ready("q") // by its answer, any new mark is committed
+		c.awaitCommit("q")
 		c.awaitReady("q", ready)
 		check(connection.Close())
 	}

@@ -83,7 +83,7 @@ func BenchmarkActivate(b *testing.B) {
 	for i := range 10_000 {
 		must(c.QueueDeclare(fmt.Sprint(i), true, false, false, true, nil))
 	}
-	c.ready("0")
+	c.awaitCommit("0")
 	b.ReportAllocs()
 	for b.Loop() {
 		b.StopTimer()

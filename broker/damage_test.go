@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -50,7 +49,7 @@ func TestALostMessageIsNamedAndTheRestAreServed(t *testing.T) {
 		},
 		"as it is dead-lettered": func(n *node) {
 			c := n.client()
-			check(n.service.Admin().SetPolicy(t.Context(), admin.Policy{Vhost: "/", Name: "p", Pattern: "^q$", ApplyTo: "all", Definition: admin.Table{"max-length": 0}}))
+			n.setPolicy("^q$", admin.Table{"max-length": 0})
 			consume(c, "dead", false)
 		},
 	} {
@@ -99,7 +98,7 @@ func TestReplayGoesOnPastALostBlock(t *testing.T) {
 		n := startCramped(t)
 		n.sendTen(size)
 		n.crash()
-		check(os.RemoveAll(n.path("checkpoint")))
+		n.removeCheckpoint()
 		n.spoil([]byte(spoilt))
 		n.restart(2)
 		n.trimAll()
@@ -122,7 +121,7 @@ func TestMessagesAreRecoveredWhenTheSnapshotIsLost(t *testing.T) {
 	n.trimAll()
 	n.client().declare("after", "that")
 	n.crash()
-	check(os.RemoveAll(n.path("checkpoint")))
+	n.removeCheckpoint()
 	n.spoil([]byte("Default virtual host"))
 	n.restart(2)
 	c := n.client()
@@ -181,9 +180,9 @@ func TestAGetWithoutAcksCostsNoMoreThanOneDamagedMessage(t *testing.T) {
 func TestADamagedLetterIsForwardedOnceItIsRepaired(t *testing.T) {
 	const size = 90
 	n, repair := damagedAway(t, size)
-	check(n.service.Admin().SetPolicy(t.Context(), admin.Policy{Vhost: "/", Name: "p", Pattern: "^q$", ApplyTo: "all", Definition: admin.Table{"max-length": 0}}))
+	n.setPolicy("^q$", admin.Table{"max-length": 0})
 	eventually(t, "they are set aside", func() bool { return n.broker.Damage().UnreadableMessages == 10 })
-	check(n.service.Admin().ClearPolicy(t.Context(), "/", "p"))
+	check(n.service.Admin().ClearPolicy(t.Context(), "/", "^q$"))
 	repair()
 	eventually(t, "they are forwarded", func() bool { return operate(n).queue("/", "dead").Messages == 10 })
 }

@@ -86,7 +86,7 @@ func TestLargeBodiesDeadLetterWithinAndBetweenVolumes(t *testing.T) {
 				equal(t, "the transient copy is whole", bytes.Equal(c.get("transient").Body, body), true)
 			}
 		}
-		c.ready("durable")
+		c.awaitCommit("durable")
 
 		c = succeed().client()
 		equal(t, "ready", c.ready("durable"), 4)

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/warrenmq/warren/broker"
 )
 
@@ -54,7 +52,7 @@ func TestAConnectionHasALimitOfConsumers(t *testing.T) {
 		c.sibling().consumeWith(nil)
 	}
 	s.client().consumeWith(nil)
-	closes := c.connection.NotifyClose(make(chan *amqp.Error, 1))
+	closes := c.connectionCloses()
 	_, _ = c.Consume("q", "", false, false, false, false, nil)
 	equal(t, "the refusal", closeText(receive(t, closes)), "530 NOT_ALLOWED - reached maximum (8) of consumers per connection")
 }

@@ -43,7 +43,7 @@ func TestATTLOfZeroMeansDeliverNowOrExpire(t *testing.T) {
 	first := receive(t, deliveries)
 	equal(t, "delivered", string(first.Body)+string(receive(t, deliveries).Body), "ab")
 	check(first.Reject(true)) // it keeps its deadline
-	c.ready("q")
+	c.awaitCommit("q")
 	c.post("q", "c")
 	equal(t, "delivered", string(receive(t, deliveries).Body), "c")
 }

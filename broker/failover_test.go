@@ -22,7 +22,7 @@ func TestMessagesSurviveInOrderAndRepeatsAreFlagged(t *testing.T) {
 				check(d.Ack(false))
 			}
 		}
-		c.ready("worked") // its answer follows the commit of the acks
+		c.awaitCommit("worked")
 
 		c = succeed().client()
 		deliveries = c.consume("worked", 0)

@@ -69,7 +69,7 @@ func TestAFederatedExchangeGetsWhatItsBindingsAskFor(t *testing.T) {
 	haul.aim(up.address)
 	up.awaitPassedOn("b.*")
 	up.awaitHolding(feed, 0)
-	down.wantNumbers("q", 2)
+	down.wantNumbersAtLeastOnce("q", 2)
 
 	check(down.ClearPolicy(t.Context(), "/", "fed"))
 	up.awaitHolding(feed, -1)
@@ -119,7 +119,7 @@ func TestAFederatedExchangeLosesNothingWhenEitherEndFailsOver(t *testing.T) {
 		release()
 		up.active.awaitHolding("federation: fed -> warren", 0)
 	}
-	down.active.wantNumbers("q", messages)
+	down.active.wantNumbersAtLeastOnce("q", messages)
 }
 
 func TestInARingEachExchangeGetsOneCopyWithinMaxHops(t *testing.T) {
@@ -276,7 +276,7 @@ func TestAFederatedQueueWhoseMasterIsAnotherNodeIsSupplied(t *testing.T) {
 	c, up := startActiveActive(t, 3, traits{}), startNamed(t, "up")
 	c.mirror(admin.Table{"ha-mode": "all", "federation-upstream": "east"})
 	c.leader().setUpstream("east", `"uri": %q, "queue": "in"`, up.uri())
-	up.fillIn(20)
+	up.declareFilled("in", 20)
 	c.members[2].client().declare("ha")
 	c.awaitPlace("ha", "n3", "n1", "n2")
 	c.leader().awaitFederation(1, admin.LinkRunning)

@@ -15,7 +15,7 @@ func TestADrainConfirmsExactlyWhatItKeeps(t *testing.T) {
 	c.declare("q")
 	must(c.QueueDeclare("auto", true, true, false, false, nil))
 	c.consume("auto", 0)
-	closes := c.connection.NotifyClose(make(chan *amqp.Error, 1))
+	closes := c.connectionCloses()
 
 	r := p.active.raw(0)
 	call[*wire.ConfirmSelectOk](r, &wire.ConfirmSelect{})
@@ -47,7 +47,7 @@ func TestANodeCanStandDownAndComeBack(t *testing.T) {
 	c := first.client()
 	c.declare("q")
 	c.send("", "q", numbered(0))
-	closes := c.connection.NotifyClose(make(chan *amqp.Error, 1))
+	closes := c.connectionCloses()
 
 	p.stopFollowing()
 	second.lead(2, first.self)
@@ -74,7 +74,7 @@ func TestADismissalClosesNoConnectionThatIsOwedAConfirm(t *testing.T) {
 	p := startPair(t)
 	c, service := p.active.client(), p.active.service
 	c.declare("q")
-	closed := c.connection.NotifyClose(make(chan *amqp.Error, 1))
+	closed := c.connectionCloses()
 	p.cut()
 	confirmation := must(c.PublishWithDeferredConfirm("", "q", false, false, numbered(0)))
 	eventually(t, "it has been taken", func() bool { return service.Totals().MessageStats.Publish == 1 })
@@ -92,7 +92,7 @@ func TestADismissalHoldsNoClientForAnother(t *testing.T) {
 	p := startPair(t)
 	owed, idle, service := p.active.client(), p.active.client(), p.active.service
 	owed.declare("q")
-	closed := idle.connection.NotifyClose(make(chan *amqp.Error, 1))
+	closed := idle.connectionCloses()
 	p.cut()
 	confirmation := must(owed.PublishWithDeferredConfirm("", "q", false, false, numbered(0)))
 	eventually(t, "it has been taken", func() bool { return service.Totals().MessageStats.Publish == 1 })

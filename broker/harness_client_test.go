@@ -13,7 +13,7 @@ import (
 func (n *node) uri() string { return "amqp://guest:guest@" + n.address }
 
 func (n *node) dial() *amqp.Connection {
-	connection := must(amqp.Dial("amqp://guest:guest@" + n.address))
+	connection := must(amqp.Dial(n.uri()))
 	n.t.Cleanup(func() { _ = connection.CloseDeadline(time.Now().Add(time.Second)) })
 	return connection
 }
@@ -26,10 +26,7 @@ type client struct {
 }
 
 func (n *node) client() client {
-	connection := n.dial()
-	c := client{must(connection.Channel()), n.t, connection}
-	check(c.Confirm(false))
-	return c
+	return client{t: n.t, connection: n.dial()}.sibling()
 }
 
 func (n *node) transactor() client {
@@ -70,6 +67,9 @@ func (c client) ready(queue string) int {
 	return must(c.QueueDeclarePassive(queue, false, false, false, false, nil)).Messages
 }
 
+// awaitCommit asks a queue a question, whose answer follows the commit of all that the channel has done to it.
+func (c client) awaitCommit(queue string) { c.ready(queue) }
+
 func (c client) exists(queue string) bool {
 	channel := must(c.connection.Channel())
 	defer channel.Close()
@@ -89,20 +89,31 @@ func (c client) send(exchange, key string, message amqp.Publishing) {
 	equal(c.t, "confirmed", c.confirmed(must(c.PublishWithDeferredConfirm(exchange, key, false, false, message))), true)
 }
 
-// fill publishes the numbers from 0 to count-1 and waits for the last confirm.
-func (c client) fill(queue string, count int) {
+// sendMany waits only for the last confirm.
+func (c client) sendMany(exchange, key string, count int, message func(i int) amqp.Publishing) {
 	c.t.Helper()
 	for i := range count - 1 {
-		check(c.Publish("", queue, false, false, numbered(i)))
+		check(c.Publish(exchange, key, false, false, message(i)))
 	}
-	c.send("", queue, numbered(count-1))
+	c.send(exchange, key, message(count-1))
+}
+
+// fill publishes the numbers below count.
+func (c client) fill(queue string, count int) {
+	c.t.Helper()
+	c.sendMany("", queue, count, numbered)
 }
 
 func (c client) fillLabelled(exchange, key string, count, bodyBytes int) {
-	for i := range count - 1 {
-		check(c.Publish(exchange, key, false, false, labelled(i, bodyBytes)))
-	}
-	c.send(exchange, key, labelled(count-1, bodyBytes))
+	c.t.Helper()
+	c.sendMany(exchange, key, count, func(i int) amqp.Publishing { return labelled(i, bodyBytes) })
+}
+
+// declareFilled declares a queue that has the numbers below count.
+func (n *node) declareFilled(queue string, count int) {
+	c := n.client()
+	c.declare(queue)
+	c.fill(queue, count)
 }
 
 func (c client) consume(queue string, prefetch int) <-chan amqp.Delivery {
@@ -133,7 +144,7 @@ func (c client) post(queue string, bodies ...string) {
 // say waits for each confirm, so each message has a block of its own.
 func (c client) say(queue string, bodies ...string) {
 	for _, body := range bodies {
-		c.send("", queue, amqp.Publishing{Body: []byte(body)})
+		c.send("", queue, saying(body))
 	}
 }
 
@@ -167,6 +178,10 @@ func (c client) awaitReady(queue string, count int) {
 }
 
 func (c client) closes() <-chan *amqp.Error { return c.NotifyClose(make(chan *amqp.Error, 1)) }
+
+func (c client) connectionCloses() <-chan *amqp.Error {
+	return c.connection.NotifyClose(make(chan *amqp.Error, 1))
+}
 
 func code(err error) int {
 	refusal, _ := errors.AsType[*amqp.Error](err)

@@ -45,6 +45,8 @@ func (n *node) stopWithCheckpoint() {
 	n.crash()
 }
 
+func (n *node) removeCheckpoint() { check(os.RemoveAll(n.path("checkpoint"))) }
+
 // spoil flips a bit of each copy of text in a stopped node's volume.
 func (n *node) spoil(text []byte) { n.spoilIn("home/*", text) }
 

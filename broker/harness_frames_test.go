@@ -25,9 +25,9 @@ type raw struct {
 }
 
 // greeted returns a client that has got as far as connection.start.
-func (s site) greeted() *raw {
-	r := &raw{t: s.t, socket: must(net.Dial("tcp", s.address))}
-	s.t.Cleanup(func() { _ = r.socket.Close() })
+func (n *node) greeted() *raw {
+	r := &raw{t: n.t, socket: must(net.Dial("tcp", n.address)), properties: noProperties}
+	n.t.Cleanup(func() { _ = r.socket.Close() })
 	check(r.socket.SetDeadline(time.Now().Add(patience)))
 	r.frames = wire.NewReader(r.socket, rawFrameMax)
 	must(io.WriteString(r.socket, wire.ProtocolHeader))
@@ -36,12 +36,7 @@ func (s site) greeted() *raw {
 }
 
 func (n *node) raw(heartbeatSeconds uint16) *raw {
-	r := &raw{t: n.t, socket: must(net.Dial("tcp", n.address)), properties: noProperties}
-	n.t.Cleanup(func() { _ = r.socket.Close() })
-	check(r.socket.SetDeadline(time.Now().Add(patience)))
-	r.frames = wire.NewReader(r.socket, rawFrameMax)
-	must(io.WriteString(r.socket, wire.ProtocolHeader))
-	await[*wire.ConnectionStart](r)
+	r := n.greeted()
 	r.out.Method(0, &wire.ConnectionStartOk{Mechanism: "PLAIN", Response: "\x00guest\x00guest"})
 	await[*wire.ConnectionTune](r)
 	r.out.Method(0, &wire.ConnectionTuneOk{FrameMax: rawFrameMax, Heartbeat: heartbeatSeconds})
@@ -96,16 +91,24 @@ func call[M wire.Method](r *raw, m wire.Method) M {
 	return await[M](r)
 }
 
-// flood publishes until the broker has stopped reading, and fails if it never does.
-func (r *raw) flood(key string) {
+// sendUntilUnread sends what add encodes again and again, and demands that the broker stops reading before limitMiB.
+func (r *raw) sendUntilUnread(limitMiB int, add func()) {
 	r.t.Helper()
-	body := make([]byte, 64<<10)
-	for range 2048 {
-		r.publish(&wire.BasicPublish{RoutingKey: []byte(key)}, body)
+	for sent := 0; sent < limitMiB<<20; {
+		add()
+		sent += r.out.Len()
 		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
-		if err := r.out.Flush(r.socket); errors.Is(err, os.ErrDeadlineExceeded) {
+		err := r.out.Flush(r.socket)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return
 		}
+		check(err)
 	}
-	r.t.Fatal("128 MiB were accepted")
+	r.t.Fatalf("the broker has read %d MiB", limitMiB)
+}
+
+func (r *raw) publishUntilUnread(m *wire.BasicPublish) {
+	r.t.Helper()
+	body := make([]byte, 64<<10)
+	r.sendUntilUnread(128, func() { r.publish(m, body) })
 }

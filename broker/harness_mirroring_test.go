@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -14,6 +15,12 @@ var everywhere = admin.Table{"ha-mode": "all", "ha-sync-mode": "automatic"}
 func onNodes(nodes ...string) admin.Table { return admin.Table{"ha-mode": "nodes", "ha-params": nodes} }
 
 func exactly(copies int) admin.Table { return admin.Table{"ha-mode": "exactly", "ha-params": copies} }
+
+func withKey(definition admin.Table, key, value string) admin.Table {
+	definition = maps.Clone(definition)
+	definition[key] = value
+	return definition
+}
 
 // mirror sets the policy of the queues whose names begin with "ha".
 func (c *cluster) mirror(definition admin.Table) {
@@ -30,7 +37,7 @@ func (c *cluster) mirrorOne(queue string, definition admin.Table) {
 // place declares a queue that is mirrored on just the given nodes.
 func (c *cluster) place(queue string, arguments amqp.Table, nodes ...string) {
 	c.t.Helper()
-	check(c.admin().SetPolicy(c.t.Context(), admin.Policy{Vhost: "/", Name: queue, Pattern: "^" + queue + "$", Definition: admin.Table{"ha-mode": "nodes", "ha-params": nodes, "ha-sync-mode": "automatic"}}))
+	c.mirrorOne(queue, withKey(onNodes(nodes...), "ha-sync-mode", "automatic"))
 	c.member(nodes[0]).client().declareWith(queue, arguments)
 	c.awaitPlace(queue, nodes...)
 }

@@ -178,6 +178,20 @@ func (p *pair) failOver() *node {
 	return p.passive
 }
 
+// pairSuccessions are the ways in which a pair's active may be followed by the next.
+func pairSuccessions() map[string]func(*pair) *node {
+	return map[string]func(*pair) *node{
+		"takeover": (*pair).failOver,
+		"restart":  func(p *pair) *node { p.active.restart(2); return p.active },
+		"restart without the checkpoint": func(p *pair) *node {
+			p.active.crash()
+			p.active.removeCheckpoint()
+			p.active.restart(2)
+			return p.active
+		},
+	}
+}
+
 // eachSuccession runs a test across a restart and across a takeover.
 func eachSuccession(t *testing.T, test func(t *testing.T, n *node, succeed func() *node)) {
 	t.Run("restart", func(t *testing.T) {

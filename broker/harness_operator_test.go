@@ -68,7 +68,7 @@ func (s site) logIn(user, vhost string) client {
 // verdict runs act on a new channel, and returns "ok" or the code and text with which that was closed.
 func (c client) verdict(act func(client) error) string {
 	c = c.sibling()
-	closed := c.NotifyClose(make(chan *amqp.Error, 1))
+	closed := c.closes()
 	if act(c) == nil && c.Qos(0, 0, false) == nil && c.Close() == nil {
 		return "ok"
 	}
@@ -105,6 +105,7 @@ func (s site) queue(vhost, name string) admin.Queue {
 
 func (s site) connections() []admin.Connection { return must(s.Connections(s.t.Context(), "")) }
 
+// setPolicy names the policy by its pattern.
 func (n *node) setPolicy(pattern string, definition admin.Table) {
 	check(n.service.Admin().SetPolicy(n.t.Context(), admin.Policy{Vhost: "/", Name: pattern, Pattern: pattern, ApplyTo: "all", Definition: definition}))
 }
@@ -113,33 +114,24 @@ func (n *node) queue(name string) admin.Queue {
 	return must(n.service.Mirroring().Queue(n.t.Context(), "/", name))
 }
 
-func withoutTraffic(exchanges []admin.Exchange) []admin.Exchange {
+// catalog is all that is defined, but for the queues.
+func (s site) catalog() []any {
+	ctx, exchanges := s.t.Context(), must(s.Exchanges(s.t.Context(), ""))
 	for i := range exchanges {
 		exchanges[i].MessageStats = nil
 	}
-	return exchanges
-}
-
-// definitions lists all that an operator can see of them.
-func (n *node) definitions() []any {
-	ctx, a := n.t.Context(), n.service.Admin()
 	return []any{
-		must(a.Vhosts(ctx)), must(a.Users(ctx)), must(a.Permissions(ctx, "")), must(a.TopicPermissions(ctx, "")),
-		must(a.Policies(ctx, "")), withoutTraffic(must(a.Exchanges(ctx, ""))), must(a.Bindings(ctx, "")),
-		must(a.Parameters(ctx, "")), must(a.GlobalParameters(ctx)), must(a.UserLimits(ctx, "")),
+		must(s.Vhosts(ctx)), must(s.Users(ctx)), must(s.Permissions(ctx, "")), must(s.TopicPermissions(ctx, "")),
+		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), exchanges, must(s.Bindings(ctx, "")),
+		must(s.Parameters(ctx, "")), must(s.GlobalParameters(ctx)), must(s.UserLimits(ctx, "")),
 	}
 }
 
 // definitions is all that must survive.
 func (s site) definitions() string {
-	ctx := s.t.Context()
-	queues := must(s.Queues(ctx, ""))
+	queues := must(s.Queues(s.t.Context(), ""))
 	for i := range queues { // which nodes hold it is no part of its definition, and nor is its traffic
 		queues[i].Mirrors, queues[i].SynchronisedMirrors, queues[i].MessageStats = nil, nil, nil
 	}
-	return asJSON([]any{
-		must(s.Vhosts(ctx)), must(s.Users(ctx)), must(s.Permissions(ctx, "")), must(s.TopicPermissions(ctx, "")),
-		must(s.Policies(ctx, "")), must(s.OperatorPolicies(ctx, "")), queues, withoutTraffic(must(s.Exchanges(ctx, ""))), must(s.Bindings(ctx, "")),
-		must(s.Parameters(ctx, "")), must(s.GlobalParameters(ctx)), must(s.UserLimits(ctx, "")),
-	})
+	return asJSON(append(s.catalog(), queues))
 }

@@ -26,7 +26,7 @@ func (c *stallingConn) Read(p []byte) (int, error) {
 
 func (n *node) stallingClient() (c client, resume func()) {
 	socket := &stallingConn{Conn: must(net.Dial("tcp", n.address)), resumed: make(chan struct{})}
-	connection := must(amqp.DialConfig("amqp://guest:guest@"+n.address, amqp.Config{Dial: func(string, string) (net.Conn, error) { return socket, nil }}))
+	connection := must(amqp.DialConfig(n.uri(), amqp.Config{Dial: func(string, string) (net.Conn, error) { return socket, nil }}))
 	resume = sync.OnceFunc(func() { close(socket.resumed) })
 	n.t.Cleanup(func() { resume(); _ = socket.Close() })
 	return client{must(connection.Channel()), n.t, connection}, resume

@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"context"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -69,7 +68,7 @@ func (s *stream) consume(ctx context.Context, deliveries <-chan amqp.Delivery) {
 				s.t.Error("the consumer was cancelled")
 				return
 			}
-			n, next := must(strconv.Atoi(string(d.Body))), int(s.received.Load())
+			n, next := number(d), int(s.received.Load())
 			if n > next || n < next && !d.Redelivered {
 				s.t.Errorf("got message %d after %d, with %d expected; redelivered: %t", n, last, next, d.Redelivered)
 				return

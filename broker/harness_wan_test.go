@@ -133,12 +133,6 @@ func linkOf(component, name, format string, args ...any) admin.Parameter {
 
 const fromInToOut = `"src-uri": %q, "src-queue": "in", "dest-uri": %q, "dest-queue": "out"`
 
-func (n *node) fillIn(messages int) {
-	c := n.client()
-	c.declare("in")
-	c.fill("in", messages)
-}
-
 func (n *node) setShovel(format string, args ...any) {
 	check(n.service.Admin().SetParameter(n.t.Context(), linkOf(admin.ShovelComponent, "s", format, args...)))
 }
@@ -209,8 +203,8 @@ func (s site) consumerTags() (tags []string) {
 	return tags
 }
 
-// wantNumbers takes all that a queue has. The first copy of each number must come in order.
-func (n *node) wantNumbers(queue string, count int) {
+// wantNumbersAtLeastOnce takes all that a queue has. The first copy of each number must come in order.
+func (n *node) wantNumbersAtLeastOnce(queue string, count int) {
 	n.t.Helper()
 	total, next, c := n.holds(queue), 0, n.client()
 	deliveries := must(c.Consume(queue, "", true, false, false, false, nil))

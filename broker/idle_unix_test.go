@@ -29,7 +29,7 @@ func BenchmarkIdleQueues(b *testing.B) {
 				must(c.QueueDeclare(name, true, false, false, true, amqp.Table{"x-message-ttl": anHour, "x-expires": 2 * anHour}))
 				c.post(name, "waiting")
 			}
-			c.ready("0")
+			c.awaitCommit("0")
 			runtime.GC()
 			before := cpuTime()
 			for b.Loop() {

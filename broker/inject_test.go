@@ -19,8 +19,7 @@ func injecting(queue string) func(client) error {
 }
 
 func (c client) injector(queue string) client {
-	in := client{must(c.connection.Channel()), c.t, c.connection}
-	check(in.Confirm(false))
+	in := c.sibling()
 	check(injecting(queue)(in))
 	return in
 }

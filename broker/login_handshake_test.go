@@ -1,18 +1,11 @@
 package broker_test
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"errors"
 	"io"
-	"net"
 	"syscall"
 	"testing"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren/broker"
 	"github.com/warrenmq/warren/broker/admin"
@@ -90,24 +83,4 @@ func TestAnActiveThatMayBeDeposedLetsNobodyIn(t *testing.T) {
 	if m, err := r.method(); err == nil {
 		t.Errorf("it answered with %T", m)
 	}
-}
-
-func TestACertificateWithTwoCommonNamesIsNeitherUser(t *testing.T) {
-	commonName := asn1.ObjectIdentifier{2, 5, 4, 3}
-	certificate := selfSigned(pkix.RDNSequence{{{Type: commonName, Value: "till"}}, {{Type: commonName, Value: "root"}}})
-	trusted := x509.NewCertPool()
-	trusted.AddCert(certificate.Leaf)
-	both := &tls.Config{
-		Certificates: []tls.Certificate{certificate}, RootCAs: trusted, ServerName: "warren",
-		ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert,
-	}
-	n := configured(t, broker.Config{CertificateLogin: true, CertificateLoginFrom: "common_name"})
-	n.wrap = func(l net.Listener) net.Listener { return tls.NewListener(l, both) }
-	n.lead(1)
-	s := operate(n)
-	for _, user := range []string{"till", "root", "till,root"} {
-		s.enrol(user, "/", "", "", "")
-	}
-	must(s.tryDial(amqp.Config{SASL: []amqp.Authentication{&amqp.ExternalAuth{}}, TLSClientConfig: both}))
-	equal(t, "the user", s.connections()[0].User, "till,root")
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/md5"
 	"crypto/sha512"
 	"crypto/tls"
-	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
@@ -71,8 +70,6 @@ func TestLoginByCertificate(t *testing.T) {
 		{{Type: asn1.ObjectIdentifier{2, 5, 4, 3}, Value: "till"}},
 		{{Type: asn1.ObjectIdentifier{2, 5, 4, 10}, Value: "Shop, Inc"}},
 	})
-	trusted := x509.NewCertPool()
-	trusted.AddCert(certificate.Leaf)
 	for what, c := range map[string]struct {
 		cfg                  broker.Config
 		verify               tls.ClientAuthType
@@ -87,19 +84,9 @@ func TestLoginByCertificate(t *testing.T) {
 		"switched off":          {broker.Config{}, tls.VerifyClientCertIfGiven, name, false, true},
 	} {
 		t.Run(what, func(t *testing.T) {
-			n := configured(t, c.cfg)
-			n.wrap = func(l net.Listener) net.Listener {
-				return tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{certificate}, ClientCAs: trusted, ClientAuth: c.verify})
-			}
-			n.lead(1)
-			s := operate(n)
+			s := startSecure(t, c.cfg, certificate, c.verify)
 			s.enrol(c.user, "/", "", "", "")
-			accepts := func(way amqp.Authentication) bool {
-				return nil == errorOf(s.tryDial(amqp.Config{
-					SASL:            []amqp.Authentication{way},
-					TLSClientConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, RootCAs: trusted, ServerName: "warren"},
-				}))
-			}
+			accepts := func(way amqp.Authentication) bool { return errorOf(s.tryDialSecurely(certificate, way)) == nil }
 			equal(t, "EXTERNAL", accepts(&amqp.ExternalAuth{}), c.external)
 			if c.external {
 				listed := s.connections()[0]
@@ -108,6 +95,17 @@ func TestLoginByCertificate(t *testing.T) {
 			equal(t, "PLAIN", accepts(&amqp.PlainAuth{Username: c.user, Password: "secret"}), c.byPassword)
 		})
 	}
+}
+
+func TestACertificateWithTwoCommonNamesIsNeitherUser(t *testing.T) {
+	commonName := asn1.ObjectIdentifier{2, 5, 4, 3}
+	certificate := selfSigned(pkix.RDNSequence{{{Type: commonName, Value: "till"}}, {{Type: commonName, Value: "root"}}})
+	s := startSecure(t, broker.Config{CertificateLogin: true, CertificateLoginFrom: "common_name"}, certificate, tls.RequireAndVerifyClientCert)
+	for _, user := range []string{"till", "root", "till,root"} {
+		s.enrol(user, "/", "", "", "")
+	}
+	must(s.tryDialSecurely(certificate, &amqp.ExternalAuth{}))
+	equal(t, "the user", s.connections()[0].User, "till,root")
 }
 
 // remote makes loopback clients look as if they came from another host.
@@ -126,7 +124,7 @@ func TestGuestIsRefusedFromOtherHosts(t *testing.T) {
 	n := newNode(t)
 	n.wrap = func(l net.Listener) net.Listener { return remote{l} }
 	n.lead(1)
-	if _, err := amqp.Dial("amqp://guest:guest@" + n.address); !errors.Is(err, amqp.ErrCredentials) {
+	if _, err := amqp.Dial(n.uri()); !errors.Is(err, amqp.ErrCredentials) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -24,10 +24,9 @@ func TestPropertiesArriveAsSent(t *testing.T) {
 func TestBodiesOfEverySize(t *testing.T) {
 	const chunk = 127 << 10
 	n := start(t)
-	smallFrames := must(amqp.DialConfig("amqp://guest:guest@"+n.address, amqp.Config{FrameSize: 4096}))
+	smallFrames := must(amqp.DialConfig(n.uri(), amqp.Config{FrameSize: 4096}))
 	defer smallFrames.Close()
-	small := client{must(smallFrames.Channel()), t, smallFrames}
-	check(small.Confirm(false))
+	small := client{t: t, connection: smallFrames}.sibling()
 	c := n.client()
 	c.declare("durable")
 	must(c.QueueDeclare("transient", false, false, false, false, nil))

@@ -122,7 +122,7 @@ func TestAQueueCanBeDeletedAtEachStepOfAMove(t *testing.T) {
 				if way == "in" {
 					c.mirror(everywhere)
 				}
-				c.member("n1").declareWith("ha", 10)
+				c.member("n1").declareFilled("ha", 10)
 				trap.catch(way == "in", 1)
 				deleted := make(chan int, 1)
 				go func() { deleted <- must(client.QueueDelete("ha", false, false, false)) }()

@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/base64"
 	"math"
 	"os"
@@ -89,13 +88,6 @@ func TestAnExportMarksTheUncommittedAndNamesTheUnreadable(t *testing.T) {
 	equal(t, "warnings", len(result.Warnings), 1)
 }
 
-// obliging grants every swap.
-type obliging struct{}
-
-func (obliging) Swap(_ context.Context, _, next replicate.Record) (replicate.Record, error) {
-	return next, nil
-}
-
 func TestATailExportsAllThatWasPublishedInIt(t *testing.T) {
 	p := startPair(t)
 	old, forced := p.active, p.passive
@@ -116,7 +108,7 @@ func TestATailExportsAllThatWasPublishedInIt(t *testing.T) {
 
 	old.open()
 	forced.crash()
-	forced.volume = must(replicate.Open(replicate.Config{Dir: forced.path("home"), Cluster: "test", Self: forced.self, Records: obliging{}}))
+	forced.volume = must(replicate.Open(replicate.Config{Dir: forced.path("home"), Cluster: "test", Self: forced.self, Records: agreeable{}}))
 	forced.broker = broker.New(forced.volume, broker.Config{ScratchDir: forced.path("scratch")})
 	forced.writer = must(forced.volume.Lead(t.Context(), replicate.Record{Serial: 3, Epoch: 3}.Forced(forced.self)))
 	forced.activate()

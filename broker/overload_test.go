@@ -2,13 +2,10 @@ package broker_test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -40,17 +37,7 @@ func TestAConsumerThatStopsReadingHoldsNobodyUp(t *testing.T) {
 
 func TestAPublisherThatStopsReadingIsNoLongerRead(t *testing.T) {
 	n := start(t)
-	r, body := n.raw(0), make([]byte, 64<<10)
-	var err error
-	for sent := 0; err == nil; sent++ {
-		if sent == 4096 {
-			t.Fatal("256 MiB of returns were accepted")
-		}
-		r.publish(&wire.BasicPublish{RoutingKey: []byte("nowhere"), Mandatory: true}, body)
-		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
-		err = r.out.Flush(r.socket)
-	}
-	equal(t, "the write timed out", errors.Is(err, os.ErrDeadlineExceeded), true)
+	n.raw(0).publishUntilUnread(&wire.BasicPublish{RoutingKey: []byte("nowhere"), Mandatory: true})
 	n.client().declare("others are served")
 }
 
@@ -59,22 +46,17 @@ func TestAPublisherIsNotReadWhileNothingCommits(t *testing.T) {
 	p.active.client().declare("q")
 	r := p.active.raw(0)
 	p.cut()
-	r.flood("q")
+	r.publishUntilUnread(&wire.BasicPublish{RoutingKey: []byte("q")})
 }
 
 func TestAClientThatDeclaresFasterThanTheCommitIsNotRead(t *testing.T) {
 	p := startPair(t)
 	r, padding := p.active.raw(0), wire.Table{"padding": strings.Repeat("x", 100<<10)}
 	p.cut()
-	for range 1000 {
+	r.sendUntilUnread(95, func() {
 		r.out.Method(1, &wire.QueueDeclare{Queue: "q", Durable: true, NoWait: true, Arguments: padding})
 		r.out.Method(1, &wire.QueueDelete{Queue: "q", NoWait: true})
-		check(r.socket.SetWriteDeadline(time.Now().Add(500 * time.Millisecond)))
-		if errors.Is(r.out.Flush(r.socket), os.ErrDeadlineExceeded) {
-			return
-		}
-	}
-	t.Error("100 MB were taken, and none of it can commit")
+	})
 }
 
 // heapBound fails the test if the live heap has grown by more than limit when the returned function is called.

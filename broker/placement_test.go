@@ -13,19 +13,6 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-func withKey(definition admin.Table, key, value string) admin.Table {
-	definition = maps.Clone(definition)
-	definition[key] = value
-	return definition
-}
-
-// declareWith declares a queue that has the numbers below count.
-func (m *member) declareWith(queue string, count int) {
-	client := m.client()
-	client.declare(queue)
-	client.fill(queue, count)
-}
-
 func (c *cluster) awaitWaiting(queue string, nodes ...string) {
 	c.t.Helper()
 	eventually(c.t, fmt.Sprint(nodes, " wait for a copy"), func() bool { return slices.Equal(c.queue(queue).WaitingMirrors, nodes) })
@@ -61,7 +48,7 @@ func TestExactlyReplacesALostMirror(t *testing.T) {
 	c := startActiveActive(t, 3, traits{})
 	n1, n2, n3 := c.members[0], c.members[1], c.members[2]
 	c.mirror(exactly(2))
-	n2.declareWith("ha", 100)
+	n2.declareFilled("ha", 100)
 	c.awaitPlace("ha", "n2", "n1")
 	c.fail(n1)
 	c.awaitPlace("ha", "n2", "n3")
@@ -77,7 +64,7 @@ func TestASwitchOfModeSpreadsTheMirrors(t *testing.T) {
 	c.mirror(exactly(2))
 	queues := []string{"ha1", "ha2", "ha3", "ha4"}
 	for _, queue := range queues {
-		c.member("n1").declareWith(queue, 10)
+		c.member("n1").declareFilled(queue, 10)
 	}
 	c.setMode(admin.ActiveActive)
 	eventually(t, "each other node has half of the mirrors", func() bool {
@@ -96,7 +83,7 @@ func TestANewMirrorWaitsUnlessSyncIsAutomatic(t *testing.T) {
 	queues := []string{"ha-asked", "ha-consumed", "ha-automatic"}
 	c.mirror(onNodes("n2"))
 	for _, queue := range queues {
-		c.member("n2").declareWith(queue, 100)
+		c.member("n2").declareFilled(queue, 100)
 	}
 	c.mirror(onNodes("n2", "n3"))
 	for _, queue := range queues {
@@ -142,7 +129,7 @@ func TestTheOldestMirrorIsPromoted(t *testing.T) {
 	c := startActiveActive(t, 3, traits{})
 	master := c.member("n2")
 	c.mirror(onNodes("n2", "n3"))
-	master.declareWith("ha", 100)
+	master.declareFilled("ha", 100)
 	c.awaitPlace("ha", "n2", "n3")
 	c.mirror(everywhere)
 	c.awaitPlace("ha", "n2", "n3", "n1")
@@ -165,7 +152,7 @@ func TestOnlyAlwaysPromotesAStaleMirror(t *testing.T) {
 			}
 			for queue, definition := range policies {
 				c.mirrorOne(queue, definition)
-				master.declareWith(queue, 10)
+				master.declareFilled(queue, 10)
 			}
 			c.fail(mirror)
 			client := c.member("n1").client()
@@ -206,7 +193,7 @@ func TestOnlyAlwaysPromotesAStaleMirror(t *testing.T) {
 func TestAQueueWithTooFewCopiesResumesWithItsPolicy(t *testing.T) {
 	c := startActiveActive(t, 4, traits{})
 	c.mirror(onNodes("n2", "n3", "n4"))
-	c.member("n2").declareWith("ha", 10)
+	c.member("n2").declareFilled("ha", 10)
 	c.fail(c.member("n3"))
 	c.awaitPlace("ha", "n2", "n4")
 	c.fail(c.member("n2"))
@@ -279,7 +266,7 @@ func TestMastersMoveWhenAsked(t *testing.T) {
 	c.mirror(exactly(2))
 	queues := []string{"ha1", "ha2", "ha3", "ha4", "ha5", "ha6"}
 	for _, queue := range queues {
-		n1.declareWith(queue, 10)
+		n1.declareFilled(queue, 10)
 	}
 
 	c.awaitPlace("ha1", "n1", "n2")
@@ -321,10 +308,10 @@ func TestForcingHomeForcesEveryVolume(t *testing.T) {
 	c := startActiveActive(t, 3, traits{})
 	n1, n2, n3 := c.members[0], c.members[1], c.members[2]
 	c.mirror(everywhere)
-	n1.declareWith("ha", 10)
+	n1.declareFilled("ha", 10)
 	c.fail(n3)
 	n1.client().send("", "ha", numbered(10))
-	n1.declareWith("ha-forgotten", 10)
+	n1.declareFilled("ha-forgotten", 10)
 	n2.crash()
 	n1.crash()
 

@@ -3,7 +3,6 @@ package broker_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strconv"
 	"testing"
 	"time"
@@ -33,10 +32,7 @@ func (c client) sayOnce(queue string, bodies ...string) {
 // fillOnce is fill, with each number as its key.
 func (c client) fillOnce(queue string, count int) {
 	c.t.Helper()
-	for i := range count - 1 {
-		check(c.Publish("", queue, false, false, keyed(i, strconv.Itoa(i))))
-	}
-	c.send("", queue, keyed(count-1, strconv.Itoa(count-1)))
+	c.sendMany("", queue, count, func(i int) amqp.Publishing { return keyed(i, strconv.Itoa(i)) })
 }
 
 func TestADuplicateIsConfirmedDroppedAndCounted(t *testing.T) {
@@ -166,23 +162,14 @@ func TestAKeyIsKeptForItsWindow(t *testing.T) {
 
 func TestKeysOutliveTheBlocksThatTheyCameIn(t *testing.T) {
 	const count = 1000
-	successions := map[string]func(*pair) *node{
-		"takeover": (*pair).failOver,
-		"restart":  func(p *pair) *node { p.active.restart(2); return p.active },
-		"restart without the checkpoint": func(p *pair) *node {
-			p.active.crash()
-			check(os.RemoveAll(p.active.path("checkpoint")))
-			p.active.restart(2)
-			return p.active
-		},
-		"restore": func(p *pair) *node {
-			file, summary := p.active.backUp()
-			equal(p.active.t, "messages in the backup", summary.Messages, 0)
-			wantQueues(p.active.t, exportedBackup(p.active.t, file), map[string]string{})
-			other := startCramped(p.active.t)
-			other.restore(file)
-			return other
-		},
+	successions := pairSuccessions()
+	successions["restore"] = func(p *pair) *node {
+		file, summary := p.active.backUp()
+		equal(p.active.t, "messages in the backup", summary.Messages, 0)
+		wantQueues(p.active.t, exportedBackup(p.active.t, file), map[string]string{})
+		other := startCramped(p.active.t)
+		other.restore(file)
+		return other
 	}
 	for name, succeed := range successions {
 		t.Run(name, func(t *testing.T) {
@@ -203,19 +190,19 @@ func TestKeysGoWhereverTheirQueueGoes(t *testing.T) {
 	cluster := startActiveActive(t, 3, traits{cramped: true})
 	c, count := cluster.member("n2").client(), 0
 	c.declareWith("ha", deduplicating(amqp.Table{}))
-	oneOfEach := func() {
+	sendOldAndNew := func() {
 		t.Helper()
 		count += 150
 		c.fillOnce("ha", count)
 		equal(t, "the messages", c.ready("ha"), count)
 	}
-	oneOfEach()
+	sendOldAndNew()
 	cluster.mirror(everywhere)
-	oneOfEach()
+	sendOldAndNew()
 	cluster.awaitPlace("ha", "n1", "n2", "n3")
-	oneOfEach()
+	sendOldAndNew()
 	cluster.fail(cluster.member("n1"))
-	oneOfEach()
+	sendOldAndNew()
 	cluster.member("n1").revive()
 
 	minority := cluster.member("n1")
@@ -226,9 +213,9 @@ func TestKeysGoWhereverTheirQueueGoes(t *testing.T) {
 	minority.awaitEmptySpool()
 
 	cluster.unmirror()
-	oneOfEach()
+	sendOldAndNew()
 	cluster.awaitHome("ha")
-	oneOfEach()
+	sendOldAndNew()
 	c.wantNumbers("ha", count)
 }
 
@@ -238,7 +225,7 @@ func TestABackupHasTheKeysOfAnEmptyMirroredQueue(t *testing.T) {
 	c := cluster.leader().client()
 	c.sayOnce("q", "old")
 	c.expect("q", "old")
-	c.ready("q")
+	c.awaitCommit("q")
 	file, _ := cluster.leader().backUp()
 	alone := startCramped(t)
 	alone.restore(file)
@@ -273,7 +260,7 @@ func TestAMessageThatDamageHasTakenCanBeSentAgain(t *testing.T) {
 			return n
 		},
 		"never replayed": func(n *node) *node {
-			check(os.RemoveAll(n.path("checkpoint")))
+			n.removeCheckpoint()
 			n.restart(2)
 			return n
 		},

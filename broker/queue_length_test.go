@@ -25,7 +25,7 @@ func TestOverflow(t *testing.T) {
 				var confirms []bool
 				for i, body := range []string{"aa", "bb", "cc", "dd"} {
 					if i == 3 {
-						c.ready("q")
+						c.awaitCommit("q")
 						c = p.failOver().client()
 					}
 					confirms = append(confirms, c.confirmed(must(c.PublishWithDeferredConfirm("", "q", false, false, saying(body)))))

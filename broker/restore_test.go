@@ -63,11 +63,11 @@ func TestARestoreOwesNothingToQueuesThatWereDeleted(t *testing.T) {
 	c.fill("old", 3)
 	c.get("old")
 	must(c.QueueDelete("old", false, false, false))
-	closed := c.connection.NotifyClose(make(chan *amqp.Error, 1))
+	closed := c.connectionCloses()
 
 	must(n.service.Restore(t.Context(), halfway(file, func() {
 		wantError(t, receive(t, closed), "a backup is being restored")
-		if _, err := amqp.Dial("amqp://guest:guest@" + n.address); err == nil {
+		if _, err := amqp.Dial(n.uri()); err == nil {
 			t.Error("a client has logged in during the restore")
 		}
 	})))

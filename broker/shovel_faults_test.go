@@ -21,7 +21,7 @@ func TestAShovelLosesNothingOnALinkThatIsSlowAndCut(t *testing.T) {
 	const messages = 1500
 	from, to, runner := startNamed(t, "from"), startNamed(t, "to"), startNamed(t, "runner")
 	hauls := []*longHaul{startLongHaul(t, from.address), startLongHaul(t, to.address)}
-	from.fillIn(messages)
+	from.declareFilled("in", messages)
 	runner.setShovel(fromInToOut+`, "src-prefetch-count": 40`, hauls[0].uri(), hauls[1].uri())
 	for cut := range 6 {
 		haul, end := hauls[cut%2], []site{from, to}[cut%2]
@@ -32,7 +32,7 @@ func TestAShovelLosesNothingOnALinkThatIsSlowAndCut(t *testing.T) {
 		release()
 	}
 	from.awaitHolding("in", 0)
-	to.wantNumbers("out", messages)
+	to.wantNumbersAtLeastOnce("out", messages)
 }
 
 func TestAShovelLosesNothingWhenEitherEndFailsOver(t *testing.T) {
@@ -46,7 +46,7 @@ func TestAShovelLosesNothingWhenEitherEndFailsOver(t *testing.T) {
 		if !pushes {
 			from, to, uris = to, from, []any{haul.uri(), "amqp://"}
 		}
-		(*from).fillIn(messages)
+		(*from).declareFilled("in", messages)
 		here.active.setShovel(fromInToOut+`, "src-prefetch-count": 20`, uris...)
 		for i, p := range []*pair{there, here} {
 			eventually(t, "more has arrived", func() bool { return (*to).holds("out") >= 150*(i+1) })
@@ -56,7 +56,7 @@ func TestAShovelLosesNothingWhenEitherEndFailsOver(t *testing.T) {
 			release()
 		}
 		(*from).awaitHolding("in", 0)
-		(*to).wantNumbers("out", messages)
+		(*to).wantNumbersAtLeastOnce("out", messages)
 		here.active.awaitShovel(admin.LinkRunning, "")
 	}
 }
@@ -75,7 +75,7 @@ func TestAShovelRunsOnceInActiveActiveAndTheNextActiveResumesIt(t *testing.T) {
 		c.leader().awaitHolding("ha", 0)
 		equal(t, "consumers", c.queue("ha").Consumers, 1)
 		equal(t, "links on a follower", len(front.broker.Readings(false).Links.Shovels), 0)
-		there.wantNumbers("out", 50)
+		there.wantNumbersAtLeastOnce("out", 50)
 		if round == 0 {
 			c.fail(c.leader())
 		}
@@ -89,7 +89,7 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 		s := startNamed(t, "here")
 		c := s.client()
 		must(c.QueueDeclare("out", true, false, false, false, amqp.Table{"x-max-length": 5, "x-overflow": "reject-publish"}))
-		s.fillIn(40)
+		s.declareFilled("in", 40)
 		s.setShovel(fromInToOut, "amqp://", "amqp://")
 		s.awaitShovel(admin.LinkBlocked, "refuses a message")
 		s.awaitHolding("in", 35)
@@ -104,7 +104,7 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 	})
 	t.Run("no route", func(t *testing.T) {
 		s := startNamed(t, "here")
-		s.fillIn(30)
+		s.declareFilled("in", 30)
 		s.setShovel(toExchange)
 		s.awaitShovel(admin.LinkBlocked, `routes the key "k" to no queue`)
 		equal(t, "kept", s.holds("in"), 30)
@@ -116,7 +116,7 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 	})
 	t.Run("no route, and told to drop", func(t *testing.T) {
 		s := startNamed(t, "here")
-		s.fillIn(30)
+		s.declareFilled("in", 30)
 		s.setShovel(toExchange + `, "dest-drop-unroutable": true`)
 		s.awaitHolding("in", 0)
 	})
@@ -125,29 +125,29 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 		s.setShovel(fromInToOut, "amqp://", "amqp://")
 		s.awaitShovel(admin.LinkRunning, "")
 		must(s.DeleteQueue(t.Context(), "/", "out", admin.DeleteConditions{}))
-		s.fillIn(30)
+		s.declareFilled("in", 30)
 		s.awaitHolding("in", 0)
-		s.wantNumbers("out", 30)
+		s.wantNumbersAtLeastOnce("out", 30)
 	})
 	t.Run("an alarm", func(t *testing.T) {
 		here, there := startNamed(t, "here"), startNamed(t, "there")
 		there.service.SetAlarm("the disk is full")
-		here.fillIn(30)
+		here.declareFilled("in", 30)
 		here.setShovel(fromInToOut, "amqp://", there.uri())
 		here.awaitShovel(admin.LinkBlocked, "the disk is full")
 		equal(t, "kept", here.holds("in"), 30)
 		there.service.SetAlarm("")
 		here.awaitHolding("in", 0)
-		there.wantNumbers("out", 30)
+		there.wantNumbersAtLeastOnce("out", 30)
 	})
 	t.Run("a message that closes the channel", func(t *testing.T) {
 		here, there := startNamed(t, "here"), startSite(t, broker.Config{MaxMessageBytes: 10})
-		here.fillIn(20)
+		here.declareFilled("in", 20)
 		here.client().send("", "in", amqp.Publishing{Body: make([]byte, 11)})
 		here.setShovel(fromInToOut, "amqp://", there.uri())
 		here.awaitHolding("in", 1)
 		here.awaitShovel(admin.ShovelFailed, "PRECONDITION_FAILED - message size")
-		there.wantNumbers("out", 20)
+		there.wantNumbersAtLeastOnce("out", 20)
 	})
 }
 
@@ -155,7 +155,7 @@ func TestAShovelKeepsWhatItsDestinationWillNotTake(t *testing.T) {
 func TestAShovelKeepsItsConnectionsThroughALongAlarm(t *testing.T) {
 	t.Parallel()
 	here, there := startNamed(t, "here"), startNamed(t, "there")
-	there.fillIn(30)
+	there.declareFilled("in", 30)
 	clock := here.raw(1)
 	here.service.SetAlarm("the disk is full")
 	here.setShovel(fromInToOut, there.uri(), "amqp://?heartbeat=3")
@@ -168,7 +168,7 @@ func TestAShovelKeepsItsConnectionsThroughALongAlarm(t *testing.T) {
 	here.service.SetAlarm("")
 	there.awaitHolding("in", 0)
 	equal(t, "failures", here.awaitShovel(admin.LinkRunning, "").Failures, 0)
-	here.wantNumbers("out", 30)
+	here.wantNumbersAtLeastOnce("out", 30)
 }
 
 // The library drops a delivery whose consumer it does not know, as when that has been cancelled.
@@ -185,10 +185,10 @@ func TestAShovelAcknowledgesNoDeliveryThatItHasNotSeen(t *testing.T) {
 		}
 	}
 	haul.tamper.Store(&misaddressOne)
-	there.fillIn(5)
+	there.declareFilled("in", 5)
 	there.awaitHolding("in", 0)
 	equal(t, "one was misaddressed", haul.tamper.Load() == nil, true)
-	here.wantNumbers("out", 5)
+	here.wantNumbersAtLeastOnce("out", 5)
 }
 
 func TestAShovelThatIsRemovedInMidTransferLosesNothing(t *testing.T) {
@@ -198,12 +198,12 @@ func TestAShovelThatIsRemovedInMidTransferLosesNothing(t *testing.T) {
 	here.setShovel(fromInToOut+`, "src-prefetch-count": 10`, "amqp://", haul.uri())
 	here.awaitShovel(admin.LinkRunning, "")
 	release := holdUp(t, &haul.outward)
-	here.fillIn(50)
+	here.declareFilled("in", 50)
 	here.awaitLinks("messages are in flight", func(s admin.LinkStatus) bool { return s.Shovels[0].Pending == 10 })
 	check(here.ClearParameter(t.Context(), "/", admin.ShovelComponent, "s"))
 	eventually(t, "all is back", func() bool { return here.queue("/", "in").MessagesReady == 50 })
 	release()
-	here.wantNumbers("in", 50)
+	here.wantNumbersAtLeastOnce("in", 50)
 }
 
 func TestAShovelFromAnExchangeMissesNothingWhileItIsDown(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,21 +21,16 @@ import (
 func TestAShovelTriesEachURIAndSpeaksTLS(t *testing.T) {
 	t.Parallel()
 	certificate := selfSigned(pkix.RDNSequence{{{Type: asn1.ObjectIdentifier{2, 5, 4, 3}, Value: "till"}}})
-	trusted, dir := x509.NewCertPool(), t.TempDir()
-	trusted.AddCert(certificate.Leaf)
+	dir := t.TempDir()
 	for name, block := range map[string]*pem.Block{
 		"cert": {Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}, "key": {Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))},
 	} {
 		check(os.WriteFile(filepath.Join(dir, name), pem.EncodeToMemory(block), 0o600))
 	}
-	there := configured(t, broker.Config{CertificateLogin: true, CertificateLoginFrom: "common_name"})
-	there.wrap = func(l net.Listener) net.Listener {
-		return tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{certificate}, ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert})
-	}
-	there.lead(1)
-	operate(there).enrol("till", "/", ".*", ".*", ".*")
+	there := startSecure(t, broker.Config{CertificateLogin: true, CertificateLoginFrom: "common_name"}, certificate, tls.RequireAndVerifyClientCert)
+	there.enrol("till", "/", ".*", ".*", ".*")
 	here, secure := startNamed(t, "here"), "amqps://"+there.address+"?server_name_indication=warren&auth_mechanism=external"
-	here.fillIn(5)
+	here.declareFilled("in", 5)
 	here.setShovel(fromInToOut, "amqp://", secure)
 	here.awaitShovel(admin.ShovelFailed, "failed to verify certificate")
 
@@ -59,7 +53,7 @@ func TestALinkHasOnlyItsCreatorsPermissions(t *testing.T) {
 	}
 	s.enrol("ann", "/", "^out$", ".*", "^out$")
 	check(s.PutVhost(ctx, admin.Vhost{Name: "other"}))
-	s.fillIn(3)
+	s.declareFilled("in", 3)
 	failsWith(t, set(fromInToOut, "amqp:///other", "amqp://"), admin.ErrNotAuthorised, "has none in vhost 'other'")
 	failsWith(t, set(fromInToOut, "amqps://"+s.address+"?cacertfile="+t.TempDir(), "amqp://"), admin.ErrNotAuthorised, "only an administrator")
 	check(set(fromInToOut, s.uri(), "amqp://"))
@@ -88,7 +82,7 @@ func TestALinksPasswordIsOnlyInTheExport(t *testing.T) {
 	var log bytes.Buffer
 	here, there, ctx := startSite(t, broker.Config{Log: slog.New(slog.NewTextHandler(&log, nil))}), startNamed(t, "there"), t.Context()
 	here.enrol("ann", "/", ".*", ".*", ".*")
-	here.fillIn(1)
+	here.declareFilled("in", 1)
 	here.setShovel(fromInToOut, "amqp://", "amqp://app:secret@"+there.address)
 	status := here.awaitShovel(admin.ShovelFailed, "password not allowed")
 	listed := must(here.Parameters(ctx, "/"))[0]

@@ -24,10 +24,10 @@ func TestAShovelMovesMessagesWholeInEachAckMode(t *testing.T) {
 		},
 	}
 	for _, mode := range []string{"on-confirm", "on-publish", "no-ack"} {
-		here.fillIn(300)
+		here.declareFilled("in", 300)
 		here.setShovel(fromInToOut+`, "ack-mode": %q, "src-prefetch-count": 50`, "amqp://", there.uri(), mode)
 		there.awaitHolding("out", 300)
-		there.wantNumbers("out", 300)
+		there.wantNumbersAtLeastOnce("out", 300)
 
 		here.client().send("", "in", sent)
 		there.awaitHolding("out", 1)
@@ -62,12 +62,12 @@ func TestAShovelKeepsItsPrefetchInFlightWithNoAnswer(t *testing.T) {
 			to.awaitShovel(admin.LinkRunning, "")
 			release = holdUp(t, &haul.outward)
 		}
-		from.fillIn(500)
+		from.declareFilled("in", 500)
 		to.awaitHolding("out", 200)
 		equal(t, "messages that the source still has", from.holds("in"), 500)
 		release()
 		from.awaitHolding("in", 0)
-		to.wantNumbers("out", 500)
+		to.wantNumbersAtLeastOnce("out", 500)
 	}
 }
 
@@ -105,7 +105,7 @@ func TestAShovelToAQueueSendsNoCopiesToOthers(t *testing.T) {
 func TestAShovelDeletesItselfWhenItHasMovedEnough(t *testing.T) {
 	t.Parallel()
 	s := startNamed(t, "here")
-	s.fillIn(30)
+	s.declareFilled("in", 30)
 	for _, step := range []struct {
 		after string
 		left  int

@@ -10,15 +10,6 @@ import (
 	"github.com/warrenmq/warren/broker/admin"
 )
 
-func (c client) expectNumbers(queue string, count int) {
-	c.t.Helper()
-	equal(c.t, "the messages in "+queue, c.ready(queue), count)
-	deliveries := c.sibling().consume(queue, 0)
-	for i := range count {
-		equal(c.t, "the message", number(receive(c.t, deliveries)), i)
-	}
-}
-
 func TestAMinorityConfirmsIntoItsSpool(t *testing.T) {
 	for _, queue := range []string{"ha", "on home"} {
 		t.Run(queue, func(t *testing.T) {
@@ -47,7 +38,7 @@ func TestAMinorityConfirmsIntoItsSpool(t *testing.T) {
 			confirms()
 			stop()
 			equal(t, "what the consumer waited for", string(receive(t, deliveries).Body), "meanwhile")
-			majority.expectNumbers(queue, int(s.confirmed.Load()))
+			majority.wantNumbers(queue, int(s.confirmed.Load()))
 		})
 	}
 }
@@ -70,7 +61,7 @@ func TestTheSpoolOutlastsCrashesWhileItEmpties(t *testing.T) {
 		minority.attend()
 	}
 	minority.awaitEmptySpool()
-	majority.expectNumbers("ha", count)
+	majority.wantNumbers("ha", count)
 }
 
 func TestTheSpoolIsRoutedByTheMajoritysDefinitions(t *testing.T) {

@@ -24,7 +24,7 @@ func TestEachMessageIsCountedOnceWhereverItsClientsAre(t *testing.T) {
 		got, _, err := on[2].Get(queue, false)
 		check(err)
 		check(got.Reject(true))
-		on[2].ready(queue)
+		on[2].awaitCommit(queue)
 		_, _, err = on[0].Get(queue, true)
 		check(err)
 		deliveries := on[2].consume(queue, 0)
@@ -32,7 +32,7 @@ func TestEachMessageIsCountedOnceWhereverItsClientsAre(t *testing.T) {
 			check(receive(t, deliveries).Ack(false))
 		}
 		receive(t, deliveries)
-		on[2].ready(queue)
+		on[2].awaitCommit(queue)
 		_, _, err = on[1].Get(queue, false)
 		check(err)
 		equal(t, queue, countsOf(c.queue(queue).MessageStats), "publish 6 confirm 0 return 0 drop 0 deliver 5 get 1+1-1 all 7 again 1 ack 4")

@@ -28,7 +28,7 @@ func TestOnlyCommittedWorkTakesEffect(t *testing.T) {
 		check(tx.TxCommit())
 		tx.post("out", "left open")
 		check(held[3].Ack(false))
-		tx.ready("out")
+		tx.awaitCommit("out")
 
 		c = succeed().client()
 		c.expect("out", "a b")

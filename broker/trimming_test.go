@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -12,24 +11,15 @@ import (
 
 func TestABacklogOutlivesTheBlocksThatItCameIn(t *testing.T) {
 	const count, size, large, acked, held = 1500, 200, 300 << 10, 5, 10
-	successions := map[string]func(*pair) *node{
-		"takeover": (*pair).failOver,
-		"restart":  func(p *pair) *node { p.active.restart(2); return p.active },
-		"restart without the checkpoint": func(p *pair) *node {
-			p.active.crash()
-			check(os.RemoveAll(p.active.path("checkpoint")))
-			p.active.restart(2)
-			return p.active
-		},
-		"takeover by a node that came late": func(p *pair) *node {
-			late := newNodeWith(t, "n3", traits{cramped: true})
-			link(p.active, late)
-			end := p.active.volume.Status().End
-			eventually(t, "it has a copy", func() bool { return late.volume.Status().Committed >= end })
-			p.active.crash()
-			late.lead(2)
-			return late
-		},
+	successions := pairSuccessions()
+	successions["takeover by a node that came late"] = func(p *pair) *node {
+		late := newNodeWith(p.active.t, "n3", traits{cramped: true})
+		link(p.active, late)
+		end := p.active.volume.Status().End
+		eventually(late.t, "it has a copy", func() bool { return late.volume.Status().Committed >= end })
+		p.active.crash()
+		late.lead(2)
+		return late
 	}
 	for name, succeed := range successions {
 		t.Run(name, func(t *testing.T) {
@@ -46,7 +36,7 @@ func TestABacklogOutlivesTheBlocksThatItCameIn(t *testing.T) {
 					check(d.Ack(false))
 				}
 			}
-			c.ready("worked")
+			c.awaitCommit("worked")
 			p.active.trimAll()
 			p.active.trimAll()
 
@@ -122,7 +112,7 @@ func TestWhatClientsHoldSurvivesATrim(t *testing.T) {
 			toRequeue, toReject, requeuedEarly := c.get("q"), c.get("q"), c.get("q")
 			check(requeuedEarly.Nack(false, true))
 			check(transactor.Publish("", "later", false, false, labelled(9, size)))
-			transactor.ready("later")
+			transactor.awaitCommit("later")
 			n.trimAll()
 
 			check(toRequeue.Nack(false, true))

@@ -142,6 +142,14 @@ func (n *node) inject(p amqp.Publishing) {
 	equal(n.t, "confirmed", must(channel.PublishWithDeferredConfirm("", queue, true, false, p)).Wait(), true)
 }
 
+func (n *node) take() amqp.Delivery {
+	n.t.Helper()
+	d, found, err := n.channel().Get(queue, true)
+	check(err)
+	equal(n.t, "a message is there", found, true)
+	return d
+}
+
 // asTheGem is a message in Beetle's format.
 func asTheGem(id, flags string, expires time.Time) amqp.Publishing {
 	return amqp.Publishing{MessageId: id, Headers: amqp.Table{"format_version": "1", "flags": flags, "expires_at": strconv.FormatInt(expires.Unix(), 10)}}

@@ -27,19 +27,14 @@ func TestMessagesHaveBeetlesFormat(t *testing.T) {
 	c, before := s.client(), time.Now().Unix()
 	s.publish(c, beetle.Message{Redundant: true, Body: []byte("body"), Headers: amqp.Table{"own": "x"}, Priority: 3, ReplyTo: "r"}, 2)
 	s.publish(c, beetle.Message{ID: "given", Expires: time.Unix(4102444800, 0)}, 1)
-	get := func(i int) amqp.Delivery {
-		d, found, err := s.nodes[i].channel().Get(queue, true)
-		equal(t, "a message is there", found && err == nil, true)
-		return d
-	}
-	first, second := get(0), get(1)
+	first, second := s.nodes[0].take(), s.nodes[1].take()
 	equal(t, "the copies' ids", first.MessageId, second.MessageId)
 	equal(t, "the UUID's version", must(uuid.Parse(first.MessageId)).Version(), 4)
 	sent := first.Timestamp.Unix()
 	equal(t, "the timestamp is now", before <= sent && sent <= time.Now().Unix(), true)
 	equal(t, "headers", fmt.Sprintf("%q", first.Headers), fmt.Sprintf(`map["expires_at":"%d" "flags":"1" "format_version":"1" "own":"x"]`, sent+86400))
 	equal(t, "the rest", fmt.Sprintln(first.Exchange, first.RoutingKey, first.DeliveryMode, first.Priority, first.ReplyTo, first.Expiration == "", string(first.Body)), "orders orders 2 3 r true body\n")
-	third := get(0)
+	third := s.nodes[0].take()
 	equal(t, "a plain message", fmt.Sprintf("%s %q", third.MessageId, third.Headers), `given map["expires_at":"4102444800" "flags":"0" "format_version":"1"]`)
 
 	// A declaration that differs is refused.
@@ -212,11 +207,7 @@ func TestServersComeAndGo(t *testing.T) {
 }
 
 // copyKind takes a broker's next message, and returns what its publisher says of the copy.
-func (n *node) copyKind() any {
-	d, found, err := n.channel().Get(queue, true)
-	equal(n.t, "a message is there", found && err == nil, true)
-	return d.Headers["x-beetle-copy"]
-}
+func (n *node) copyKind() any { return n.take().Headers["x-beetle-copy"] }
 
 func TestTwoCopiesAreNeverCalledSole(t *testing.T) {
 	t.Parallel()

@@ -23,12 +23,18 @@ func receive(t *testing.T, m *protocol.Machine, from protocol.Member, message pr
 	}
 }
 
-// follower has threeBlocks, and has promised epoch 2 to the primary.
-func follower(t *testing.T) (m *protocol.Machine, primary protocol.Member) {
+// claimed has threeBlocks, and has heard the primary claim epoch 2.
+func claimed(t *testing.T, options protocol.Options) (m *protocol.Machine, primary protocol.Member) {
 	primary = protocol.Member{Node: "a"}
-	m = protocol.New(protocol.Member{Node: "b"}, protocol.Options{Copies: 2, Timing: protocol.Timing{Stall: time.Second}}, threeBlocks())
+	m = protocol.New(protocol.Member{Node: "b"}, options, threeBlocks())
 	m.Linked(primary)
 	receive(t, m, primary, protocol.Message{Kind: protocol.Claim, Epoch: 2})
+	return m, primary
+}
+
+// follower is claimed, and has stored its promise.
+func follower(t *testing.T) (m *protocol.Machine, primary protocol.Member) {
+	m, primary = claimed(t, protocol.Options{Copies: 2, Timing: protocol.Timing{Stall: time.Second}})
 	m.Stored(len(m.Take().Writes))
 	m.Take()
 	return m, primary
@@ -42,10 +48,7 @@ func replaceThird(t *testing.T, m *protocol.Machine, primary protocol.Member) {
 }
 
 func TestReplicaSurvivesAReadOfBlocksThatWereCutMeanwhile(t *testing.T) {
-	replica, primary := protocol.Member{Node: "b"}, protocol.Member{Node: "a"}
-	m := protocol.New(replica, protocol.Options{}, threeBlocks())
-	m.Linked(primary)
-	receive(t, m, primary, protocol.Message{Kind: protocol.Claim, Epoch: 2})
+	m, primary := claimed(t, protocol.Options{})
 	receive(t, m, primary, protocol.Message{Kind: protocol.Fetch, Epoch: 2, Position: 2})
 	load := m.Take().Loads[0]
 
@@ -58,10 +61,7 @@ func TestReplicaSurvivesAReadOfBlocksThatWereCutMeanwhile(t *testing.T) {
 }
 
 func TestReplicaRefusesToCutACommittedBlock(t *testing.T) {
-	replica, primary := protocol.Member{Node: "b"}, protocol.Member{Node: "a"}
-	m := protocol.New(replica, protocol.Options{}, threeBlocks())
-	m.Linked(primary)
-	receive(t, m, primary, protocol.Message{Kind: protocol.Claim, Epoch: 2})
+	m, primary := claimed(t, protocol.Options{})
 	m.Take()
 
 	second := block.New(block.Header{Number: 2, Epoch: 2}, nil)
