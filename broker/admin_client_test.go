@@ -130,17 +130,17 @@ func TestAGetRemovesNothingThatItDoesNotReturn(t *testing.T) {
 	c, root := s.client(), s.As(admin.Unrestricted)
 	c.declare("q")
 	c.fill("q", count)
-	hurried, cancel := context.WithTimeout(t.Context(), 2900*time.Millisecond)
+	hurried, cancel := context.WithTimeout(t.Context(), 2900*time.Millisecond) // a get that removes needs 3 s
 	defer cancel()
 	equal(t, "a get with little time fails", errorOf(root.Get(hurried, "/", "q", one)) != nil, true)
 	eventually(t, "it has left them all", func() bool { return c.ready("q") == count })
 
 	seen, drained := map[string]bool{}, make(chan error, 1)
-	note := func(fetched []admin.Fetched, err error) bool {
+	note := func(fetched []admin.Fetched, err error) error {
 		for _, m := range fetched {
 			seen[string(m.Body)] = true
 		}
-		return err == nil
+		return err
 	}
 	go func() {
 		for c.ready("q") > count-5 {
@@ -148,11 +148,11 @@ func TestAGetRemovesNothingThatItDoesNotReturn(t *testing.T) {
 		}
 		drained <- s.service.Drain(t.Context())
 	}()
-	for going := true; going; {
-		going = note(root.Get(t.Context(), "/", "q", one))
+	for err := error(nil); err == nil; {
+		err = note(root.Get(t.Context(), "/", "q", one))
 	}
 	check(receive(t, drained))
 	s.restart(2)
-	note(s.service.Admin().As(admin.Unrestricted).Get(t.Context(), "/", "q", admin.GetOptions{Count: count, AckMode: admin.AckRequeue}))
+	check(note(s.service.Admin().As(admin.Unrestricted).Get(t.Context(), "/", "q", admin.GetOptions{Count: count, AckMode: admin.AckRequeue})))
 	equal(t, "messages returned or kept", len(seen), count)
 }

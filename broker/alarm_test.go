@@ -19,7 +19,7 @@ func TestAnAlarmBlocksPublishersAndNotConsumers(t *testing.T) {
 	publisher.declare("q")
 	publisher.fill("q", 3)
 	notices := publisher.connection.NotifyBlocked(make(chan amqp.Blocking, 2))
-	s.service.SetAlarm(strings.Repeat("é", 200))
+	s.service.SetAlarm("an earlier reason")
 	s.service.SetAlarm("low on memory")
 	held := must(publisher.PublishWithDeferredConfirm("", "q", false, false, numbered(3)))
 	equal(t, "the notice", receive(t, notices), amqp.Blocking{Active: true, Reason: "low on memory"})
@@ -40,6 +40,16 @@ func TestAnAlarmBlocksPublishersAndNotConsumers(t *testing.T) {
 	equal(t, "the notice", receive(t, notices), amqp.Blocking{})
 	equal(t, "confirmed after it", publisher.confirmed(held), true)
 	equal(t, "the message", number(receive(t, deliveries)), 3)
+}
+
+func TestALongReasonForAnAlarmIsCutBetweenCharacters(t *testing.T) {
+	s := startSite(t, broker.Config{})
+	c := s.client()
+	notices := c.connection.NotifyBlocked(make(chan amqp.Blocking, 2))
+	s.service.SetAlarm(strings.Repeat("é", 200))
+	c.post("q", "held")
+	equal(t, "the reason", receive(t, notices).Reason, strings.Repeat("é", 127))
+	s.service.SetAlarm("")
 }
 
 func TestAPublisherThatWaitsForAConfirmIsToldOfAnAlarm(t *testing.T) {

@@ -79,7 +79,7 @@ func TestABackupOfMirroredQueuesIsRestoredInEitherMode(t *testing.T) {
 	n1.service.Close("restart")
 	n1.takeOver()
 	for _, m := range c.members[1:] {
-		<-m.service.Done()
+		awaitDone(t, "the restore has ended the service of "+m.self.Node, m.service.Done())
 		m.service.Close("restart")
 		m.attend()
 	}
@@ -98,21 +98,26 @@ func TestABackupHasEachDeadLetterOnce(t *testing.T) {
 	c.place("b", deadLetteringTo("home", amqp.Table{}), "n3")
 	c.members[0].client().declareWith("home", deadLetteringTo("a", amqp.Table{}))
 	c.members[0].client().fill("a", count)
+	var rejecters []func(context.Context)
 	for i, queue := range ring {
 		deliveries := c.members[i].client().consume(queue, 3)
-		background(t, func(ctx context.Context) {
+		rejecters = append(rejecters, func(ctx context.Context) {
 			for {
 				select {
 				case d := <-deliveries:
-					_ = d.Reject(false)
+					if err := d.Reject(false); err != nil {
+						t.Errorf("reject in %s: %v", queue, err)
+						return
+					}
 				case <-ctx.Done():
 					return
 				}
 			}
 		})
 	}
+	stop := background(t, rejecters...)
 	var inTransit []byte
-	for backups := 0; backups < 40 || inTransit == nil; backups++ {
+	backUp := func() {
 		file, _ := c.members[0].backUp()
 		seen := map[string]bool{}
 		for queue, payloads := range exportedBackup(t, file) {
@@ -125,6 +130,11 @@ func TestABackupHasEachDeadLetterOnce(t *testing.T) {
 		}
 		equal(t, "different messages", len(seen), count)
 	}
+	for range 40 {
+		backUp()
+	}
+	eventually(t, "a backup has letters in transit", func() bool { backUp(); return inTransit != nil })
+	stop()
 
 	blank := start(t)
 	blank.restore(inTransit)

@@ -85,6 +85,7 @@ func TestATableThatNestsTooDeepEndsOnlyItsConnection(t *testing.T) {
 func TestAnotherProtocolIsToldOurs(t *testing.T) {
 	socket := must(net.Dial("tcp", start(t).address))
 	defer socket.Close()
+	check(socket.SetDeadline(time.Now().Add(patience)))
 	must(io.WriteString(socket, "AMQP\x00\x01\x00\x00"))
 	equal(t, "the answer", string(must(io.ReadAll(socket))), wire.ProtocolHeader)
 }

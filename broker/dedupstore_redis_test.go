@@ -82,6 +82,11 @@ func essence(command []string, reply string) string {
 	return reply
 }
 
+func (r resp) speakRESP3() {
+	r.t.Helper()
+	equal(r.t, "HELLO 3 is answered with a map", r.do("HELLO", "3")[0], '%')
+}
+
 func TestTheDedupStoreAnswersAsRedisDoes(t *testing.T) {
 	const rounds, pipelined = 100, 100
 	theirs, n := startRedis(t), start(t)
@@ -89,8 +94,8 @@ func TestTheDedupStoreAnswersAsRedisDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range rounds {
 		if round == rounds/2 {
-			theirs.do("HELLO", "3")
-			ours.do("HELLO", "3")
+			theirs.speakRESP3()
+			ours.speakRESP3()
 		}
 		var commands [][]string
 		for range pipelined {
@@ -107,7 +112,7 @@ func TestTheDedupStoreAnswersAsRedisDoes(t *testing.T) {
 	}
 	n.restart(2)
 	ours = n.resp()
-	ours.do("HELLO", "3")
+	ours.speakRESP3()
 	for _, db := range choices["db"] {
 		for _, key := range choices["key"] {
 			for _, command := range [][]string{{"SELECT", db}, {"GET", key}, {"TTL", key}, existsAll, {"DBSIZE"}} {

@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 	"time"
@@ -56,8 +57,7 @@ func TestDeadlinesSurvive(t *testing.T) {
 		c.send("", "q", expiring("held", 300))
 		passed := time.Now().Add(300 * time.Millisecond)
 		c.send("", "q", expiring("kept", anHour))
-		_, _, err := c.Get("q", false) // so that it is the successor who finds it expired
-		check(err)
+		c.get("q") // so that it is the successor who finds it expired
 		eventually(t, "the deadline has passed", func() bool { return time.Now().After(passed) })
 
 		c = succeed().client()
@@ -109,7 +109,7 @@ func TestExpiryIsWrittenDown(t *testing.T) {
 	c.declare("q")
 	c.send("", "q", expiring("gone", 1))
 	c.awaitReady("q", 0)
-	last := map[string]int{}
+	var last map[string]int
 	n.replayEachPrefix(func(count map[string]int) { last = count })
-	equal(t, "stored", last["q"], 0)
+	equal(t, "stored", fmt.Sprint(last), "map[q:0]")
 }

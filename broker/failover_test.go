@@ -66,7 +66,7 @@ func TestOnlyDurableDefinitionsSurvive(t *testing.T) {
 		c.send("events", "b.1", numbered(8))
 		equal(t, "ready", c.ready("kept"), 1)
 		equal(t, "the message", number(c.get("kept")), 7)
-		equal(t, "the transient exchange is gone", c.ExchangeDeclarePassive("fleeting", "fanout", false, false, false, false, nil) != nil, true)
+		equal(t, "the transient exchange exists", c.hasExchange("fleeting"), false)
 	})
 }
 

@@ -51,7 +51,7 @@ func TestANodeCanStandDownAndComeBack(t *testing.T) {
 
 	p.stopFollowing()
 	second.lead(2, first.self)
-	<-first.service.Done()
+	awaitDone(t, "the first is deposed", first.service.Done())
 	equal(t, "the deposed service has an error", first.service.Err() != nil, true)
 	equal(t, "its client is cut off before Close", c.connection.IsClosed(), false)
 	first.service.Close("deposed")

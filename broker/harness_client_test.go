@@ -71,11 +71,26 @@ func (c client) ready(queue string) int {
 func (c client) awaitCommit(queue string) { c.ready(queue) }
 
 func (c client) exists(queue string) bool {
+	return c.finds(func(on *amqp.Channel) error {
+		return errorOf(on.QueueDeclarePassive(queue, false, false, false, false, nil))
+	})
+}
+
+func (c client) hasExchange(name string) bool {
+	return c.finds(func(on *amqp.Channel) error {
+		return on.ExchangeDeclarePassive(name, "", false, false, false, false, nil)
+	})
+}
+
+// finds asks on a channel of its own, since a refusal closes that.
+func (c client) finds(ask func(on *amqp.Channel) error) bool {
 	channel := must(c.connection.Channel())
 	defer channel.Close()
-	_, err := channel.QueueDeclarePassive(queue, false, false, false, false, nil)
-	refusal, _ := errors.AsType[*amqp.Error](err)
-	return refusal == nil || refusal.Code != amqp.NotFound
+	err := ask(channel)
+	if code(err) != amqp.NotFound && code(err) != amqp.ResourceLocked {
+		check(err)
+	}
+	return code(err) != amqp.NotFound
 }
 
 func (c client) confirmed(confirmation *amqp.DeferredConfirmation) bool {
@@ -183,6 +198,7 @@ func (c client) connectionCloses() <-chan *amqp.Error {
 	return c.connection.NotifyClose(make(chan *amqp.Error, 1))
 }
 
+// code is zero unless the broker has refused.
 func code(err error) int {
 	refusal, _ := errors.AsType[*amqp.Error](err)
 	if refusal == nil {

@@ -46,7 +46,11 @@ func (n *node) raw(heartbeatSeconds uint16) *raw {
 	return r
 }
 
-func (r *raw) flush() { check(r.out.Flush(r.socket)) }
+// flush renews the deadline, so that a long test need not be quick.
+func (r *raw) flush() {
+	check(r.socket.SetDeadline(time.Now().Add(patience)))
+	check(r.out.Flush(r.socket))
+}
 
 var noProperties = []byte{0, 0}
 

@@ -61,6 +61,15 @@ func receive[T any](t testing.TB, from <-chan T) T {
 	}
 }
 
+func awaitDone(t testing.TB, what string, done <-chan struct{}) {
+	t.Helper()
+	select {
+	case <-done:
+	case <-time.After(patience):
+		t.Fatalf("gave up waiting until %s", what)
+	}
+}
+
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {

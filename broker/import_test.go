@@ -90,8 +90,8 @@ func TestAnImportThatACrashCutsShortIsWholeOrAbsent(t *testing.T) {
 		_, _ = b.Import(context.Background(), manyQueues(count), admin.ImportOptions{})
 	}()
 	must(n.writer.Wait(t.Context(), before))
-	_ = n.volume.Close()
-	<-ended
+	check(n.volume.Close())
+	awaitDone(t, "the import has ended", ended)
 	n.restart(2)
 	d := must(n.service.Admin().Export(t.Context(), "/"))
 	if found := len(d.Queues) + len(d.Bindings); found != 0 && found != 2*count {

@@ -3,6 +3,7 @@ package broker_test
 import (
 	"errors"
 	"io"
+	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -80,7 +81,7 @@ func TestAnActiveThatMayBeDeposedLetsNobodyIn(t *testing.T) {
 	r := old.tuned()
 	r.flush()
 	check(r.socket.SetReadDeadline(time.Now().Add(500 * time.Millisecond)))
-	if m, err := r.method(); err == nil {
-		t.Errorf("it answered with %T", m)
+	if m, err := r.method(); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("got %T and error %v, want silence", m, err)
 	}
 }

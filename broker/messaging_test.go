@@ -123,7 +123,7 @@ func TestQueueLifetimes(t *testing.T) {
 	equal(t, "the auto-delete queue exists", other.exists("auto"), true)
 	check(other.Cancel("last", false))
 	equal(t, "the auto-delete queue exists", other.exists("auto"), false)
-	equal(t, "the auto-delete exchange is gone", other.ExchangeDeclarePassive("fleeting", "fanout", false, true, false, false, nil) != nil, true)
+	equal(t, "the auto-delete exchange exists", other.hasExchange("fleeting"), false)
 }
 
 func TestDeletingAQueueCancelsItsConsumers(t *testing.T) {

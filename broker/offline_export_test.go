@@ -114,7 +114,7 @@ func TestATailExportsAllThatWasPublishedInIt(t *testing.T) {
 	forced.activate()
 	forced.client().declare("same id as new")
 	link(old, forced)
-	<-old.volume.Done()
+	awaitDone(t, "it has set its tail aside", old.volume.Done())
 	old.crash()
 	old.open()
 	link(old, forced)

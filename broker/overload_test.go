@@ -115,7 +115,7 @@ func TestManyHalfSentMessagesCostBoundedMemoryAndArriveWhole(t *testing.T) {
 
 	deliveries := c.consume("q", 10)
 	for id := 2; id < 2+channels; id++ {
-		r.out.Body(uint16(id), body(id)[bodyBytes-1:], rawFrameMax)
+		r.out.Body(uint16(id), []byte{byte(id >> 8)}, rawFrameMax) // the last of its body
 	}
 	r.flush()
 	for id := 2; id < 2+channels; id++ {

@@ -323,7 +323,7 @@ func TestForcingHomeForcesEveryVolume(t *testing.T) {
 	equal(t, "the queue that n3 never heard of exists", client.exists("ha-forgotten"), false)
 
 	n1.boot()
-	<-n1.volume.Done() // it has set its home's tail aside
+	awaitDone(t, "n1 has set its home's tail aside", n1.volume.Done())
 	n1.crash()
 	n1.revive()
 	c.awaitPlace("ha", "n3", "n1")

@@ -47,6 +47,7 @@ func TestQueuesDeclaredDuringAChangeGetTheNewPolicy(t *testing.T) {
 			must(c.QueueDeclare(fmt.Sprint("q", i), false, false, false, i%5 > 0, nil))
 		}
 	})
+	eventually(t, "it declares", func() bool { return len(must(s.Queues(t.Context(), "/"))) > 0 })
 	for limit := range int64(30) {
 		check(s.SetPolicy(t.Context(), admin.Policy{Vhost: "/", Name: "p", Pattern: "^q", Definition: admin.Table{"max-length": limit}}))
 		for _, q := range must(s.Queues(t.Context(), "/")) {

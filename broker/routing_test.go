@@ -91,8 +91,9 @@ func TestAutoDeleteFollowsExchangeBindings(t *testing.T) {
 	}
 	check(c.ExchangeBind("second", "", "first", false, nil))
 	check(c.QueueBind("q", "", "second", false, nil))
+	equal(t, "the first exists while it is bound", c.hasExchange("first"), true)
 	must(c.QueueDelete("q", false, false, false))
-	equal(t, "the first is gone", c.ExchangeDeclarePassive("first", "fanout", true, true, false, false, nil) != nil, true)
+	equal(t, "the first exists", c.hasExchange("first"), false)
 }
 
 func TestAlternateExchanges(t *testing.T) {

@@ -156,11 +156,11 @@ func TestAShovelKeepsItsConnectionsThroughALongAlarm(t *testing.T) {
 	t.Parallel()
 	here, there := startNamed(t, "here"), startNamed(t, "there")
 	there.declareFilled("in", 30)
-	clock := here.raw(1)
 	here.service.SetAlarm("the disk is full")
 	here.setShovel(fromInToOut, there.uri(), "amqp://?heartbeat=3")
 	here.awaitShovel(admin.LinkBlocked, "the disk is full")
-	clock.publish(&wire.BasicPublish{}, nil)
+	clock := here.raw(1)
+	clock.publish(&wire.BasicPublish{}, nil) // once it is blocked, it may be silent
 	clock.flush()
 	for range 27 { // three a second, so twice the silence that the link allows
 		must(clock.frames.Next())

@@ -43,7 +43,8 @@ func TestBlankReplicaStartsAtTheBase(t *testing.T) {
 		c.restart(blank, c.a)
 		c.expectEntries(blank.Read, 25, 30)
 
-		want, _ := c.a.Stamp(30)
+		want, err := c.a.Stamp(30)
+		must(t, err)
 		if got, err := blank.Stamp(30); got != want || err != nil || blank.Base() != base {
 			t.Errorf("the stamp is %v, want %v, and the base is %v: %v", got, want, blank.Base(), err)
 		}

@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"context"
+	"errors"
 	"net"
 	"strings"
 	"testing"
@@ -27,8 +28,12 @@ func start(t *testing.T) (bench.Options, admin.Broker) {
 	must(t, err)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
-	go func() { _ = service.Serve(listener) }()
-	t.Cleanup(func() { service.Close("done"); _ = volume.Close() })
+	served := make(chan error, 1)
+	go func() { served <- service.Serve(listener) }()
+	t.Cleanup(func() {
+		service.Close("done")
+		must(t, errors.Join(<-served, volume.Close()))
+	})
 	options := bench.Defaults()
 	options.URLs, options.Duration = []string{"amqp://guest:guest@" + listener.Addr().String()}, 0
 	return options, service.Admin()
@@ -114,7 +119,11 @@ func TestRefusalsAreNotCountedAsConfirms(t *testing.T) {
 func TestAnInterruptedRunReportsAndTidiesUp(t *testing.T) {
 	options, operator := start(t)
 	ctx, interrupt := context.WithCancel(t.Context())
-	options.Duration, options.Rate, options.Progress = time.Hour, 100, func(bench.Report) { interrupt() }
+	options.Duration, options.Rate, options.Progress = time.Hour, 100, func(lap bench.Report) {
+		if lap.Confirms.Messages > 0 {
+			interrupt()
+		}
+	}
 	if report, err := bench.Run(ctx, options); err != nil || report.Confirms.Messages == 0 || len(depths(t, operator)) > 0 {
 		t.Errorf("got %+v and error %v, and the queues hold %v", report, err, depths(t, operator))
 	}

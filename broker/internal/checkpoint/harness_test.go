@@ -75,6 +75,18 @@ func flush(t testing.TB, s *Shelf) {
 	}
 }
 
+// getPatiently tries again only if the machine is so busy that the read has timed out.
+func getPatiently(t testing.TB, s *Shelf, key string) (value []byte) {
+	t.Helper()
+	var err error
+	eventually(t, "a get is answered", func() bool {
+		value, err = s.Get(key)
+		return err == nil || !strings.Contains(err.Error(), "did not answer within")
+	})
+	must(t, err)
+	return value
+}
+
 // contents tries again, since a busy machine may take longer than a read waits.
 func contents(t testing.TB, s *Shelf, prefix string) (all map[string][]byte) {
 	t.Helper()

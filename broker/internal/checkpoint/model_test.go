@@ -39,9 +39,9 @@ func TestShelvesBehaveLikeMaps(t *testing.T) {
 					shelf.Prefetch(anyKey())
 				case roll < 170:
 					key := anyKey()
-					got, err := shelf.Get(key)
-					if want, present := model[key]; err != nil || !bytes.Equal(got, want) || (got != nil) != present {
-						t.Fatalf("step %d: key %s has %d bytes (%v), not %d", step, key, len(got), err, len(want))
+					got := getPatiently(t, shelf, key)
+					if want, present := model[key]; !bytes.Equal(got, want) || (got != nil) != present {
+						t.Fatalf("step %d: key %s has %d bytes, not %d", step, key, len(got), len(want))
 					}
 				case roll < 180:
 					prefix, want := anyKey()[:random.IntN(2)], maps.Clone(model)

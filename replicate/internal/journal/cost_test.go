@@ -68,7 +68,7 @@ func TestSmallJournalTakesFewSyncs(t *testing.T) {
 func TestBatchIsOneWriteAndOneSync(t *testing.T) {
 	r := newRig(t, journal.Options{})
 	r.append(1, 8)
-	r.fake.FailAfter(2)
+	r.fake.FailAfter(2) // so a third write or sync fails the append
 	r.append(20, 2000)
 }
 

@@ -194,7 +194,9 @@ func TestReadersRaceWithReuseOnARealDisk(t *testing.T) {
 
 	r.append(100, 4000)
 	r.wantBad(r.log.end() - 100)
-	if now, _ := os.ReadDir("/proc/self/fd"); len(now) > len(descriptors) {
+	now, err := os.ReadDir("/proc/self/fd")
+	must(t, err)
+	if len(now) > len(descriptors) {
 		t.Errorf("%d files are open, and %d were", len(now), len(descriptors))
 	}
 }
