@@ -20,23 +20,27 @@ import (
 // This file shows that every node of an active-active cluster serves every queue.
 
 func TestAFollowerServesAsALoneNodeDoes(t *testing.T) {
+	tests := []func(*testing.T){
+		TestACommitReportsReturnsAndRefusals, TestAConsumerAtItsLimitRejoinsOnlyWhenItIsFreed, TestADeadLetterKeepsAllItsRoutingKeys,
+		TestAGetSeesThePublishBeforeIt, TestAReturnComesBeforeItsConfirm, TestATTLOfZeroMeansDeliverNowOrExpire, TestAnAckFreesItsCreditAtTheCommit,
+		TestAtLeastOnceKeepsWhatCannotBeForwarded, TestAutoDeleteFollowsExchangeBindings, TestBodiesOfEverySize, TestCCAndBCC, TestConsumersTakeTurns,
+		TestDeletingAQueueCancelsItsConsumers, TestDirectReplyTo, TestNacksKeepTheirPlaceAmongFoldedConfirms,
+		TestOnlyCeleryMayChangeARunningConsumersPrefetch, TestPrefetchForEachConsumer, TestPropertiesArriveAsSent,
+		TestQueueLifetimes, TestRefusals, TestRequeuedMessagesKeepTheirPlace, TestRouting, TestTheSingleActiveConsumersSuccessorIsChosenByPriority,
+	}
 	defer func(was string) { *throughFollower = was }(*throughFollower)
 	for _, *throughFollower = range []string{"home", "mirrored"} {
-		for _, test := range []func(*testing.T){
-			TestACommitReportsReturnsAndRefusals, TestAConsumerAtItsLimitRejoinsOnlyWhenItIsFreed, TestADeadLetterKeepsAllItsRoutingKeys,
-			TestAGetSeesThePublishBeforeIt, TestAReturnComesBeforeItsConfirm, TestATTLOfZeroMeansDeliverNowOrExpire, TestAnAckFreesItsCreditAtTheCommit,
-			TestAtLeastOnceKeepsWhatCannotBeForwarded, TestAutoDeleteFollowsExchangeBindings, TestBodiesOfEverySize, TestCCAndBCC, TestConsumersTakeTurns,
-			TestDeletingAQueueCancelsItsConsumers, TestDirectReplyTo, TestNacksKeepTheirPlaceAmongFoldedConfirms,
-			TestOnlyCeleryMayChangeARunningConsumersPrefetch, TestPrefetchForEachConsumer, TestPropertiesArriveAsSent,
-			TestQueueLifetimes, TestRefusals, TestRequeuedMessagesKeepTheirPlace, TestRouting, TestTheSingleActiveConsumersSuccessorIsChosenByPriority,
-		} {
-			_, name, _ := strings.Cut(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name(), "_test.Test")
-			t.Run(*throughFollower+"/"+name, test)
-		}
+		t.Run(*throughFollower, func(t *testing.T) { // which waits for those that are parallel
+			for _, test := range tests {
+				_, name, _ := strings.Cut(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name(), "_test.Test")
+				t.Run(name, test)
+			}
+		})
 	}
 }
 
 func TestWhatOneNodeHasAnsweredHoldsOnAll(t *testing.T) {
+	t.Parallel()
 	c := startActiveActive(t, 3, traits{})
 	c.mirror(everywhere)
 	on := c.clients()
@@ -118,6 +122,7 @@ func TestARequestIsAnsweredFromAnotherNode(t *testing.T) {
 }
 
 func TestALargeMessageReachesQueuesOnEveryNode(t *testing.T) {
+	t.Parallel()
 	c := startActiveActive(t, 3, traits{cramped: true})
 	c.mirror(everywhere)
 	on := c.clients()
@@ -208,6 +213,7 @@ func TestARefusalIsRepeatedAfterAFailover(t *testing.T) {
 }
 
 func TestDeadLettersBetweenVolumesArriveOnce(t *testing.T) {
+	t.Parallel()
 	const count = 1000
 	for name, victim := range map[string]int{"the source's master dies": 1, "the target's master dies": 2, "the active dies": 0} {
 		t.Run(name, func(t *testing.T) {

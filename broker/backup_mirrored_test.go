@@ -17,6 +17,7 @@ import (
 )
 
 func TestABackupOfMirroredQueuesIsRestoredInEitherMode(t *testing.T) {
+	t.Parallel()
 	const large = 300 << 10
 	c := startActiveActive(t, 3, traits{cramped: true})
 	n1, n2, n3 := c.members[0], c.members[1], c.members[2]
@@ -91,6 +92,7 @@ func TestABackupOfMirroredQueuesIsRestoredInEitherMode(t *testing.T) {
 
 // Messages go round three volumes as dead letters, so no order of snapshots would find them all.
 func TestABackupHasEachDeadLetterOnce(t *testing.T) {
+	t.Parallel()
 	const count = 60
 	c := startActiveActive(t, 3, traits{})
 	ring := []string{"a", "b", "home"}
@@ -187,6 +189,7 @@ func TestABackupDuringAMoveIsWholeOrFails(t *testing.T) {
 }
 
 func TestAQueueWithNoMasterFailsABackupOrIsNamed(t *testing.T) {
+	t.Parallel()
 	c := startActiveActive(t, 3, traits{})
 	n1 := c.members[0]
 	c.place("down", nil, "n3")

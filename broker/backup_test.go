@@ -94,6 +94,7 @@ func TestABackupKeepsAllThatIsDurable(t *testing.T) {
 
 // Transactions move each message from one queue to the other, so every block has each in exactly one.
 func TestABackupIsOfOneMomentThoughItsBlocksAreTrimmed(t *testing.T) {
+	t.Parallel()
 	const count, size = 100, 2000
 	n := startCramped(t)
 	c, mover := n.client(), n.transactor()
@@ -137,6 +138,7 @@ func TestABackupIsOfOneMomentThoughItsBlocksAreTrimmed(t *testing.T) {
 }
 
 func TestAStalledBackupLetsGoOfItsBlocks(t *testing.T) {
+	t.Parallel()
 	n := startCramped(t)
 	c := n.client()
 	c.declare("q")
@@ -189,6 +191,7 @@ func TestABackupNamesWhatCannotBeRead(t *testing.T) {
 }
 
 func TestEveryFlawInABackupIsNoticed(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	c := n.client()
 	c.declare("q")

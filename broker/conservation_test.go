@@ -147,6 +147,7 @@ func (l *ledger) work(n *node, seeds *rand.Rand, messages int) *sync.WaitGroup {
 }
 
 func TestNoConfirmedMessageIsLost(t *testing.T) {
+	t.Parallel()
 	for seed := range *workloads {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			seeds, l, p := rand.New(rand.NewPCG(seed, 0)), &ledger{t: t, latest: map[[2]string]int{}}, startPairWith(t, traits{cramped: seed%3 > 0})

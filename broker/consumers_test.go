@@ -12,6 +12,7 @@ import (
 )
 
 func TestConsumersTakeTurns(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	c := n.client()
 	c.declare("q")
@@ -23,6 +24,7 @@ func TestConsumersTakeTurns(t *testing.T) {
 }
 
 func TestCompetingConsumersGetEachMessageOnce(t *testing.T) {
+	t.Parallel()
 	const total = 5000
 	n := start(t)
 	c := n.client()
@@ -50,6 +52,7 @@ func TestCompetingConsumersGetEachMessageOnce(t *testing.T) {
 }
 
 func TestPrefetchForEachConsumer(t *testing.T) {
+	t.Parallel()
 	c := start(t).client()
 	c.declare("q")
 	c.fill("q", 20)
@@ -161,6 +164,7 @@ func TestASingleActiveConsumerHandsOver(t *testing.T) {
 }
 
 func TestAnAckThatNeverComesClosesTheChannel(t *testing.T) {
+	t.Parallel()
 	short := amqp.Table{"x-consumer-timeout": 30}
 	for name, arrange := range map[string]struct {
 		config          time.Duration
@@ -194,6 +198,7 @@ func TestAnAckThatNeverComesClosesTheChannel(t *testing.T) {
 }
 
 func TestOnlyCeleryMayChangeARunningConsumersPrefetch(t *testing.T) {
+	t.Parallel()
 	for product, ready := range map[string]int{"py-amqp": 2, "another": 4} {
 		n := start(t)
 		c := n.client()
@@ -210,6 +215,7 @@ func TestOnlyCeleryMayChangeARunningConsumersPrefetch(t *testing.T) {
 }
 
 func TestTheSingleActiveConsumersSuccessorIsChosenByPriority(t *testing.T) {
+	t.Parallel()
 	c := start(t).client()
 	c.declareWith("q", amqp.Table{"x-single-active-consumer": true})
 	first := c.sibling()
@@ -224,6 +230,7 @@ func TestTheSingleActiveConsumersSuccessorIsChosenByPriority(t *testing.T) {
 }
 
 func TestAConsumerAtItsLimitRejoinsOnlyWhenItIsFreed(t *testing.T) {
+	t.Parallel()
 	c := start(t).client()
 	c.declare("q")
 	full := c.consume("q", 1)

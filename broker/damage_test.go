@@ -24,6 +24,7 @@ func (n *node) sendTen(size int) {
 func lossesOf(b *broker.Broker) string { return fmt.Sprint(b.Damage().Losses) }
 
 func TestALostMessageIsNamedAndTheRestAreServed(t *testing.T) {
+	t.Parallel()
 	const size, named = 90, `lost message 4 of queue "q" in vhost "/"`
 	others := []int{0, 1, 2, 4, 5, 6, 7, 8, 9}
 	consume := func(c client, queue string, noAck bool) {
@@ -69,6 +70,7 @@ func TestALostMessageIsNamedAndTheRestAreServed(t *testing.T) {
 }
 
 func TestALargeMessageThatIsLostEndsOneConnection(t *testing.T) {
+	t.Parallel()
 	const size = 90
 	n := startCramped(t)
 	c := n.client()
@@ -86,6 +88,7 @@ func TestALargeMessageThatIsLostEndsOneConnection(t *testing.T) {
 }
 
 func TestReplayGoesOnPastALostBlock(t *testing.T) {
+	t.Parallel()
 	const size = 90
 	for spoilt, want := range map[string]struct {
 		queue   string
@@ -131,6 +134,7 @@ func TestMessagesAreRecoveredWhenTheSnapshotIsLost(t *testing.T) {
 }
 
 func TestADamagedMessageWaitsForANodeThatIsAway(t *testing.T) {
+	t.Parallel()
 	const size = 90
 	p := startPairWith(t, traits{cramped: true, copies: 2})
 	n := p.active
@@ -160,6 +164,7 @@ func damagedAway(t *testing.T, size int) (n *node, repair func()) {
 }
 
 func TestAGetWithoutAcksCostsNoMoreThanOneDamagedMessage(t *testing.T) {
+	t.Parallel()
 	const size = 90
 	n, repair := damagedAway(t, size)
 	c := n.client()
@@ -178,6 +183,7 @@ func TestAGetWithoutAcksCostsNoMoreThanOneDamagedMessage(t *testing.T) {
 }
 
 func TestADamagedLetterIsForwardedOnceItIsRepaired(t *testing.T) {
+	t.Parallel()
 	const size = 90
 	n, repair := damagedAway(t, size)
 	n.setPolicy("^q$", admin.Table{"max-length": 0})

@@ -55,6 +55,7 @@ func TestACycleWithoutARejectionEnds(t *testing.T) {
 }
 
 func TestADeadLetterKeepsAllItsRoutingKeys(t *testing.T) {
+	t.Parallel()
 	c := start(t).client()
 	c.declareWith("q", amqp.Table{"x-dead-letter-exchange": "amq.direct"})
 	for _, key := range []string{"q", "cc", "bcc"} {
@@ -71,6 +72,7 @@ func TestADeadLetterKeepsAllItsRoutingKeys(t *testing.T) {
 }
 
 func TestLargeBodiesDeadLetterWithinAndBetweenVolumes(t *testing.T) {
+	t.Parallel()
 	eachSuccession(t, func(t *testing.T, n *node, succeed func() *node) {
 		c, body := n.client(), randomBody(2<<20+1)
 		c.declareExchange("dlx", "fanout", nil)
@@ -97,6 +99,7 @@ func TestLargeBodiesDeadLetterWithinAndBetweenVolumes(t *testing.T) {
 }
 
 func TestAMoveIsNeverHalfDone(t *testing.T) {
+	t.Parallel()
 	const total = 200
 	n := start(t)
 	c := n.client()
@@ -119,6 +122,7 @@ func TestAMoveIsNeverHalfDone(t *testing.T) {
 }
 
 func TestAFailoverAmidDeadLetteringLosesAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	eachSuccession(t, func(t *testing.T, n *node, succeed func() *node) {
 		const total = 20_000
 		c := n.client()
@@ -153,8 +157,8 @@ func TestADrainForwardsWhatATransientQueueHasRejected(t *testing.T) {
 }
 
 func TestAtLeastOnceKeepsWhatCannotBeForwarded(t *testing.T) {
-	c := start(t).client()
 	t.Parallel()
+	c := start(t).client()
 	arguments := amqp.Table{"x-queue-type": "quorum", "x-overflow": "reject-publish", "x-max-length": 1, "x-dead-letter-strategy": "at-least-once"}
 	c.declareWith("q", deadLetteringTo("late", arguments))
 	c.post("q", "a")

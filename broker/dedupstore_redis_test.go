@@ -88,6 +88,7 @@ func (r resp) speakRESP3() {
 }
 
 func TestTheDedupStoreAnswersAsRedisDoes(t *testing.T) {
+	t.Parallel()
 	const rounds, pipelined = 100, 100
 	theirs, n := startRedis(t), start(t)
 	ours := n.resp()
@@ -172,6 +173,7 @@ p redis.quit
 `
 
 func TestRubyRedisWorksWithTheDedupStore(t *testing.T) {
+	t.Parallel()
 	ruby := program(t, "ruby", "ruby-redis")
 	if exec.CommandContext(t.Context(), ruby, "-e", `require "redis"`).Run() != nil {
 		t.Skip("the redis gem is not installed: it is in Debian's ruby-redis")

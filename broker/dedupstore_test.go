@@ -169,6 +169,7 @@ func TestAScanMissesNoKeyThatStays(t *testing.T) {
 }
 
 func TestAFlushOfScatteredKeysIsWhole(t *testing.T) {
+	t.Parallel()
 	const count = 17_000 // more removals than one entry takes
 	n := start(t)
 	r := n.resp()
@@ -186,6 +187,7 @@ func TestAFlushOfScatteredKeysIsWhole(t *testing.T) {
 }
 
 func TestExpiredDedupKeysAreCollectedUnasked(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	r := n.resp()
 	r.want("SELECT 4", "+OK")
@@ -199,6 +201,7 @@ func TestExpiredDedupKeysAreCollectedUnasked(t *testing.T) {
 }
 
 func TestDamagedDedupKeys(t *testing.T) {
+	t.Parallel()
 	damage := func(n *node) {
 		r := n.resp()
 		for _, command := range []string{"SET before 1", "SET hit precious", "SET after 1", "SET after 2", "SET after 3"} {

@@ -9,6 +9,7 @@ import (
 )
 
 func TestRefusals(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	owner := n.client()
 	owner.declare("q", "busy")

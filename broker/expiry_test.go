@@ -67,6 +67,7 @@ func TestDeadlinesSurvive(t *testing.T) {
 }
 
 func TestABacklogExpiresInOrder(t *testing.T) {
+	t.Parallel()
 	const total = 20_000 // more than are pruned or forwarded at once
 	n := start(t)
 	c := n.client()

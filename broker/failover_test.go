@@ -84,6 +84,7 @@ func TestCloseOkMeansThatAcksAreCommitted(t *testing.T) {
 }
 
 func TestHalfAMessageIsNoMessage(t *testing.T) {
+	t.Parallel()
 	eachSuccession(t, func(t *testing.T, n *node, succeed func() *node) {
 		body := randomBody(3 << 20)
 		r := n.raw(0)

@@ -3,6 +3,9 @@ package broker_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -14,7 +17,11 @@ import (
 // patience is how long a test waits for something that must happen.
 const patience = 60 * time.Second
 
+// A test that takes long runs in parallel, unless it measures or changes the whole process, or a busy
+// process would spoil it: because it waits for silence, or needs the broker to act within a short grace.
 func TestMain(m *testing.M) {
+	// Many wait for the broker's timers, so even two cores have room for more than two. A flag overrides this.
+	check(flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))))
 	// The clock behind regexp2's time-outs runs on for a second after a match.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
 }

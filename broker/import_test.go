@@ -68,6 +68,7 @@ func TestAnImportIsHeldToTheQueueLimitBeforehand(t *testing.T) {
 }
 
 func TestALargeImportIsCheckedWholeAndSurvivesAFailover(t *testing.T) {
+	t.Parallel()
 	const count = 6000
 	p, d := startPair(t), manyQueues(count)
 	b, faulty := p.active.service.Admin(), d
@@ -100,6 +101,7 @@ func TestAnImportThatACrashCutsShortIsWholeOrAbsent(t *testing.T) {
 }
 
 func TestAnImportReachesEveryNodeAndSpreadsItsMasters(t *testing.T) {
+	t.Parallel()
 	c := startActiveActive(t, 3, traits{})
 	c.leader().client().declare("old")
 	equal(t, "an import in several steps", must(c.admin().Import(t.Context(), manyQueues(2600), admin.ImportOptions{})).Applied, true)
@@ -126,6 +128,7 @@ func TestAnImportReachesEveryNodeAndSpreadsItsMasters(t *testing.T) {
 }
 
 func TestALargeImportBindsBeforeItsPoliciesDeadLetter(t *testing.T) {
+	t.Parallel()
 	s := startSite(t, broker.Config{})
 	c := s.client()
 	c.declare("old")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestPropertiesArriveAsSent(t *testing.T) {
+	t.Parallel()
 	c := start(t).client()
 	c.declare("q")
 	headers := amqp.Table{"small": int16(3), "nested": amqp.Table{"list": []any{int32(1), "two"}}}
@@ -22,6 +23,7 @@ func TestPropertiesArriveAsSent(t *testing.T) {
 }
 
 func TestBodiesOfEverySize(t *testing.T) {
+	t.Parallel()
 	const chunk = 127 << 10
 	n := start(t)
 	smallFrames := must(amqp.DialConfig(n.uri(), amqp.Config{FrameSize: 4096}))
@@ -53,6 +55,7 @@ func TestTheLargestMessageSurvivesARestart(t *testing.T) {
 }
 
 func TestAReturnComesBeforeItsConfirm(t *testing.T) {
+	t.Parallel()
 	c := start(t).client()
 	returns := c.NotifyReturn(make(chan amqp.Return, 1))
 	for _, size := range []int{10, 2 << 20} {
@@ -65,6 +68,7 @@ func TestAReturnComesBeforeItsConfirm(t *testing.T) {
 }
 
 func TestAGetSeesThePublishBeforeIt(t *testing.T) {
+	t.Parallel()
 	c := start(t).client()
 	for _, durable := range []bool{true, false} {
 		queue := must(c.QueueDeclare("", durable, false, false, false, nil)).Name
@@ -78,6 +82,7 @@ func TestAGetSeesThePublishBeforeIt(t *testing.T) {
 }
 
 func TestRequeuedMessagesKeepTheirPlace(t *testing.T) {
+	t.Parallel()
 	for name, giveBack := range map[string]func(c client, held []amqp.Delivery){
 		"nack":    func(_ client, held []amqp.Delivery) { check(held[3].Nack(true, true)) },
 		"recover": func(c client, _ []amqp.Delivery) { check(c.Recover(true)) }, //nolint:staticcheck // clients still send it
@@ -108,6 +113,7 @@ func TestRequeuedMessagesKeepTheirPlace(t *testing.T) {
 }
 
 func TestQueueLifetimes(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	owner, other := n.client(), n.client()
 	private := must(owner.QueueDeclare("", true, false, true, false, nil)).Name
@@ -127,6 +133,7 @@ func TestQueueLifetimes(t *testing.T) {
 }
 
 func TestDeletingAQueueCancelsItsConsumers(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	consumer, other := n.client(), n.client()
 	other.declare("q")

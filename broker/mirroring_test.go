@@ -8,6 +8,7 @@ import (
 )
 
 func TestTheModeChangesUnderLoad(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3, traits{cramped: true})
 	n1 := c.members[0]
 	c.mirror(admin.Table{"ha-mode": "nodes", "ha-params": []string{"rabbit@n2", "n3"}})
@@ -31,6 +32,7 @@ func TestTheModeChangesUnderLoad(t *testing.T) {
 }
 
 func TestClientsOfOtherNodesOutlastAMaster(t *testing.T) {
+	t.Parallel()
 	for name, victim := range map[string]int{"the active": 0, "another": 2} {
 		t.Run(name, func(t *testing.T) {
 			c := startActiveActive(t, 3, traits{cramped: true})

@@ -74,6 +74,7 @@ func trickle(t testing.TB, from *member, queue string) (audit func()) {
 }
 
 func TestAMoveOutlastsACrashAtEachStep(t *testing.T) {
+	t.Parallel()
 	for role, victim := range map[string]string{"active": "n1", "mirror": "n3"} {
 		for way, steps := range map[string][]string{"out": stepsOut, "in": stepsIn} {
 			for _, step := range steps {
@@ -114,6 +115,7 @@ func crashInMove(t *testing.T, victim string, homeward bool, step string) {
 }
 
 func TestAQueueCanBeDeletedAtEachStepOfAMove(t *testing.T) {
+	t.Parallel()
 	for way, steps := range map[string][]string{"out": stepsOut, "in": stepsIn} {
 		for i, step := range steps {
 			t.Run(way+"/"+step, func(t *testing.T) {

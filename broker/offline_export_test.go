@@ -32,6 +32,7 @@ func contents(dir string) map[string]string {
 }
 
 func TestAVolumeAndItsBackupExportWhatIsQueued(t *testing.T) {
+	t.Parallel()
 	n := startCramped(t)
 	c := n.client()
 	c.declare("a", "b")
@@ -89,6 +90,7 @@ func TestAnExportMarksTheUncommittedAndNamesTheUnreadable(t *testing.T) {
 }
 
 func TestATailExportsAllThatWasPublishedInIt(t *testing.T) {
+	t.Parallel()
 	p := startPair(t)
 	old, forced := p.active, p.passive
 	old.client().declare("shared")

@@ -14,6 +14,7 @@ import (
 )
 
 func TestAConsumerThatStopsReadingHoldsNobodyUp(t *testing.T) {
+	t.Parallel()
 	const total = 1000 // of 64 KiB: far more than socket buffers take
 	n := start(t)
 	c := n.client()
@@ -132,6 +133,7 @@ func (r *raw) beginMessage(channel uint16, bodyBytes uint64, properties []byte) 
 }
 
 func TestHalfSentPropertiesAreLimited(t *testing.T) {
+	t.Parallel()
 	r := start(t).raw(0)
 	large := must((&wire.Properties{Headers: must(wire.EncodeTable(wire.Table{"h": make([]byte, 120<<10)}))}).Append(nil))
 	for id := range uint16(300) {

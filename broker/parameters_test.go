@@ -31,6 +31,7 @@ func TestParametersAreChecked(t *testing.T) {
 }
 
 func TestParametersAreLimitedInBytes(t *testing.T) {
+	t.Parallel()
 	s, ctx := startSite(t, broker.Config{}), t.Context()
 	var all []admin.GlobalParameter
 	for i := range 33 {

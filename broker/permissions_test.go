@@ -166,6 +166,7 @@ func TestAPermissionThatBacktracksRefuses(t *testing.T) {
 }
 
 func TestABacklogOfSlowChecksDoesNotHoldUpTheEndOfTheService(t *testing.T) {
+	t.Parallel()
 	s := startSite(t, broker.Config{})
 	check(s.SetPermission(t.Context(), admin.Permission{User: "guest", Vhost: "/", Configure: backtracker, Write: ".*"}))
 	r := s.raw(0)

@@ -27,6 +27,7 @@ func (c *cluster) awaitMasters(counts map[string]int) {
 }
 
 func TestEachModePlacesItsCopies(t *testing.T) {
+	t.Parallel()
 	c := startActiveActive(t, 4, traits{})
 	c.mirrorOne("all", admin.Table{"ha-mode": "all"})
 	c.mirrorOne("nodes", onNodes("rabbit@n3", "n4", "unknown"))
@@ -60,6 +61,7 @@ func TestExactlyReplacesALostMirror(t *testing.T) {
 }
 
 func TestASwitchOfModeSpreadsTheMirrors(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3, traits{})
 	c.mirror(exactly(2))
 	queues := []string{"ha1", "ha2", "ha3", "ha4"}
@@ -79,6 +81,7 @@ func TestASwitchOfModeSpreadsTheMirrors(t *testing.T) {
 }
 
 func TestANewMirrorWaitsUnlessSyncIsAutomatic(t *testing.T) {
+	t.Parallel()
 	c := startActiveActive(t, 3, traits{})
 	queues := []string{"ha-asked", "ha-consumed", "ha-automatic"}
 	c.mirror(onNodes("n2"))
@@ -104,6 +107,7 @@ func TestANewMirrorWaitsUnlessSyncIsAutomatic(t *testing.T) {
 }
 
 func TestASyncShowsProgressAndCanBeCancelled(t *testing.T) {
+	t.Parallel()
 	const messageBytes = 4 << 20
 	c := startActiveActive(t, 3, traits{tune: func(cfg *broker.Config) { cfg.Mirrors.ResyncBytesPerSecond = 1 << 10 }})
 	c.mirror(onNodes("n1"))
@@ -141,6 +145,7 @@ func TestTheOldestMirrorIsPromoted(t *testing.T) {
 }
 
 func TestOnlyAlwaysPromotesAStaleMirror(t *testing.T) {
+	t.Parallel()
 	for _, event := range []string{"failure", "shutdown"} {
 		t.Run(event, func(t *testing.T) {
 			c := startActiveActive(t, 4, traits{})
@@ -205,6 +210,7 @@ func TestAQueueWithTooFewCopiesResumesWithItsPolicy(t *testing.T) {
 }
 
 func TestLocatorsPlaceTheFirstMaster(t *testing.T) {
+	t.Parallel()
 	for _, locator := range []string{"client-local", "min-masters", "random"} {
 		t.Run(locator, func(t *testing.T) {
 			c := startActiveActive(t, 3, traits{tune: func(cfg *broker.Config) { cfg.MasterLocator = locator }})
@@ -238,6 +244,7 @@ func TestLocatorsPlaceTheFirstMaster(t *testing.T) {
 }
 
 func TestAMigrationKeepsItsConsumersAndItsCopies(t *testing.T) {
+	t.Parallel()
 	c := startActiveActive(t, 4, traits{cramped: true})
 	c.mirror(onNodes("n1", "n2"))
 	c.member("n1").client().declare("ha")
@@ -261,6 +268,7 @@ func TestAMigrationKeepsItsConsumersAndItsCopies(t *testing.T) {
 }
 
 func TestMastersMoveWhenAsked(t *testing.T) {
+	t.Parallel()
 	c := startActiveActive(t, 3, traits{})
 	n1, n2, n3 := c.members[0], c.members[1], c.members[2]
 	c.mirror(exactly(2))

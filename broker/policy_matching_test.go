@@ -40,6 +40,7 @@ func TestPoliciesReachOldAndNewQueuesAndExchanges(t *testing.T) {
 }
 
 func TestQueuesDeclaredDuringAChangeGetTheNewPolicy(t *testing.T) {
+	t.Parallel()
 	s := startSite(t, broker.Config{})
 	c := s.client()
 	background(t, func(ctx context.Context) {
@@ -57,6 +58,7 @@ func TestQueuesDeclaredDuringAChangeGetTheNewPolicy(t *testing.T) {
 }
 
 func TestAPolicyThatBacktracksIsNeverQuietlySkipped(t *testing.T) {
+	t.Parallel()
 	s := startSite(t, broker.Config{})
 	c, slow := s.client(), admin.Policy{Vhost: "/", Name: "slow", Pattern: backtracker, Definition: admin.Table{"max-length": 1}}
 	c.declare(bait)

@@ -126,6 +126,7 @@ func TestRequeuedAndDeadLetteredMessagesAreNoDuplicates(t *testing.T) {
 }
 
 func TestKeysAreForgotten(t *testing.T) {
+	t.Parallel()
 	const count = 300 // some in runs, and some not
 	n := start(t)
 	c := n.client()
@@ -161,6 +162,7 @@ func TestAKeyIsKeptForItsWindow(t *testing.T) {
 }
 
 func TestKeysOutliveTheBlocksThatTheyCameIn(t *testing.T) {
+	t.Parallel()
 	const count = 1000
 	successions := pairSuccessions()
 	successions["restore"] = func(p *pair) *node {
@@ -187,6 +189,7 @@ func TestKeysOutliveTheBlocksThatTheyCameIn(t *testing.T) {
 }
 
 func TestKeysGoWhereverTheirQueueGoes(t *testing.T) {
+	t.Parallel()
 	cluster := startActiveActive(t, 3, traits{cramped: true})
 	c, count := cluster.member("n2").client(), 0
 	c.declareWith("ha", deduplicating(amqp.Table{}))
@@ -291,6 +294,7 @@ func TestAMessageThatDamageHasTakenCanBeSentAgain(t *testing.T) {
 
 // The model is a set, which purges empty.
 func TestDeduplicationAgreesWithAModel(t *testing.T) {
+	t.Parallel()
 	random, n := rand.New(rand.NewPCG(1, 1)), startCramped(t)
 	c, seen, taken := n.client(), map[int]bool{}, 0
 	c.declareWith("q", deduplicating(amqp.Table{"x-max-priority": 1}))

@@ -39,6 +39,7 @@ func TestOverflow(t *testing.T) {
 }
 
 func TestNacksKeepTheirPlaceAmongFoldedConfirms(t *testing.T) {
+	t.Parallel()
 	const total = 3000
 	n := start(t)
 	c := n.client()

@@ -57,6 +57,7 @@ func TestOnlyABlankBrokerIsRestoredInto(t *testing.T) {
 
 // The blank broker has used the backup's queue id, and a client still holds that queue's messages.
 func TestARestoreOwesNothingToQueuesThatWereDeleted(t *testing.T) {
+	t.Parallel()
 	file, n := backlogFile(t), startCramped(t)
 	c := n.client()
 	c.declare("old")
@@ -76,6 +77,7 @@ func TestARestoreOwesNothingToQueuesThatWereDeleted(t *testing.T) {
 }
 
 func TestAnInterruptedRestoreLeavesTheBrokerBlank(t *testing.T) {
+	t.Parallel()
 	file := backlogFile(t)
 	interruptions := map[string]func(*pair) (*node, error){
 		"a file that ends early": func(p *pair) (*node, error) {

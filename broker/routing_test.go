@@ -12,6 +12,7 @@ import (
 )
 
 func TestRouting(t *testing.T) {
+	t.Parallel()
 	c := start(t).client()
 	c.declare("a", "b")
 	must(c.QueueDeclare("transient", false, false, false, false, nil))
@@ -83,6 +84,7 @@ func TestExchangesBoundInACycleDeliverOnce(t *testing.T) {
 }
 
 func TestAutoDeleteFollowsExchangeBindings(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	c := n.client()
 	c.declare("q")
@@ -122,6 +124,7 @@ func TestAlternateExchanges(t *testing.T) {
 }
 
 func TestCCAndBCC(t *testing.T) {
+	t.Parallel()
 	c := start(t).client()
 	c.declare("to", "cc", "bcc")
 	for _, queue := range []string{"to", "cc", "bcc"} {
@@ -140,6 +143,7 @@ func TestCCAndBCC(t *testing.T) {
 }
 
 func TestDirectReplyTo(t *testing.T) {
+	t.Parallel()
 	const pseudoQueue = "amq.rabbitmq.reply-to"
 	n := start(t)
 	requester, responder := n.client(), n.client()

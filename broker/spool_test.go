@@ -11,6 +11,7 @@ import (
 )
 
 func TestAMinorityConfirmsIntoItsSpool(t *testing.T) {
+	t.Parallel()
 	for _, queue := range []string{"ha", "on home"} {
 		t.Run(queue, func(t *testing.T) {
 			c := startActiveActive(t, 3, traits{})
@@ -44,6 +45,7 @@ func TestAMinorityConfirmsIntoItsSpool(t *testing.T) {
 }
 
 func TestTheSpoolOutlastsCrashesWhileItEmpties(t *testing.T) {
+	t.Parallel()
 	const count = 5000
 	c := startActiveActive(t, 3, traits{})
 	c.mirror(everywhere)

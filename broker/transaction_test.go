@@ -38,6 +38,7 @@ func TestOnlyCommittedWorkTakesEffect(t *testing.T) {
 }
 
 func TestAnAckFreesItsCreditAtTheCommit(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	c, tx := n.client(), n.transactor()
 	c.declare("q")
@@ -55,6 +56,7 @@ func TestAnAckFreesItsCreditAtTheCommit(t *testing.T) {
 }
 
 func TestATransactionOfManyBlocksIsAllOrNothing(t *testing.T) {
+	t.Parallel()
 	const small = 60
 	n := start(t)
 	c, tx := n.client(), n.transactor()
@@ -82,6 +84,7 @@ func TestATransactionOfManyBlocksIsAllOrNothing(t *testing.T) {
 }
 
 func TestATransactionHasALimit(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	tx := n.transactor()
 	tx.declare("q")
@@ -99,6 +102,7 @@ func TestATransactionHasALimit(t *testing.T) {
 }
 
 func TestACommitReportsReturnsAndRefusals(t *testing.T) {
+	t.Parallel()
 	n := start(t)
 	tx := n.transactor()
 	tx.declareWith("q", amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})

@@ -10,6 +10,7 @@ import (
 )
 
 func TestABacklogOutlivesTheBlocksThatItCameIn(t *testing.T) {
+	t.Parallel()
 	const count, size, large, acked, held = 1500, 200, 300 << 10, 5, 10
 	successions := pairSuccessions()
 	successions["takeover by a node that came late"] = func(p *pair) *node {
@@ -62,6 +63,7 @@ func TestABacklogOutlivesTheBlocksThatItCameIn(t *testing.T) {
 }
 
 func TestSpaceFollowsWhatIsLive(t *testing.T) {
+	t.Parallel()
 	const size = 1 << 10
 	p := startPairWith(t, traits{cramped: true})
 	c := p.active.client()
@@ -85,6 +87,7 @@ func TestSpaceFollowsWhatIsLive(t *testing.T) {
 }
 
 func TestTheScratchVolumeIsTrimmedToo(t *testing.T) {
+	t.Parallel()
 	const count, size = 1200, 100
 	n := startCramped(t)
 	c := n.client()
@@ -102,6 +105,7 @@ func TestTheScratchVolumeIsTrimmedToo(t *testing.T) {
 }
 
 func TestWhatClientsHoldSurvivesATrim(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{100, 300 << 10} {
 		t.Run(fmt.Sprint(size, " bytes"), func(t *testing.T) {
 			n := startCramped(t)
@@ -129,6 +133,7 @@ func TestWhatClientsHoldSurvivesATrim(t *testing.T) {
 }
 
 func TestAConsumerThatStopsReadingHoldsUpNoTrim(t *testing.T) {
+	t.Parallel()
 	const count, size = 300, 64 << 10
 	n := startCramped(t)
 	c := n.client()

@@ -43,6 +43,7 @@ func TestLimitsAreCountedOverAllNodes(t *testing.T) {
 }
 
 func TestAChannelLimitHoldsOnAllNodesOnceItIsSet(t *testing.T) {
+	t.Parallel()
 	c, ctx := startActiveActive(t, 3, traits{}), t.Context()
 	for i := range 60 {
 		connection := c.members[1+i%2].dial()
