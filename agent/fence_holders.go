@@ -43,7 +43,7 @@ func (n *tenure) clearOtherHolders(ctx context.Context, view gossip.View, holder
 		}
 		s := n.recall(before, holder)
 		verdict := custody.Judge(custody.Case{
-			View: view, Holder: holder, SeenFor: time.Since(s.seenAt), Patience: n.cfg.HandoverTime(),
+			View: view, Holder: holder, SeenFor: time.Since(s.seenAt), Patience: n.cfg.HandoverTime(), Grace: n.cfg.Timeouts.Lease,
 			HasDevice: n.cfg.Fence.HasDeviceFor(holder.Node),
 			Fencing:   s.outcome != nil, ConfirmedOff: s.confirmedOff, Failure: s.failure,
 		})

@@ -18,7 +18,9 @@ type Case struct {
 	// SeenFor is how long ago this node, after its own swap, first saw the entry at this revision.
 	SeenFor time.Duration
 	// Patience is how long a node that is heard may take to stop them.
-	Patience  time.Duration
+	Patience time.Duration
+	// Grace is how long a host that refuses connections is given to start a new daemon, before a device is used.
+	Grace     time.Duration
 	HasDevice bool
 
 	// These are about this node's attempts since it saw the entry. Failure is the last one's.
@@ -101,6 +103,8 @@ func Judge(c Case) Verdict {
 		verdict := cannot(fmt.Sprintf("fencing it has failed (%v)", c.Failure), "mend the device, which is tried again, or ")
 		verdict.Act = Fence
 		return verdict
+	case peer.Contact == gossip.Refusing && c.SeenFor < c.Grace && !c.Fencing:
+		return Verdict{Reason: fmt.Sprintf("waiting %s for a new daemon on %s, whose host is up, before fencing it", c.Grace, name)}
 	}
 	return Verdict{Act: Fence, Reason: fmt.Sprintf("fencing %s, since %s", name, symptom)}
 }
