@@ -124,6 +124,9 @@ func (h *diskHold) open(formatted bool) (*replicate.Writer, error) {
 	h.closers = append(h.closers, func() { _ = home.Close() }) // all that counts was synced before
 
 	found := home.Status()
+	if found.Promised >= h.record.Epoch && election.RevivedOnDisk(h.current().report) {
+		return nil, h.blameless(h.skipEpochs(found.Promised))
+	}
 	h.update(func(s *state) { s.report.Promised = max(s.report.Promised, found.Promised) }) // for rule 9
 	if err := election.Stale(h.view(), found.LastEpoch, found.End); err != nil && !formatted {
 		return nil, h.refuseDisk(err)

@@ -38,6 +38,26 @@ func (h *diskHold) mark(ctx context.Context) error {
 	return h.amend(ctx, func(record *replicate.Record) { record.Shared = reached })
 }
 
+// skipEpochs is for a revived node that was away for the last takeovers, which it could not learn before it had
+// the disk. It wins the epoch after the last that the disk has met, and returns why this term must end.
+func (h *diskHold) skipEpochs(met uint64) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(h.life), h.cfg.Timeouts.Lease) // the swap itself ends the term
+	defer cancel()
+	old := h.current().report.Record // since the set may have changed in this term
+	if old.Epoch != h.record.Epoch {
+		return fmt.Errorf("epoch %d on the shared disk is over", h.record.Epoch)
+	}
+	last := old
+	last.Epoch = met
+	askedAt := time.Now()
+	snapshot, err := h.etcd.TakeOver(ctx, old, last.Forced(h.record.Primary), h.cfg.Timeouts.Lease, h.holdersAfter(last)...)
+	if err != nil {
+		return fmt.Errorf("the shared disk has met epoch %d, and etcd has not given a later one: %w", met, err)
+	}
+	h.sawEtcd(snapshot, askedAt)
+	return fmt.Errorf("the shared disk has met epoch %d, so the revived cluster goes on from there", met)
+}
+
 // reviewSet lets in a DRBD peer that was current at the look. If it has been lost
 // since, DRBD holds all writes back until dropPeers has had its turn.
 func (h *diskHold) reviewSet(ctx context.Context) error {

@@ -52,6 +52,11 @@ func ForcedOnDisk(self gossip.Report) bool {
 	return self.Record.ForcedAt != 0 && self.Record.Shared.Epoch == 0 && self.Record.Primary == self.Member
 }
 
+// RevivedOnDisk reports whether that forcing was a revival. Its etcd is new, so a disk that is ahead casts no doubt on it.
+func RevivedOnDisk(self gossip.Report) bool {
+	return ForcedOnDisk(self) && self.Record.ForcedAt == self.Charter.First.ForcedAt
+}
+
 // Stale returns an error if the volume on a shared disk ends before a block that is known to have
 // been committed. The record knows of one from each epoch, and the heartbeats of a later one.
 func Stale(view gossip.View, lastEpoch, end uint64) error {
