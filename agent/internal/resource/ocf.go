@@ -16,13 +16,10 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/warrenmq/warren/agent/internal/config"
 )
 
 const (
-	maxOutputBytes = 256 << 10
 	maxQuotedRunes = 200
 	reasonPrefix   = "ocf-exit-reason:"
 )
@@ -30,6 +27,7 @@ const (
 // The exit statuses of the OCF resource agent API 1.1.
 const (
 	ocfBadArguments  = 2
+	ocfNoPrivileges  = 4
 	ocfNotInstalled  = 5
 	ocfNotConfigured = 6
 	ocfNotRunning    = 7
@@ -37,7 +35,7 @@ const (
 )
 
 var ocfMeanings = map[int]string{
-	1: "generic error", ocfBadArguments: "invalid parameter", 3: "unimplemented", 4: "insufficient privileges",
+	1: "generic error", ocfBadArguments: "invalid parameter", 3: "unimplemented", ocfNoPrivileges: "insufficient privileges",
 	ocfNotInstalled: "not installed", ocfNotConfigured: "not configured", ocfNotRunning: "not running",
 }
 
@@ -47,6 +45,8 @@ type ocf struct {
 	redact func(string) string
 	// killedStart is the process group of a start that was given up, until that is empty.
 	killedStart atomic.Int64
+	// refusedStart is the exit status of the last start, if that says that the agent cannot work here as it is set up.
+	refusedStart int
 }
 
 type ocfError struct {
@@ -70,7 +70,16 @@ func (o *ocf) installed(ctx context.Context) error {
 	return nil
 }
 
-func (o *ocf) start(ctx context.Context) error { return o.run(ctx, "start", o.StartTimeout, 0) }
+func (o *ocf) start(ctx context.Context) error {
+	err := o.run(ctx, "start", o.StartTimeout, 0)
+	switch exit, _ := errors.AsType[ocfError](err); exit.status {
+	case ocfBadArguments, ocfNoPrivileges, ocfNotInstalled, ocfNotConfigured:
+		o.refusedStart = exit.status
+	default:
+		o.refusedStart = 0
+	}
+	return err
+}
 
 func (o *ocf) stop(ctx context.Context) error {
 	// A mount that waits for a dead disk outlives SIGKILL, and could take effect after the stop.
@@ -79,7 +88,12 @@ func (o *ocf) stop(ctx context.Context) error {
 	}
 	o.killedStart.Store(0)
 	err := o.run(ctx, "stop", o.StopTimeout, 0)
-	if exit, ok := errors.AsType[ocfError](err); ok && exit.status == ocfNotRunning {
+	switch exit, exited := errors.AsType[ocfError](err); {
+	case !exited:
+	case exit.status == ocfNotRunning:
+		return nil
+	// An agent that lacks a program refuses every action, on every node, and no fence would mend that.
+	case exit.status == o.refusedStart && errors.Is(o.monitor(ctx, true), errStopped):
 		return nil
 	}
 	return err
@@ -108,6 +122,7 @@ func (o *ocf) run(ctx context.Context, action string, timeout, interval time.Dur
 		return err
 	}
 	defer output.Close()
+	defer limitOutput(output)()
 	cmd := exec.CommandContext(ctx, o.Agent, action)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", o.environment(timeout, interval), output, output
 	// A start must not carry on behind the back of the stop that follows it.
@@ -158,23 +173,6 @@ func (o *ocf) environment(timeout, interval time.Duration) []string {
 		env = append(env, "OCF_RESKEY_"+name+"="+value)
 	}
 	return env
-}
-
-// newOutput is a file in memory that cannot grow. A daemon that an agent starts
-// may inherit it, and would die of SIGPIPE if it were a pipe.
-func newOutput() (*os.File, error) {
-	fd, err := unix.MemfdCreate("ocf", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), "ocf")
-	if err = file.Truncate(maxOutputBytes); err == nil {
-		_, err = unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_GROW)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
 }
 
 // quote picks the agent's exit reason, or else its last whole line.
