@@ -47,7 +47,7 @@ func (a *agent) openManaged(ctx context.Context) error {
 	}
 	if path := a.cfg.Fence.Watchdog; path != "" {
 		if _, err := os.Stat(path); err != nil {
-			return a.cfg.Problem("fence.watchdog", "%w; load the watchdog's driver, or softdog if this machine has none", err)
+			return a.cfg.Problem("fence.watchdog", "%w; if it is there and systemd hides it, add the drop-in watchdog.conf, or else load its driver, or softdog if this machine has none", err)
 		}
 		a.managed.watchdog = &fence.Watchdog{Path: path, Timeout: a.cfg.Fence.WatchdogTimeout}
 	}

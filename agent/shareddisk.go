@@ -43,6 +43,8 @@ type sharedState struct {
 	kind     replicate.DiskKind
 	looked   bool
 	unusable error
+	// lookedEarly is set if that look began before the cluster had first served from the disk.
+	lookedEarly bool
 	// formats is set while an operator waits for this node to format it.
 	formats bool
 	// stale is what a takeover found, while the record had a block of staleAt.
@@ -111,6 +113,8 @@ func (s state) diskUnusable() string {
 	case own.formats:
 	case election.Unformatted(record):
 		return unformatted
+	case foreign && own.lookedEarly:
+		return "it is newly formatted, and this node is about to look at it again"
 	case foreign:
 		return own.unusable.Error() + "; attach the right one or, if that is lost, see agentctl format_shared_disk"
 	case own.stale != nil && own.staleAt == record.Shared.Epoch && s.report.Failures != nil:
@@ -159,7 +163,7 @@ func (a *agent) lookAtDisk(ctx context.Context) (shareddisk.Replica, error) {
 	replica, err := a.shared.disk.Probe(brief, clusterOf(self.Charter), election.ForcedOnDisk(self))
 	if ctx.Err() == nil {
 		a.update(func(s *state) {
-			s.shared.looked, s.shared.unusable = true, err
+			s.shared.looked, s.shared.unusable, s.shared.lookedEarly = true, err, election.Unformatted(self.Record)
 			s.report.Shared.Follows, s.report.Shared.PeerID, s.report.Shared.Detached = replica.Follows, replica.ID, replica.Detached
 		})
 	}

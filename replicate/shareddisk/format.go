@@ -90,6 +90,8 @@ func (d *Disk) identify(cluster string) error {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("%w; under systemd, add the drop-in shared-disk.conf", err)
+	case errors.Is(err, fs.ErrNotExist): // as it is in the unit's own /dev
+		return fmt.Errorf("%w; attach it or, if it is there and systemd hides it, add the drop-in shared-disk.conf", err)
 	case err != nil || found.belongsTo(cluster):
 		return err
 	case found.isWarrens():
