@@ -172,7 +172,20 @@ func socketPair(lives []context.Context) (near, far net.Conn) {
 	for _, life := range lives {
 		context.AfterFunc(life, func() { _, _ = near.Close(), far.Close() })
 	}
-	return near, far
+	return mortalSocket{near, lives}, mortalSocket{far, lives}
+}
+
+// mortalSocket falls silent as soon as a life ends. A node's sockets close one by one, and it could otherwise report the first on the last.
+type mortalSocket struct {
+	net.Conn
+	lives []context.Context
+}
+
+func (s mortalSocket) Write(data []byte) (int, error) {
+	if slices.ContainsFunc(s.lives, func(life context.Context) bool { return life.Err() != nil }) {
+		return 0, net.ErrClosed
+	}
+	return s.Conn.Write(data)
 }
 
 func (m *member) dialPeer(ctx context.Context, name string) (conn net.Conn, err error) {
