@@ -73,6 +73,7 @@ func Open(path, node string) (*Dir, error) {
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
+	removeDrafts(path)
 	return d, nil
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/warrenmq/warren/agent/internal/gossip"
 	"github.com/warrenmq/warren/replicate"
 )
@@ -38,6 +40,22 @@ func TestOneProcessAtATime(t *testing.T) {
 	}
 	if _, err := Open(first.path, "n1"); !errors.Is(err, ErrInUse) {
 		t.Errorf("a second Open gave %v", err)
+	}
+}
+
+func TestADraftThatACrashLeftIsRemoved(t *testing.T) {
+	path := used(t).path
+	draft, err := renameio.NewPendingFile(filepath.Join(path, "history.json"), renameio.WithTempDir(path))
+	must(t, err)
+	must(t, draft.Close())
+	foreign := filepath.Join(path, ".notes1")
+	must(t, os.WriteFile(foreign, nil, 0o600))
+
+	d, err := Open(path, "n1")
+	must(t, err)
+	defer d.Close()
+	if exists(draft.Name()) || !exists(foreign) {
+		t.Errorf("the draft is there: %t, and the operator's file: %t", exists(draft.Name()), exists(foreign))
 	}
 }
 

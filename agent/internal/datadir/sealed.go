@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/google/renameio/v2"
 )
@@ -47,6 +48,19 @@ func store[T any](path string, value T) error {
 		return err
 	}
 	return syncDir(dir)
+}
+
+// draftName matches what renameio writes before it renames.
+var draftName = regexp.MustCompile(`^\.(\w+\.json(\.copy)?|audit\.log)\d+$`)
+
+// removeDrafts clears up after a crash. One that stays only takes room.
+func removeDrafts(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if draftName.MatchString(entry.Name()) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
 
 func load[T any](path string) (value T, err error) {
