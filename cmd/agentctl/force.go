@@ -36,9 +36,13 @@ func (s session) force(ctx context.Context, node string) error {
 }
 
 func describeForce(plan control.ForcePlan) []string {
+	replicated := len(plan.Logs) > 0 // nodes on a shared disk have none
 	lines := []string{fmt.Sprintf("This makes %s active whatever the in-sync set says. What other nodes hold beyond its log is set aside when they return.", plan.Node)}
 	if plan.Revive {
-		lines[0] = fmt.Sprintf("This revives the cluster on %s alone, as a new generation. Every other node that holds data is refused until you run agentctl reset on it.", plan.Node)
+		lines[0] = fmt.Sprintf("This revives the cluster on %s alone, as a new generation.", plan.Node)
+		if replicated {
+			lines[0] += " Every other node that holds data is refused until you run agentctl reset on it."
+		}
 	}
 	var logs []string
 	for _, log := range plan.Logs {
@@ -48,7 +52,7 @@ func describeForce(plan control.ForcePlan) []string {
 	if plan.BestLog != plan.Node {
 		best += ", and forcing it would lose less"
 	}
-	if lines = append(lines, plan.Loss); logs != nil { // nodes on a shared disk have none
+	if lines = append(lines, plan.Loss); replicated {
 		lines = append(lines, best+": "+strings.Join(logs, "; ")+".", "min_copies falls to 1 until other nodes have caught up.")
 	}
 	if len(plan.MustBeOff) > 0 {
