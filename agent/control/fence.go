@@ -62,6 +62,8 @@ const (
 	ResourceStarting ResourceState = "starting"
 	ResourceStarted  ResourceState = "started"
 	ResourceStopping ResourceState = "stopping"
+	// ResourceFailed has failed to start, and is yet to be stopped.
+	ResourceFailed ResourceState = "failed"
 	// ResourceStuck has failed to stop.
 	ResourceStuck ResourceState = "stuck"
 	// ResourceUnknown may be running on a node that is not heard.

@@ -74,6 +74,7 @@ func (g *Group) Start(ctx context.Context, allowed func() error) error {
 		m.touched = true
 		g.changed(m.Name, control.ResourceStarting)
 		if err := within(ctx, m.StartTimeout, m.start); err != nil {
+			g.changed(m.Name, control.ResourceFailed)
 			return fmt.Errorf("the resource %s did not start: %w", m.Name, err)
 		}
 		g.changed(m.Name, control.ResourceStarted)

@@ -121,6 +121,7 @@ export function findings(status) {
     if (cutOff.length) add('warn', `Partition: ${side.node} does not hear ${names(cutOff, 'disjunction')}`);
   }
   for (const { name, node, state } of status.resources ?? []) {
+    if (state === 'failed') add('warn', `The resource ${name} did not start on ${node}`);
     if (state === 'stuck' || state === 'unknown') add('warn', `The resource ${name} is ${state} on ${node}`);
   }
   if (status.unfenced?.length) add('warn', `${series(status.unfenced)} may still be running the managed resources`);
