@@ -49,8 +49,10 @@ func (h *diskHold) skipEpochs(met uint64) error {
 	}
 	last := old
 	last.Epoch = met
+	holders := h.holdersAfter(last)
+	holders[0].GoneAfter = 0 // the disk is mounted, and maintenance may have disarmed the watchdog
 	askedAt := time.Now()
-	snapshot, err := h.etcd.TakeOver(ctx, old, last.Forced(h.record.Primary), h.cfg.Timeouts.Lease, h.holdersAfter(last)...)
+	snapshot, err := h.etcd.TakeOver(ctx, old, last.Forced(h.record.Primary), h.cfg.Timeouts.Lease, holders...)
 	if err != nil {
 		return fmt.Errorf("the shared disk has met epoch %d, and etcd has not given a later one: %w", met, err)
 	}
