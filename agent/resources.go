@@ -56,7 +56,7 @@ func (a *agent) openManaged(ctx context.Context) error {
 	}
 	a.managed.resources = resource.NewGroup(a.cfg.Resources, a.cfg.Redact, a.resourceChanged)
 	if lacking, err := a.managed.resources.Installed(ctx); err != nil {
-		return a.cfg.Problem(lacking.Key, "cannot manage %s: %w; install it on this node, or correct it here", lacking.Name, err)
+		return a.cfg.Problem(lacking.Key, "cannot manage %s: %w; install it and what it runs on this node, or correct it here", lacking.Name, err)
 	}
 	a.state.unswept = true
 	return nil

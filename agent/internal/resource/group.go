@@ -26,13 +26,21 @@ type driver interface {
 	monitor(ctx context.Context, probe bool) error
 }
 
-var errStopped = errors.New("it is not running")
+var (
+	errStopped = errors.New("it is not running")
+	// errCannotLook is a probe that lacked a program or a file, and so does not know whether the resource runs.
+	errCannotLook = errors.New("its agent cannot work here")
+)
 
 type member struct {
 	config.Resource
 	driver
 	// touched is set from before a start, or a probe that finds something, until a stop has succeeded.
 	touched bool
+}
+
+func (m *member) probe(ctx context.Context) error {
+	return within(ctx, m.MonitorTimeout, func(ctx context.Context) error { return m.monitor(ctx, true) })
 }
 
 // Group is resources that start in order and stop in reverse. Only one of its
@@ -57,8 +65,10 @@ func NewGroup(resources []config.Resource, redact func(string) string, changed f
 
 // Installed returns the first resource that this host cannot manage, and why.
 func (g *Group) Installed(ctx context.Context) (config.Resource, error) {
-	for _, m := range g.members {
-		if err := within(ctx, m.MonitorTimeout, m.installed); err != nil {
+	for i, m := range g.members {
+		err := within(ctx, m.MonitorTimeout, m.installed)
+		mayNeedEarlier := i > 0 && errors.Is(err, errCannotLook)
+		if err != nil && !mayNeedEarlier {
 			return m.Resource, err
 		}
 	}
@@ -68,30 +78,37 @@ func (g *Group) Installed(ctx context.Context) (config.Resource, error) {
 // Start asks allowed before each resource. After an error the group must be stopped.
 func (g *Group) Start(ctx context.Context, allowed func() error) error {
 	for _, m := range g.members {
+		// Such an agent could not stop it either, and each node in turn would be fenced for having tried.
+		if err := m.probe(ctx); errors.Is(err, errCannotLook) {
+			return g.failed(m, err)
+		}
 		if err := allowed(); err != nil {
 			return err
 		}
 		m.touched = true
 		g.changed(m.Name, control.ResourceStarting)
 		if err := within(ctx, m.StartTimeout, m.start); err != nil {
-			g.changed(m.Name, control.ResourceFailed)
-			return fmt.Errorf("the resource %s did not start: %w", m.Name, err)
+			return g.failed(m, err)
 		}
 		g.changed(m.Name, control.ResourceStarted)
 	}
 	return nil
 }
 
+func (g *Group) failed(m *member, cause error) error {
+	g.changed(m.Name, control.ResourceFailed)
+	return fmt.Errorf("the resource %s did not start: %w", m.Name, cause)
+}
+
 // Stop goes no further than the first failure, since what still runs may need those before it.
 func (g *Group) Stop() error {
 	for _, m := range slices.Backward(g.members) {
-		if !m.touched {
-			continue
-		}
-		g.changed(m.Name, control.ResourceStopping)
-		if err := within(context.Background(), m.StopTimeout, m.stop); err != nil {
-			g.changed(m.Name, control.ResourceStuck)
-			return fmt.Errorf("the resource %s did not stop: %w", m.Name, err)
+		if m.touched {
+			g.changed(m.Name, control.ResourceStopping)
+			if err := within(context.Background(), m.StopTimeout, m.stop); err != nil {
+				g.changed(m.Name, control.ResourceStuck)
+				return fmt.Errorf("the resource %s did not stop: %w", m.Name, err)
+			}
 		}
 		m.touched = false
 		g.changed(m.Name, control.ResourceStopped)
@@ -101,9 +118,13 @@ func (g *Group) Stop() error {
 
 // Probe names the resources that are not cleanly stopped, and leaves them for Stop.
 func (g *Group) Probe() (leftovers []string) {
+	earlierStopped := false
 	for _, m := range g.members {
-		err := within(context.Background(), m.MonitorTimeout, func(ctx context.Context) error { return m.monitor(ctx, true) })
-		if !errors.Is(err, errStopped) {
+		switch err := m.probe(context.Background()); {
+		case errors.Is(err, errStopped):
+			earlierStopped = true
+		case errors.Is(err, errCannotLook) && earlierStopped: // which may be the file system that has its files
+		default:
 			m.touched, leftovers = true, append(leftovers, m.Name)
 		}
 	}

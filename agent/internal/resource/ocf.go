@@ -45,8 +45,6 @@ type ocf struct {
 	redact func(string) string
 	// killedStart is the process group of a start that was given up, until that is empty.
 	killedStart atomic.Int64
-	// refusedStart is the exit status of the last start, if that says that the agent cannot work here as it is set up.
-	refusedStart int
 }
 
 type ocfError struct {
@@ -64,22 +62,16 @@ func (o *ocf) installed(ctx context.Context) error {
 	if _, err := exec.LookPath(o.Agent); err != nil {
 		return err
 	}
-	if exit, _ := errors.AsType[ocfError](o.monitor(ctx, true)); exit.status == ocfNotConfigured {
+	err := o.monitor(ctx, true)
+	if exit, _ := errors.AsType[ocfError](err); exit.status == ocfNotConfigured {
 		return fmt.Errorf("the agent rejects its params: %w", exit)
+	} else if errors.Is(err, errCannotLook) {
+		return err
 	}
 	return nil
 }
 
-func (o *ocf) start(ctx context.Context) error {
-	err := o.run(ctx, "start", o.StartTimeout, 0)
-	switch exit, _ := errors.AsType[ocfError](err); exit.status {
-	case ocfBadArguments, ocfNoPrivileges, ocfNotInstalled, ocfNotConfigured:
-		o.refusedStart = exit.status
-	default:
-		o.refusedStart = 0
-	}
-	return err
-}
+func (o *ocf) start(ctx context.Context) error { return o.run(ctx, "start", o.StartTimeout, 0) }
 
 func (o *ocf) stop(ctx context.Context) error {
 	// A mount that waits for a dead disk outlives SIGKILL, and could take effect after the stop.
@@ -88,13 +80,14 @@ func (o *ocf) stop(ctx context.Context) error {
 	}
 	o.killedStart.Store(0)
 	err := o.run(ctx, "stop", o.StopTimeout, 0)
-	switch exit, exited := errors.AsType[ocfError](err); {
-	case !exited:
-	case exit.status == ocfNotRunning:
+	switch exit, _ := errors.AsType[ocfError](err); exit.status {
+	case ocfNotRunning:
 		return nil
-	// An agent that lacks a program refuses every action, on every node, and no fence would mend that.
-	case exit.status == o.refusedStart && errors.Is(o.monitor(ctx, true), errStopped):
-		return nil
+	case ocfBadArguments, ocfNoPrivileges, ocfNotInstalled, ocfNotConfigured:
+		// It would refuse on every node, and no fence would mend that.
+		if errors.Is(o.monitor(ctx, true), errStopped) {
+			return nil
+		}
 	}
 	return err
 }
@@ -111,7 +104,7 @@ func (o *ocf) monitor(ctx context.Context, probe bool) error {
 	case exit.status == ocfNotRunning:
 		return fmt.Errorf("%w%s", errStopped, exit.said)
 	case probe && (exit.status == ocfNotInstalled || exit.status == ocfBadArguments):
-		return errStopped // its files may be on a file system that an earlier resource mounts
+		return fmt.Errorf("%w: %w", errCannotLook, exit)
 	}
 	return err
 }

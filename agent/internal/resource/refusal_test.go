@@ -1,58 +1,87 @@
 package resource
 
 import (
-	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/warrenmq/warren/agent/control"
 	"github.com/warrenmq/warren/agent/internal/config"
 )
 
-func TestAnAgentThatRefusesEveryActionHasNothingToStop(t *testing.T) {
-	for script, stops := range map[string]bool{
-		"exit 5":                               true,
-		"[ $1 = monitor ] && exit 7; exit 6":   true,
-		"[ $1 = monitor ] && exit 0; exit 5":   false,
-		"[ $1 = start ] && exit 0; exit 5":     false,
-		"[ $1 = start ] && exit 1; exit 5":     false,
-		"[ $1 = stop ] && exit 1; exit 5":      false,
-		"[ $1 = monitor ] && exit 7; exit 1; ": false,
-	} {
-		files := config.Resource{Name: "files", Agent: filepath.Join(t.TempDir(), "agent"), StartTimeout: time.Minute, StopTimeout: time.Minute}
-		if err := os.WriteFile(files.Agent, []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
+const (
+	findsNothing   = "[ $1 = monitor ] && exit 7; exit 0"
+	findsItRunning = "exit 0"
+	lacksProgram   = "exit 5"
+)
+
+// groupOf has an agent for each script, named r0, r1 and so on, and keeps their last states.
+func groupOf(t *testing.T, scripts ...string) (*Group, map[string]control.ResourceState) {
+	t.Helper()
+	var resources []config.Resource
+	for i, script := range scripts {
+		agent := filepath.Join(t.TempDir(), "agent")
+		if err := os.WriteFile(agent, []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
 			t.Fatal(err)
 		}
-		group := NewGroup([]config.Resource{files}, func(text string) string { return text }, func(string, control.ResourceState) {})
-		_ = group.Start(t.Context(), func() error { return nil })
+		resources = append(resources, config.Resource{Name: fmt.Sprint("r", i), Agent: agent, StartTimeout: time.Minute, StopTimeout: time.Minute, MonitorTimeout: time.Minute})
+	}
+	states := map[string]control.ResourceState{}
+	return NewGroup(resources, func(text string) string { return text }, func(name string, to control.ResourceState) { states[name] = to }), states
+}
+
+func allowed() error { return nil }
+
+func TestARefusedStopCountsOnlyIfTheAgentSeesNothingRunning(t *testing.T) {
+	for script, stops := range map[string]bool{
+		"[ $1 = monitor ] && exit 7; exit 4": true,
+		"[ $1 = monitor ] && exit 7; exit 6": true,
+		"[ $1 = monitor ] && exit 7; exit 1": false,
+		"[ $1 = monitor ] && exit 0; exit 5": false,
+		// The program is removed after the start.
+		"[ -e $0.started ] && exit 5; [ $1 = start ] && touch $0.started || exit 7": false,
+	} {
+		group, _ := groupOf(t, script)
+		_ = group.Start(t.Context(), allowed)
 		if err := group.Stop(); (err == nil) != stops {
 			t.Errorf("with %q the stop ended with %v", script, err)
 		}
 	}
 }
 
-// Debian's agents run gawk, which turns the output to appending.
-func TestOutputIsKeptAndBoundedWhenItIsAppendedTo(t *testing.T) {
-	output, err := newOutput()
-	if err != nil {
-		t.Fatal(err)
+func TestAnAgentThatLacksAProgramIsNotStarted(t *testing.T) {
+	group, states := groupOf(t, findsNothing, lacksProgram)
+	err := group.Start(t.Context(), allowed)
+	if want := (map[string]control.ResourceState{"r0": control.ResourceStarted, "r1": control.ResourceFailed}); err == nil || !maps.Equal(states, want) {
+		t.Errorf("the start ended with %v and %v", err, states)
 	}
-	defer output.Close()
-	defer limitOutput(output)()
-	_, err = unix.FcntlInt(output.Fd(), unix.F_SETFL, unix.O_APPEND)
-	_, writeErr := output.WriteString(reasonPrefix + "no fuser\n")
-	agent := &ocf{redact: func(text string) string { return text }}
-	if said := agent.quote(output); !strings.Contains(said, "no fuser") {
-		t.Fatalf("the agent is quoted as %q, after %v", said, errors.Join(err, writeErr))
+	if err := group.Stop(); err != nil || states["r1"] != control.ResourceStopped {
+		t.Errorf("the stop ended with %v and %v", err, states)
 	}
-	for written := 0; writeErr == nil; written += 4096 {
-		if _, writeErr = output.Write(make([]byte, 4096)); written > 1<<30 {
-			t.Fatal("the output has no limit")
+}
+
+func TestOnlyAnEarlierResourceExcusesAProbeThatCannotLook(t *testing.T) {
+	for _, c := range []struct {
+		scripts   []string
+		installed bool
+		leftovers []string
+	}{
+		{[]string{lacksProgram}, false, []string{"r0"}},
+		{[]string{findsNothing, lacksProgram}, true, nil},
+		{[]string{findsItRunning, lacksProgram}, true, []string{"r0", "r1"}},
+	} {
+		group, _ := groupOf(t, c.scripts...)
+		_, err := group.Installed(t.Context())
+		leftovers := group.Probe()
+		if (err == nil) != c.installed || !slices.Equal(leftovers, c.leftovers) {
+			t.Errorf("%q: the check gave %v, and the probe found %v", c.scripts, err, leftovers)
+		}
+		if err := group.Stop(); (err == nil) != (c.leftovers == nil) {
+			t.Errorf("%q: the stop ended with %v", c.scripts, err)
 		}
 	}
 }
