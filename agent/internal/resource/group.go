@@ -27,10 +27,16 @@ type driver interface {
 }
 
 var (
-	errStopped = errors.New("it is not running")
-	// errCannotLook is a probe that lacked a program or a file, and so does not know whether the resource runs.
-	errCannotLook = errors.New("its agent cannot work here")
+	errStopped    = errors.New("it is not running")
+	errLacksFiles = errors.New("the agent lacks a program or a file")
 )
+
+// unfitError is a probe that could not look. Its agent could not stop the resource either, so a start would end in a fence.
+type unfitError struct{ error }
+
+func (e unfitError) Unwrap() error { return e.error }
+
+func isUnfit(err error) bool { return errors.As(err, new(unfitError)) }
 
 type member struct {
 	config.Resource
@@ -65,21 +71,34 @@ func NewGroup(resources []config.Resource, redact func(string) string, changed f
 
 // Installed returns the first resource that this host cannot manage, and why.
 func (g *Group) Installed(ctx context.Context) (config.Resource, error) {
-	for i, m := range g.members {
-		err := within(ctx, m.MonitorTimeout, m.installed)
-		mayNeedEarlier := i > 0 && errors.Is(err, errCannotLook)
-		if err != nil && !mayNeedEarlier {
+	for _, m := range g.members {
+		if err := within(ctx, m.MonitorTimeout, m.installed); err != nil {
 			return m.Resource, err
+		}
+	}
+	for i, found := range g.probeAll(ctx) {
+		if isUnfit(found) {
+			return g.members[i].Resource, found
 		}
 	}
 	return config.Resource{}, nil
 }
 
+// probeAll takes a resource that lacks its files for stopped if the one before it is, since that may mount them.
+func (g *Group) probeAll(ctx context.Context) []error {
+	found := make([]error, len(g.members))
+	for i, m := range g.members {
+		if found[i] = m.probe(ctx); i > 0 && errors.Is(found[i], errLacksFiles) && errors.Is(found[i-1], errStopped) {
+			found[i] = errStopped
+		}
+	}
+	return found
+}
+
 // Start asks allowed before each resource. After an error the group must be stopped.
 func (g *Group) Start(ctx context.Context, allowed func() error) error {
 	for _, m := range g.members {
-		// Such an agent could not stop it either, and each node in turn would be fenced for having tried.
-		if err := m.probe(ctx); errors.Is(err, errCannotLook) {
+		if err := m.probe(ctx); isUnfit(err) {
 			return g.failed(m, err)
 		}
 		if err := allowed(); err != nil {
@@ -118,13 +137,8 @@ func (g *Group) Stop() error {
 
 // Probe names the resources that are not cleanly stopped, and leaves them for Stop.
 func (g *Group) Probe() (leftovers []string) {
-	earlierStopped := false
-	for _, m := range g.members {
-		switch err := m.probe(context.Background()); {
-		case errors.Is(err, errStopped):
-			earlierStopped = true
-		case errors.Is(err, errCannotLook) && earlierStopped: // which may be the file system that has its files
-		default:
+	for i, found := range g.probeAll(context.Background()) {
+		if m := g.members[i]; !errors.Is(found, errStopped) {
 			m.touched, leftovers = true, append(leftovers, m.Name)
 		}
 	}

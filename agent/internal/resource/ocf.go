@@ -56,19 +56,9 @@ func (e ocfError) Error() string {
 	return fmt.Sprintf("exit status %d, %s%s", e.status, cmp.Or(ocfMeanings[e.status], "unexpected"), e.said)
 }
 
-// installed also finds parameters that the agent rejects outright. It would
-// reject them at a stop as well, and so have the node fenced for a typing mistake.
-func (o *ocf) installed(ctx context.Context) error {
-	if _, err := exec.LookPath(o.Agent); err != nil {
-		return err
-	}
-	err := o.monitor(ctx, true)
-	if exit, _ := errors.AsType[ocfError](err); exit.status == ocfNotConfigured {
-		return fmt.Errorf("the agent rejects its params: %w", exit)
-	} else if errors.Is(err, errCannotLook) {
-		return err
-	}
-	return nil
+func (o *ocf) installed(context.Context) error {
+	_, err := exec.LookPath(o.Agent)
+	return err
 }
 
 func (o *ocf) start(ctx context.Context) error { return o.run(ctx, "start", o.StartTimeout, 0) }
@@ -104,7 +94,11 @@ func (o *ocf) monitor(ctx context.Context, probe bool) error {
 	case exit.status == ocfNotRunning:
 		return fmt.Errorf("%w%s", errStopped, exit.said)
 	case probe && (exit.status == ocfNotInstalled || exit.status == ocfBadArguments):
-		return fmt.Errorf("%w: %w", errCannotLook, exit)
+		return unfitError{fmt.Errorf("%w: %w", errLacksFiles, exit)}
+	case probe && exit.status == ocfNotConfigured:
+		return unfitError{fmt.Errorf("the agent rejects its params: %w", exit)}
+	case probe && exit.status == ocfNoPrivileges:
+		return unfitError{fmt.Errorf("the agent needs root, which the drop-in resources.conf gives: %w", exit)}
 	}
 	return err
 }

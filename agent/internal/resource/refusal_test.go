@@ -72,7 +72,11 @@ func TestOnlyAnEarlierResourceExcusesAProbeThatCannotLook(t *testing.T) {
 	}{
 		{[]string{lacksProgram}, false, []string{"r0"}},
 		{[]string{findsNothing, lacksProgram}, true, nil},
-		{[]string{findsItRunning, lacksProgram}, true, []string{"r0", "r1"}},
+		{[]string{findsNothing, lacksProgram, lacksProgram}, true, nil},
+		{[]string{findsItRunning, lacksProgram}, false, []string{"r0", "r1"}},
+		{[]string{findsNothing, findsItRunning, lacksProgram}, false, []string{"r1", "r2"}},
+		{[]string{findsNothing, "exit 4"}, false, []string{"r1"}},
+		{[]string{findsNothing, "exit 6"}, false, []string{"r1"}},
 	} {
 		group, _ := groupOf(t, c.scripts...)
 		_, err := group.Installed(t.Context())
