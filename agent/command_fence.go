@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/warrenmq/warren/agent/control"
-	"github.com/warrenmq/warren/agent/internal/api"
 	"github.com/warrenmq/warren/agent/internal/etcd"
 	"github.com/warrenmq/warren/agent/internal/gate"
 	"github.com/warrenmq/warren/agent/internal/gossip"
@@ -37,9 +36,8 @@ func (a *agent) routeFence(t gate.Table, mayForward bool) {
 		answer(w, plan, err)
 	})
 	t.Add("POST "+control.FenceRoute, gate.Administrator, gate.SmallBody, gate.Audited("fence", "node", "confirm", "reboot"), func(w http.ResponseWriter, r *http.Request) {
-		var plan control.FencePlan
 		var done control.Fenced
-		err := api.DecodeCommand(r, &plan)
+		plan, err := decodeCommand[control.FencePlan](r)
 		if peer, forward := standIn(plan); err == nil && forward {
 			err = a.askPeer(r.Context(), peer, http.MethodPost, control.FenceRoute, plan, &done)
 		} else if err == nil {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/agent/control"
-	"github.com/warrenmq/warren/agent/internal/api"
 	"github.com/warrenmq/warren/agent/internal/custody"
 	"github.com/warrenmq/warren/agent/internal/datadir"
 	"github.com/warrenmq/warren/agent/internal/election"
@@ -43,9 +42,8 @@ func (a *agent) routeForce(t gate.Table, mayForward bool) {
 		answer(w, plan, err)
 	})
 	t.Add("POST "+control.ForceRoute, gate.Administrator, gate.SmallBody, gate.Audited("force a failover", "node", "revive", "must_be_off"), func(w http.ResponseWriter, r *http.Request) {
-		var plan control.ForcePlan
 		var done control.Failover
-		err := api.DecodeCommand(r, &plan)
+		plan, err := decodeCommand[control.ForcePlan](r)
 		if err == nil && plan.Node != a.cfg.Node && mayForward {
 			err = a.askPeer(r.Context(), plan.Node, http.MethodPost, control.ForceRoute, plan, &done)
 		} else if err == nil {

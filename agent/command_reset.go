@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"github.com/warrenmq/warren/agent/control"
-	"github.com/warrenmq/warren/agent/internal/api"
 	"github.com/warrenmq/warren/agent/internal/election"
 	"github.com/warrenmq/warren/agent/internal/gate"
 )
@@ -18,9 +17,8 @@ func (a *agent) routeReset(t gate.Table) {
 		answer(w, plan, err)
 	})
 	t.Add("POST "+control.ResetRoute, gate.LocalOnly, gate.SmallBody, gate.Audited("reset", "node"), func(w http.ResponseWriter, r *http.Request) {
-		var plan control.ResetPlan
 		var done control.Reset
-		err := api.DecodeCommand(r, &plan)
+		plan, err := decodeCommand[control.ResetPlan](r)
 		if err == nil {
 			done, err = a.reset(r.Context(), plan)
 		}

@@ -42,9 +42,8 @@ func (a *agent) routeMembership(t gate.Table, mayForward bool) {
 	t.Add("POST "+control.MembershipRoute, gate.Administrator, gate.SmallBody, gate.Audited("change membership", "action", "node", "address", "host", "witness", "accepted"), func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), forceTimeout)
 		defer cancel()
-		var asked changeRequest
 		var done changeOutcome
-		switch err := api.DecodeCommand(r, &asked); {
+		switch asked, err := decodeCommand[changeRequest](r); {
 		case err != nil:
 			answer(w, nil, err)
 		case !mayForward:

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/warrenmq/warren/agent/ledger"
@@ -28,7 +27,7 @@ func TestRevivingAClusterOnASharedDisk(t *testing.T) {
 	survivor.Start()
 
 	t.Log("the revived node mounts nothing until each absent one is confirmed off")
-	s.WaitFor("the survivor to be alone", func() bool { return strings.Contains(rowOf(survivor, survivor).Reason, "a quorum needs 2") })
+	waitReason(s.Cluster, survivor, "a quorum needs 2")
 	s.refused(survivor, "serves from the shared disk as it finds it", "failover", "--force")
 	s.refused(survivor, "agentctl fence --confirm", "failover", "--force", "--yes")
 	for _, absent := range s.Others(survivor) {
