@@ -71,6 +71,7 @@ func TestASessionAndTheAuditTrailOutlastTheActive(t *testing.T) {
 	page.want(passive, logIn("hush-typed-here", "x"), 401, "Login failed")
 	page.want(passive, logIn(lab.User, lab.Password), 200, "administrator")
 	page.want(passive, "PUT "+control.MaintenanceRoute+` {"onn": true}`, 400, "onn")
+	page.want(passive, "PUT "+control.MaintenanceRoute+` {"on": true, "node": "n2"}`, 409, "whole cluster")
 	page.want(passive, "POST "+control.FailoverRoute+` {"too": "n3"}`, 400, "too")
 	page.want(passive, "GET /api/cluster-name", 200, `"warren-`)
 	ended := *page
