@@ -134,6 +134,13 @@ func TestKillsAndHeldLocksDiscardNothing(t *testing.T) {
 	requireContents(t, second.Shelf("s"), filled("k", 10, 10, 1))
 }
 
+func TestAChildThatNeverAnswersIsReplaced(t *testing.T) {
+	t.Parallel()
+	muteOnce := []string{"/bin/sh", "-c", `mkdir "$1" 2>/dev/null && exec sleep 100; exec "$0" serve`, os.Args[0], filepath.Join(t.TempDir(), "tried")}
+	db := open(t, t.TempDir(), muteOnce)
+	save(t, db.Shelf("s"), filled("k", 1, 1, 1))
+}
+
 func troubledBy(db *rig, words string) bool {
 	err := db.Trouble()
 	return err != nil && strings.Contains(err.Error(), words)

@@ -15,6 +15,8 @@ const (
 	// A child that crashes this soon, so many times in a row, on a disk that works, has bad data.
 	shortLife  = time.Minute
 	maxCrashes = 3
+	// startTimeout is how long a new child may take to answer. One that hangs on its disk is not replaced until it has died.
+	startTimeout = 10 * time.Second
 )
 
 // supervisor keeps a child running, and carries calls to it.
@@ -73,7 +75,12 @@ func (s *supervisor) runOnce(ctx context.Context, crashes *int) error {
 	defer c.stop()
 	var stillSuspect bool
 	setup := Setup{Dir: s.cfg.Dir, Crashes: *crashes, Served: s.served.Load()}
-	if c.call(ctx, "Start", setup, &stillSuspect, func() {}) != nil {
+	starting, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if err := c.call(starting, "Start", setup, &stillSuspect, func() {}); err != nil {
+		if errors.Is(err, context.DeadlineExceeded) {
+			s.cfg.Log.Warn("the checkpoint's process has not started in time", "limit", startTimeout)
+		}
 		c.kill()
 	} else {
 		if !stillSuspect {
